@@ -1,0 +1,92 @@
+"""The `banknifty` command. Only this package prints or exits.
+
+Each command is a module with `add_arguments(parser)` and `run(args) -> exit code`. Only the
+chosen one is imported, which keeps start-up short.
+"""
+
+import argparse
+import errno
+import importlib
+import io
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from app import __version__
+from app.errors import BankNiftyError, InputError
+
+INTERRUPTED = 130
+
+COMMANDS = {
+    "sample": "write a synthetic data directory to try things on",
+    "fetch": "download market data into a data directory",
+    "check": "show how a data directory is read, and run nothing",
+    "run": "run or resume a backtest",
+    "export": "write a run's Excel mirrors from its checkpoint",
+    "report": "judge a run again, with other costs if asked",
+    "compare": "put runs side by side",
+    "audit": "prove on your own files that no decision sees the future",
+    "prompts": "write the prompt templates, to start your own from",
+    "sweep": "run a grid of backtests on Dask",
+    "pairs": "run or grade the NIFTY/BANKNIFTY pairs backtest",
+    "env": "serve IndicatorsEnv, or score a model on it",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a console without ₹ must not end a run
+            stream.reconfigure(errors="replace", line_buffering=True)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        args = _parser(words[0] if words else "").parse_args(words)
+        return int(args.handler(args))
+    except BankNiftyError as error:
+        print(f"{'error' if error.exit_code else 'Stopped'}: {error}", file=sys.stderr)
+        return error.exit_code
+    except BrokenPipeError:  # `| head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INTERRUPTED
+    except OSError as error:
+        print(f"error: {_explain(error)}", file=sys.stderr)
+        return InputError.exit_code
+    except KeyboardInterrupt:
+        command = shlex.join([*_program(), *words])
+        print(f"\nInterrupted. To go on, run:\n  {command}", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _parser(chosen: str) -> Parser:
+    parser = Parser(prog="banknifty", description="Backtest a language model on BANKNIFTY.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = importlib.import_module(f"app.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(handler=module.run)
+    return parser
+
+
+def _program() -> list[str]:
+    """The words that start this program again; a checkout has no `banknifty` on its PATH."""
+    return [sys.executable, "-m", "app"] if sys.argv[0].endswith(".py") else [sys.argv[0]]
+
+
+def _explain(error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    cure = "Free some space" if full else "Check the path and its permissions"
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}. {cure}, then run the same command again."

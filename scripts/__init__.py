@@ -1,0 +1,1 @@
+"""Entry points for `python -m scripts.<name>` in a checkout."""
