@@ -1,0 +1,116 @@
+"""The statistics: could chance alone have given this? All draws are seeded."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.session import Floats
+from app.verdict.performance import ANNUAL
+
+DRAWS = 10_000
+SEED = 0
+SIGNIFICANT = 0.05
+CONFIDENCE = 0.95
+MIN_DAYS = 20  # for an interval
+
+Interval = tuple[float, float]
+
+_PAISA = 0.005  # totals this close are ties, whatever order they were added in
+_SUBSETS_OF_8 = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(float)
+
+
+@dataclass(frozen=True)
+class CoinFlips:
+    totals: Floats  # the P&L of each draw
+    p_value: float  # the share of draws that did at least as well
+    p_worse: float  # the share that did at least as badly
+
+
+def coin_flips(actual: Floats, opposite: Floats) -> CoinFlips:
+    """Toss a coin for each trade, between its P&L and that of the same trade on the other side."""
+    change = _random_subset_sums(opposite - actual)
+    return CoinFlips(actual.sum() + change, _share(change >= -_PAISA), _share(change <= _PAISA))
+
+
+def paired_p_values(daily_pnl: Floats) -> Floats:
+    """For each pair of columns, a two-sided p-value for "these earn the same".
+
+    Each draw flips the sign of random days. A pair's gap is ranked against the widest gap of any
+    pair in each draw (the max-T method), which corrects for the number of columns.
+    """
+    totals = daily_pnl.sum(axis=0)
+    flipped = totals - 2 * _random_subset_sums(daily_pnl)
+    runs = len(totals)
+    gaps, widest = np.zeros((runs, runs)), np.zeros(DRAWS)
+    for run in range(runs):
+        spread = np.linalg.norm(daily_pnl - daily_pnl[:, [run]], axis=0)
+        spread[spread == 0] = np.inf  # identical runs have no gap
+        gaps[run] = np.abs(totals - totals[run]) / spread
+        widest = np.maximum(widest, (np.abs(flipped - flipped[:, [run]]) / spread).max(axis=1))
+    return np.array([[_share(widest >= gap - 1e-9) for gap in row] for row in gaps])
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's correction for having looked at several results. NaN stays NaN but still counts."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1.0)
+
+
+def intervals(daily_pnl: Floats) -> tuple[Interval | None, Interval | None]:
+    """Block-bootstrap intervals for the total P&L and for Sharpe.
+
+    Runs of about ∛n days are resampled whole, so that streaks survive.
+    """
+    days = len(daily_pnl)
+    if days < MIN_DAYS or np.ptp(daily_pnl) == 0:
+        return None, None
+    from scipy import stats
+
+    blocks = np.array_split(daily_pnl, round(days ** (2 / 3)))
+    moments = np.array([(len(block), block.sum(), block @ block) for block in blocks]).T
+
+    def total_and_sharpe(sizes: Floats, sums: Floats, squares: Floats, axis: int) -> Floats:
+        size = sizes.sum(axis)
+        mean = sums.sum(axis) / size
+        variance = (squares.sum(axis) - size * mean**2) / (size - 1)
+        # A resample of idle days earned nothing, at no risk: count its Sharpe as 0.
+        deviation = np.sqrt(np.where(variance > 0, variance, np.inf))
+        return np.array([mean * days, mean / deviation * ANNUAL])
+
+    # With few blocks plain percentiles are too narrow, so widen them as Student's t would.
+    few = len(blocks)
+    reach = math.sqrt(few / (few - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, few - 1)
+    low, high = stats.bootstrap(
+        tuple(moments),
+        total_and_sharpe,
+        paired=True,
+        n_resamples=DRAWS,
+        batch=1000,
+        confidence_level=2 * stats.norm.cdf(reach) - 1,
+        method="percentile",
+        random_state=np.random.default_rng(SEED),
+    ).confidence_interval
+    return (float(low[0]), float(high[0])), (float(low[1]), float(high[1]))
+
+
+def _random_subset_sums(values: Floats) -> Floats:
+    """For each draw, the sum of the rows of `values` whose coin came up heads.
+
+    One random byte tosses eight coins, and picks their sum from a table of all 256.
+    """
+    random = np.random.default_rng(SEED)
+    sums = np.zeros((DRAWS, *values.shape[1:]))
+    for start in range(0, len(values), 8):
+        eight = values[start : start + 8]
+        table = _SUBSETS_OF_8[:, : len(eight)] @ eight
+        sums += table.take(np.frombuffer(random.bytes(DRAWS), np.uint8), axis=0)
+    return sums
+
+
+def _share(as_extreme: NDArray[np.bool_]) -> float:
+    """The real result counts as one more draw, so a p-value is never 0."""
+    return (1 + int(as_extreme.sum())) / (1 + DRAWS)

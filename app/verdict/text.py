@@ -1,0 +1,41 @@
+"""Numbers as a trader in India reads them. An undefined figure is a dash."""
+
+import re
+
+UNDEFINED = "–"
+
+
+def inr(amount: float | None, *, signed: bool = False) -> str:
+    """Whole rupees, grouped in lakhs and crores: ₹1,41,200."""
+    if amount is None:
+        return UNDEFINED
+    rupees = round(amount)
+    digits = re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", str(abs(rupees)))
+    return f"{_sign(rupees, signed)}₹{digits}"
+
+
+def number(value: float | None, places: int = 2, *, signed: bool = False) -> str:
+    if value is None:
+        return UNDEFINED
+    return f"{_sign(round(value, places), signed)}{abs(value):,.{places}f}"
+
+
+def percent(value: float | None, places: int = 1, *, signed: bool = False) -> str:
+    return UNDEFINED if value is None else f"{number(value, places, signed=signed)}%"
+
+
+def p_value(p: float | None) -> str:
+    """Never rounded across the 0.05 line, where it would contradict the words beside it."""
+    if p is None:
+        return UNDEFINED
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {min(p, 0.049):.3f}" if p < 0.05 else f"p = {p:.2f}"
+
+
+def count(how_many: int, noun: str) -> str:
+    return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
+
+
+def _sign(value: float, signed: bool) -> str:
+    return "−" if value < 0 else "+" if signed and value > 0 else ""
