@@ -1,0 +1,118 @@
+"""A data directory -> a Market."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import pandas as pd
+
+from app.errors import InputError
+from app.indicators_env.market import INDEX, Market, Stock
+from app.readers import ReadOptions, find_input, read_bars, read_table
+
+_KNOWN_SECTORS = {
+    "auto": "ASHOKLEY BAJAJ-AUTO EICHERMOT HEROMOTOCO M&M MARUTI TATAMOTORS TVSMOTOR",
+    "banking": "AXISBANK BANKBARODA FEDERALBNK HDFCBANK ICICIBANK INDUSINDBK KOTAKBANK PNB SBIN",
+    "fmcg": "BRITANNIA COLPAL DABUR GODREJCP HINDUNILVR ITC MARICO NESTLEIND TATACONSUM",
+    "it": "COFORGE HCLTECH INFY LTIM MPHASIS PERSISTENT TCS TECHM WIPRO",
+    "pharma": "AUROPHARMA CIPLA DIVISLAB DRREDDY LUPIN SUNPHARMA TORNTPHARM",
+}
+_SYMBOL = ("ticker", "stock")
+
+
+def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> Market:
+    """Read SYMBOL.csv for each stock, and NIFTY50, sectors and corporate_actions if present."""
+    folder, options = Path(data_dir), options or ReadOptions()
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a directory. Name one with a daily file for each stock.")
+    notes: list[str] = []
+    synthetic = False
+
+    def daily(path: Path) -> pd.DataFrame:
+        nonlocal synthetic
+        table = read_bars(path, "daily", options)
+        notes.extend(table.notes)
+        synthetic |= "synthetic" in table.frame and bool(table.frame["synthetic"].any())
+        return table.frame.set_index("datetime")
+
+    listing = find_input(folder, "sectors")
+    actions = find_input(folder, "corporate_actions")
+    index = find_input(folder, INDEX)
+    sectors = _read_sectors(listing, options) if listing else _known_sectors()
+    factors = _read_factors(actions, options) if actions else {}
+    files = _stock_files(folder, skip=(listing, actions, index))
+    if unplaced := sorted(files.keys() - sectors.keys()):
+        notes.append(f"Left out, as sectors.csv gives them no sector: {', '.join(unplaced)}.")
+    for path, symbols in ((listing, sectors.keys()), (actions, factors.keys())):
+        if path and (absent := sorted(symbols - files.keys())):
+            notes.append(f"{path.name} names stocks that have no file: {', '.join(absent)}.")
+
+    placed = sorted(files.keys() & sectors.keys())
+    counts = pd.Series([sectors[symbol] for symbol in placed]).value_counts()
+    if not (counts >= 3).any():
+        raise InputError(
+            f"{folder} has no three stocks of one sector. Give each stock a daily file named "
+            "SYMBOL.csv, and list them in sectors.csv under the header symbol,sector."
+        )
+    stocks = [Stock(s, sectors[s], daily(files[s]), factors.get(s, {})) for s in placed]
+    nifty = daily(index) if index else None
+    return Market(stocks, nifty, notes, synthetic)
+
+
+def _symbol(name: object) -> str:
+    """tcs.csv, TCS.NS.csv and TCS all mean TCS."""
+    return str(name).strip().split(".")[0].upper()
+
+
+def _stock_files(folder: Path, skip: tuple[Path | None, ...]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path in skip or path.name.startswith((".", "~$")) or path.suffix in (".md", ".json"):
+            continue
+        if (other := files.setdefault(_symbol(path.name), path)) != path:
+            raise InputError(f"{other} and {path.name} are the same stock. Keep one of them.")
+    return files
+
+
+def _known_sectors() -> dict[str, str]:
+    return {symbol: name for name, symbols in _KNOWN_SECTORS.items() for symbol in symbols.split()}
+
+
+def _rows(path: Path, frame: pd.DataFrame) -> Iterator[tuple[str, dict[str, object]]]:
+    """Each row's symbol and its other cells, none of them empty."""
+    for number, row in enumerate(frame.to_dict("records"), 1):
+        for column, cell in row.items():
+            if pd.isna(cell) or not str(cell).strip():
+                raise InputError(f"{path}: entry {number} has no {column}. Fill it in.")
+        yield _symbol(row["symbol"]), {str(column): cell for column, cell in row.items()}
+
+
+def _read_sectors(path: Path, options: ReadOptions) -> dict[str, str]:
+    table = read_table(path, {"symbol": _SYMBOL, "sector": ("industry",)}, options=options)
+    sectors: dict[str, str] = {}
+    for symbol, row in _rows(path, table.frame):
+        sector = str(row["sector"]).strip().lower()
+        if sectors.setdefault(symbol, sector) != sector:
+            raise InputError(f"{path}: {symbol} is in {sectors[symbol]} and {sector}. Keep one.")
+    return sectors
+
+
+def _read_factors(path: Path, options: ReadOptions) -> dict[str, dict[pd.Timestamp, float]]:
+    columns = {"symbol": _SYMBOL, "date": ("ex_date", "ex-date"), "factor": ("price_factor",)}
+    table = read_table(path, columns, times=["date"], options=options)
+    factors: dict[str, dict[pd.Timestamp, float]] = defaultdict(dict)
+    for symbol, row in _rows(path, table.frame):
+        day = pd.Timestamp(str(row["date"])).normalize()
+        try:
+            factor = float(Fraction(str(row["factor"]).strip().replace(",", ".")))
+        except (ValueError, ZeroDivisionError, OverflowError):
+            factor = 0
+        if factor <= 0:
+            raise InputError(
+                f"{path}: the factor of {symbol} on {day.date()} is {row['factor']!r}. Give what "
+                "the price was multiplied by, such as 0.5 or 2/3, or 1 for a real move."
+            )
+        # A split and a bonus can share an ex-date.
+        factors[symbol][day] = factors[symbol].get(day, 1) * factor
+    return factors

@@ -1,0 +1,188 @@
+"""The HTTP server.
+
+OpenEnv's own /reset, /step and /state make a new environment for each request, so they cannot
+carry an episode, and its /ws speaks one dialect. Those four are ours; the rest are OpenEnv's.
+"""
+
+import contextlib
+import functools
+import statistics
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, WebSocket
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from openenv.core.env_server import HTTPEnvServer
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.errors import InputError
+from app.indicators_env import wire
+from app.indicators_env.env import OutOfTurn
+from app.indicators_env.grader import grade
+from app.indicators_env.market import Market
+from app.indicators_env.scoring import BASELINES, play, summarise
+from app.indicators_env.sessions import Full, Sessions, UnknownSession
+from app.indicators_env.synthetic import synthetic_market
+from app.indicators_env.tasks import MAX_SESSIONS, SESSION_TIMEOUT, TASKS, find_task
+from app.indicators_env.websocket import converse
+
+MAX_MESSAGE_BYTES = 2**20
+_BASELINE_SEEDS = range(100)
+_COOKIE = "indicators_env_session"
+_STATUS = {wire.NotJson: 400, UnknownSession: 404, OutOfTurn: 409, Full: 429}
+
+
+def create_app(
+    market: Market | None = None,
+    *,
+    max_sessions: int = MAX_SESSIONS,
+    session_timeout: float = SESSION_TIMEOUT,
+) -> FastAPI:
+    """An ASGI app. Run it in one process: the sessions are in its memory."""
+    sessions = Sessions(market or synthetic_market(), max_sessions, session_timeout)
+    # 1.0.0 is the version of OpenEnv's protocol. The docs pages would load scripts from a CDN.
+    app = FastAPI(title=wire.NAME, version="1.0.0", docs_url=None, redoc_url=None)
+    app.add_middleware(_limit_bodies)
+
+    @app.exception_handler(InputError)
+    async def refuse(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 422))
+
+    _add_play(app, sessions)
+    _add_scoring(app, sessions)
+    _add_openenv(app, sessions.market)
+    return app
+
+
+def _add_play(app: FastAPI, sessions: Sessions) -> None:
+    unclaimed: str | None = None
+
+    def whose(request: Request, body: dict[str, Any]) -> str | None:
+        """A client with no id and no cookie, such as curl, gets the last nameless reset."""
+        nonlocal unclaimed
+        name = request.query_params.get("session_id") or body.get("session_id")
+        if not (name := name or request.cookies.get(_COOKIE)):
+            return unclaimed
+        if name == unclaimed:
+            unclaimed = None
+        return str(name)
+
+    @app.post("/reset", openapi_extra=_takes(wire.ResetRequest))
+    async def reset(request: Request) -> JSONResponse:
+        """Begin an episode. The fields can also be given in the query."""
+        nonlocal unclaimed
+        wanted = wire.parse(wire.ResetRequest, {**request.query_params, **await _body(request)})
+        result = sessions.reset(wanted)
+        response = JSONResponse(result)
+        if wanted.session_id:
+            unclaimed = None if unclaimed == wanted.session_id else unclaimed
+            response.delete_cookie(_COOKIE)
+        else:
+            unclaimed = result["info"]["session_id"]
+            response.set_cookie(_COOKIE, result["info"]["session_id"], httponly=True)
+        return response
+
+    @app.post("/step", openapi_extra=_takes(wire.PickAction))
+    async def step(request: Request) -> JSONResponse:
+        """Play an action, given flat or as {"action": ...}, in the session ?session_id=."""
+        body = await _body(request)
+        return JSONResponse(sessions.step(whose(request, body), body.get("action", body)))
+
+    @app.get("/state")
+    async def state(request: Request) -> JSONResponse:
+        """Where the session ?session_id= stands."""
+        return JSONResponse(sessions.state(whose(request, {})))
+
+    @app.websocket("/ws")
+    async def ws(socket: WebSocket) -> None:
+        await converse(socket, sessions)
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "healthy", "data": sessions.market.source, "sessions": len(sessions)}
+
+
+def _add_scoring(app: FastAPI, sessions: Sessions) -> None:
+    @app.get("/tasks")
+    async def tasks() -> dict[str, Any]:
+        return {
+            "tasks": [asdict(task) for task in TASKS],
+            "total": len(TASKS),
+            "action_schema": wire.PickAction.model_json_schema(),
+        }
+
+    @app.post("/grader", openapi_extra=_takes(wire.GraderRequest))
+    async def grader(request: Request) -> dict[str, Any]:
+        """Grade the results that are sent, or a finished session from the server's record."""
+        asked = wire.parse(wire.GraderRequest, {**request.query_params, **await _body(request)})
+        if asked.session_id and asked.episode_results is None:
+            game = sessions.find(asked.session_id).game
+            if asked.task_id and find_task(asked.task_id) != game.task:
+                raise InputError(f"That session played {game.task.id}. Leave task_id out.")
+            return game.grade()
+        if asked.session_id or not asked.task_id or asked.episode_results is None:
+            raise InputError("Send either task_id and episode_results, or a session_id.")
+        return grade(asked.task_id, asked.episode_results)
+
+    played_once = functools.cache(lambda: _play_baselines(sessions.market))
+
+    @app.get("/baseline")
+    def baseline() -> dict[str, Any]:  # not async, so that it runs beside the players
+        """Scores of the rule-based agents on fixed seeds."""
+        return played_once()
+
+
+def _play_baselines(market: Market) -> dict[str, Any]:
+    agents = {}
+    for name, agent in BASELINES.items():
+        tasks = {}
+        for task in TASKS:
+            with contextlib.suppress(InputError):  # the data is too short for this task
+                tasks[task.id] = summarise([play(agent, market, task, s) for s in _BASELINE_SEEDS])
+        mean = statistics.fmean(task["score"] for task in tasks.values()) if tasks else None
+        agents[name] = {"tasks": tasks, "overall_mean": mean}
+    return {"agent": "random", **agents["random"], "agents": agents, "data": market.source}
+
+
+def _add_openenv(app: FastAPI, market: Market) -> None:
+    theirs = FastAPI()
+    HTTPEnvServer(
+        functools.partial(wire.ServedEnv, market),
+        wire.PickAction,
+        wire.SectorObservation,
+        state_cls=wire.EpisodeState,
+    ).register_routes(theirs)
+    app.router.routes.extend(
+        route
+        for route in theirs.routes
+        if isinstance(route, APIRoute) and route.path in ("/metadata", "/schema", "/mcp")
+    )
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    body = (await request.body()).strip()
+    return wire.read_json(body) if body not in (b"", b"null") else {}
+
+
+def _takes(model: Any) -> dict[str, Any]:
+    return {"requestBody": {"content": {"application/json": {"schema": model.model_json_schema()}}}}
+
+
+def _limit_bodies(app: ASGIApp) -> ASGIApp:
+    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
+        size = 0
+
+        async def counted() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > MAX_MESSAGE_BYTES:
+                raise HTTPException(
+                    413, f"The body is over {MAX_MESSAGE_BYTES:,} bytes. Send less."
+                )
+            return message
+
+        await app(scope, counted if scope["type"] == "http" else receive, send)
+
+    return limited
