@@ -55,4 +55,8 @@ def publish(
         workbook = run.out_dir / "trades.xlsx"
         if (written := to_excel_safely(trades, workbook)) != workbook:
             lines.insert(0, f"{workbook} is locked, so the trades went to {written}.")
+    if report:
+        from app.verdict.report import write_report
+
+        write_report(run.out_dir / REPORT_FILE, study, metrics)
     return Verdict(metrics["sentence"], lines, metrics)

@@ -17,7 +17,7 @@ MIN_DAYS = 20  # for an interval
 
 Interval = tuple[float, float]
 
-_PAISA = 0.005  # totals this close are ties, whatever order they were added in
+PAISA = 0.005  # totals this close are ties, whatever order they were added in
 _SUBSETS_OF_8 = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(float)
 
 
@@ -31,7 +31,7 @@ class CoinFlips:
 def coin_flips(actual: Floats, opposite: Floats) -> CoinFlips:
     """Toss a coin for each trade, between its P&L and that of the same trade on the other side."""
     change = _random_subset_sums(opposite - actual)
-    return CoinFlips(actual.sum() + change, _share(change >= -_PAISA), _share(change <= _PAISA))
+    return CoinFlips(actual.sum() + change, _share(change >= -PAISA), _share(change <= PAISA))
 
 
 def paired_p_values(daily_pnl: Floats) -> Floats:

@@ -12,7 +12,7 @@ def sentence(metrics: Figures) -> str:
     ticks, invalid = metrics["ticks"], metrics["invalid_ticks"]
     if not ticks:
         return "No tick has been run, so there is nothing to judge."
-    if invalid > ticks / 2:
+    if mostly_invalid(metrics):
         return (
             f"No verdict: {invalid:,} of {count(ticks, 'tick')} got no valid reply, "
             "so this run says little about trading."
@@ -21,9 +21,8 @@ def sentence(metrics: Figures) -> str:
         return f"No trades in {count(metrics['days'], 'day')}, so there is nothing to judge."
     words = f"{_outcome(metrics)} after costs{'' if metrics['complete'] else ' so far'}"
     words += f"; {_luck(metrics)}"
-    cutoff = metrics["cutoff"]
-    if cutoff and cutoff["before"] and cutoff["after"]:
-        words += f"; past the model's cutoff it {_period(cutoff['after'])}"
+    if straddles_cutoff(metrics):
+        words += f"; past the model's cutoff it {_period(metrics['cutoff']['after'])}"
     elif beats_coin_flips(metrics) and may_remember(metrics):
         words += ", but the model may remember this period"
     return f"{words[0].upper()}{words[1:]}."
@@ -77,6 +76,19 @@ def beats_coin_flips(figures: Figures) -> bool:
     return bool(figures["trades"] >= MIN_TRADES and figures["p_value"] < SIGNIFICANT)
 
 
+def trails_coin_flips(figures: Figures) -> bool:
+    return bool(figures["trades"] >= MIN_TRADES and figures["p_worse"] < SIGNIFICANT)
+
+
+def mostly_invalid(metrics: Figures) -> bool:
+    return bool(metrics["invalid_ticks"] > metrics["ticks"] / 2)
+
+
+def straddles_cutoff(metrics: Figures) -> bool:
+    cutoff = metrics["cutoff"]
+    return bool(cutoff and cutoff["before"] and cutoff["after"])
+
+
 def may_remember(metrics: Figures) -> bool:
     """Whether a model could have met some of these days in training, and recognise them."""
     exposed = metrics["cutoff"] is None or metrics["cutoff"]["before"] is not None
@@ -94,7 +106,7 @@ def luck(metrics: Figures) -> str:
 def memory(metrics: Figures) -> str:
     """Whether the decider could know these days from training."""
     cutoff = metrics["cutoff"]
-    if cutoff and cutoff["before"] and cutoff["after"]:
+    if straddles_cutoff(metrics):
         before, after = _period(cutoff["before"]), _period(cutoff["after"])
         return f"up to the model's cutoff, {cutoff['date']}, it {before}; after it, it {after}"
     if may_remember(metrics) and cutoff:
@@ -155,7 +167,7 @@ def _luck(figures: Figures) -> str:
     evidence = f"({p_value(figures['p_value'])}, {trades})"
     if beats_coin_flips(figures):
         return f"{'still ' if figures['net_inr'] < 0 else ''}better than coin flips {evidence}"
-    if figures["p_worse"] < SIGNIFICANT:
+    if trails_coin_flips(figures):
         return f"worse than coin flips {evidence}"
     return f"not distinguishable from coin flips {evidence}"
 
