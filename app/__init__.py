@@ -1,3 +1,7 @@
 """The BankNifty Strategy Engine. docs/python-api.md lists the public names."""
 
+import logging
+
 __version__ = "0.1.0"
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # only the command line prints

@@ -10,7 +10,7 @@ from typing import Any
 from app.errors import CheckpointError
 
 
-def write_atomic(path: Path, content: bytes | str) -> None:
+def write_atomic(path: Path, content: bytes | memoryview | str) -> None:
     """Replace `path` whole or not at all, even if the process or the power dies."""
     # Parquet readers skip names that start with a dot, so they never meet half a file.
     draft = path.with_name(f".{path.name}.tmp")

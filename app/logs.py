@@ -1,13 +1,19 @@
-"""The four logs: their columns, and the trades that follow from them."""
+"""The four logs: their columns, the rows that a tick adds, and the trades that follow from them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from app.models import Position, SummaryBankNifty, SummaryMorning
+from app.models import Position, Step, SummaryBankNifty, SummaryMorning, Trade
+
+Row = tuple[Any, ...]
 
 _TIME, _TEXT, _NUMBER = pa.timestamp("us"), pa.string(), pa.float64()
 
-SCHEMAS: dict[str, pa.Schema] = {
+_COLUMNS: dict[str, pa.Schema] = {
     "trade_log": pa.schema(
         {
             "timestamp": _TIME,
@@ -48,6 +54,11 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
 }
 
+# Every row says who decided, and whether on synthetic data, wherever it is copied to.
+SCHEMAS = {name: columns.append(pa.field("source", _TEXT)) for name, columns in _COLUMNS.items()}
+
+_SUMMARY_FIELDS = {log: _COLUMNS[log].names[1:] for log in ("expert_log", "summary_log")}
+
 TRADE_COLUMNS = [
     "entry_time",
     "exit_time",
@@ -58,7 +69,47 @@ TRADE_COLUMNS = [
     "pnl_pct",
     "target",
     "stoploss",
+    "source",
 ]
+
+
+def rows_of(step: Step) -> dict[str, list[Row]]:
+    """What a tick adds to each log, in the order of the log's columns."""
+    time, phase, price, decision = step.time, step.phase, step.last_price, step.decision
+    if (plan := decision.plan) is None:
+        order: Row = ("invalid", None, None, None, None, price, decision.fault)
+    elif plan.side is None:  # whatever stray levels it came with
+        order = ("No trade", "none", 0.0, 0.0, 0.0, price, plan.brief_reason)
+    else:
+        levels = plan.entry_at, plan.target, plan.stoploss
+        order = ("Trade", plan.side, *levels, price, plan.brief_reason)
+    states = [_state_row(time, event, state, price) for event, state in step.changes]
+    rows = {"trade_log": [(time, phase, *order, decision.news)], "stats_log": states}
+    if phase == "closing":
+        states.append(_state_row(time, "close", step.book.position, price))
+    else:
+        log = "expert_log" if phase == "morning" else "summary_log"
+        said = vars(decision.summary) if decision.summary else {}
+        rows[log] = [(time, *map(said.get, _SUMMARY_FIELDS[log]))]
+    return rows
+
+
+def _state_row(time: datetime, event: str, state: Position | Trade | None, price: float) -> Row:
+    held = state.position if isinstance(state, Trade) else state
+    if held is None:
+        return (time, event, False, *[None] * 10, price)
+    entry = held.side, held.entry_time, held.entry_price, held.target, held.stoploss
+    if isinstance(state, Trade):
+        closed = state.exit_time, state.exit_price, state.exit_reason, state.pnl_pct
+        return (time, event, False, *entry, *closed, None, price)
+    return (time, event, True, *entry, *[None] * 4, held.pnl_pct(price), price)
+
+
+def table_of(log: str, rows: Sequence[Row], source: str) -> pa.Table:
+    schema = SCHEMAS[log]
+    if not rows:
+        return schema.empty_table()
+    return pa.table([*zip(*rows, strict=True), [source] * len(rows)], schema=schema)
 
 
 def closed_trades(stats_log: pd.DataFrame) -> pd.DataFrame:

@@ -1,13 +1,26 @@
 """A run as it is stored: all that the verdict needs, with no data directory and no model."""
 
-from dataclasses import dataclass
+import json
+import os
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from app import logs
+from app import logs, parts
+from app.bars import Bars
+from app.checkpoint import REPLIES_FILE, read_checkpoint
+from app.errors import CheckpointError, InputError
+from app.files import write_json
 from app.models import Position
+from app.replies import Call, ReplyStore
+
+__all__ = ["Call", "Run", "RunInfo", "load_run", "save_record"]
+
+FORMAT_VERSION = 1
+RECORD_DIR = "record"
+_INFO, _BARS, _RULES = "run.json", "bars.parquet", "rule_stats_log.parquet"
 
 
 @dataclass(frozen=True)
@@ -32,20 +45,12 @@ class RunInfo:
             labels.append(f"Decided by the custom code {self.decider}.")
         return labels
 
-
-@dataclass(frozen=True)
-class Call:
-    """One request to the model and its reply."""
-
-    tag: str  # the tick, as "2024-01-01 09:15"
-    schema: str
-    attempt: int  # 0, then 1 and up for each time it was asked again
-    messages: list[dict[str, Any]]
-    text: str
-    prompt_tokens: int | None  # None where the server did not count
-    completion_tokens: int | None
-    latency_s: float
-    cached: bool  # another run paid for it
+    @property
+    def source(self) -> str:
+        """The same in a few words, for each row of a log."""
+        names = {"model": f"model {self.model}", "rules": "rules, no model decided"}
+        who = names.get(self.decider, f"custom code {self.decider}")
+        return who + ", blind" * self.blind + "; synthetic data" * self.synthetic
 
 
 @dataclass(frozen=True)
@@ -67,3 +72,63 @@ class Run:
     @property
     def open_position(self) -> Position | None:
         return logs.open_position(self.stats_log)
+
+
+def save_record(
+    out_dir: Path, ckpt_dir: Path, info: RunInfo, bars: Bars, rule_stats_log: pa.Table | None
+) -> None:
+    """Keep what the checkpoint lacks. It covers the whole period, however far the run gets."""
+    record = out_dir / RECORD_DIR
+    parts.write_parquet(record / _BARS, pa.Table.from_pandas(bars.to_frame(), preserve_index=False))
+    if rule_stats_log is not None:
+        parts.write_parquet(record / _RULES, rule_stats_log)
+    # Relative where it lies inside, so that the directory can be moved or shared.
+    inside = ckpt_dir.resolve().is_relative_to(out_dir.resolve())
+    place = os.path.relpath(ckpt_dir.resolve(), out_dir.resolve()) if inside else ckpt_dir.resolve()
+    document = {"format_version": FORMAT_VERSION, "ckpt_dir": str(place), "info": asdict(info)}
+    write_json(record / _INFO, document)
+
+
+def load_run(out_dir: str | Path, ckpt_dir: Path | None = None) -> Run:
+    """A run as far as its last commit, whether it is finished, stopped or still going."""
+    out_dir = Path(out_dir)
+    record = out_dir / RECORD_DIR
+    info, place = _read_info(record / _INFO)
+    ckpt_dir = ckpt_dir or out_dir / place
+    saved = read_checkpoint(ckpt_dir)
+    if saved is None:
+        raise CheckpointError(f"{ckpt_dir} holds no checkpoint. Move the run's checkpoint back.")
+    frames = {name: table.to_pandas(use_threads=False) for name, table in saved.logs.items()}
+    last = saved.last_tick or pd.Timestamp(0)
+
+    bars = parts.read_parquet(record / _BARS).to_pandas(split_blocks=True, self_destruct=True)
+    rules = frames["stats_log"]
+    if info.decider != "rules":
+        rules = parts.read_parquet(record / _RULES).to_pandas()
+    calls = []
+    if (ckpt_dir / REPLIES_FILE).exists():
+        with ReplyStore(ckpt_dir / REPLIES_FILE) as store:
+            calls = store.calls()
+    return Run(
+        out_dir,
+        info,
+        **frames,
+        bars=bars.iloc[: bars["datetime"].searchsorted(last)],
+        rule_stats_log=rules[rules["timestamp"] <= last],
+        calls=calls,
+    )
+
+
+def _read_info(path: Path) -> tuple[RunInfo, str]:
+    if not path.is_file():
+        raise InputError(f"{path.parents[1]} holds no run. Name the --out-dir of `banknifty run`.")
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format_version"] > FORMAT_VERSION:
+            raise CheckpointError(f"{path} is from a newer release. Upgrade to open it.")
+        info = document["info"]
+        return RunInfo(**{**info, "notes": tuple(info["notes"])}), str(document["ckpt_dir"])
+    except (ValueError, LookupError, TypeError):
+        raise CheckpointError(
+            f"{path} is damaged. Repeat the `banknifty run` command, which writes it anew."
+        ) from None

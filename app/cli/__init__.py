@@ -25,7 +25,7 @@ COMMANDS = {
     "fetch": "download market data into a data directory",
     "check": "show how a data directory is read, and run nothing",
     "run": "run or resume a backtest",
-    "export": "write a run's Excel mirrors from its checkpoint",
+    "export": "write a run's workbooks and results from its checkpoint",
     "report": "judge a run again, with other costs if asked",
     "compare": "put runs side by side",
     "audit": "prove on your own files that no decision sees the future",

@@ -1,0 +1,29 @@
+"""`banknifty export OUT_DIR`"""
+
+import argparse
+from pathlib import Path
+
+from app.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run_dir", type=Path, nargs="?", metavar="OUT_DIR")
+    parser.add_argument("--out-dir", type=Path, metavar="DIR", help="the same as OUT_DIR")
+    parser.add_argument("--ckpt-dir", type=Path, metavar="DIR", help="if the checkpoint has moved")
+
+
+def run(args: argparse.Namespace) -> int:
+    from app.backtest import write_mirrors
+    from app.cli.progress import Terminal
+    from app.results import load_run
+    from app.verdict import publish
+    from app.verdict.settings import earlier_settings
+
+    if not (out_dir := args.run_dir or args.out_dir):
+        raise InputError("Name the run to export: `banknifty export OUT_DIR`.")
+    stored = load_run(out_dir, args.ckpt_dir)
+    write_mirrors(stored, Terminal())
+    # The trades and the verdict too, so that no file is left behind the others.
+    verdict = publish(stored, earlier_settings(out_dir))
+    print(f"Files: {out_dir}", *verdict.lines, sep="\n")
+    return 0

@@ -1,0 +1,68 @@
+"""`banknifty run`, which is also `python -m scripts.run_backtest`."""
+
+import argparse
+from pathlib import Path
+
+from app.cli.model_flags import add_model_flags, llm_config
+from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
+from app.cli.verdict_flags import add_verdict_flags, verdict_settings
+from app.config import AppConfig, Paths
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the run").add_argument
+    add("--out-dir", type=Path, default=Paths.out_dir, metavar="DIR", help="default: ./result")
+    add("--ckpt-dir", type=Path, metavar="DIR", help="default: <out-dir>/checkpoint")
+    add("--dry-run", action="store_true", help="count calls, tokens and money, and run nothing")
+    add("--workers", type=int, default=1, metavar="N", help="independent days to run at once")
+    add("--ask-ahead", action="store_true", help="ask for each morning's summary a day early")
+    add(
+        "--checkpoint-interval",
+        type=float,
+        default=0.0,
+        metavar="SECONDS",
+        help="commit this often; default: at every tick",
+    )
+    add("--no-excel", dest="excel", action="store_false", help="write no workbooks")
+    add("--no-report", dest="report", action="store_false", help="write no report.html")
+    add_data_flags(parser)
+    add_decider_flags(parser)
+    add_model_flags(parser)
+    add_verdict_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = app_config(args, llm=llm_config(args), verdict=verdict_settings(args))
+    if args.dry_run:
+        return _dry_run(config)
+
+    from app.backtest import run_backtest
+    from app.cli.progress import Terminal
+
+    with Terminal() as terminal:
+        verdict = run_backtest(config, terminal)
+    paths = config.paths
+    print(f"\nFiles: {paths.out_dir}; logs and checkpoint: {paths.checkpoint}")
+    print(*verdict.lines, sep="\n")
+    return 0
+
+
+def _dry_run(config: AppConfig) -> int:
+    from app.dry_run import estimate
+    from app.scenario import Scenario
+
+    scenario = Scenario.load(config)
+    ahead, info = estimate(scenario), scenario.info
+    print(*info.labels, *info.notes, sep="\n")
+    print(f"\nDry run: {ahead.ticks:,} ticks to go, and {ahead.calls:,} model calls.")
+    if ahead.calls:
+        cost = (
+            "give --price-in and --price-out" if ahead.cost is None else f"about {ahead.cost:,.2f}"
+        )
+        print(f"Tokens: about {ahead.prompt_tokens:,} in and {ahead.completion_tokens:,} out.")
+        print(f"Cost: {cost}.")
+        print(
+            "Tokens are estimated from characters. Thinking adds more, each unusable reply adds up "
+            f"to {config.llm.reasks} calls, and a reply in --cache is free."
+        )
+    return 0

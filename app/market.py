@@ -1,0 +1,145 @@
+"""The whole market, and the as-of view of it: all that a decision may see at a tick."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import datetime, time
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from app.bars import PRICES, Bars
+from app.clock import Tick
+from app.dataio import Data
+from app.indicators import COLUMNS
+from app.models import Book, Phase, Position, SummaryMorning, Trade
+from app.news import Texts, news_texts, summaries_between
+from app.session import Floats
+from app.utils import memory_str
+
+
+class Candle(NamedTuple):
+    time: datetime  # an hourly row's close, or a daily row's date
+    open: float
+    high: float
+    low: float
+    close: float
+    rsi: float  # NaN while warming up, as are the next two
+    macd: float
+    signal: float
+    derived: bool  # from finer bars, not supplied
+
+
+@dataclass(frozen=True, eq=False)
+class Candles:
+    known_at: list[datetime]  # ascending
+    times: list[datetime]
+    values: Floats  # a row for each candle: its prices, then its indicators
+    derived: list[bool]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame | None, days_late: int = 0) -> "Candles":
+        if frame is None:
+            return cls([], [], np.empty((0, 7)), [])
+        times = frame["datetime"].to_numpy("datetime64[s]")
+        known_at = times + np.timedelta64(days_late, "D")
+        values = np.ascontiguousarray(frame[[*PRICES, *COLUMNS]].to_numpy(float))
+        return cls(known_at.tolist(), times.tolist(), values, frame["derived"].tolist())
+
+    def latest(self, now: datetime, count: int) -> list[Candle]:
+        end = bisect_right(self.known_at, now)
+        return [
+            Candle._make([self.times[row], *self.values[row].tolist(), self.derived[row]])
+            for row in range(max(0, end - count), end)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """Past and future alike. The engine holds it; a decider never does."""
+
+    minutes: Bars
+    hourly: Candles
+    daily: Candles
+    nifty_daily: Candles
+    news: Texts | None
+    sentiment: Texts | None
+    transcript: Texts | None
+
+    @classmethod
+    def of(cls, data: Data) -> "Market":
+        sentiment = transcript = None
+        if (rows := data.df_sentiment) is not None:
+            pairs = zip(rows["proposed_sentiment"], rows["reasoning"], strict=True)
+            calls = [": ".join(filter(None, pair)) for pair in pairs]
+            sentiment = Texts.of(rows["predicted_for"], calls)
+        if (rows := data.df_transcript) is not None:
+            transcript = Texts.of(rows["prediction_for"], rows["Transcript"])
+        return cls(
+            minutes=Bars.of(data.df_bn_1m),
+            hourly=Candles.of(data.df_bn_hourly),
+            daily=Candles.of(data.df_bn_daily, days_late=1),
+            nifty_daily=Candles.of(data.df_nifty_daily, days_late=1),
+            news=None if data.df_news is None else news_texts(data.df_news),
+            sentiment=sentiment,
+            transcript=transcript,
+        )
+
+    def last_price(self, tick: Tick) -> float:
+        """The opening price at a morning tick, else the last close before the tick."""
+        row = self.minutes.count_before(tick.time)
+        opening = tick.phase == "morning"
+        return float(self.minutes.open[row] if opening else self.minutes.close[row - 1])
+
+
+class View:
+    """What was known at one tick. Lists run from oldest to newest, and are the caller's own.
+
+    The text methods return None where that input was not supplied.
+    """
+
+    def __init__(self, market: Market, tick: Tick, book: Book) -> None:
+        self._market = market
+        self.time: datetime = tick.time
+        self.phase: Phase = tick.phase
+        self.since: datetime = tick.since
+        self.last_price: float = market.last_price(tick)
+        self.position: Position | None = book.position
+        self.last_trade: Trade | None = book.last_trade
+        self.morning_summary: SummaryMorning | None = book.morning_summary
+
+    @property
+    def memory(self) -> str:
+        return memory_str(self.last_trade)
+
+    @property
+    def day_open(self) -> float:
+        minutes = self._market.minutes
+        return float(minutes.open[minutes.count_before(datetime.combine(self.time, time.min))])
+
+    def minutes(self, count: int) -> Bars:
+        """The last `count` minute bars that start before the tick."""
+        end = self._market.minutes.count_before(self.time)
+        return self._market.minutes[max(0, end - count) : end].copy()
+
+    def hourly(self, count: int) -> list[Candle]:
+        return self._market.hourly.latest(self.time, count)
+
+    def daily(self, count: int) -> list[Candle]:
+        return self._market.daily.latest(self.time, count)
+
+    def nifty_daily(self, count: int) -> list[Candle]:
+        return self._market.nifty_daily.latest(self.time, count)
+
+    def news(self) -> list[str] | None:
+        """What came out since the tick before."""
+        news = self._market.news
+        return news and summaries_between(news, self.since, self.time)
+
+    def sentiment(self) -> list[str] | None:
+        sentiment = self._market.sentiment
+        return sentiment and sentiment.for_the_day_of(self.time)
+
+    def transcripts(self) -> list[str] | None:
+        transcript = self._market.transcript
+        return transcript and transcript.for_the_day_of(self.time)

@@ -1,0 +1,157 @@
+"""A stand-in for an OpenAI-compatible server, on a real socket. No model is behind it."""
+
+import hashlib
+import json
+import random
+import re
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+DROP = object()  # close the connection with no answer
+
+
+@dataclass
+class Raw:
+    """An answer exactly as given."""
+
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def completion(content, finish_reason="stop", **message):
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": content, **message},
+        "finish_reason": finish_reason,
+    }
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+    return Raw({"object": "chat.completion", "choices": [choice], "usage": usage})
+
+
+def prompt_of(request):
+    return "\n".join(message["content"] for message in request["messages"])
+
+
+def schema_of(request):
+    return request["response_format"]["json_schema"]["name"]
+
+
+def last_price(request):
+    return float(re.search(r"^Last price: ([\d.]+)$", prompt_of(request), re.MULTILINE)[1])
+
+
+def plan(side, entry, target, stoploss, reason="a stand-in's plan"):
+    return {
+        "status": "No trade" if side == "none" else "Trade",
+        "brief_reason": reason,
+        "type": side,
+        "entry_at": entry,
+        "target": target,
+        "stoploss": stoploss,
+    }
+
+
+def answer_with(request, trade, words="a stand-in's words"):
+    """A valid reply of the schema that was asked for; `trade()` makes its plan."""
+    if schema_of(request) == "SummaryMorning":
+        return dict.fromkeys(request["response_format"]["json_schema"]["schema"]["required"], words)
+    if schema_of(request) == "TradePlan":
+        return trade()
+    summary = dict.fromkeys(("major_concern", "reasoning", "trade_strategy", "news_summary"), words)
+    return {"summary_banknifty": {**summary, "sentiment": "bullish"}, "trade": trade()}
+
+
+def coin_flips(request):
+    """Random plans that depend on the whole request and on nothing else."""
+    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    dice = random.Random(digest)
+
+    def trade():
+        side = dice.choice(["long", "long", "short", "short", "none"])
+        entry = last_price(request) * (1 + dice.uniform(-0.0003, 0.0003))
+        reach = entry * dice.uniform(0.001, 0.008) * (1 if side == "long" else -1)
+        levels = (round(level, 2) for level in (entry, entry + reach, entry - reach))
+        return plan(side, *levels, reason=f"coin flip {digest[:8]}")
+
+    return answer_with(request, trade, f"stand-in {digest[:8]}")
+
+
+def in_turn(*answers):
+    """Give these answers in order, and the last one from then on."""
+    left = list(answers)
+    return lambda request: left.pop(0) if len(left) > 1 else left[0]
+
+
+class ModelServer:
+    """`respond(request)` returns a dict (the reply's JSON), a str (its text), a Raw or DROP."""
+
+    def __init__(self, respond=coin_flips, delay=0.0):
+        self.respond, self.delay = respond, delay
+        self.requests, self.headers, self.arrivals = [], [], []
+        self.most_in_flight = self._in_flight = 0
+        self._lock = threading.Lock()
+        self._http = _Http(("127.0.0.1", 0), _Handler)
+        self._http.owner = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        self.flags = ["--model", "stand-in", "--base-url", self.url]
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._http.shutdown()
+        self._http.server_close()
+
+    def answer(self, request, headers):
+        with self._lock:
+            self.requests.append(request)
+            self.headers.append(headers)
+            self.arrivals.append(time.time())
+            self._in_flight += 1
+            self.most_in_flight = max(self.most_in_flight, self._in_flight)
+        try:
+            time.sleep(self.delay)
+            return self.respond(request)
+        finally:
+            with self._lock:
+                self._in_flight -= 1
+
+
+class _Http(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # clients get killed on purpose
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        sent = self.rfile.read(length)
+        if len(sent) < length:
+            raise ConnectionError
+        answer = self.server.owner.answer(json.loads(sent), self.headers)
+        if answer is DROP:
+            self.close_connection = True
+            return
+        if not isinstance(answer, Raw):
+            answer = completion(answer if isinstance(answer, str) else json.dumps(answer))
+        body = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
+        self.send_response(answer.status)
+        for name, value in {"Content-Type": "application/json", **answer.headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
