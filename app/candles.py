@@ -53,7 +53,7 @@ def relabel_by_close(hourly: pd.DataFrame, labelling: str) -> pd.DataFrame:
     end = np.where((end == session.OPEN) & (labelling == "end"), end + 1, end)
     inside = (end > session.OPEN) & (end - 60 < session.CLOSE)
     closed = session.at_minute(labels, np.minimum(end, session.CLOSE))
-    rows = hourly.assign(datetime=closed.astype("datetime64[ns]"))[inside]
+    rows: pd.DataFrame = hourly.assign(datetime=closed.astype("datetime64[ns]"))[inside]
     return rows.drop_duplicates("datetime")
 
 

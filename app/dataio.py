@@ -131,8 +131,9 @@ def _derived(what: str, rows: pd.DataFrame | None) -> list[str]:
         done.append(f"{count:,} of {len(rows):,} rows derived from minute bars")
     if missing := [name for name in indicators.COLUMNS if name not in rows]:
         done.append(f"{', '.join(missing)} computed")
-    if any(rows[name].isna().any() for name in indicators.COLUMNS if name in rows):
-        done.append("blank indicators computed")
+    supplied = [rows[name].notna() for name in indicators.COLUMNS if name in rows]
+    if any((known.cummax() & ~known).any() for known in supplied):  # warm-up blanks are normal
+        done.append("indicators computed where they were blank")
     return [f"{what}: {'; '.join(done)}."] if done else []
 
 

@@ -134,12 +134,12 @@ class View:
     def news(self) -> list[str] | None:
         """What came out since the tick before."""
         news = self._market.news
-        return news and summaries_between(news, self.since, self.time)
+        return summaries_between(news, self.since, self.time) if news else None
 
     def sentiment(self) -> list[str] | None:
         sentiment = self._market.sentiment
-        return sentiment and sentiment.for_the_day_of(self.time)
+        return sentiment.for_the_day_of(self.time) if sentiment else None
 
     def transcripts(self) -> list[str] | None:
         transcript = self._market.transcript
-        return transcript and transcript.for_the_day_of(self.time)
+        return transcript.for_the_day_of(self.time) if transcript else None

@@ -15,7 +15,7 @@ class Texts:
 
     @classmethod
     def of(cls, known_at: "pd.Series[pd.Timestamp]", items: Iterable[str]) -> "Texts":
-        times = known_at.to_numpy("datetime64[us]").tolist()
+        times = [time.to_pydatetime(warn=False) for time in known_at]
         pairs = sorted(zip(times, items, strict=True), key=lambda pair: pair[0])
         return cls([time for time, _ in pairs], [item for _, item in pairs])
 

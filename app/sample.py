@@ -50,7 +50,7 @@ def write_sample(directory: Path) -> list[Path]:
 
 
 def sample_frames() -> dict[str, pd.DataFrame]:
-    dice = np.random.RandomState(2024)  # its stream is frozen across NumPy versions
+    dice = np.random.RandomState(0)  # its stream is frozen across NumPy versions
     days = pd.bdate_range(HISTORY_FROM, LAST_DAY)
     bank, nifty = random_walks(days, dice)
     hourly = candles.hourly_rows(None, Bars.of(bank))
@@ -62,7 +62,7 @@ def sample_frames() -> dict[str, pd.DataFrame]:
         "nifty_daily": _with_indicators(daily),
     }
     labelled = {name: frame.assign(synthetic=1) for name, frame in frames.items()}
-    return labelled | _texts(days[days >= FIRST_DAY], dice)
+    return labelled | _texts(pd.bdate_range(FIRST_DAY, LAST_DAY), dice)
 
 
 def random_walks(days: pd.DatetimeIndex, dice: np.random.RandomState) -> list[pd.DataFrame]:

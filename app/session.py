@@ -27,4 +27,4 @@ def in_session(starts: Times) -> NDArray[np.bool_]:
 def at_minute(days: Times, minute: int | NDArray[Any]) -> Times:
     """The given minute on the date of each of `days`."""
     offset = np.asarray(minute).astype("timedelta64[m]")
-    return (days.astype("datetime64[D]") + offset).astype("datetime64[s]")
+    return np.asarray(days.astype("datetime64[D]") + offset, "datetime64[s]")
