@@ -1,0 +1,88 @@
+import argparse
+import re
+import shlex
+from datetime import date
+from pathlib import Path
+
+from app.errors import InputError
+
+FIRST_YEAR = 1990
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", type=Path, metavar="DIR", help="the data directory to fill")
+    parser.add_argument(
+        "--source",
+        choices=["yahoo", "kite"],
+        default="yahoo",
+        help="yahoo (default): the last month, with no account; "
+        "kite: years, with KITE_API_KEY and KITE_ACCESS_TOKEN",
+    )
+    parser.add_argument(
+        "--start",
+        type=_day,
+        metavar="DATE",
+        help="first day (default: a year before --end; ten years with --stocks)",
+    )
+    parser.add_argument(
+        "--end", type=_day, metavar="DATE", help="last day (default: the last finished one)"
+    )
+    parser.add_argument(
+        "--stocks",
+        nargs="*",
+        type=_symbol,
+        metavar="SYMBOL",
+        help="fetch daily stocks for IndicatorsEnv instead (default: those of its sectors)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from app.config import environment
+    from app.fetch.indices import fetch_indices
+    from app.fetch.kite import Kite
+    from app.fetch.yahoo import Yahoo
+
+    if args.start and args.end and args.start > args.end:
+        raise InputError(f"--start {args.start} is after --end {args.end}. Swap them.")
+    if args.stocks is None:
+        source = Kite(print, environment()) if args.source == "kite" else Yahoo(print)
+        fetch_indices(source, args.directory, args.start, args.end)
+        next_command = "check"
+    elif args.source == "yahoo":
+        _stocks(args)
+        next_command = "env serve"
+    else:
+        raise InputError("Stocks come from Yahoo, which adjusts for dividends. Drop --source.")
+    print(f"Next: banknifty {next_command} --data-dir {shlex.quote(str(args.directory))}")
+    return 0
+
+
+def _stocks(args: argparse.Namespace) -> None:
+    from app.fetch.stocks import fetch_stocks
+    from app.fetch.yahoo import Yahoo
+    from app.indicators_env.loading import _known_sectors
+
+    symbols = args.stocks or list(_known_sectors())
+    if failures := fetch_stocks(Yahoo(print), args.directory, symbols, args.start, args.end):
+        report = "\n  ".join(["These symbols were not fetched:", *failures])
+        # Companies merge and change their symbols, so a few of the usual ones may be gone.
+        if args.stocks or len(failures) > len(symbols) / 2:
+            raise InputError(report)
+        print(report)
+
+
+def _day(text: str) -> date:
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date like 2024-01-31") from None
+    if day.year < FIRST_YEAR:
+        raise argparse.ArgumentTypeError(f"no source has bars before {FIRST_YEAR}")
+    return day
+
+
+def _symbol(text: str) -> str:
+    symbol = text.upper().removesuffix(".NS")
+    if not re.fullmatch(r"[A-Z0-9][A-Z0-9&-]*", symbol):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an NSE symbol like HDFCBANK or M&M")
+    return symbol
