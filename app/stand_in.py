@@ -4,6 +4,10 @@ They are never logged or judged. They only make positions and memory appear in l
 """
 
 import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pydantic import BaseModel
 
 from app.completion import Schema
 from app.llm import Messages
@@ -12,7 +16,32 @@ from app.models import DecisionOutput, SummaryBankNifty, SummaryMorning
 _FIELD = "A stand-in's text. " * 7  # about as long as the sentence or two that is asked for
 
 
-def stand_in_reply(messages: Messages, schema: type[Schema]) -> Schema:
+class Asked(NamedTuple):
+    tag: str
+    messages: Messages
+    reply: BaseModel
+
+
+class StandIn:
+    """Takes the model client's place, and keeps what it was asked."""
+
+    def __init__(self) -> None:
+        self.asked: list[Asked] = []
+
+    def ask(
+        self,
+        messages: Messages,
+        schema: type[Schema],
+        *,
+        tag: str = "",
+        check: Callable[[Schema], str | None] | None = None,
+    ) -> Schema:
+        reply = _reply(messages, schema)
+        self.asked.append(Asked(tag, messages, reply))
+        return reply
+
+
+def _reply(messages: Messages, schema: type[Schema]) -> Schema:
     """The same messages always get the same reply."""
     if issubclass(schema, SummaryMorning):
         return schema.model_validate(dict.fromkeys(schema.model_fields, _FIELD))

@@ -1,0 +1,6 @@
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    outcome: Literal["pass", "unsure", "FAIL"]
+    text: str

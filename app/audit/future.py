@@ -1,0 +1,53 @@
+"""The same inputs with another future.
+
+This states afresh what is unknown at a tick, and works on the files' own rows, so that it tests
+the alignment, the derived rows and the indicators as well as the view.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from app import session
+from app.bars import PRICES
+from app.clock import Tick
+from app.dataio import Data, assemble
+from app.indicators import COLUMNS
+
+
+def with_another_future(data: Data, tick: Tick, dice: np.random.Generator) -> Data:
+    tables = {}
+    for name, table in data.tables.items():
+        frame = table.frame
+        unknown = _unknown(name, frame, tick, data.hourly_labels)
+        if "close" not in frame:
+            texts = frame.select_dtypes(exclude="datetime")
+            changed = frame.assign(**{n: c.mask(unknown, "changed") for n, c in texts.items()})
+        else:
+            # Far enough, and either way, for any rule that peeks to come out differently.
+            factor = np.where(unknown, dice.uniform(0.9, 1.1, len(frame)), 1.0)
+            numbers = frame.filter([*PRICES, *COLUMNS])
+            changed = frame.assign(**{n: column * factor for n, column in numbers.items()})
+            if name == "banknifty_1m" and tick.phase == "morning":
+                changed["open"] = changed["open"].mask(
+                    frame["datetime"] == tick.time, frame["open"]
+                )
+        tables[name] = replace(table, frame=changed)
+    return assemble(tables, data.hourly_labels)
+
+
+def _unknown(name: str, frame: pd.DataFrame, tick: Tick, labels: str | None) -> "pd.Series[bool]":
+    time = frame.select_dtypes("datetime").iloc[:, 0]
+    day, today = time.dt.normalize(), pd.Timestamp(tick.time).normalize()
+    match name:
+        case "banknifty_hourly":
+            closed = time + pd.Timedelta(hours=1 if labels == "start" else 0)
+            return (closed > tick.time) & (day + pd.Timedelta(minutes=session.CLOSE) > tick.time)
+        case "nifty_daily":
+            return day >= today
+        case "news":
+            return (time >= tick.time) | (time == today)  # a bare date may be any hour of it
+        case "sentiment" | "transcript":
+            return time > tick.time
+    return time >= tick.time
