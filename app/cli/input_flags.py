@@ -21,6 +21,9 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
         "--timezone", metavar="ZONE", help="zone of minute and hourly bars that state none"
     )
     group.add_argument(
+        "--text-timezone", metavar="ZONE", help="the same for news, sentiment and transcripts"
+    )
+    group.add_argument(
         "--minute-labels",
         choices=CHOICES["minute_labels"],
         help="whether a minute bar's time is its start or its end",

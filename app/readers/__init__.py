@@ -8,12 +8,13 @@ from app.readers.options import INPUTS, ReadOptions
 
 if TYPE_CHECKING:
     from app.readers.bars import read_bars
-    from app.readers.table import Table, read_table
+    from app.readers.reading import Table
+    from app.readers.table import read_table
     from app.readers.text import read_text
 
 __all__ = ["INPUTS", "ReadOptions", "Table", "find_input", "read_bars", "read_table", "read_text"]
 
-_HOMES = {"read_bars": "bars", "read_text": "text", "read_table": "table", "Table": "table"}
+_HOMES = {"read_bars": "bars", "read_text": "text", "read_table": "table", "Table": "reading"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,46 @@
 """Which files hold an input."""
 
-from pathlib import Path
+import os
+from pathlib import Path, PurePath
 
 from app.errors import InputError
 
+TABLES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson"}
+PACKED = {".gz", ".bz2", ".xz", ".zip"}
+# Found, though not read: a refusal with a cure is better than an input that seems absent.
+FOREIGN = {".xls", ".xlsb", ".ods", ".numbers", ".feather", ".pkl", ".7z", ".rar", ".zst"}
+SUFFIXES = TABLES | PACKED | FOREIGN
+
 
 def find_input(data_dir: Path, name: str) -> Path | None:
-    found = sorted(p for p in data_dir.glob(f"{name}*") if p.name.split(".")[0] == name)
+    """The file or folder in `data_dir` that is called `name`, in any case, or None."""
+    if not data_dir.is_dir():
+        return None
+    found = sorted(path for path in data_dir.iterdir() if _is_called(path, name))
     if len(found) > 1:
-        raise InputError(f"{data_dir} has more than one {name}. Keep one.")
+        raise InputError(
+            f"{data_dir} has more than one {name}: {', '.join(path.name for path in found)}. "
+            f"Keep one, or choose with --{name.replace('_', '-')} FILE."
+        )
     return found[0] if found else None
+
+
+def _is_called(path: Path, name: str) -> bool:
+    stem, *endings = path.name.lower().split(".")
+    known = all(f".{ending}" in SUFFIXES for ending in endings)
+    return stem == name.lower() and known and (bool(endings) or path.is_dir())
+
+
+def holds_data(inside: PurePath) -> bool:
+    """Whether a file in a folder or an archive is data, and not a README, lock or thumbnail."""
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in inside.parts)
+    prose = inside.stem.lower() in ("readme", "license", "licence")
+    return inside.suffix.lower() in SUFFIXES and not hidden and not prose
+
+
+def data_files(folder: Path) -> list[Path]:
+    def fail(error: OSError) -> None:
+        raise error  # a subfolder that cannot be listed must not pass for a gap in the data
+
+    paths = (Path(top, name) for top, _, names in os.walk(folder, onerror=fail) for name in names)
+    return sorted(path for path in paths if holds_data(path.relative_to(folder)))
