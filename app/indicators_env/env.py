@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from datetime import date
+from math import copysign
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -84,22 +85,24 @@ class IndicatorsEnv:
         if symbol == PASS or direction == PASS:
             symbol, direction, conviction = PASS, PASS, 0.0
         else:
-            moves = zip(episode.stocks, episode.rows[played], episode.rows[played + 1], strict=True)
-            returns = [stock.values[then] / stock.values[now] - 1 for stock, now, then in moves]
+            now, then = episode.values[played], episode.values[played + 1]
+            returns = then[0] / now[0] - 1, then[1] / now[1] - 1, then[2] / now[2] - 1
             own = returns[self._symbols.index(symbol)]
-            alpha = own - (returns[0] + returns[1] + returns[2]) / 3
+            alpha = own - (returns[0] + returns[1] + returns[2]) / 3  # sum() rounds by version
             truth = trend(own, task.threshold)
         gain = alpha * SIGNS[direction] * conviction
-        reward = max(-REWARD_LIMIT, min(REWARD_LIMIT, gain * REWARD_SCALE))
+        if abs(reward := gain * REWARD_SCALE) > REWARD_LIMIT:
+            reward = copysign(REWARD_LIMIT, reward)
         self._capital *= 1 + gain
-        self._peak = max(self._peak, self._capital)
+        if self._capital > self._peak:
+            self._peak = self._capital
         drawdown = 1 - self._capital / self._peak
         stopped = task.max_drawdown is not None and drawdown > task.max_drawdown
         self._done = stopped or played + 1 == task.episode_steps
         self.episodes_completed += self._done
 
         self._picks.append((direction, truth, conviction))
-        outcome = {
+        info = {
             "step": played + 1,
             "picked_stock": symbol,
             "direction": direction,
@@ -108,9 +111,8 @@ class IndicatorsEnv:
             "alpha_pct": alpha * 100,
             "reward": reward,
         }
-        self._history.append({**outcome, "rsi_snapshot": self._rsi})
-        info = {
-            **outcome,
+        self._history.append({**info, "rsi_snapshot": self._rsi})
+        info |= {
             "predicted": direction,
             "conviction": conviction,
             "capital": self._capital,
@@ -128,7 +130,7 @@ class IndicatorsEnv:
     def state(self) -> dict[str, Any]:
         """Where the episode stands. Its dates are told only once it is over."""
         episode, played = self._begun(), len(self._picks)
-        dates = [date.fromordinal(day).isoformat() for day in episode.days[: played + 1]]
+        dates = [date.fromordinal(day).isoformat() for day in episode.days[: played + 1].tolist()]
         return {
             "current_task": self.task.id,
             "seed": self._seed,
@@ -173,11 +175,10 @@ class IndicatorsEnv:
     def _observe(self, episode: Episode) -> Observation:
         played, task = len(self._picks), self.task
         stocks, self._rsi = {}, {}
-        for stock, first, row in zip(
-            episode.stocks, episode.rows[0], episode.rows[played], strict=True
-        ):
-            momentum = _percent(stock.values[row] / stock.values[first] - 1)
-            stocks[stock.symbol] = seen = snapshot(stock.table[row].tolist(), momentum)
+        rows, first, now = episode.rows[played], episode.values[0], episode.values[played]
+        for n, stock in enumerate(episode.stocks):
+            momentum = _percent(now[n] / first[n] - 1)
+            stocks[stock.symbol] = seen = snapshot(stock.table[rows[n]].tolist(), momentum)
             self._rsi[stock.symbol] = seen["rsi_14"]
         return {
             "step": played if self._done else played + 1,
@@ -187,7 +188,7 @@ class IndicatorsEnv:
             "available_stocks": self._symbols.copy(),
             "stocks": stocks,
             "signal_history": self._history.copy(),
-            "macro": _macro(episode.nifty[played]) if task.macro else None,
+            "macro": _macro(episode.nifty.item(played)) if task.macro else None,
         }
 
 

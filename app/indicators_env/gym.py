@@ -53,9 +53,7 @@ class IndicatorsGym(gymnasium.Env[NDArray[np.float32], NDArray[np.int64]]):
     ) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
         if not self._offer:
             raise gymnasium.error.ResetNeeded("No episode has begun. Reset first.")
-        if action not in self.action_space:
-            raise InputError(f"The action {action!r:.60} is not in {self.action_space}.")
-        stock, direction, tenths = map(int, action)
+        stock, direction, tenths = _read(action)
         observation, reward, done, info = self._env.step(
             {
                 "stock": self._offer[stock],
@@ -66,6 +64,15 @@ class IndicatorsGym(gymnasium.Env[NDArray[np.float32], NDArray[np.int64]]):
         # The step count is in the observation, so the last step is an end and not a time limit.
         vector = _vector(observation, info["drawdown"])
         return vector, reward, done, False, {**info, "observation": observation}
+
+
+def _read(action: NDArray[np.int64]) -> tuple[int, int, int]:
+    match np.asarray(action).tolist():  # several times faster than `in action_space`
+        case [int(stock), int(direction), int(tenths)] if (
+            0 <= stock < 3 and 0 <= direction < 3 and 0 <= tenths <= _LEVELS
+        ):
+            return stock, direction, tenths
+    raise InputError(f"The action is {action!r:.60}. Use [stock 0-2, direction 0-2, tenths 0-10].")
 
 
 def _vector(observation: Observation, drawdown: float) -> NDArray[np.float32]:

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import combinations
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ from app.indicators_env.tasks import Task
 INDEX = "NIFTY50"
 _EPOCH = date(1970, 1, 1).toordinal()
 _STALE_INDEX_DAYS = 5
+_CALENDARS_KEPT = 256  # about 200 kB each, for ten years
 _64_BITS = 2**64 - 1
 
 Days = NDArray[np.int64]  # as date.toordinal() counts them
@@ -51,18 +54,18 @@ class Stock:
         self.symbol, self.sector, self.key = symbol, sector, _key(symbol)
         self.notes, self.breaks = adjusted.notes, adjusted.breaks
         self.days = _days(daily)
-        self.values: list[float] = adjusted.bars["close"].tolist()
+        self.values = adjusted.bars["close"].to_numpy()
         self.table, self.ready = indicator_table(adjusted)
 
 
-@dataclass(frozen=True)
-class Episode:
-    """`days`, `rows` and `nifty` have an entry for each step, and one for the last payout."""
+class Episode(NamedTuple):
+    """Beside `stocks`, each field has an entry for each step, and one for the last payout."""
 
     stocks: tuple[Stock, ...]
-    days: list[int]
-    rows: list[list[int]]  # each stock's row on that day
-    nifty: list[float]  # its 20-day return
+    days: Days
+    rows: list[list[int]]  # each stock's row in its own table
+    values: list[list[float]]  # each stock's adjusted close
+    nifty: NDArray[np.float64]  # its 20-day return
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class _Calendar:
 
     days: Days
     rows: NDArray[np.int32]
+    values: NDArray[np.float64]
     nifty: NDArray[np.float64]
     starts: NDArray[np.intp]
     first_days: Days
@@ -108,7 +112,7 @@ class Market:
         every_day = range(self._first_day, self._last_day + 1)
         self._day_keys = np.array([_key(day) for day in every_day], np.uint64)
         self._nifty = self._index_returns(np.array(every_day))
-        self._calendar = functools.lru_cache(maxsize=512)(self._common_calendar)
+        self._calendar = functools.lru_cache(maxsize=_CALENDARS_KEPT)(self._common_calendar)
 
     def __getstate__(self) -> dict[str, object]:
         """Worker processes get the data, and fill a cache of their own."""
@@ -116,7 +120,7 @@ class Market:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._calendar = functools.lru_cache(maxsize=512)(self._common_calendar)
+        self._calendar = functools.lru_cache(maxsize=_CALENDARS_KEPT)(self._common_calendar)
 
     def draw(self, task: Task, seed: int, start: date | None, end: date | None) -> Episode:
         """The seed's episode, with every observation and payout between `start` and `end`."""
@@ -128,8 +132,8 @@ class Market:
             if len(keys := calendar.keys[first:last]):
                 at = int(calendar.starts[first + (keys * np.uint64(shuffle)).argmin()])
                 steps = slice(at, at + task.days + 1, task.step_spacing_days)
-                columns = (calendar.days, calendar.rows, calendar.nifty)
-                return Episode(trio, *(column[steps].tolist() for column in columns))
+                rows, values = calendar.rows[steps].tolist(), calendar.values[steps].tolist()
+                return Episode(trio, calendar.days[steps], rows, values, calendar.nifty[steps])
         raise InputError(self._why_not(task, start, end))
 
     def _trios(
@@ -158,8 +162,10 @@ class Market:
             ready &= stock.ready[rows[:, column]]
         starts = _starts(ready, task.days)
         keys = self._day_keys[days[starts] - self._first_day]
+        values = np.column_stack([stock.values[rows[:, n]] for n, stock in enumerate(trio)])
         nifty = self._nifty[days - self._first_day]
-        return _Calendar(days, rows, nifty, starts, days[starts], days[starts + task.days], keys)
+        spans = days[starts], days[starts + task.days]
+        return _Calendar(days, rows, values, nifty, starts, *spans, keys)
 
     def _index_returns(self, days: Days) -> NDArray[np.float64]:
         """NIFTY's latest 20-day return as of each day, or NaN where there is no fresh one."""
@@ -182,4 +188,4 @@ class Market:
 
 
 def _by_symbol(trio: Sequence[Stock]) -> tuple[Stock, ...]:
-    return tuple(sorted(trio, key=lambda stock: stock.symbol))
+    return tuple(sorted(trio, key=attrgetter("symbol")))

@@ -16,7 +16,7 @@ MAX_SESSIONS = 1000
 SESSION_TIMEOUT = 1800
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     id: str
     term: str
