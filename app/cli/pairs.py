@@ -1,0 +1,116 @@
+"""`banknifty pairs` and `banknifty pairs grade TRADES`."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from app.cli.input_flags import add_input_flags, input_files, read_options
+from app.cli.verdict_flags import add_cost_flags, verdict_settings
+from app.pairs.strategy import FILLS, Strategy
+
+if TYPE_CHECKING:
+    from app.pairs.prices import Prices
+
+FAILED = 1
+
+_PARAMETERS = {
+    "hedge_ratio": "the spread is NIFTY less this times BANKNIFTY",
+    "window": "bars in the z-score, and in the warm-up",
+    "entry_z": "enter when |z| is above this",
+    "exit_z": "exit when |z| is below this",
+    "cooldown": "bars to sit out after an exit",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out-dir",
+        type=Path,
+        default=Path("result-pairs"),
+        metavar="DIR",
+        help="default: ./result-pairs",
+    )
+    _add_shared_flags(parser)
+    add_cost_flags(parser)
+
+    summary = "score your own trades against ours; exits 1 if they fail"
+    actions = parser.add_subparsers(title="in place of a backtest", dest="action")
+    grade = actions.add_parser("grade", help=summary, description=summary)
+    _add_shared_flags(grade)
+    for flag in grade._actions:  # or these defaults would undo the flags given before `grade`
+        flag.default = argparse.SUPPRESS
+    grade.add_argument(
+        "trades",
+        type=Path,
+        metavar="TRADES",
+        help="a table with the columns bar, nifty_position and banknifty_position",
+    )
+    grade.add_argument(
+        "--expected", type=Path, metavar="FILE", help="figures to grade against instead, as JSON"
+    )
+
+
+def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("strategy").add_argument
+    add(
+        "--fill",
+        choices=FILLS,
+        default="signal-close",
+        help="trade at the close of the signal's bar (default), or of the bar after",
+    )
+    for name, meaning in _PARAMETERS.items():
+        default = getattr(Strategy, name)
+        add(
+            f"--{name.replace('_', '-')}",
+            type=type(default),
+            default=default,
+            metavar="N",
+            help=f"{meaning} (default {default:g})",
+        )
+    add = parser.add_argument_group("period").add_argument
+    add("--start", metavar="TIME", help="bar 0 is the first from here on, such as 2024-01-31")
+    add("--end", metavar="TIME", help="inclusive, and a date is its whole day")
+    add_input_flags(parser, ("nifty_1m", "banknifty_1m"))
+
+
+def run(args: argparse.Namespace) -> int:
+    strategy = Strategy(**{field.name: getattr(args, field.name) for field in fields(Strategy)})
+    return _grade(args, strategy) if args.action else _backtest(args, strategy)
+
+
+def _backtest(args: argparse.Namespace, strategy: Strategy) -> int:
+    from app.pairs import summary
+    from app.pairs.backtest import Backtest
+    from app.pairs.output import publish
+
+    settings = verdict_settings(args)
+    backtest = Backtest.run(_prices(args, strategy), strategy, args.fill, settings)
+    metrics = backtest.metrics()
+    print(*publish(backtest, metrics, args.out_dir), "", *summary.lines(metrics), sep="\n")
+    return 0
+
+
+def _grade(args: argparse.Namespace, strategy: Strategy) -> int:
+    from app.pairs.grader import grade
+    from app.pairs.submission import read_expected, read_trades
+
+    expected = read_expected(args.expected, args.fill) if args.expected else None
+    prices = _prices(args, strategy)
+    trades, notes = read_trades(args.trades, len(prices), read_options(args))
+    result = grade(trades, prices, strategy, args.fill, expected)
+    print(*notes, "", *result.lines, sep="\n")
+    return 0 if result.passed else FAILED
+
+
+def _prices(args: argparse.Namespace, strategy: Strategy) -> Prices:
+    from app.clock import Period
+    from app.pairs.prices import load_prices
+
+    period = Period.parse(args.start, args.end)
+    files, options = input_files(args), read_options(args)
+    prices = load_prices(args.data_dir, files, options, period, strategy.window)
+    print(*prices.labels, *prices.notes, f"NIFTY and BANKNIFTY: {prices.extent}.", sep="\n")
+    return prices

@@ -1,0 +1,105 @@
+"""One pairs backtest: its trades under each fill, its costs and its figures."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+
+from app.pairs.costs import Costs, costs_of
+from app.pairs.pnl import Book, Figures, performance_of
+from app.pairs.prices import Prices
+from app.pairs.signals import trades_from, z_scores
+from app.pairs.strategy import FILLS, SIDES, Strategy
+from app.session import Floats
+from app.verdict.settings import VerdictSettings
+
+KIND = "pairs"
+METRICS_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    prices: Prices
+    strategy: Strategy
+    fill: str
+    settings: VerdictSettings
+    z: Floats
+    trades: pd.DataFrame
+    books: dict[str, Book]  # by fill
+    costs: dict[str, Costs]
+
+    @classmethod
+    def run(
+        cls, prices: Prices, strategy: Strategy, fill: str, settings: VerdictSettings
+    ) -> "Backtest":
+        z = z_scores(prices.nifty, prices.banknifty, strategy)
+        trades = trades_from(z, strategy)
+        books = {name: Book.of(trades, prices, name) for name in FILLS}
+        costs = {name: costs_of(book, settings) for name, book in books.items()}
+        return cls(prices, strategy, fill, settings, z, trades, books, costs)
+
+    def net_pnl(self, fill: str) -> Floats:
+        """Each bar's points after costs."""
+        book = self.books[fill]
+        return book.pnl - np.bincount(book.fill_bars, self.costs[fill].points, len(self.prices))
+
+    def metrics(self) -> Figures:
+        """As in metrics.json. The chosen fill's figures stand at the top."""
+        prices = self.prices
+        fills = {fill: self._figures(fill) for fill in FILLS}
+        side = int(self.books[self.fill].targets[-1:, 0].sum())
+        return {
+            "format_version": METRICS_FORMAT,
+            "kind": KIND,
+            "synthetic": prices.synthetic,
+            "labels": prices.labels,
+            "fill": self.fill,
+            **fills[self.fill],
+            "open_position": SIDES[side] if side else None,
+            "bars": len(prices),
+            "days": len(prices.days),
+            "first_bar": prices.when(0),
+            "last_bar": prices.when(-1),
+            "fills": fills,
+            "strategy": asdict(self.strategy),
+            "settings": self.settings.as_json(),
+            "notes": list(prices.notes),
+        }
+
+    def trade_table(self) -> pd.DataFrame:
+        """The trades, with the signal behind each and its fill."""
+        prices, book, bars = self.prices, self.books[self.fill], self.trades["bar"].to_numpy()
+        fills = prices.closes[book.fill_bars]
+        round_trips = np.full(len(bars), np.nan)
+        round_trips[1::2] = (book.targets[:-1] * np.diff(fills, axis=0)).sum(axis=1)[::2]
+        return self.trades.assign(
+            bar_time=prices.time[bars],
+            signal_z=self.z[bars - 1].round(6),
+            fill=self.fill,
+            nifty_price=fills[:, 0],
+            banknifty_price=fills[:, 1],
+            pnl_points=round_trips.round(6),
+            cost_points=self.costs[self.fill].points.round(6),
+            synthetic=prices.synthetic,
+        )
+
+    def _figures(self, fill: str) -> Figures:
+        costs = self.costs[fill]
+        net_inr = round(costs.gross_inr - costs.costs_inr, 2)
+        return {
+            **self.books[fill].figures(),
+            "after_costs": {
+                **performance_of(self.net_pnl(fill), self.prices),
+                "costs": round(float(costs.points.sum()), 6),
+                "cost_items": {
+                    item: round(float(points.sum()), 6) for item, points in costs.items.items()
+                },
+            },
+            "in_lots": {
+                "lot_sizes": costs.lot_sizes,
+                "gross_inr": costs.gross_inr,
+                "costs_inr": costs.costs_inr,
+                "net_inr": net_inr,
+                "return_pct": net_inr / self.settings.capital * 100,
+            },
+        }

@@ -1,0 +1,46 @@
+"""What the strategy's orders cost as futures, in index points and in rupees.
+
+The strategy holds one unit of each index, but futures come in lots of unequal size. So each order
+is priced as whole lots, and its cost in points is that over its units.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.pairs.pnl import Book
+from app.session import Floats
+from app.verdict.costs import load_rates
+from app.verdict.settings import VerdictSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Costs:
+    items: dict[str, Floats]  # points for each trade, both legs together
+    # The same trades in whole lots of each future, which is not one unit for one.
+    gross_inr: float
+    costs_inr: float
+    lot_sizes: list[list[int]]  # each (NIFTY, BANKNIFTY) pair of lot sizes traded, in order
+
+    @property
+    def points(self) -> Floats:
+        return np.asarray(sum(self.items.values()))
+
+
+def costs_of(book: Book, settings: VerdictSettings) -> Costs:
+    """For the strategy's own trades, in which entries and exits take turns."""
+    rates, prices, orders = load_rates(settings.rates), book.prices, book.orders
+    days, fills = prices.time[book.fill_bars], prices.closes[book.fill_bars]
+    entered = days[np.arange(len(days)) // 2 * 2]  # an exit closes what its entry opened
+    lots = np.column_stack([rates.lot_size("NIFTY", entered), rates.lot_size("BANKNIFTY", entered)])
+    units = lots * settings.lots
+
+    rupees = rates.charges(days[:, None], orders > 0, fills, units)
+    rupees["slippage"] = units * settings.slippage  # every order is a market order
+    still_held = (book.targets * units)[-1:] * prices.closes[-1]
+    return Costs(
+        items={item: (cost / units).sum(axis=1) for item, cost in rupees.items()},
+        gross_inr=round(float(still_held.sum() - (orders * units * fills).sum()), 2),
+        costs_inr=round(float(sum(cost.sum() for cost in rupees.values())), 2),
+        lot_sizes=[list(pair) for pair in dict.fromkeys(map(tuple, lots.astype(int).tolist()))],
+    )

@@ -1,0 +1,156 @@
+"""Someone's trades against ours: the figures, the first bar where they part, and why."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from app.pairs.pnl import PLACES, TITLES, Book, Positions, exposure_words
+from app.pairs.prices import Prices
+from app.pairs.signals import trades_from, z_scores
+from app.pairs.strategy import LEGS, SIDES, Strategy
+from app.pairs.submission import Expected
+from app.pairs.summary import table
+from app.session import Floats
+from app.verdict.text import UNDEFINED, count, number, percent
+
+_BARS_AROUND = 2
+
+
+@dataclass(frozen=True)
+class Grade:
+    passed: bool
+    lines: list[str]  # the evidence, which ends with the verdict
+
+
+def grade(
+    theirs: pd.DataFrame,
+    prices: Prices,
+    strategy: Strategy,
+    fill: str,
+    expected: Expected | None = None,
+) -> Grade:
+    z = z_scores(prices.nifty, prices.banknifty, strategy)
+    ours = trades_from(z, strategy)
+    expected = expected or Expected(Book.of(ours, prices, fill).figures())
+    figures = Book.of(theirs, prices, fill).figures()
+
+    rows, failed = [["", "Yours", "Expected", "Off by", "Allowed", ""]], []
+    for name in filter(expected.figures.__contains__, TITLES):
+        got, wanted = figures[name], expected.figures[name]
+        off, allowed = _off_by(got, wanted), expected.tolerances.get(name)
+        result = "not graded"
+        if allowed is not None:
+            result = "pass" if round(off, 12) <= allowed else "FAIL"
+        if result == "FAIL":
+            failed.append(TITLES[name])
+        rows.append(
+            [
+                TITLES[name],
+                number(got, PLACES[name]),
+                number(wanted, PLACES[name]),
+                percent(off * 100, 2) if math.isfinite(off) else UNDEFINED,
+                UNDEFINED if allowed is None else f"{allowed * 100:g}%",
+                result,
+            ]
+        )
+    if figures["exposure_breaches"]:
+        failed.append("Exposure")
+
+    verdict = f"FAIL: {', '.join(failed)}." if failed else "PASS: within every tolerance."
+    lines = [
+        f"Graded against {expected.source}, with the {fill} fill.",
+        *table(rows, words=(0, 5)),
+        f"  Exposure: {exposure_words(figures)}.",
+        "",
+        *_parting(theirs, ours, z, prices, strategy),
+        "",
+        verdict,
+    ]
+    return Grade(not failed, lines)
+
+
+def _off_by(got: float | None, wanted: float | None) -> float:
+    """As a share of `wanted`. Only itself matches a figure that is 0 or undefined."""
+    if got == wanted:
+        return 0.0
+    return abs(got / wanted - 1) if wanted and got is not None else math.inf
+
+
+def _parting(
+    theirs: pd.DataFrame, ours: pd.DataFrame, z: Floats, prices: Prices, strategy: Strategy
+) -> list[str]:
+    their_held, our_held = (Book.of(each, prices, "signal-close").held for each in (theirs, ours))
+    apart = np.flatnonzero((their_held != our_held).any(axis=1))
+    if not len(apart):
+        return ["Your positions are ours on every bar."]
+    first = int(apart[0])
+    rows = [["Bar", "Time", "z", "Ours", "Yours", ""]]
+    for bar in range(max(first - _BARS_AROUND, 0), min(first + _BARS_AROUND + 1, len(prices))):
+        sides = _side(our_held[bar]), _side(their_held[bar])
+        rows.append([str(bar), prices.when(bar), _z(z[bar]), *sides, "<-" * (bar == first)])
+    lines = [
+        f"Your positions part from ours at bar {first}, {prices.when(first)}, and differ on "
+        f"{count(len(apart), 'bar')} in all.",
+        *table(rows, words=(1, 3, 4, 5)),
+        _our_reason(first - 1, ours, z, strategy),
+    ]
+    for mistake, trades in _mistakes(ours, z, strategy):
+        if np.array_equal(Book.of(trades, prices, "signal-close").held, their_held):
+            return [*lines, f"Your trades are exactly what ours would be with {mistake}."]
+    return lines
+
+
+def _our_reason(signal: int, ours: pd.DataFrame, z: Floats, strategy: Strategy) -> str:
+    """Why the strategy did what it did on the bar after `signal`."""
+    if signal < strategy.window:
+        return f"No signal counts before bar {strategy.window}: the window is warming up."
+    earlier = ours[ours["bar"] <= signal]
+    holding = len(earlier) % 2
+    if len(earlier) and not holding:
+        exited = int(earlier["bar"].iloc[-1]) - 1
+        if signal <= exited + strategy.cooldown:
+            return (
+                f"The exit signal at bar {exited} starts a cooldown, so no signal counts until "
+                f"bar {exited + strategy.cooldown + 1}."
+            )
+    if np.isnan(z[signal]):
+        return f"The window up to bar {signal} has no variance, so it gives no signal."
+    rule = (
+        f"an exit needs |z| < {strategy.exit_z:g}"
+        if holding
+        else f"z > {strategy.entry_z:g} sells the spread and z < −{strategy.entry_z:g} buys it"
+    )
+    return f"Bar {signal + 1} follows from z = {_z(z[signal])} at bar {signal}: {rule}."
+
+
+def _mistakes(
+    ours: pd.DataFrame, z: Floats, strategy: Strategy
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The usual slips in writing this strategy, with the trades that each gives."""
+    window, cooldown = strategy.window, strategy.cooldown
+    # One more bar, so that a signal on the last one counts.
+    all_signals = trades_from(np.append(z, np.nan), strategy)
+    yield "same-bar execution", all_signals.assign(bar=all_signals["bar"] - 1)
+    yield "execution one bar late, or bars counted from 1", ours.assign(bar=ours["bar"] + 1)
+    yield "long and short swapped", ours.assign(**{leg: -ours[leg] for leg in LEGS})
+    yield "no cooldown", trades_from(z, replace(strategy, cooldown=0))
+    for bars in (max(cooldown - 1, 0), cooldown + 1):
+        yield (
+            f"a cooldown of {count(bars, 'bar')}",
+            trades_from(z, replace(strategy, cooldown=bars)),
+        )
+    yield "ddof=0", trades_from(z * math.sqrt(window / (window - 1)), strategy)
+    if window > 2:
+        yield "a warm-up one bar short", trades_from(z, replace(strategy, window=window - 1))
+
+
+def _side(held: Positions) -> str:
+    nifty, banknifty = held.tolist()
+    return SIDES[nifty] if nifty == -banknifty else f"NIFTY {nifty:+}, BANKNIFTY {banknifty:+}"
+
+
+def _z(value: float) -> str:
+    return UNDEFINED if np.isnan(value) else number(value, 4, signed=True)

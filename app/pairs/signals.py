@@ -1,0 +1,137 @@
+"""Closes -> z-scores -> changes of position."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from app.errors import InputError
+from app.pairs.strategy import LEGS, Strategy
+from app.session import Floats
+
+# A spread that moves by less than this share of the price moves only by rounding.
+_ROUNDING = 1e-12
+_BARS_AT_ONCE = 16_384  # few enough to stay in the processor's cache
+
+
+def generate_trades(
+    nifty_df: pd.DataFrame,
+    banknifty_df: pd.DataFrame,
+    *,
+    hedge_ratio: float = Strategy.hedge_ratio,
+    window: int = Strategy.window,
+    entry_z: float = Strategy.entry_z,
+    exit_z: float = Strategy.exit_z,
+    cooldown: int = Strategy.cooldown,
+) -> pd.DataFrame:
+    """One row for each change of position: `bar`, `nifty_position` and `banknifty_position`.
+
+    The frames need `Close` and the same `Date`, as a column or the index, oldest first. `bar`
+    counts rows from 0, and is the bar after the signal's.
+    """
+    strategy = Strategy(hedge_ratio, window, entry_z, exit_z, cooldown)
+    nifty, banknifty = _closes(nifty_df, "nifty_df"), _closes(banknifty_df, "banknifty_df")
+    _check_aligned(_dates(nifty_df), _dates(banknifty_df))
+    return trades_from(z_scores(nifty, banknifty, strategy), strategy)
+
+
+def spread_of(nifty: Floats, banknifty: Floats, strategy: Strategy) -> Floats:
+    return nifty - strategy.hedge_ratio * banknifty
+
+
+def z_scores(nifty: Floats, banknifty: Floats, strategy: Strategy) -> Floats:
+    """NaN where the window is not yet full, has a missing price or has no variance."""
+    window = int(strategy.window)
+    z = np.full(len(nifty), np.nan)
+    if len(z) < window:
+        return z
+    step = window * (_BARS_AT_ONCE // window + 1)
+    for start in range(0, len(z), step):
+        bars = slice(max(start - window, 0), start + step)
+        with np.errstate(all="ignore"):
+            spread = spread_of(nifty[bars], banknifty[bars], strategy)
+            above_mean, std = _rolling(spread, window)
+            scores = np.where(std > _ROUNDING * np.abs(nifty[bars]), above_mean / std, np.nan)
+        z[start : bars.stop] = scores[start - bars.start :]
+    return z
+
+
+def _rolling(values: Floats, window: int) -> tuple[Floats, Floats]:
+    """Each value less its window's mean, and that window's standard deviation (ddof 1).
+
+    A running sum, as in pandas' `rolling`, carries the rounding of every bar that has passed
+    through it. So the values are cut into rows of one window. Any window is then the tail of one
+    row and the head of the next, and is summed from its own bars alone, measured from the first
+    bar of that head.
+    """
+    rows = np.full((-(-len(values) // window) + 1, window), np.nan)
+    rows.ravel()[window : window + len(values)] = values
+    origin = rows[1:, :1]
+    heads, tails = rows[1:] - origin, rows[:-1, :0:-1] - origin
+
+    def window_sums(heads: Floats, tails: Floats) -> Floats:
+        sums = heads.cumsum(axis=1)
+        sums[:, :-1] += tails.cumsum(axis=1)[:, ::-1]
+        return sums
+
+    mean = window_sums(heads, tails) / window
+    variance = (window_sums(heads**2, tails**2) - window * mean**2) / (window - 1)
+    return (heads - mean).ravel()[: len(values)], np.sqrt(variance).ravel()[: len(values)]
+
+
+def trades_from(z: Floats, strategy: Strategy) -> pd.DataFrame:
+    """Walk from signal to signal rather than from bar to bar."""
+    size = np.abs(z[:-1])  # a signal on the last bar has no bar to trade on
+    # As bytes, because `find` stops at the first hit and numpy's searches do not.
+    entries, exits = (size > strategy.entry_z).tobytes(), (size < strategy.exit_z).tobytes()
+    signals, ready = [], int(strategy.window)
+    while (entered := entries.find(True, ready)) >= 0:
+        signals.append(entered)
+        if (exited := exits.find(True, entered + 1)) < 0:
+            break
+        signals.append(exited)
+        ready = exited + 1 + int(strategy.cooldown)
+
+    bars = np.array(signals, dtype=np.int64)
+    side = -np.sign(z[bars]).astype(np.int64)
+    side[1::2] = 0
+    return pd.DataFrame({"bar": bars + 1, LEGS[0]: side, LEGS[1]: -side})
+
+
+def _column(frame: pd.DataFrame, *names: str) -> "pd.Series[Any] | None":
+    places = {str(name).strip().lower(): place for place, name in enumerate(frame.columns)}
+    return next((frame.iloc[:, places[name]] for name in names if name in places), None)
+
+
+def _closes(frame: pd.DataFrame, name: str) -> Floats:
+    if (column := _column(frame, "close")) is None:
+        raise InputError(f"{name} has no Close column. It has {list(frame.columns)}.")
+    try:
+        closes = column.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: Close must hold numbers, or NaN for none: {error}.") from None
+    if (wrong := closes <= 0).any():
+        bar = wrong.argmax()
+        raise InputError(f"{name}: Close is {closes[bar]:g} at bar {bar}. Use NaN for no price.")
+    return np.asarray(closes)
+
+
+def _dates(frame: pd.DataFrame) -> "pd.Index[Any]":
+    column = _column(frame, "date", "datetime")
+    return frame.index if column is None else pd.Index(column)
+
+
+def _check_aligned(nifty: "pd.Index[Any]", banknifty: "pd.Index[Any]") -> None:
+    fault = None
+    if len(nifty) != len(banknifty):
+        fault = f"nifty_df has {len(nifty):,} rows and banknifty_df has {len(banknifty):,}"
+    elif not nifty.equals(banknifty) and (differs := nifty != banknifty).any():
+        bar = int(differs.argmax())
+        fault = f"bar {bar} is {nifty[bar]!r} in nifty_df and {banknifty[bar]!r} in banknifty_df"
+    if fault:
+        raise InputError(f"The frames are not aligned: {fault}. Keep the Dates that both have.")
+    if len(nifty) and isinstance(nifty[0], str):  # parsing them all would outlast the backtest
+        ends = pd.to_datetime(nifty[[0, -1]], format="ISO8601", errors="coerce", utc=True)
+        nifty = ends.dropna()
+    if isinstance(nifty, pd.DatetimeIndex) and not nifty.dropna().is_monotonic_increasing:
+        raise InputError("The frames are not in time order. Sort both by Date, oldest first.")

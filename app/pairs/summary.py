@@ -1,0 +1,64 @@
+"""A backtest's figures in words, for the terminal and the report alike."""
+
+from collections.abc import Sequence
+
+from app.pairs.pnl import PLACES, TITLES, Figures, exposure_words
+from app.verdict.text import count, inr, number, percent
+
+
+def sentence(metrics: Figures) -> str:
+    if not metrics["total_spread_entries"]:
+        return "No trades: the z-score never gave a signal to enter."
+
+    def outcome(points: float) -> str:
+        return f"{'lost' if points < 0 else 'made'} {number(abs(points))}"
+
+    return (
+        f"{outcome(metrics['total_pnl']).capitalize()} points before costs, and "
+        f"{outcome(metrics['after_costs']['total_pnl'])} after them, "
+        f"on {count(metrics['total_spread_entries'], 'spread trade')}."
+    )
+
+
+def lots(metrics: Figures) -> str:
+    each = f"{count(metrics['settings']['lots'], 'lot')} of each future"
+    sizes = ", then ".join(f"{nifty}:{bank}" for nifty, bank in metrics["in_lots"]["lot_sizes"])
+    return f"{each} (units {sizes}, not 1:1)" if sizes else each
+
+
+def lines(metrics: Figures) -> list[str]:
+    rows = [["Fill", *TITLES.values(), "After costs"]]
+    for fill, figures in metrics["fills"].items():
+        rows.append(
+            [
+                fill + " *" * (fill == metrics["fill"]),
+                *(number(figures[name], places) for name, places in PLACES.items()),
+                number(figures["after_costs"]["total_pnl"]),
+            ]
+        )
+    rupees = metrics["in_lots"]
+    facts = {
+        "Exposure": exposure_words(metrics),
+        "Open position": f"{side}, marked at the last close"
+        if (side := metrics["open_position"])
+        else "none",
+        "Costs": f"{number(metrics['after_costs']['costs'])} points, with slippage of "
+        f"{metrics['settings']['slippage']:g} on each order",
+        "In lots": f"{inr(rupees['net_inr'])} after costs ({percent(rupees['return_pct'])} of "
+        f"capital) with {lots(metrics)}",
+    }
+    return [
+        *table(rows),
+        "  Index points, one unit a leg. * The fill of the lines below, and of the trades.",
+        "",
+        *(f"  {name:<15}{fact}" for name, fact in facts.items()),
+        "",
+        sentence(metrics),
+    ]
+
+
+def table(rows: Sequence[Sequence[str]], words: Sequence[int] = (0,)) -> list[str]:
+    """Aligned columns: those in `words` to the left, the figures to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    formats = [f"{{:{'<' if i in words else '>'}{width}}}" for i, width in enumerate(widths)]
+    return ["  " + "   ".join(formats).format(*row).rstrip() for row in rows]
