@@ -9,7 +9,7 @@ from app.results import RunInfo
 from app.verdict.luck import SIGNIFICANT
 from app.verdict.settings import VerdictSettings
 from app.verdict.summary import MANY_INVALID, MIN_TRADES
-from app.verdict.text import UNDEFINED, count, inr, number, p_value, percent
+from app.verdict.text import UNDEFINED, count, inr, number, p_value, percent, points
 
 
 def _bare_p(p: float) -> str:
@@ -33,7 +33,7 @@ def comparison_lines(
 ) -> list[str]:
     periods = [period for _, period in table.groupby("best", sort=False)]
     lines = [
-        f"Priced alike: {count(settings.lots, 'lot')}, {settings.slippage:g} points of slippage. "
+        f"Priced alike: {count(settings.lots, 'lot')}, {points(settings.slippage)} of slippage. "
         f"Each p is corrected for comparing {count(len(table), 'run')}.",
         "p luck: against coin flips. p vs best: a paired test on daily P&L against the top row.",
         *_cautions(table, infos),

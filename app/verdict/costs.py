@@ -92,11 +92,11 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error.strerror}. Give --rates a TOML file.") from None
     except ValueError as error:
         raise InputError(f"{path} is not UTF-8 TOML: {error}. {BUILT_IN} is an example.") from None
-    version = table.pop("format", None)
+    version = table.pop("format_version", None)
     if type(version) is int and version > RATES_FORMAT:
         raise InputError(f"{path} is for a newer banknifty-engine. Upgrade to read it.")
     if version != RATES_FORMAT:
-        raise InputError(f"{path} must start with the line `format = {RATES_FORMAT}`.")
+        raise InputError(f"{path} must start with the line `format_version = {RATES_FORMAT}`.")
     return table
 
 

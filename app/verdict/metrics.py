@@ -19,7 +19,7 @@ Figures = dict[str, Any]
 def measure(study: Study, *, intervals: bool) -> Figures:
     run, info = study.run, study.run.info
     return {
-        "format": METRICS_FORMAT,
+        "format_version": METRICS_FORMAT,
         "decider": info.decider,
         "model": info.model,
         "labels": info.labels,

@@ -36,7 +36,7 @@ def opposite_trades(trades: pd.DataFrame, run: Run) -> pd.DataFrame:
     opened = opening_ticks(trades, log)
     entry = trades["entry_price"].to_numpy(float)
     stop, target = (
-        2 * entry - log[name].to_numpy(float)[opened] for name in ("stoploss", "target")
+        (2 * entry - log[name].to_numpy(float)[opened]).round(6) for name in ("stoploss", "target")
     )
     flattened = _flattening_ticks(run, opened, -side)
     last = log[["timestamp", "last_price"]].iloc[np.minimum(flattened, len(log) - 1)]

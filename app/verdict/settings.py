@@ -53,7 +53,7 @@ def earlier_settings(out_dir: Path) -> VerdictSettings:
         return VerdictSettings()
     try:
         metrics = json.loads(path.read_bytes())
-        if metrics["format"] <= METRICS_FORMAT:
+        if metrics["format_version"] <= METRICS_FORMAT:
             stored = metrics["settings"]
             cutoff = stored["model_cutoff"] and date.fromisoformat(stored["model_cutoff"])
             return VerdictSettings(**{**stored, "model_cutoff": cutoff})

@@ -2,7 +2,7 @@
 
 from app.verdict.luck import SIGNIFICANT
 from app.verdict.metrics import Figures
-from app.verdict.text import count, inr, number, p_value, percent
+from app.verdict.text import count, inr, number, p_value, percent, points
 
 MIN_TRADES = 30  # below this, the sentence does not speak of luck
 MANY_INVALID = 0.10  # of the ticks
@@ -40,6 +40,8 @@ def lines(metrics: Figures, *, report: bool) -> list[str]:
         f"({percent(metrics['invalid_ticks'] / metrics['ticks'] * 100)})",
         "Trades": _trades(metrics),
         "Open position": open_position(metrics),
+        "Priced as": f"{count(metrics['settings']['lots'], 'lot')} of futures at the index's "
+        f"prices (no basis, no rolls), on {inr(metrics['settings']['capital'])}",
         "P&L": f"{inr(metrics['gross_inr'])} gross − {inr(metrics['costs_inr'])} costs = "
         f"{inr(metrics['net_inr'])} net ({percent(metrics['return_pct'], signed=True)} of capital)",
         "Risk": f"Sharpe {number(metrics['sharpe'])}, Sortino {number(metrics['sortino'])}, "
@@ -92,8 +94,12 @@ def straddles_cutoff(metrics: Figures) -> bool:
 def may_remember(metrics: Figures) -> bool:
     """Whether a model could have met some of these days in training, and recognise them."""
     exposed = metrics["cutoff"] is None or metrics["cutoff"]["before"] is not None
-    asked = metrics["decider"] == "model" or metrics["model_bill"] is not None
-    return asked and exposed and not metrics["blind"] and not metrics["synthetic"]
+    recognisable = not metrics["blind"] and not metrics["synthetic"]
+    return metrics["decider"] == "model" and exposed and recognisable
+
+
+def is_custom(metrics: Figures) -> bool:
+    return metrics["decider"] not in ("model", "rules")
 
 
 def luck(metrics: Figures) -> str:
@@ -113,20 +119,23 @@ def memory(metrics: Figures) -> str:
         return f"every day is within the model's training (to {cutoff['date']}); try --blind"
     if may_remember(metrics):
         return "no --model-cutoff was given, so the model may remember these days from training"
+    if is_custom(metrics):
+        return "the engine cannot know what custom code has read or was fitted to"
+    if metrics["decider"] == "rules":
+        return "no model was asked, so none can remember these days"
     if metrics["synthetic"]:
         return "the prices are synthetic, so no model can remember them"
     if cutoff and cutoff["after"]:
         return f"every day is after the model's cutoff, {cutoff['date']}"
-    if metrics["blind"]:
-        return "dates were hidden and prices rescaled; compare with an open run to see memory"
-    return "no model was asked, so none can remember these days"
+    return "dates were hidden and prices rescaled; a gap to an open run would show memory"
 
 
 def slippage(metrics: Figures) -> str:
-    assumed = f"{metrics['settings']['slippage']:g} points assumed on each stop and flatten"
+    assumed = f"{points(metrics['settings']['slippage'])} assumed on each stop and flatten"
     if (limit := metrics["breakeven_slippage"]) is not None:
         return f"{assumed}; the profit is gone at {number(limit, 1)}"
-    return f"{assumed}; it loses even with none" if metrics["net_inr"] < 0 else assumed
+    loses = metrics["net_inr"] + metrics["cost_items_inr"]["slippage"] < 0
+    return f"{assumed}; it loses even with none" if loses else assumed
 
 
 def bill(metrics: Figures) -> str:
@@ -151,7 +160,8 @@ def open_position(metrics: Figures) -> str:
         return "none"
     return (
         f"{held['side']} from {number(held['entry_price'])}, marked at "
-        f"{number(held['last_price'])}: {inr(held['net_inr'], signed=True)}, included in the P&L"
+        f"{number(held['last_price'])}: {'down' if held['net_inr'] < 0 else 'up'} "
+        f"{inr(abs(held['net_inr']))}, included in the P&L"
     )
 
 

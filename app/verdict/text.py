@@ -37,5 +37,9 @@ def count(how_many: int, noun: str) -> str:
     return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
 
 
+def points(how_many: float) -> str:
+    return f"{how_many:g} point{'' if how_many == 1 else 's'}"
+
+
 def _sign(value: float, signed: bool) -> str:
     return "−" if value < 0 else "+" if signed and value > 0 else ""

@@ -36,7 +36,7 @@ const Page = (() => {
       },
       grid: { vertLines: { visible: false }, horzLines: { color: `${colour("rule")}90` } },
       crosshair: { mode: LightweightCharts.CrosshairMode.Normal },
-      rightPriceScale: { borderVisible: false, scaleMargins: { top: 0.08, bottom: 0.08 } },
+      rightPriceScale: { borderVisible: false, entireTextOnly: true, scaleMargins: { top: 0.08, bottom: 0.08 } },
       timeScale: {
         borderColor: colour("rule"),
         timeVisible: intraday,

@@ -40,7 +40,7 @@ def _luck(metrics: Figures) -> Answer:
         return Answer("Probably not", detail, "gain")
     if summary.trails_coin_flips(metrics):
         return Answer("Worse than luck", detail, "loss")
-    return Answer("It could be", detail, "doubt")
+    return Answer("It could be" if metrics["net_inr"] > 0 else "No sign of skill", detail, "doubt")
 
 
 def _future(metrics: Figures) -> Answer:
@@ -53,11 +53,15 @@ def _future(metrics: Figures) -> Answer:
         return Answer("Split at the cutoff", detail)
     if summary.may_remember(metrics):
         return Answer("It may remember", summary.memory(metrics), "doubt")
+    if summary.is_custom(metrics):
+        return Answer("Cannot tell", summary.memory(metrics), "doubt")
     return Answer("Run blind" if metrics["blind"] else "Not from memory", summary.memory(metrics))
 
 
 def _why(metrics: Figures) -> Answer:
-    evidence = "its reasons and the exact prompt" if metrics["model_bill"] else "its reasons"
+    evidence = "reasons and exact prompt" if metrics["model_bill"] else "reasons"
     if metrics["trades"]:
-        return Answer(count(metrics["trades"], "trade"), f"each with its candles and {evidence}")
-    return Answer(count(metrics["ticks"], "decision"), f"each with {evidence}")
+        return Answer(
+            count(metrics["trades"], "trade"), f"see each one's chart, with its {evidence}"
+        )
+    return Answer(count(metrics["ticks"], "decision"), f"see each one's {evidence}")

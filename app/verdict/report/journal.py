@@ -69,7 +69,9 @@ def packed_days(study: Study) -> list[str]:
 
 def _ticks_by_day(run: Run) -> dict[int, list[Row]]:
     summaries = {
-        row.pop("timestamp"): row for log in (run.expert_log, run.summary_log) for row in _rows(log)
+        row.pop("timestamp"): row
+        for log in (run.expert_log, run.summary_log)
+        for row in _rows(log.drop(columns="source"))
     }
     ticks = defaultdict(list)
     for tick in _rows(run.trade_log):

@@ -5,6 +5,7 @@
 
   const DAY = 86400;
   const PAGE_SIZE = 8;
+  const wide = matchMedia("(min-width: 761px)").matches;
   const byId = (id) => document.getElementById(id);
   const capital = (words) => words[0].toUpperCase() + words.slice(1);
   const tone = (amount) => (amount > 0 ? "gain" : amount < 0 ? "loss" : "");
@@ -20,6 +21,11 @@
     const style = { colour: curve.colour, width: curve.colour === "accent" ? 2 : 1 };
     return [{ ...style, name: curve.name, values: curve.equity }, { ...style, values: curve.drawdown, pane: 1 }];
   }));
+  LightweightCharts.createTextWatermark(equity.panes()[1], {
+    horzAlign: "left",
+    vertAlign: "bottom",
+    lines: [{ text: "Drawdown", color: colour("muted"), fontSize: 12, fontFamily: colour("sans") }],
+  });
   const ownCurve = equity.panes()[0].getSeries().at(-1);
   ownCurve.createPriceLine({ price: 0, color: colour("third"), axisLabelVisible: false });
   if (data.cutoff !== null) {
@@ -143,14 +149,17 @@
   const levels = [["Target", "gain", "target"], ["Entry", "accent", "entry"], ["Stop", "loss", "stoploss"]].map(
     ([name, colourName, key]) => {
       byId("candles-legend").append(Page.legendItem(name, colourName));
+      // Each level is shaded back to the entry, which shows the reward and the risk.
+      const [line, wash] = [colour(colourName), `${colour(colourName)}22`];
       const options = {
-        ...quiet, color: colour(colourName), lineWidth: 2, crosshairMarkerVisible: false,
-        lineType: LightweightCharts.LineType.WithSteps,
+        ...quiet, lineWidth: 2, crosshairMarkerVisible: false, lineType: LightweightCharts.LineType.WithSteps,
+        topLineColor: line, topFillColor1: wash, topFillColor2: wash,
+        bottomLineColor: line, bottomFillColor1: wash, bottomFillColor2: wash,
       };
-      return [key, chart.addSeries(LightweightCharts.LineSeries, options)];
+      return [key, chart.addSeries(LightweightCharts.BaselineSeries, options)];
     },
   );
-  const view = { zoomed: matchMedia("(max-width: 760px)").matches, whole: null, trade: null };
+  const view = { zoomed: !wide, whole: null, trade: null };
 
   function frame() {
     byId("zoom").textContent = view.zoomed ? "Whole day" : "Zoom to the trade";
@@ -169,16 +178,17 @@
       const standing = (time) => ({ ...trade.levels.findLast((level) => level.timestamp <= time), entry: trade.entry_price });
       const span = bars.slice(first, Math.max(last, first + 1) + 1);
       for (const [key, series] of levels) {
+        series.applyOptions({ baseValue: { type: "price", price: trade.entry_price } });
         series.setData(span.map(({ time }) => ({ time, value: standing(Math.min(time, trade.exit_time))[key] })));
       }
-      const mark = (bar, price, buys, text) => ({
-        time: bars[bar].time, price, text, color: colour("ink"),
-        position: buys ? "atPriceBottom" : "atPriceTop", shape: buys ? "arrowUp" : "arrowDown",
+      const mark = (bar, buys, text) => ({
+        time: bars[bar].time, text, color: colour("ink"),
+        position: buys ? "belowBar" : "aboveBar", shape: buys ? "arrowUp" : "arrowDown",
       });
       const long = trade.side === "long";
       markers.setMarkers([
-        mark(first, trade.entry_price, long, long ? "Buy" : "Sell"),
-        mark(last, trade.exit_price, !long, trade.exit_reason === "open" ? "Still open" : "Exit"),
+        mark(first, long, long ? "Buy" : "Sell"),
+        mark(last, !long, trade.exit_reason === "open" ? "Still open" : "Exit"),
       ]);
       view.trade = { from: Math.max(first - 25, 0), to: Math.min(last + 25, bars.length - 1) };
     }
@@ -210,14 +220,14 @@
     const role = opened ? "opened this trade" : closed ? "closed this trade" : trade ? "" : tick.phase;
     const trading = tick.status === "Trade";
     const plan = trading ? capital(tick.type) : tick.status === "invalid" ? "No valid reply" : "No trade";
-    const summary = Object.entries(tick.summary).map(([key, words]) => pair(fieldName(key), words));
+    const summary = Object.entries(tick.summary).filter(([, words]) => words).map(([key, words]) => pair(fieldName(key), words));
     return element("li", { className: tick.status === "invalid" ? "invalid" : opened || closed ? "key" : "" },
       element("h4", {}, withDay && `${day(tick.timestamp)}, `, `${clock(tick.timestamp)} · ${plan}`, element("span", { className: "note" }, role)),
       trading && element("p", { className: "note" }, `Entry ${number(tick.entry_at)} · stop ${number(tick.stoploss)} · target ${number(tick.target)}`),
       element("blockquote", {}, tick.brief_reason),
-      summary.length > 0 && fold("Its reading of the market", false, element("dl", {}, summary)),
-      tick.news && fold("The news it saw", opened && tick.news.length < 600, element("p", { className: "news" }, tick.news)),
       tick.calls.length > 0 && element("button", { onclick: () => showPrompt(tick) }, "Exact prompt and reply"),
+      tick.news && fold("The news it saw", opened && tick.news.length < 600, element("p", { className: "news" }, tick.news)),
+      summary.length > 0 && fold("Its reading of the market", opened && wide, element("dl", {}, summary)),
     );
   }
 

@@ -1,0 +1,129 @@
+"""Runs of the real engine, kept in memory, and the deciders that the verdict is tested on."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from app import logs
+from app.clock import ticks_of
+from app.dataio import assemble
+from app.deciders import RuleDecider
+from app.engine import Engine
+from app.market import Market
+from app.models import Decision, TradePlan
+from app.readers import Table
+from app.results import Run, RunInfo
+from app.sample import random_walks
+
+
+class World:
+    def __init__(self, bars):
+        self.bars = bars
+        self.market = Market.of(assemble({"banknifty_1m": Table(bars, Path("bars"))}))
+        self.ticks = ticks_of(self.market.minutes.time)
+
+    def logs(self, decider, ticks, independent_days=False):
+        steps, rows = [], defaultdict(list)
+        Engine(self.market, decider, independent_days).run(ticks, steps.append)
+        for step in steps:
+            for name, added in logs.rows_of(step).items():
+                rows[name] += added
+        return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.SCHEMAS}
+
+    def run(self, decider, /, ticks=slice(None), *, calls=(), baseline=True, **info):
+        """A Run whose directory is `out` in the working directory."""
+        ticks = self.ticks[ticks]
+        info = replace(RunInfo("model", "stand-in", planned_ticks=len(ticks)), **info)
+        frames = self.logs(decider, ticks, info.independent_days)
+        rules = self.logs(RuleDecider(), ticks, info.independent_days) if baseline else frames
+        times = self.bars["datetime"]
+        inside = (times >= ticks[0].time) & (times < ticks[-1].time) if ticks else []
+        return Run(
+            Path("out"),
+            info,
+            **frames,
+            bars=self.bars.loc[inside],
+            rule_stats_log=rules["stats_log"],
+            calls=list(calls),
+        )
+
+
+@cache
+def random_walk(days=40, first_day="2024-01-01", seed=0):
+    days = pd.bdate_range(first_day, periods=days)
+    return World(random_walks(days, np.random.RandomState(seed))[0])
+
+
+def bracket(side, entry, target, stop, reason="a test's plan"):
+    """`target` and `stop` are distances in points."""
+    sign = 1 if side == "long" else -1
+    levels = {"target": entry + sign * target, "stoploss": entry - sign * stop, "entry_at": entry}
+    levels = {name: round(level, 2) for name, level in levels.items()}
+    return TradePlan(status="Trade", brief_reason=reason, type=side, **levels)
+
+
+@dataclass
+class Coin:
+    """Picks sides at random. Its habits, such as a near target, are no skill."""
+
+    seed: int = 0
+    target: float = 150
+    stop: float = 150
+    pullback: float = 0  # how far behind the price its entry waits
+    holds: bool = False  # keeps a position's side and levels until one is hit
+    flat: float = 0.2  # its share of No trade
+
+    def decide(self, view):
+        dice = random.Random(f"{self.seed} {view.time}")
+        if self.holds and (held := view.position):
+            return bracket(held.side, held.entry_price, self.target, self.stop)
+        if dice.random() < self.flat:
+            return TradePlan.no_trade("tails")
+        side = dice.choice(["long", "short"])
+        entry = view.last_price - (self.pullback if side == "long" else -self.pullback)
+        return bracket(side, round(entry, 2), self.target, self.stop)
+
+
+@dataclass
+class Oracle:
+    """Is handed the price of the next tick, and takes its side (or, if `wrong`, the other)."""
+
+    world: World
+    wrong: bool = False
+
+    def __post_init__(self):
+        prices = map(self.world.market.last_price, self.world.ticks[1:])
+        self.future = dict(zip((tick.time for tick in self.world.ticks), prices, strict=False))
+
+    def decide(self, view):
+        rising = self.future.get(view.time, 0) > view.last_price
+        return bracket("long" if rising != self.wrong else "short", view.last_price, 300, 300)
+
+
+class Script:
+    """Gives these plans in turn, then No trade. None is a tick without a valid reply."""
+
+    def __init__(self, *plans):
+        self.plans = iter(plans)
+
+    def decide(self, view):
+        plan = next(self.plans, TradePlan.no_trade("the script has ended"))
+        return Decision(None, None, "the reply was not JSON") if plan is None else plan
+
+
+def steps(*days):
+    """A market by hand. Each day is (date, {"HH:MM": price}); a bar there moves to that price."""
+    frames = []
+    for day, moves in days:
+        times = pd.date_range(f"{day} 09:15", f"{day} 15:29", freq="min")
+        close = pd.Series({pd.Timestamp(f"{day} {at}"): price for at, price in moves.items()})
+        close = close.reindex(times).ffill().astype(float)
+        open_ = close.shift().bfill()
+        ends = {"high": np.maximum(open_, close), "low": np.minimum(open_, close)}
+        frames.append(pd.DataFrame({"datetime": times, "open": open_, **ends, "close": close}))
+    return World(pd.concat(frames, ignore_index=True))

@@ -1,0 +1,112 @@
+"""`run`, `report` and `compare` as a user types them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from app.cli import main
+from tests.support.model_server import ModelServer
+from tests.support.paths import ROOT, SAMPLE
+
+DAYS = ["--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-01-05"]
+
+
+def command(*words):
+    return main([str(word) for word in words])
+
+
+def metrics(out="out"):
+    return json.loads(Path(out, "metrics.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A model's run, whose server is gone by the time a test sees it."""
+    out = tmp_path_factory.mktemp("finished")
+    with ModelServer() as server:
+        assert command("run", *DAYS, "--out-dir", out, "--lots", 2, *server.flags) == 0
+    return out
+
+
+@pytest.fixture
+def out(finished):
+    return Path(shutil.copytree(finished, "out"))
+
+
+def test_report_prices_the_same_trades_anew_with_no_model(out, capsys):
+    before, page = pd.read_parquet(out / "trades.parquet"), (out / "report.html").read_bytes()
+    assert command("report", out, "--slippage", 12, "--price-in", 2, "--price-out", 10) == 0
+    after = pd.read_parquet(out / "trades.parquet")
+    slipped = (after["exit_reason"] != "target") * 10 * 30
+    assert slipped.any()
+    assert after["net_inr"].tolist() == pytest.approx((before["net_inr"] - slipped).tolist())
+    assert after["pnl_pct"].equals(before["pnl_pct"])
+    assert pd.read_excel(out / "trades.xlsx")["net_inr"].tolist() == after["net_inr"].tolist()
+    assert metrics()["model_bill"]["cost"] == pytest.approx(45 * (0.002 + 0.001))
+    assert capsys.readouterr().out.splitlines()[-1] == metrics()["sentence"]
+    assert (out / "report.html").read_bytes() != page
+
+
+def test_report_with_no_flags_writes_the_same_bytes(out, finished):
+    assert command("report", out) == 0
+    for name in ("metrics.json", "report.html"):
+        assert (out / name).read_bytes() == (finished / name).read_bytes()
+
+
+def test_report_keeps_earlier_settings_until_told_to_forget(out):
+    Path("free.toml").write_text("format_version = 1\nbrokerage_inr = 0")
+    command("report", out, "--model-cutoff", "2024-01-02", "--rates", "free.toml")
+    command("report", out, "--slippage", 0)
+    kept = metrics()
+    assert (kept["settings"]["lots"], kept["cutoff"]["date"]) == (2, "2024-01-02")
+    assert kept["cost_items_inr"]["brokerage"] == kept["cost_items_inr"]["slippage"] == 0
+    command("report", out, "--defaults")
+    assert (metrics()["settings"]["lots"], metrics()["cutoff"]) == (1, None)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["report", "nowhere"], "holds no run"),
+        (["report", "out", "--lots", "0"], "--lots must be"),
+        (["report", "out", "--model-cutoff", "01/02/2024"], "not a date such as"),
+        (["report", "out", "--rates", "lost.toml"], "lost.toml"),
+        (["run", *DAYS, "--out-dir", "new", "--rates", "lost.toml"], "lost.toml"),
+        (["compare", "out", "./out/"], "two different runs"),
+        (["compare", "out", "nowhere"], "holds no run"),
+    ],
+)
+def test_a_bad_command_is_refused_and_changes_nothing(out, capsys, words, complaint):
+    files = {path: path.read_bytes() for path in out.iterdir() if path.is_file()}
+    assert command(*words) == 2
+    assert complaint in capsys.readouterr().err
+    assert files == {path: path.read_bytes() for path in files}
+    assert list(Path().iterdir()) == [out]
+
+
+def test_compare_prices_every_run_alike(out, capsys):
+    command("run", *DAYS, "--out-dir", "rules", "--no-report", "--no-excel", "--slippage", 9)
+    command("report", out, "--defaults")
+    capsys.readouterr()
+    assert command("compare", out, "rules") == 0
+    text = capsys.readouterr().out
+    assert f"₹{abs(metrics()['net_inr']):,.0f}" in text
+    assert "Synthetic data: not a real market. (every run)" in text
+    assert "no model decided. (rules)" in text
+
+
+def test_without_the_report_nothing_heavy_loads_and_no_stale_page_stays(out):
+    code = (
+        "import sys; from app.results import load_run; from app.verdict import *;"
+        f"publish(load_run({str(out.absolute())!r}), VerdictSettings(), excel=False, report=False);"
+        "print({'scipy', 'jinja2', 'openpyxl', 'app.engine'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b"set()"
+    assert not (out / "report.html").exists()
+    assert 0 < metrics()["p_value"] <= 1
+    assert metrics()["sharpe_interval"] is None

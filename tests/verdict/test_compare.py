@@ -1,0 +1,85 @@
+import pandas as pd
+import pytest
+
+from app.verdict import VerdictSettings
+from app.verdict.compare import compare_runs
+from app.verdict.study import study_run
+from tests.verdict.runs import Coin, Oracle, Script, random_walk
+
+WORLD, SETTINGS = random_walk(), VerdictSettings()
+
+
+def compared(runs, groups=None):
+    comparison = compare_runs(runs, SETTINGS, groups)
+    return comparison.table.set_index("run"), "\n".join(comparison.lines)
+
+
+def test_the_best_comes_first_and_a_real_lead_is_significant():
+    runs = {"a": WORLD.run(Coin(1)), "oracle": WORLD.run(Oracle(WORLD)), "b": WORLD.run(Coin(2))}
+    table, text = compared(runs)
+    assert table.index[0] == "oracle"
+    assert (table["p_vs_best"][1:] < 0.01).all()
+    assert table.loc["oracle", "p_corrected"] == 3 * table.loc["oracle", "p_value"]
+    own = study_run(runs["a"], SETTINGS)
+    assert table.loc["a", "net_inr"] == pytest.approx(own.ledger["net_inr"].sum())
+    assert table.loc["a", "p_value"] == own.flips.p_value
+    assert "beats every other run by more than chance" in text
+
+
+def test_more_runs_make_the_same_lead_count_for_less():
+    runs = {str(seed): WORLD.run(Coin(seed)) for seed in range(6)}
+    many, text = compared(runs)
+    best, worst = many.index[[0, -1]]
+    two, _ = compared({best: runs[best], worst: runs[worst]})
+    assert many.loc[worst, "p_vs_best"] > 2 * two.loc[worst, "p_vs_best"]
+    assert "its lead could be chance" in text
+
+
+def test_identical_runs_do_not_differ():
+    table, _ = compared(dict.fromkeys("ab", WORLD.run(Coin())))
+    assert table["p_vs_best"].iloc[1] == 1
+
+
+def test_overlapping_runs_are_compared_on_the_days_they_share():
+    early, late = WORLD.run(Coin(1), slice(30 * 8)), WORLD.run(Coin(2), slice(10 * 8, None))
+    table, text = compared({"early": early, "late": late})
+    assert table["days"].tolist() == [20, 20]
+    shared = study_run(early, SETTINGS).daily_pnl[10:].sum()
+    assert table.loc["early", "net_inr"] == pytest.approx(shared)
+    assert "2024-01-15 to 2024-02-09, 20 days in common" in text
+
+
+@pytest.mark.parametrize(
+    "other", [{"ticks": slice(160, None)}, {"ticks": slice(0)}, {"synthetic": True}]
+)
+def test_runs_that_share_no_real_day_are_not_comparable(other):
+    table, text = compared({"a": WORLD.run(Coin(), slice(160)), "b": WORLD.run(Coin(), **other)})
+    assert table["p_vs_best"].isna().all()
+    assert "not comparable" in text
+    assert "did best" not in text
+
+
+def test_a_group_shows_its_spread_over_seeds():
+    runs = {f"seed {seed}": WORLD.run(Coin(seed)) for seed in range(3)}
+    table, text = compared(runs, dict.fromkeys(runs, "coin"))
+    net = table["net_inr"]
+    assert table["group"].tolist() == ["coin"] * 3
+    assert f"₹{abs(net.mean()):,.0f}, standard deviation ₹{net.std():,.0f}" in text
+
+
+def test_the_gap_between_a_blind_and_an_open_run_is_named():
+    _, text = compared({"open": WORLD.run(Oracle(WORLD)), "blind": WORLD.run(Coin(), blind=True)})
+    assert "more open than blind" in text
+
+
+def test_doubtful_runs_are_named():
+    runs = {
+        "broken": WORLD.run(Script(*[None] * 320)),
+        "stopped": WORLD.run(Coin(), planned_ticks=999, decider="rules"),
+    }
+    table, text = compared(runs)
+    assert pd.isna(table.loc["broken", "p_value"])
+    assert "no valid reply. (broken)" in text
+    assert "Unfinished. (stopped)" in text
+    assert "no model decided. (stopped)" in text
+    assert "nan" not in text
