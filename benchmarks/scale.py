@@ -1,0 +1,171 @@
+"""Speed and scale, each beside its peer or baseline: `python -m benchmarks.scale [ROW...]`.
+
+All prices are synthetic, and a stand-in server takes the model's place.
+"""
+
+import functools
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from app.backtest import Watcher, run_backtest
+from app.config import AppConfig, LLMConfig, Paths
+from app.results import load_run
+from benchmarks import fills, peer
+from benchmarks.measure import (
+    TimedServer,
+    at_least,
+    at_most,
+    banknifty,
+    environment,
+    fastest,
+    made_up_market,
+    measured,
+    python,
+)
+from tests.support.paths import SAMPLE
+
+SLOW_CALL = 0.5  # seconds
+ROUNDS = 3
+DECADE = 2_480  # days: 930,000 minute bars
+LONG_RUN, STRETCH = 20_000, 1_000  # ticks, of which a day has 8
+
+
+def month(scratch: Path) -> None:
+    period = "--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-01-31"
+    with TimedServer(SLOW_CALL) as server:
+        run = measured(banknifty("run", *period, *server.flags, "--out-dir", "month"), scratch)
+    taken, busy = run.ended_at - server.first_request, server.busy_seconds
+    print(
+        f"month, {len(server.calls)} calls: {taken:.1f} s from the first request to the exit, with "
+        f"workbooks and report; {busy:.1f} s in the server; {at_most(taken / busy, 1.02)}. "
+        f"To the last reply: {server.span_seconds / busy:.4g}x"
+    )
+
+
+def decade(scratch: Path) -> None:
+    made_up_market(scratch / "decade", DECADE)
+    light = "--decider", "rules", "--checkpoint-interval", 60, "--no-excel", "--no-report"
+    command = banknifty("run", "--data-dir", "decade", *light, "--out-dir")
+    measured([*command, "orders"], scratch)
+    run = load_run(scratch / "orders")
+    book = fills.Book.of(run)
+    book.bars.to_parquet(scratch / peer.BARS)
+    book.orders.to_parquet(scratch / peer.ORDERS)
+
+    # They take turns, so that a busy spell slows both.
+    their_command = python("-m", peer.__name__, scratch)
+    rounds = [
+        (measured([*command, f"decade-{turn}"], scratch), measured(their_command, scratch))
+        for turn in range(ROUNDS)
+    ]
+    ours, theirs = map(fastest, zip(*rounds, strict=True))
+    print(
+        f"decade, {len(run.bars):,} bars, whole process: {ours.seconds:.2f} s "
+        f"({ours.cpu_seconds:.2f} s of CPU); backtesting.py {theirs.seconds:.2f} s "
+        f"({theirs.cpu_seconds:.2f}); faster by {at_least(theirs.seconds / ours.seconds, 2)}"
+    )
+    print(
+        f"decade, peak memory: {ours.megabytes:.0f} MB; backtesting.py {theirs.megabytes:.0f} MB; "
+        f"{at_most(ours.megabytes / theirs.megabytes, 1)}"
+    )
+    fills.report("decade, fills", fills.trace(book, pd.read_parquet(scratch / peer.TRADES)))
+
+
+class _Stopwatch(Watcher):
+    def __init__(self) -> None:
+        self.clock: list[float] = []  # after so many ticks
+        self.cpu: list[float] = []
+
+    def progress(self, done: int, total: int, at: datetime) -> None:
+        self.clock.append(time.perf_counter())
+        self.cpu.append(time.process_time())
+
+
+@functools.cache
+def _long_run(scratch: Path) -> _Stopwatch:
+    """A run that commits every tick, and leaves a day of its data to go."""
+    days, watch = made_up_market(scratch / "long", LONG_RUN // 8 + 1), _Stopwatch()
+    paths, end = Paths(scratch / "long", scratch / "long-run"), str(days[-2].date())
+    run_backtest(AppConfig(paths, LLMConfig(), end=end, excel=False, report=False), watch)
+    return watch
+
+
+def ticks(scratch: Path) -> None:
+    watch = _long_run(scratch)
+    (first, last), (first_cpu, last_cpu) = (
+        (times[STRETCH] - times[0], times[LONG_RUN] - times[LONG_RUN - STRETCH])
+        for times in (watch.clock, watch.cpu)
+    )
+    print(
+        f"ticks, each committed: the last {STRETCH:,} of {LONG_RUN:,} take {last:.2f} s, the first "
+        f"{first:.2f} s; {at_most(last / first, 1.2)}. In CPU time: {last_cpu / first_cpu:.3g}x"
+    )
+
+
+def resume(scratch: Path) -> None:
+    _long_run(scratch)
+    rounds = []
+    for turn in range(ROUNDS):
+        shutil.copytree(scratch / "long-run", scratch / f"resumed-{turn}")
+        resumed = _time_to_tick(scratch, f"resumed-{turn}", LONG_RUN)
+        rounds.append((resumed, _time_to_tick(scratch, f"new-{turn}", 0)))
+    resumed, new = map(min, zip(*rounds, strict=True))
+    print(
+        f"resume, from the command to its first tick: {resumed:.2f} s at tick {LONG_RUN:,}; "
+        f"a new run {new:.2f} s; {at_most(resumed / new, 1.5)}"
+    )
+
+
+def _time_to_tick(scratch: Path, out_dir: str, tick: int) -> float:
+    command = banknifty("run", "--data-dir", "long", "--out-dir", out_dir)
+    began = time.perf_counter()
+    with subprocess.Popen(
+        command, cwd=scratch, env=environment(), stdout=subprocess.PIPE, text=True
+    ) as run:
+        reached = any(f"  tick {tick:,} of " in line for line in run.stdout)
+        taken = time.perf_counter() - began
+        run.kill()
+    if not reached:
+        raise SystemExit(f"{' '.join(command)} did not start at tick {tick:,}.")
+    return taken
+
+
+def workers(scratch: Path) -> None:
+    period = "--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-03-28"  # 64 days
+    seconds, spans = [], []
+    for count in (1, 16):
+        with TimedServer(SLOW_CALL) as server:
+            flags = "--independent-days", "--workers", count, "--out-dir", f"workers-{count}"
+            seconds.append(
+                measured(banknifty("run", *period, *server.flags, *flags), scratch).seconds
+            )
+        spans.append(server.span_seconds)
+    print(
+        f"workers, {len(server.calls)} calls, whole process: 16 workers {seconds[1]:.1f} s; one "
+        f"{seconds[0]:.1f} s; faster by {at_least(seconds[0] / seconds[1], 12)}. "
+        f"From the first request to the last reply: {spans[0] / spans[1]:.4g}x"
+    )
+
+
+ROWS = {row.__name__: row for row in (month, decade, ticks, resume, workers)}
+
+
+def main(names: Sequence[str] = ()) -> None:
+    if unknown := [name for name in names if name not in ROWS]:
+        raise SystemExit(f"There is no row {unknown[0]}. Choose from {', '.join(ROWS)}.")
+    print("scale data: synthetic; model: a stand-in server")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in names or ROWS:
+            ROWS[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
