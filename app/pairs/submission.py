@@ -42,9 +42,8 @@ def read_trades(path: Path, bars: int, options: ReadOptions) -> tuple[pd.DataFra
     def refuse(wrong: NDArray[np.bool_], column: str, cure: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
-            value = frame[column].iloc[row]
-            shown = "empty" if np.isnan(value) else f"{value:.15g}"
-            raise InputError(f"{path}, row {row + 1} below the header: {column} is {shown}. {cure}")
+            place = f"{path}, trade {row + 1:,} of {len(frame):,}"
+            raise InputError(f"{place}: {column} is {frame[column].iloc[row]:.15g}. {cure}")
 
     bar = frame["bar"].to_numpy(float)
     refuse((bar < 0) | (bar != np.floor(bar)), "bar", "Number the bars 0, 1, 2 and so on.")

@@ -1,0 +1,180 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from app.cli import main
+from app.files import claim
+from app.pairs.pnl import PLACES
+from tests.pairs.markets import DAY, frames, walks, write_market
+from tests.pairs.pseudocode import literal_trades
+from tests.support.paths import ROOT
+from tests.support.process import banknifty
+
+OUT = Path("result-pairs")
+
+
+def metrics(folder=OUT):
+    return json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+
+
+def written_trades():
+    return pd.read_parquet(OUT / "trades.parquet").iloc[:, :3]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse_2024):
+    done = pairs("--data-dir", nse_2024)
+    found = metrics()
+    assert {
+        fill: [round(figures[name], places) for name, places in PLACES.items()]
+        for fill, figures in found["fills"].items()
+    } == {
+        "signal-close": [1376, 688, 661.60, 3498.55, 0.3094],
+        "next-close": [1376, 688, -50.95, 3884.05, -0.0244],
+    }
+    assert (found["bars"], found["total_pnl"]) == (57_960, 661.60)
+    assert round(found["max_exposure_ratio"], 2) == 0.38
+    assert "167 bars outside the session" in done.out
+    assert "Synthetic" not in done.out
+
+
+def test_a_checkout_runs_on_the_sample_and_says_that_it_is_synthetic(tmp_path):
+    done = banknifty("pairs", "--out-dir", tmp_path, cwd=ROOT)
+    assert done.returncode == 0
+    assert "Synthetic data" in done.stdout
+    assert "Synthetic data" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert metrics(tmp_path)["synthetic"] is True
+    assert pd.read_csv(tmp_path / "trades.csv")["synthetic"].tolist()[:1] == [True]
+
+
+def test_fill_chooses_the_figures_at_the_top(pairs, market):
+    pairs("--fill", "next-close")
+    found = metrics()
+    assert found["total_pnl"] == found["fills"]["next-close"]["total_pnl"]
+    assert found["total_pnl"] != found["fills"]["signal-close"]["total_pnl"]
+
+
+def test_flags_set_the_strategy_and_the_period(pairs, market):
+    strategy = {"hedge_ratio": 0.5, "window": 20, "entry_z": 1.5, "exit_z": 0.2, "cooldown": 3}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in strategy.items()]
+    pairs(*flags, "--start", "2024-01-02", "--end", "2024-01-03")
+    two_days = [frame[DAY : 3 * DAY].reset_index(drop=True) for frame in market]
+    assert_frame_equal(written_trades(), literal_trades(*two_days, **strategy))
+
+
+def test_cost_flags_change_only_what_is_left_after_costs(pairs, market):
+    pairs()
+    before = metrics()
+    pairs("--slippage", 0)
+    after = metrics()
+    saved = after["after_costs"]["total_pnl"] - before["after_costs"]["total_pnl"]
+    assert saved == pytest.approx(2 * 2 * before["total_trades_per_leg"])
+    assert after["total_pnl"] == before["total_pnl"]
+
+
+def test_minutes_that_one_file_lacks_are_left_out_and_reported(pairs, market):
+    nifty, bank = market
+    write_market(Path("data"), nifty.drop([100, 101, 900]), bank.drop([500]))
+    out = pairs().out
+    assert "banknifty_1m.csv: left out 3 bars that the other file lacks, on 2 days" in out
+    assert "\nnifty_1m.csv: left out 1 bar that the other file lacks, on 1 day, first at " in out
+    shared = [frame.drop([100, 101, 500, 900]).reset_index(drop=True) for frame in market]
+    assert_frame_equal(written_trades(), literal_trades(*shared))
+
+
+def test_a_breach_of_exposure_is_reported(pairs):
+    nifty, bank = walks(DAY)
+    write_market(Path("data"), *frames(nifty, bank * 10))
+    assert "BREACHES the limit of 0.80" in pairs().out
+    assert metrics()["exposure_breaches"] > 0
+    assert "limit was breached" in (OUT / "report.html").read_text(encoding="utf-8")
+
+
+def test_no_trades_leaves_undefined_figures_null(pairs, market):
+    assert "No trades" in pairs("--entry-z", 9).out
+    found = metrics()
+    assert found["total_pnl"] == 0
+    assert found["annualized_sharpe"] is found["max_exposure_ratio"] is None
+    assert pairs("grade", OUT / "trades.csv", "--entry-z", 9).code == 0
+
+
+def test_swapped_files_get_a_warning(pairs, market):
+    write_market(Path("data"), *market[::-1])
+    assert "not swapped" in pairs().out
+
+
+def test_files_that_do_not_overlap_are_refused_with_both_spans(pairs, market):
+    write_market(Path("data"), market[0][:DAY], market[1][2 * DAY :])
+    done = pairs()
+    assert done.code == 2
+    assert "no minute in common" in done.err
+    assert "2024-01-01 09:15 to 2024-01-01 15:29" in done.err
+    assert "2024-01-03 09:15 to 2024-01-04 15:29" in done.err
+    assert not OUT.exists()
+
+
+def test_too_few_bars_are_refused_and_just_enough_can_trade(pairs):
+    nifty = 22_000 + np.resize([1.0, -1.0], 62)
+    nifty[60] += 9
+    pair = frames(nifty, np.full(62, 48_000.0))
+    write_market(Path("data"), *(frame[:61] for frame in pair))
+    done = pairs()
+    assert done.code == 2
+    assert "share 61 minutes. A trade needs 62" in done.err
+    write_market(Path("data"), *pair)
+    assert "short spread, marked at the last close" in pairs("--fill", "next-close").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--start", "2025-01-01"], "overlap runs from 2024-01-01 09:15 to 2024-01-04 15:29"),
+        (["--data-dir", "nowhere"], "nowhere is not a directory"),
+        (["--data-dir", "."], "has no nifty_1m.csv"),
+        (["--nifty-1m", "data/banknifty_1m.csv"], "hold the same closes"),
+        (["--window", "1"], "window must be a whole number from 2"),
+        (["--slippage", "-1"], "--slippage must be"),
+        (["grade"], "TRADES"),
+    ],
+)
+def test_bad_flags_get_one_clear_message(pairs, market, words, message):
+    done = pairs(*words)
+    assert done.code == 2
+    assert message in done.err
+
+
+def test_an_engine_run_in_the_same_directory_is_left_as_it_is(pairs, market):
+    assert main(["run", "--out-dir", "both", "--end", "2024-01-01", "--no-excel"]) == 0
+    before = contents(Path("both"))
+    assert {"metrics.json", "report.html", "trades.parquet"} <= {path.name for path in before}
+    for _ in range(2):
+        assert str(Path("both/pairs/report.html")) in pairs("--out-dir", "both").out
+    assert contents(Path("both")) == before
+    assert metrics(Path("both/pairs"))["kind"] == "pairs"
+
+
+@pytest.mark.parametrize("name", ["trades.csv", "metrics.json", "record"])
+def test_a_file_that_is_not_ours_is_never_replaced(pairs, market, name):
+    (OUT / "pairs").mkdir(parents=True)
+    for folder in (OUT, OUT / "pairs"):
+        (folder / name).write_text("mine")
+    assert "Choose another --out-dir" in pairs().err
+    assert contents(OUT) == {OUT / name: b"mine"}
+
+
+def test_results_of_a_newer_release_are_refused(pairs, market):
+    OUT.mkdir()
+    (OUT / "metrics.json").write_text('{"kind": "pairs", "format_version": 2}')
+    assert "newer" in pairs().err
+
+
+def test_a_directory_in_use_is_refused(pairs, market):
+    with claim(OUT):
+        assert "in use by another process" in pairs().err
