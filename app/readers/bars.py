@@ -84,7 +84,8 @@ def _require_bars(reading: Reading, parts: Sequence[Part]) -> list[Part]:
 
 
 def _by_time(frame: pd.DataFrame) -> pd.DataFrame:
-    ordered = frame["datetime"].is_monotonic_increasing
+    times = times_of(frame).view(np.int64)
+    ordered = (times[1:] >= times[:-1]).all()
     return frame if ordered else frame.sort_values("datetime", kind="stable")
 
 
@@ -192,6 +193,9 @@ def _with_sound_prices(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
     def prices(row: int) -> str:
         return ", ".join(f"{name} {frame[name].loc[row]:.10g}" for name in PRICES)
 
+    open_, high, low, close = (frame[name].to_numpy() for name in PRICES)
+    if ((low > 0) & (low <= open_) & (open_ <= high) & (low <= close) & (close <= high)).all():
+        return frame
     for name in PRICES:
         frame = require_numbers(reading, frame, name)
     zero = np.logical_or.reduce([frame[name].to_numpy() <= 0 for name in PRICES])

@@ -51,7 +51,7 @@ def open_sheets(path: Path, layout: Layout) -> list[Sheet]:
         allowance.spend(size=file.stat().st_size, files=1)
     sheets: list[Sheet] = []
     for file in files:
-        with file.open("rb") as stream:
+        with file.open("rb", buffering=0) as stream:
             sheets += _open(stream, str(file), layout, allowance, depth=0)
     if not sheets:
         raise InputError(f"{path} holds no CSV, Parquet, XLSX or JSON files. Put the data in it.")
@@ -110,12 +110,11 @@ def _open_zip(
 
 
 def _unpack(packed: IO[bytes], allowance: Allowance) -> IO[bytes]:
-    unpacked = io.BytesIO()
+    """Measured first, so that a small file cannot fill the memory."""
     while block := packed.read(MB):
         allowance.spend(size=len(block))
-        unpacked.write(block)
-    unpacked.seek(0)
-    return unpacked
+    packed.seek(0)
+    return io.BytesIO(packed.read())
 
 
 @contextmanager

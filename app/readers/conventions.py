@@ -66,7 +66,8 @@ def times_of(frame: pd.DataFrame) -> Times:
 
 
 def time_at(frame: pd.DataFrame, row: int) -> pd.Timestamp:
-    return pd.Timestamp(frame["datetime"].loc[row])
+    moment: pd.Timestamp = frame["datetime"].loc[row]
+    return moment
 
 
 def hhmm(minute: float) -> str:
@@ -75,7 +76,8 @@ def hhmm(minute: float) -> str:
 
 def usual_step(times: Times) -> float | None:
     """The usual minutes from one bar to the next within a day, if there are enough to tell."""
-    gaps: Ints = np.diff(times.view(np.int64))
+    nanoseconds: Ints = times.view(np.int64)
+    gaps = nanoseconds[1:] - nanoseconds[:-1]
     if np.count_nonzero(gaps == MINUTE) * 2 > len(gaps):
         return 1
     steps = gaps[(gaps > 0) & (gaps < 12 * 60 * MINUTE)] / MINUTE
@@ -156,7 +158,7 @@ def _astray(days: Days, slack: int) -> NDArray[np.bool_]:
 
 def to_whole_minutes(reading: Reading, part: Part) -> None:
     nanoseconds = times_of(part.frame).view(np.int64)
-    if not (nanoseconds % MINUTE).any():
+    if (nanoseconds // MINUTE * MINUTE == nanoseconds).all():  # quicker than %
         return
     # A time that has been a float may fall a hair short of its minute.
     whole = (nanoseconds + 500_000) // MINUTE * MINUTE

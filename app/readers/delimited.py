@@ -2,10 +2,13 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -18,12 +21,15 @@ KINDS = {",": "CSV", ";": "CSV with semicolons", "\t": "CSV with tabs", "|": "CS
 
 
 def read_delimited(data: bytes, name: str, layout: Layout, allowance: limits.Allowance) -> Sheet:
-    allowance.spend(rows=data.count(b"\n"))
+    allowance.spend(rows=_count_lines(data))
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
     separator, header = _separator_and_header(data, name, layout)
     if b'"' not in data:  # Arrow is quicker, but it lets an unclosed quote swallow later rows
-        with suppress(pa.ArrowInvalid):  # rows of unequal length, or none
-            return _read_regular(data, name, separator, header)
+        first_rows = _head(_lines(data), separator, HEAD_ROWS)[header.rows_above_data :]
+        for types in (*filter(None, [_plain_types(first_rows, header, layout)]), {}):
+            with suppress(pa.ArrowInvalid):  # a cell of another type, or rows of unequal length
+                cells = _read_regular(data, separator, header, types)
+                return Sheet(name, KINDS[separator], header, cells, header.rows_above_data + 1)
     return from_rows(name, KINDS[separator], header, _body(data, name, separator, header))
 
 
@@ -65,22 +71,48 @@ def _body(data: bytes, name: str, separator: str, header: Header) -> Iterator[Ro
         ) from None
 
 
-def _read_regular(data: bytes, name: str, separator: str, header: Header) -> Sheet:
+def _count_lines(data: bytes) -> int:
+    """Several times as fast as `data.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    blocks = (codes[start : start + limits.MB] for start in range(0, len(codes), limits.MB))
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+
+
+def _plain_types(rows: Sequence[Row], header: Header, layout: Layout) -> dict[str, Any]:
+    """The types that the first rows suggest, for columns that Arrow can parse as it reads."""
+
+    def sample(names: Sequence[str]) -> list[str]:
+        spots = [header.positions[name] for name in names if name in header.positions]
+        return [row[spot] for row in rows for spot in spots if spot < len(row) and row[spot]]
+
+    types: dict[str, Any] = {}
+    numbers = sample(layout.numbers)
+    shows_point = any(re.search(r"\.(\d\d?|\d{4,})$", cell) for cell in numbers)  # 1.234 does not
+    if shows_point and all(re.fullmatch(r"-?[\d.]+", cell) for cell in numbers):
+        types |= dict.fromkeys(layout.numbers, pa.float64())
+    if all(re.fullmatch(r"\d{4}-\d\d-\d\d[ T\d:]*", cell) for cell in sample(layout.times)):
+        types |= dict.fromkeys(layout.times, pa.timestamp("ns"))
+    return {name: kind for name, kind in types.items() if name in header.positions}
+
+
+def _read_regular(data: bytes, separator: str, header: Header, types: dict[str, Any]) -> Any:
     names = [str(place) for place in range(len(header.titles))]
-    used = sorted({names[place] for place in places(header).values()})
+    used = {names[place]: pa.string() for place in places(header).values()}
+    used |= {names[header.positions[name]]: kind for name, kind in types.items()}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(
-            column_names=names, skip_rows=header.rows_above_data, use_threads=False
+            column_names=names,
+            skip_rows=header.rows_above_data,
+            use_threads=len(data) > 2 * limits.MB,
         ),
-        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(used, pa.string()),
-            include_columns=used,
+            column_types=used,
+            include_columns=list(used),
             null_values=[""],
             strings_can_be_null=True,
             check_utf8=False,
         ),
     )
-    cells = {wanted: table[names[place]] for wanted, place in places(header).items()}
-    return Sheet(name, KINDS[separator], header, cells, header.rows_above_data + 1)
+    return {wanted: table[names[place]] for wanted, place in places(header).items()}

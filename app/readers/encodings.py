@@ -16,8 +16,9 @@ WESTERN = "Windows-1252"
 
 def as_utf8(data: bytes, name: str) -> tuple[bytes, str]:
     """The text, and the name of the encoding that it had."""
-    encoding = _encoding(data)
-    if encoding != "UTF-8" or not data.isascii():
+    is_ascii = data.isascii()
+    encoding = _encoding(data, is_ascii)
+    if encoding != "UTF-8" or not is_ascii:
         try:
             data = data.decode(encoding).replace("\ufeff", "").encode()
         except UnicodeDecodeError as error:
@@ -36,14 +37,14 @@ def as_utf8(data: bytes, name: str) -> tuple[bytes, str]:
     return data, encoding
 
 
-def _encoding(data: bytes) -> str:
+def _encoding(data: bytes, is_ascii: bool) -> str:
     for mark, encoding in MARKS.items():
         if data.startswith(mark):
             return encoding
     for encoding, high_bytes in (("UTF-16-LE", data[1:16:2]), ("UTF-16-BE", data[0:16:2])):
         if high_bytes == bytes(8):
             return encoding
-    if data.isascii() or data.startswith(codecs.BOM_UTF8):
+    if is_ascii or data.startswith(codecs.BOM_UTF8):
         return "UTF-8"
     text = data.decode("UTF-8", "ignore")
     broken = len(data) - len(text.encode())

@@ -31,11 +31,13 @@ def parse_numbers(
     sheet: Sheet, names: list[str], mark: str | None
 ) -> tuple[dict[str, Floats], str | None]:
     """The columns, with NaN where there is no number, and the decimal mark if the file shows it."""
-    if mark != "comma" and "semicolons" not in sheet.kind:  # there, 48.292 may be thousands
+    parsed = all(sheet.cells[name].type != pa.string() for name in names)
+    # Between semicolons, 48.292 may be thousands.
+    if parsed or (mark != "comma" and "semicolons" not in sheet.kind):
         with suppress(pa.ArrowInvalid):
             return {name: _plain_floats(sheet, name) for name in names}, None
     columns = {name: sheet.cells[name] for name in names}
-    texts = {name: _respell(c) for name, c in columns.items() if c.type == pa.string()}
+    texts = {name: _respell(name, c) for name, c in columns.items() if c.type == pa.string()}
     fits = {
         (name, way): pc.match_substring_regex(text, pattern)
         for name, text in texts.items()
@@ -55,8 +57,8 @@ def parse_numbers(
 
 def _plain_floats(sheet: Sheet, name: str) -> Floats:
     values = floats(sheet.cells[name])
-    if sheet.cells[name].type == pa.float64():  # share the copy, so that the prices are held once
-        sheet.cells[name] = pa.chunked_array([values])
+    if sheet.cells[name].type == pa.float64() and not np.isnan(values).any():
+        sheet.cells[name] = pa.chunked_array([values])  # so that the prices are held once
         pa.default_memory_pool().release_unused()
     return values
 
@@ -82,8 +84,11 @@ def tidy(column: Column) -> Column:
     return pc.utf8_trim_whitespace(column)
 
 
-def _respell(column: Column) -> Column:
+def _respell(name: str, column: Column) -> Column:
     column = tidy(column)
+    if name == "synthetic":  # the label must not be lost for being written as True
+        column = pc.replace_substring_regex(column, "(?i)^true$", "1")
+        column = pc.replace_substring_regex(column, "(?i)^false$", "0")
     if pc.any(pc.match_substring_regex(column, r"[^\d.,]")).as_py():
         for pattern, plain in RESPELLINGS.items():
             column = pc.replace_substring_regex(column, pattern, plain)

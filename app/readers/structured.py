@@ -49,10 +49,12 @@ def _parquet_title(field: Any) -> str:
 
 
 def _plain(column: Any, name: str, title: str) -> Any:
-    """A column as timestamps, float64, int64 or text."""
+    """A column as timestamps, float64, integers or text."""
     kind = column.type
-    if pa.types.is_timestamp(kind) or kind in (pa.float64(), pa.int64()):
+    if pa.types.is_timestamp(kind) or pa.types.is_integer(kind) or kind == pa.float64():
         return column
+    if pa.types.is_boolean(kind):
+        return column.cast(pa.int8())
     if pa.types.is_duration(kind):
         return pa.chunked_array([[_cell(value) for value in column.to_pylist()]], pa.string())
     if pa.types.is_nested(kind):

@@ -78,8 +78,9 @@ def load(
         return found, next((moments.order for moments in parsed if moments.order), None)
 
     def numbers_of(sheet: Sheet, mark: str | None) -> tuple[dict[str, Any], str | None]:
-        values, proven = parse_numbers(sheet, [n for n in layout.numbers if n in sheet.cells], mark)
-        if (proven or mark) == "comma":
+        names = [name for name in layout.numbers if name in sheet.cells]
+        values, proven = parse_numbers(sheet, names, mark)
+        if proven == "comma":
             reading.how.append("decimal commas")
         return values, proven
 

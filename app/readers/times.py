@@ -78,7 +78,7 @@ def to_india(times: Times, zone: str) -> Times:
 def _parse(sheet: Sheet, name: str, order: str | None) -> Moments:
     column = sheet.cells[name]
     if pa.types.is_timestamp(column.type):
-        return _from_timestamps(column, "timestamps")
+        return _from_timestamps(column, "ISO dates" if "CSV" in sheet.kind else "timestamps")
     if column.type == pa.string():
         for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
             with suppress(pa.ArrowInvalid):

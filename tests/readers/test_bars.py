@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,3 +130,11 @@ def test_a_column_that_only_sounds_like_an_indicator_is_left_out():
     table = read(CLEAN.assign(volume="1.2K"))
     assert_same(table, CLEAN)
     assert "volume is not a number in 40 rows" in table.notes[0]
+
+
+@pytest.mark.parametrize("label", [True, 1, "TRUE"])
+def test_the_synthetic_label_survives_any_spelling(label):
+    frame = CLEAN.assign(synthetic=label)
+    frame.to_parquet("bars.parquet")
+    for content in (frame, Path("bars.parquet")):
+        assert_same(read(content), CLEAN.assign(synthetic=1.0))
