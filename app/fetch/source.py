@@ -11,6 +11,7 @@ from typing import ClassVar, Literal
 import pandas as pd
 
 from app.errors import InputError, ServerError
+from app.readers.bars import SLIGHTLY
 from app.session import CLOSE, TIMEZONE, in_session
 
 Interval = Literal["minute", "daily"]
@@ -52,7 +53,7 @@ class Source(ABC):
         if interval == "minute":
             asked &= in_session(starts.to_numpy())
         bars = bars.assign(datetime=starts)[asked]
-        sound = (bars[PRICES] > 0).all(axis=1) & (bars["high"] >= bars["low"])
+        sound = _is_sound(bars)
         if not sound.all():
             self.say(
                 f"{symbol}: left out bars with a missing or impossible price: {(~sound).sum():,}, "
@@ -76,6 +77,17 @@ class Source(ABC):
                     ) from None
                 self.say(f"{self.name} failed ({failure}). Trying again in {wait} s.")
                 sleep(wait)
+
+
+def _is_sound(bars: pd.DataFrame) -> "pd.Series[bool]":
+    """One bar that the readers refuse would stop every run on its file."""
+    prices = bars[PRICES]
+    return (
+        (prices > 0).all(axis=1)
+        & (bars["high"] >= bars["low"])
+        & (prices.max(axis=1) <= bars["high"] * (1 + SLIGHTLY))
+        & (prices.min(axis=1) >= bars["low"] * (1 - SLIGHTLY))
+    )
 
 
 def import_client(package: str, extra: str) -> ModuleType:

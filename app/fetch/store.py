@@ -14,6 +14,7 @@ from app.files import write_atomic, write_json
 from app.readers import find_input, read_bars
 
 COLUMNS = ["datetime", *PRICES]
+BESIDE = "fetched.csv"
 TIME_FORMATS = {"minute": "%Y-%m-%d %H:%M:%S", "daily": "%Y-%m-%d"}
 
 
@@ -26,45 +27,52 @@ class BarFile:
         with contextlib.suppress(OSError):
             folder.rmdir()  # empty, if a kill came in the middle of `_make_room`
         found = find_input(directory, name)
-        self.times: set[str] = set()
+        self._stored = pd.DataFrame(columns=COLUMNS)
         if found:
-            self.times = set(
-                read_stored(found, interval)["datetime"].dt.strftime(self._time_format)
-            )
+            self._stored = self._as_written(read_stored(found, interval))
+        self._times = set(self._stored["datetime"])
         self.path = directory / f"{name}.csv"
         self._foreign = None
         if found and found.is_dir():
-            self.path = found / "fetched.csv"
-        elif found and not (found == self.path and self._reads_as_written(found)):
-            self._foreign, self.path = found, folder / "fetched.csv"
+            self.path = found / BESIDE
+        elif found and not (found == self.path and self._is_in_our_layout(found)):
+            self._foreign, self.path = found, folder / BESIDE
         if self.path.exists() and not has_header(self.path, COLUMNS):
             raise InputError(f"{self.path} is not as fetch wrote it. Give it another name.")
 
     def bars_by_day(self) -> Counter[date]:
-        days = Counter(time[:10] for time in self.times)
+        days = Counter(time[:10] for time in self._times)
         return Counter({date.fromisoformat(day): count for day, count in days.items()})
 
     def add(self, bars: pd.DataFrame) -> int:
         """Store the bars whose times are new, and say how many those were."""
-        bars = bars[COLUMNS].assign(datetime=bars["datetime"].dt.strftime(self._time_format))
-        new = bars[[time not in self.times for time in bars["datetime"]]]
+        bars = self._as_written(bars)
+        new = rows = bars[[time not in self._times for time in bars["datetime"]]]
         if new.empty:
             return 0
         self._make_room()
         # Lines are kept as text, so nothing that the readers drop or round is lost.
-        header, *lines = new.to_csv(index=False).splitlines()
-        if self.path.exists():
-            lines += filter(None, self.path.read_text("utf-8").splitlines()[1:])
-        write_atomic(self.path, "\n".join([header, *sorted(lines), ""]))
-        self.times.update(new["datetime"])
+        lines = self.path.read_text("utf-8").splitlines()[1:] if self.path.exists() else []
+        if self.path.name == BESIDE:
+            # Alone in a file, a few scattered bars would be taken for longer ones. So the rest of
+            # their days is copied in; the readers drop such exact duplicates.
+            times, present = self._stored["datetime"], {line.partition(",")[0] for line in lines}
+            rest = times.str[:10].isin(new["datetime"].str[:10]) & ~times.isin(present)
+            rows = pd.concat([self._stored[rest], new])
+        header, *added = rows.to_csv(index=False).splitlines()
+        write_atomic(self.path, "\n".join([header, *sorted(filter(None, lines + added)), ""]))
+        self._times.update(new["datetime"])
         return len(new)
 
-    def _reads_as_written(self, path: Path) -> bool:
+    def _as_written(self, bars: pd.DataFrame) -> pd.DataFrame:
+        return bars[COLUMNS].assign(datetime=bars["datetime"].dt.strftime(self._time_format))
+
+    def _is_in_our_layout(self, path: Path) -> bool:
         """Whether our lines can join this file's: same columns, and times that need no shift."""
         if not has_header(path, COLUMNS):
             return False
         lines = path.read_bytes().decode(errors="replace").splitlines()
-        return self.times <= {line.partition(",")[0] for line in lines if line.count(",") == 4}
+        return self._times <= {line.partition(",")[0] for line in lines if line.count(",") == 4}
 
     def _make_room(self) -> None:
         if self._foreign:

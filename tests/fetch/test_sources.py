@@ -83,11 +83,13 @@ def test_only_sound_bars_of_the_asked_sessions_are_stored(fetch, server):
         ["2024-03-14T09:17:00+0530", 10, 9, 12, 11, 0],
         ["2024-03-14T09:18:00+0530", 0, 0, 0, 0, 0],
         ["2024-03-14T09:19:00+0530", 10, 12, 9, None, 0],
+        ["2024-03-14T09:20:00+0530", 10, 12, 9, 13, 0],
+        ["2024-03-14T09:21:00+0530", 8, 12, 9, 11, 0],
         ["2024-03-14T15:30:00+0530", 10, 12, 9, 11, 0],
         ["2024-03-15T11:00:00+0530", 10, 12, 9, 11, 0],
     ]
     server.fail([1], (200, {"status": "success", "data": {"candles": candles}}))
-    assert "impossible price: 3, the first at 2024-03-14 09:17" in fetch(KITE_WEEK).out
+    assert "impossible price: 5, the first at 2024-03-14 09:17" in fetch(KITE_WEEK).out
     assert Path("market/banknifty_1m.csv").read_text().splitlines()[1:] == [
         "2024-03-14 09:15:00,10.0,12.0,9.0,11.0",
         "2024-03-14 09:16:00,10.0,12.0,9.0,11.0",
