@@ -1,0 +1,103 @@
+"""Small synthetic markets, and runs over them."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from app import logs
+from app.cli import main
+from app.clock import ticks_of
+from app.dataio import assemble
+from app.market import Market, View
+from app.models import Book, TradePlan
+from app.readers import Table
+from app.sample import random_walks
+from tests.support.paths import SAMPLE
+
+QUICK = ["--no-excel", "--no-report"]
+
+
+def at(text):
+    return datetime.fromisoformat(text)
+
+
+def minutes(*spans):
+    """The starts of the bars in each ("2024-01-01 09:15", "15:29")."""
+    ranges = (pd.date_range(start, f"{start[:10]} {end}", freq="min") for start, end in spans)
+    return np.concatenate([times.to_numpy("datetime64[ns]") for times in ranges])
+
+
+def level_bars(*days, price=100.0):
+    """Full days on which the price never moves."""
+    times = minutes(*((f"{day} 09:15", "15:29") for day in days))
+    return pd.DataFrame(
+        {"datetime": times, **dict.fromkeys(("open", "high", "low", "close"), price)}
+    )
+
+
+def walk(days, seed=1, first="2024-01-01"):
+    return random_walks(pd.bdate_range(first, periods=days), np.random.RandomState(seed))[0]
+
+
+def data_of(hourly_labels=None, **frames):
+    tables = {name: Table(frame, Path(f"{name}.csv"), (), ()) for name, frame in frames.items()}
+    return assemble(tables, hourly_labels)
+
+
+def view_at(time, book=None, **frames):
+    market = Market.of(data_of(**frames))
+    (tick,) = (tick for tick in ticks_of(market.minutes.time) if tick.time == at(time))
+    return View(market, tick, book or Book())
+
+
+def trade_plan(side, entry, target, stoploss):
+    return TradePlan(
+        status="Trade", brief_reason="", type=side, entry_at=entry, target=target, stoploss=stoploss
+    )
+
+
+def write_data(directory, **frames):
+    directory.mkdir(exist_ok=True)
+    for name, frame in frames.items():
+        frame.to_csv(directory / f"{name}.csv", index=False)
+    return directory
+
+
+def run(out_dir, *flags, data_dir=SAMPLE, end="2023-12-29"):
+    """`banknifty run` in this process, by default on three days of the sample: 27 calls."""
+    words = ["run", "--data-dir", data_dir, "--out-dir", out_dir, *QUICK, "--end", end, *flags]
+    return main(list(map(str, words)))
+
+
+def log(out_dir, name):
+    return pd.read_parquet(Path(out_dir) / "checkpoint" / f"{name}.parquet")
+
+
+def metrics(out_dir):
+    return json.loads((Path(out_dir) / "metrics.json").read_text(encoding="utf-8"))
+
+
+def assert_same_run(one, other):
+    for name in logs.SCHEMAS:
+        pd.testing.assert_frame_equal(log(one, name), log(other, name), check_exact=True)
+    trades = [pd.read_parquet(Path(out_dir) / "trades.parquet") for out_dir in (one, other)]
+    assert len(trades[0]) > 0
+    pd.testing.assert_frame_equal(*trades, check_exact=True)
+
+
+def files_in(directory):
+    files = (path for path in Path(directory).rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if path.name != ".lock"}
+
+
+def hourly_of(bars, labels):
+    """Hourly rows as a vendor makes them, labelled by their start or their end."""
+    how = {"open": "first", "high": "max", "low": "min", "close": "last"}
+    rows = bars.resample("60min", offset="15min", on="datetime").agg(how).dropna().reset_index()
+    if labels == "end":
+        close = rows["datetime"].dt.normalize() + pd.Timedelta("15:30:00")
+        rows["datetime"] = (rows["datetime"] + pd.Timedelta("1h")).clip(upper=close)
+    return rows

@@ -1,0 +1,139 @@
+import pytest
+
+from app import logs
+from app.clock import ticks_of
+from app.engine import Engine
+from app.market import Market
+from app.models import Decision, TradePlan
+from tests.support.markets import at, data_of, level_bars, trade_plan
+
+MONDAY, TUESDAY = "2024-01-01", "2024-01-02"
+LONG, SHORT = trade_plan("long", 100, 108, 95), trade_plan("short", 100, 92, 105)
+NO_TRADE, INVALID = TradePlan.no_trade("stand aside"), Decision(None, fault="nonsense")
+
+
+class Session:
+    """Two level days at 100, with the prices and the plans that a test names."""
+
+    def __init__(self, plans, prices=(), independent_days=False):
+        bars = level_bars(MONDAY, TUESDAY)
+        for time, price in dict(prices).items():
+            bars.loc[bars["datetime"] >= time, ["open", "high", "low", "close"]] = price
+        market = Market.of(data_of(banknifty_1m=bars))
+        self.plans, self.views, self.steps = {at(t): p for t, p in plans.items()}, {}, []
+        engine = Engine(market, self, independent_days)
+        self.book = engine.run(ticks_of(market.minutes.time), self.steps.append)
+        self.trades = [
+            (
+                f"{t.position.entry_time:%a %H:%M}",
+                f"{t.exit_time:%a %H:%M}",
+                t.exit_price,
+                t.exit_reason,
+            )
+            for step in self.steps
+            for event, t in step.changes
+            if event == "exit"
+        ]
+
+    def decide(self, view):
+        self.views[f"{view.time:%a %H:%M}"] = view
+        return self.plans.get(view.time, INVALID)
+
+    def log(self, name):
+        rows = [row for step in self.steps for row in logs.rows_of(step).get(name, [])]
+        return logs.table_of(name, rows, "a test").to_pandas()
+
+
+def test_no_trade_exits_at_the_last_close_before_the_tick():
+    plans = {f"{MONDAY} 09:15": LONG, f"{MONDAY} 10:15": NO_TRADE}
+    session = Session(plans, {f"{MONDAY} 10:14": 101, f"{MONDAY} 10:15": 104})
+    assert session.trades == [("Mon 09:15", "Mon 10:15", 101, "no_trade")]
+
+
+def test_flip_exits_and_the_new_plan_waits_for_its_own_entry():
+    plans = {f"{MONDAY} 09:15": LONG, f"{MONDAY} 10:15": SHORT}
+    session = Session(plans, {f"{MONDAY} 10:00": 102, f"{MONDAY} 10:40": 100})
+    assert session.trades == [("Mon 09:15", "Mon 10:15", 102, "flip")]
+    assert (session.book.position.side, session.book.position.entry_time.minute) == ("short", 40)
+
+
+def test_same_side_keeps_the_entry_and_takes_the_new_levels():
+    plans = {f"{MONDAY} 09:15": LONG, f"{MONDAY} 10:15": trade_plan("long", 101, 103, 99)}
+    session = Session(plans, {f"{MONDAY} 10:30": 103})
+    assert session.trades == [("Mon 09:15", "Mon 10:30", 103, "target")]
+    assert session.book.last_trade.position.entry_price == 100
+
+
+def test_unfilled_plan_expires_at_the_next_tick():
+    plans = {f"{MONDAY} 09:15": trade_plan("long", 99, 108, 95)}
+    session = Session(plans, {f"{MONDAY} 10:15": 99})
+    assert (session.trades, session.book.position) == ([], None)
+
+
+def test_plan_does_not_enter_again_after_its_exit():
+    session = Session({f"{MONDAY} 09:15": LONG}, {f"{MONDAY} 09:20": 95, f"{MONDAY} 09:30": 100})
+    assert (len(session.trades), session.book.position) == (1, None)
+
+
+def test_invalid_tick_leaves_the_position_its_levels():
+    session = Session({f"{MONDAY} 09:15": LONG}, {f"{MONDAY} 13:00": 95})
+    assert session.trades == [("Mon 09:15", "Mon 13:00", 95, "stoploss")]
+
+
+def test_any_deciders_unsound_plan_makes_the_tick_invalid():
+    session = Session({f"{MONDAY} 09:15": trade_plan("long", 100, 95, 108)})
+    first = session.log("trade_log").iloc[0]
+    assert (first["status"], session.book.position) == ("invalid", None)
+    assert "stoploss < entry_at < target" in first["brief_reason"]
+
+
+def test_closing_plan_never_opens_a_position():
+    session = Session({f"{MONDAY} 15:30": LONG})
+    assert (session.steps[7].book.plan, session.book.position) == (None, None)
+
+
+def test_closing_flip_only_flattens():
+    session = Session({f"{MONDAY} 15:15": LONG, f"{MONDAY} 15:30": SHORT})
+    assert session.trades == [("Mon 15:15", "Mon 15:30", 100, "flip")]
+    assert session.book.position is None
+
+
+@pytest.mark.parametrize(("opening", "reason"), [(90, "stoploss"), (109, "target")])
+def test_carried_position_exits_at_an_open_beyond_its_levels_before_the_decider_is_asked(
+    opening, reason
+):
+    session = Session({f"{MONDAY} 15:15": LONG, f"{MONDAY} 15:30": LONG}, {TUESDAY: opening})
+    assert session.trades == [("Mon 15:15", "Tue 09:15", opening, reason)]
+    assert session.views["Tue 09:15"].position is None
+
+
+def test_morning_no_trade_exits_at_the_opening_price():
+    session = Session({f"{MONDAY} 15:15": LONG, f"{TUESDAY} 09:15": NO_TRADE}, {TUESDAY: 102})
+    assert session.trades == [("Mon 15:15", "Tue 09:15", 102, "no_trade")]
+
+
+def test_memory_describes_the_last_trade_from_its_exit_on():
+    session = Session({f"{MONDAY} 09:15": LONG}, {f"{MONDAY} 10:30": 108})
+    assert session.views["Mon 10:15"].memory == ""
+    assert session.views["Mon 11:15"].memory == session.views["Tue 15:30"].memory
+    assert session.views["Mon 11:15"].memory == (
+        "long, entered at 100.00 (2024-01-01 09:15), closed at 108.00 (2024-01-01 10:30) "
+        "by target, P&L +8.00%"
+    )
+
+
+def test_independent_days_flatten_at_the_close_and_forget():
+    session = Session({f"{MONDAY} 15:15": LONG, f"{MONDAY} 15:30": LONG}, independent_days=True)
+    assert session.trades == [("Mon 15:15", "Mon 15:30", 100, "day_end")]
+    assert session.views["Tue 09:15"].memory == ""
+
+
+def test_stats_log_has_a_row_for_each_change_by_value_and_each_close():
+    moved = trade_plan("long", 100, 109, 95)
+    plans = {"09:15": LONG, "10:15": LONG.model_copy(), "11:15": moved, "12:15": moved}
+    session = Session({f"{MONDAY} {t}": p for t, p in plans.items()}, {f"{TUESDAY} 10:00": 109})
+    stats = session.log("stats_log")
+    assert list(stats["event"]) == ["entry", "levels", "close", "exit", "close"]
+    assert list(stats["open_position"]) == [True, True, True, False, False]
+    assert stats["pnl_pct"].sum() == pytest.approx(9)
+    assert [len(session.log(name)) for name in logs.SCHEMAS] == [16, 5, 2, 12]
