@@ -55,7 +55,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     evaluate = command("eval", "score a model beside the rule-based baselines", _evaluate)
     add = evaluate.add_argument
-    add("--out-dir", type=Path, default=Path("out/env"), metavar="DIR", help="default %(default)s")
+    add(
+        "--out-dir",
+        type=Path,
+        default=Path("result-env"),
+        metavar="DIR",
+        help="default %(default)s",
+    )
     add("--task", action="append", help="short, medium or long; can be repeated (default: all)")
     add("--episodes", type=_whole(2), default=30, metavar="N", help="a task; default %(default)s")
     add("--first-seed", type=_whole(0), default=0, metavar="N", help="of the episodes; default 0")

@@ -18,6 +18,7 @@ from app.indicators_env.model_agent import model_agent
 from app.indicators_env.scoring import BASELINES, Played, play, summarise
 from app.indicators_env.tasks import Task
 from app.llm import LLMClient
+from app.logging_setup import logging_to
 from app.replies import ReplyStore
 
 FORMAT_VERSION = 1
@@ -43,6 +44,7 @@ def evaluate(
     }
     with (
         claim(out_dir),
+        logging_to(out_dir),
         ReplyStore(out_dir / "replies.sqlite") as store,
         LLMClient(config, store) as model,
     ):

@@ -9,7 +9,8 @@ import pandas as pd
 
 from app.errors import InputError
 from app.indicators_env.market import INDEX, Market, Stock
-from app.readers import ReadOptions, find_input, read_bars, read_table
+from app.readers import ReadOptions, read_bars, read_table
+from app.readers.finding import holds_data
 
 _KNOWN_SECTORS = {
     "auto": "ASHOKLEY BAJAJ-AUTO EICHERMOT HEROMOTOCO M&M MARUTI TATAMOTORS TVSMOTOR",
@@ -36,12 +37,10 @@ def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> Mar
         synthetic |= "synthetic" in table.frame and bool(table.frame["synthetic"].any())
         return table.frame.set_index("datetime")
 
-    listing = find_input(folder, "sectors")
-    actions = find_input(folder, "corporate_actions")
-    index = find_input(folder, INDEX)
+    files = _files(folder)
+    listing, actions, index = (files.pop(n, None) for n in ("SECTORS", "CORPORATE_ACTIONS", INDEX))
     sectors = _read_sectors(listing, options) if listing else _known_sectors()
     factors = _read_factors(actions, options) if actions else {}
-    files = _stock_files(folder, skip=(listing, actions, index))
     if unplaced := sorted(files.keys() - sectors.keys()):
         notes.append(f"Left out, as sectors.csv gives them no sector: {', '.join(unplaced)}.")
     for path, symbols in ((listing, sectors.keys()), (actions, factors.keys())):
@@ -65,13 +64,13 @@ def _symbol(name: object) -> str:
     return str(name).strip().split(".")[0].upper()
 
 
-def _stock_files(folder: Path, skip: tuple[Path | None, ...]) -> dict[str, Path]:
+def _files(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if path in skip or path.name.startswith((".", "~$")) or path.suffix in (".md", ".json"):
+        if not (holds_data(Path(path.name)) or (path.is_dir() and not path.name.startswith("."))):
             continue
         if (other := files.setdefault(_symbol(path.name), path)) != path:
-            raise InputError(f"{other} and {path.name} are the same stock. Keep one of them.")
+            raise InputError(f"{other} and {path.name} go by the same name. Keep one of them.")
     return files
 
 

@@ -23,7 +23,7 @@ def test_sectors_file_places_any_symbols(tmp_path):
     [
         ("sectors.csv", "symbol,sector\nTCS,it\nTCS,auto\n", "TCS is in it and auto"),
         ("sectors.csv", "symbol,sector\nTCS,it\nINFY,it\n", "no three stocks of one sector"),
-        ("TCS.NS.csv", "", "the same stock"),
+        ("TCS.NS.csv", "", "the same name"),
     ],
 )
 def test_a_directory_that_cannot_be_played_says_why(tmp_path, name, text, message):

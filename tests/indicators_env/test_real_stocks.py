@@ -176,7 +176,8 @@ def test_chance_earns_nothing_and_knowing_the_future_earns_far_more(real_market,
 
         return act
 
-    chance = [earned(seed, functools.partial(random_agent, seed=seed)) for seed in range(10_000)]
+    seeds = range(3334)  # 10,000 over the three tasks
+    chance = [earned(seed, functools.partial(random_agent, seed=seed)) for seed in seeds]
     spread = statistics.stdev(chance)
-    assert abs(statistics.fmean(chance)) < 3 * spread / 100
+    assert abs(statistics.fmean(chance)) < 3 * spread / len(seeds) ** 0.5
     assert statistics.fmean(earned(seed, all_knowing(seed)) for seed in range(200)) > 3 * spread
