@@ -67,14 +67,17 @@ def floats(column: Column) -> Floats:
     if pa.types.is_timestamp(column.type):
         return np.full(len(column), np.nan)
     values: Floats = to_array(column.cast(pa.float64(), safe=False))
-    values[np.isinf(values)] = np.nan
-    return values
+    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
 
 def to_array(column: Column) -> Any:
-    """A copy that NumPy owns. Arrow's memory is read-only, and slow to go back to the system."""
+    """As a NumPy array that may be written to, with no copy where the column is in one piece."""
     chunks = column.chunks or [pa.array([], column.type)]
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks])
+    arrays = [chunk.to_numpy(zero_copy_only=False) for chunk in chunks]
+    memory = chunks[0].buffers()[1]
+    if len(chunks) == 1 and len(column) and not column.null_count and memory.is_mutable:
+        return np.frombuffer(memory, arrays[0].dtype)[chunks[0].offset :][: len(column)]
+    return np.concatenate(arrays)
 
 
 def tidy(column: Column) -> Column:

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from app.errors import InputError
-from app.readers import ReadOptions, find_input, limits
+from app.readers import ReadOptions, find_input, limits, unquoted
 from tests.readers.saving import PRICES, assert_same, bars, read, refusal, save, shifted, zipped
 from tests.support.paths import ROOT
 
@@ -222,3 +222,10 @@ def test_options_are_checked_and_travel_without_pandas():
             ReadOptions(**wrong)
     code = "import sys, app.cli.input_flags; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_a_file_read_in_stretches_keeps_every_row_and_its_number(monkeypatch):
+    monkeypatch.setattr(unquoted, "MB", 64)
+    for end in ("", "\n", "\n\n"):
+        assert_same(read(TEXT.replace("\n", "\n\n").strip() + end), CLEAN)
+    assert "row 42: low is empty" in refusal(TEXT + "2024-01-15 10:00,2.5,3.5,,2.5")
