@@ -121,5 +121,5 @@ def _refuse_to_overwrite(directory: Path) -> None:
         raise InputError(f"{notice} is not the sample's. Name a new or empty directory.")
     for name in INPUTS if directory.is_dir() else ():
         path = find_input(directory, name)
-        if path and not (path.is_file() and b"synthetic" in path.read_bytes()):
+        if path and not (notice.is_file() and path.is_file() and b"synthetic" in path.read_bytes()):
             raise InputError(f"{path} is not the sample's. Name a new or empty directory.")

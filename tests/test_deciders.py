@@ -1,0 +1,94 @@
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from app.deciders import RuleDecider
+from tests.support.markets import hourly_of, log, metrics, run, view_at, walk
+from tests.support.model_server import ModelServer, prompt_of
+from tests.support.paths import ROOT
+
+
+@pytest.fixture(autouse=True)
+def own_modules(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    for name in ("mine", "breakout"):
+        sys.modules.pop(name, None)
+
+
+def example(first_line):
+    """The block of docs/custom.md that starts so."""
+    blocks = re.findall(
+        r"```\w+\n(.*?)```", (ROOT / "docs/custom.md").read_text("utf-8"), re.DOTALL
+    )
+    (block,) = (block for block in blocks if block.startswith(first_line))
+    return block
+
+
+@pytest.mark.parametrize(
+    ("rsi", "macd", "side"),
+    [
+        (60, 1, "long"),
+        (75, 1, None),
+        (45, 1, None),
+        (40, -1, "short"),
+        (25, -1, None),
+        (None, 1, None),
+    ],
+)
+def test_rules_follow_momentum_until_it_is_stretched(rsi, macd, side):
+    bars = walk(1)
+    hourly = hourly_of(bars, "end").assign(RSI=rsi, MACD_Line=macd, Signal_Line=0)
+    view = view_at("2024-01-01 10:15", banknifty_1m=bars, banknifty_hourly=hourly)
+    plan = RuleDecider().decide(view).plan
+    assert (plan.side, plan.fault(view.last_price)) == (side, None)
+
+
+def test_documented_decider_trades():
+    Path("breakout.py").write_text(example("# breakout.py"))
+    assert run("out", "--decider", "breakout:Breakout", end="2024-01-10") == 0
+    assert (metrics("out")["decider"], metrics("out")["invalid_ticks"]) == ("breakout:Breakout", 0)
+    assert set(pd.read_parquet("out/trades.parquet")["source"]) == {
+        "custom code breakout:Breakout; synthetic data"
+    }
+
+
+def test_documented_prompt_reaches_the_server():
+    Path("mine").mkdir()
+    Path("mine/intrahour.txt").write_text(example("Trade only"))
+    with ModelServer() as server:
+        assert run("out", *server.flags, "--prompts", "mine", end="2023-12-27") == 0
+    ours = [prompt for prompt in map(prompt_of, server.requests) if "Trade only" in prompt]
+    assert len(ours) == 6
+    assert re.search(r"^Position: (flat|long|short)", ours[0], re.MULTILINE)
+    assert "$" not in ours[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "named"),
+    [
+        ("", "rule", "must be model, rules or package.module:Class"),
+        ("", "absent:X", "No module named 'absent'"),
+        ("", "mine:X", "has no attribute 'X'"),
+        ("def (", "mine:X", "SyntaxError"),
+        ("class X: pass", "mine:X", "needs a method decide"),
+        ("class X:\n def decide(s, v): return 1 / 0", "mine:X", "mine.py, line 2): ZeroDivision"),
+        ("class X:\n def decide(s, v): pass", "mine:X", "returned NoneType at 2023-12-27 09:15"),
+    ],
+)
+def test_broken_decider_gets_one_message(capsys, code, name, named):
+    Path("mine.py").write_text(code)
+    assert run("out", "--decider", name) == 2
+    assert named in capsys.readouterr().err
+
+
+def test_edited_decider_cannot_resume_its_old_run(capsys):
+    Path("breakout.py").write_text(example("# breakout.py"))
+    run("out", "--decider", "breakout:Breakout", end="2023-12-27")
+    Path("breakout.py").write_text(example("# breakout.py") + "\n# edited\n")
+    assert run("out", "--decider", "breakout:Breakout") == 2
+    assert "the code of breakout:Breakout was" in capsys.readouterr().err
+    assert len(log("out", "trade_log")) == 8
