@@ -20,8 +20,8 @@ from app.config import AppConfig, LLMConfig, Paths
 from app.market import View
 from app.models import TradePlan
 from app.results import Run, load_run
-from benchmarks.measure import NSE_2024
-from tests.support.paths import SAMPLE
+from benchmarks.measure import real_market
+from benchmarks.peer import place
 
 SAME, UNFILLED, UNEXPLAINED = "same trade", "filled by neither", "UNEXPLAINED"
 RULES = {
@@ -220,9 +220,7 @@ def report(title: str, traced: dict[int, list[str]]) -> None:
 
 
 def main() -> None:
-    from benchmarks.peer import place
-
-    data, name = (NSE_2024, "NSE 2024") if NSE_2024.is_dir() else (SAMPLE, "the synthetic sample")
+    data, name = real_market()
     for title, decider in DECIDERS.items():
         with tempfile.TemporaryDirectory() as scratch:
             book = book_of(data, decider, Path(scratch))

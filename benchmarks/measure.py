@@ -13,9 +13,7 @@ import pandas as pd
 
 from app.sample import random_walks
 from tests.support.model_server import ModelServer
-from tests.support.paths import ROOT, SHARED
-
-NSE_2024 = SHARED / "data" / "nse-2024"
+from tests.support.paths import ROOT, SAMPLE, SHARED
 
 # A child's peak memory starts at its parent's, so a bare interpreter stands between them.
 _METER = """
@@ -91,6 +89,12 @@ class TimedServer(ModelServer):
     def span_seconds(self) -> float:
         """From the first request to the last reply."""
         return self.calls[-1][1] - self.first_request
+
+
+def real_market() -> tuple[Path, str]:
+    """A data directory, and what to call it."""
+    real = SHARED / "data" / "nse-2024"
+    return (real, "NSE 2024") if real.is_dir() else (SAMPLE, "the synthetic sample (no NSE data)")
 
 
 def made_up_market(directory: Path, days: int) -> pd.DatetimeIndex:

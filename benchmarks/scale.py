@@ -4,6 +4,7 @@ All prices are synthetic, and a stand-in server takes the model's place.
 """
 
 import functools
+import itertools
 import shutil
 import subprocess
 import sys
@@ -34,12 +35,13 @@ from tests.support.paths import SAMPLE
 
 SLOW_CALL = 0.5  # seconds
 ROUNDS = 3
+JANUARY = "2024-01-01", "2024-01-31"
 DECADE = 2_480  # days: 930,000 minute bars
 LONG_RUN, STRETCH = 20_000, 1_000  # ticks, of which a day has 8
 
 
 def month(scratch: Path) -> None:
-    period = "--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-01-31"
+    period = _sample(*JANUARY)
     with TimedServer(SLOW_CALL) as server:
         run = measured(banknifty("run", *period, *server.flags, "--out-dir", "month"), scratch)
     taken, busy = run.ended_at - server.first_request, server.busy_seconds
@@ -139,7 +141,7 @@ def _time_to_tick(scratch: Path, out_dir: str, tick: int) -> float:
 
 
 def workers(scratch: Path) -> None:
-    period = "--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-03-28"  # 64 days
+    period = _sample("2024-01-01", "2024-03-28")  # 64 days
     seconds, spans = [], []
     for count in (1, 16):
         with TimedServer(SLOW_CALL) as server:
@@ -155,7 +157,32 @@ def workers(scratch: Path) -> None:
     )
 
 
-ROWS = {row.__name__: row for row in (month, decade, ticks, resume, workers)}
+def sweep(scratch: Path) -> None:
+    """The server answers at once, so the cores are the limit."""
+    temperatures, seeds = [0.2, 0.4, 0.6, 0.8], [*range(8)]
+    with TimedServer() as server:
+        (scratch / "grid.toml").write_text(
+            f"[run]\ndata_dir = '{SAMPLE}'\nmodel = 'stand-in'\nstart = {JANUARY[0]}\n"
+            f"end = {JANUARY[1]}\n[grid]\ntemperature = {temperatures}\nseed = {seeds}\n"
+            f"[servers.instant]\nbase_url = '{server.url}'\n"
+        )
+        ours = measured(banknifty("sweep", "grid.toml", "--processes", 2), scratch).seconds
+        shared, runs = ("run", *_sample(*JANUARY), *server.flags), []
+        for temperature, seed in itertools.product(temperatures, seeds):
+            flags = "--temperature", temperature, "--seed", seed, "--out-dir", f"run-{len(runs)}"
+            runs.append(measured(banknifty(*shared, *flags), scratch).seconds)
+    print(
+        f"sweep, {len(runs)} variants of a month on 2 workers, with their comparison: "
+        f"{ours:.1f} s; as {len(runs)} commands {sum(runs):.1f} s; "
+        f"faster by {at_least(sum(runs) / ours, 1.7)}"
+    )
+
+
+def _sample(start: str, end: str) -> tuple[object, ...]:
+    return "--data-dir", SAMPLE, "--start", start, "--end", end
+
+
+ROWS = {row.__name__: row for row in (month, decade, ticks, resume, workers, sweep)}
 
 
 def main(names: Sequence[str] = ()) -> None:

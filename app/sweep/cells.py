@@ -1,0 +1,85 @@
+"""The cells of a grid, and their names."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.clock import Period, stamp
+from app.config import AppConfig
+from app.sweep.servers import Endpoint
+from app.sweep.settings import AXES, Settings, default_of
+
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class Cell:
+    label: str  # what sets it apart within this grid
+    group: str  # the same, less the seed
+    varied: Settings  # its value on each axis that differs among the cells
+    config: AppConfig
+    server: Endpoint | None  # None where no request is sent
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    home: Path  # the file's directory
+    out_dir: Path
+    cells: list[Cell]
+
+
+def identity_of(settings: Settings) -> Settings:
+    """The axes on which a cell departs from the defaults.
+
+    They depend on neither the other cells nor the table that a setting is written in, so a cell
+    keeps its directory however the grid grows.
+    """
+    found = {axis: settings.get(axis, default_of(axis)) for axis in AXES}
+    if found["decider"] == "model":
+        found["decider"] = None
+    if found["start"] is not None:
+        found["start"] = stamp(Period.parse(found["start"], None).start).removesuffix(" 00:00")
+    return {axis: _plain(value) for axis, value in found.items() if value != default_of(axis)}
+
+
+def directory_name(identity: Settings) -> str:
+    """The digest tells apart what the readable part cannot, such as a/b from a-b."""
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:6]
+    words = (re.sub(r"[^A-Za-z0-9.]+", "-", word).strip("-.") for word in words_of(identity))
+    return f"{'_'.join(words)[:_LONGEST_NAME]}_{digest}"
+
+
+def varied_in(identities: list[Settings]) -> list[Settings]:
+    """For each cell: who decides, and its value on every axis along which its like differ."""
+    defaults = {axis: _plain(default_of(axis)) for axis in AXES}
+    cells = [defaults | identity for identity in identities]
+
+    def shown(cell: Settings, axis: str) -> bool:
+        if axis in ("decider", "model"):
+            return cell[axis] is not None
+        alike = (other for other in cells if bool(other["model"]) == bool(cell["model"]))
+        return any(other[axis] != cell[axis] for other in alike)
+
+    return [{axis: cell[axis] for axis in AXES if shown(cell, axis)} for cell in cells]
+
+
+def words_of(values: Settings) -> list[str]:
+    return [
+        value if axis in ("decider", "model") else f"{axis}={_text(value)}"
+        for axis, value in values.items()
+    ]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Path):
+        return value.as_posix()
+    return json.dumps(value, sort_keys=True) if isinstance(value, dict) else value
+
+
+def _text(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,97 @@
+"""How a sweep's processes keep out of each other's way: locks in the directory that they share.
+
+The system frees a lock the moment its holder dies, so no kill leaves anything to time out.
+"""
+
+import contextlib
+import hashlib
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from app.errors import BankNiftyError
+from app.files import claim
+from app.sweep.servers import Endpoint
+
+_POLL = 0.01  # seconds
+
+
+class DriverGone(BankNiftyError):
+    """Nobody waits for this cell any more, so it must spend no more."""
+
+
+@dataclass(frozen=True)
+class Locks:
+    directory: Path
+    driver: str  # the name of the lock that this sweep's driver holds
+
+    def require_driver(self) -> None:
+        path = self.directory / self.driver
+        if path.exists():
+            if (lock := _taken(path)) is None:
+                return
+            path.unlink(missing_ok=True)
+            lock.release()
+        raise DriverGone(
+            f"The sweep has ended, or this worker does not share {self.directory.parent} with it. "
+            "Every worker needs that directory at that path, with file locks that work."
+        )
+
+    def dismiss_cells(self) -> None:
+        """Each running cell keeps the replies that are on their way, and stops."""
+        with contextlib.suppress(
+            OSError
+        ):  # where an open file cannot go, the lock's end tells them
+            (self.directory / self.driver).unlink()
+
+    def cell(self, name: str) -> contextlib.AbstractContextManager[None]:
+        """A killed driver's cell may still be awaiting its last reply. Its successor waits."""
+        return self._one_of([f"cell-{name}"])
+
+    @contextlib.contextmanager
+    def permit(self, server: Endpoint) -> Iterator[None]:
+        """One of the server's `max_in_flight` permits."""
+        name = f"server-{hashlib.sha256(server.name.encode()).hexdigest()[:8]}"
+        with contextlib.ExitStack() as held:
+            with self._one_of([name]):  # only the head of the queue looks through the permits
+                held.enter_context(
+                    self._one_of([f"{name}-{n}" for n in range(server.max_in_flight)])
+                )
+            yield
+
+    @contextlib.contextmanager
+    def _one_of(self, names: list[str]) -> Iterator[None]:
+        while True:
+            self.require_driver()
+            if lock := next(filter(None, (_taken(self.directory / name) for name in names)), None):
+                break
+            time.sleep(_POLL)
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+@contextlib.contextmanager
+def driving(out_dir: Path) -> Iterator[Locks]:
+    """Be the one driver of `out_dir`."""
+    locks = Locks(out_dir / ".locks", f"driver-{uuid.uuid4().hex}")
+    with claim(out_dir):
+        locks.directory.mkdir(exist_ok=True)
+        for stale in locks.directory.glob("driver-*"):
+            stale.unlink(missing_ok=True)
+        with FileLock(locks.directory / locks.driver):
+            yield locks
+
+
+def _taken(path: Path) -> BaseFileLock | None:
+    lock = FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        return None
+    return lock

@@ -1,0 +1,65 @@
+"""`python -m benchmarks [NAME...]`: the machine, then each benchmark in a process of its own."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).parent
+PACKAGES = (
+    "banknifty-engine",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "openai",
+    "distributed",
+    "backtesting",
+)
+
+
+def benchmarks() -> list[str]:
+    return sorted(
+        path.stem
+        for path in HERE.glob("[!_]*.py")
+        if re.search(r"^def main\(", path.read_text(encoding="utf-8"), re.MULTILINE)
+    )
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE)
+    return named[1] if named else platform.processor() or platform.machine()
+
+
+def version(package: str) -> str:
+    try:
+        return f"{package} {metadata.version(package)}"
+    except metadata.PackageNotFoundError:
+        return f"no {package}"
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in benchmarks()]:
+        sys.exit(f"There is no benchmark {unknown[0]}. Choose from {', '.join(benchmarks())}.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    print(
+        f"{processor()}, {cores} cores, {psutil.virtual_memory().total / 2**30:.0f} GB, "
+        f"{platform.system()} {platform.machine()}, load {psutil.getloadavg()[0]:.1f}"
+    )
+    print(f"Python {platform.python_version()}", *map(version, PACKAGES), sep=", ")
+    failed = []
+    for name in names or benchmarks():
+        print(flush=True)
+        if subprocess.call([sys.executable, "-u", "-m", f"benchmarks.{name}"], cwd=HERE.parent):
+            failed.append(name)
+    if failed:
+        sys.exit(f"\nFailed: {', '.join(failed)}.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

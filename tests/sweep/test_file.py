@@ -1,0 +1,217 @@
+"""Reading and checking a sweep file. No cluster is started here."""
+
+import pickle
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from app.cli import main
+from app.config import LLMConfig
+from app.prompts import BUILT_IN
+from app.sweep.check import check
+from app.sweep.file import read_sweep
+from app.sweep.settings import AXES
+from tests.support.paths import ROOT, SAMPLE
+
+TWO_SERVERS = "[servers.other]\nbase_url = 'http://127.0.0.1:1/v1'"
+
+
+def directories(path):
+    return {cell.label: cell.config.paths.out_dir.name for cell in read_sweep(path).cells}
+
+
+def refusal(path, capsys, *flags):
+    assert main(["sweep", str(path), *flags]) == 2
+    assert not list(path.parent.glob("*-result"))
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        (
+            {"grid": "temprature = [0]"},
+            "[grid]: there is no key temprature. Did you mean temperature?",
+        ),
+        ({"run": "max-calls = 3"}, "[run]: there is no key max-calls. Did you mean max_calls?"),
+        ({"servers": "max_inflight = 1"}, "Did you mean max_in_flight?"),
+        ({"servers": "[gird]"}, "Did you mean grid?"),
+        ({"servers": "max_in_flight = 0"}, "max_in_flight must be 1 or more"),
+        ({"grid": "seed = 1"}, "seed must be a list"),
+        ({"grid": "seed = []"}, "seed must be a list of one value or more"),
+        ({"grid": "seed = [1.5]"}, "seed must be a whole number, not 1.5"),
+        ({"grid": "seed = [true]"}, "seed must be a whole number, not true"),
+        ({"grid": "temperature = ['0.2']"}, 'temperature must be a number, not "0.2"'),
+        ({"grid": "temperature = [nan]"}, "temperature must be 0 or more"),
+        ({"grid": "top_p = [0.5, 2]"}, "top_p=2: top_p must lie between 0 and 1"),
+        ({"grid": "temperature = [1, 1.0]"}, "temperature has 1.0 twice"),
+        ({"grid": "extra_body = [{ on = 2024-01-01 }]"}, "must be a table of JSON values"),
+        ({"grid": "lots = [1, 2]"}, "lots goes in [run]"),
+        ({"grid": f"seed = {[*range(50)]}\nreasks = {[*range(50)]}"}, "it has 2,500 cells"),
+        ({"run": "temperature = [0, 1]"}, "Lists of values go in [grid]"),
+        ({"run": "seed = 3"}, "seed is set in [run] too"),
+        ({"run": "base_url = 'http://x'"}, "base_url goes in a table [servers.NAME]"),
+        ({"run": "max_cost = 5"}, "max_cost needs price_in and price_out"),
+        ({"run": "model = 'none'"}, "no model decides any cell"),
+        ({"run": "replay = true\ncache = 'gone.sqlite'"}, "gone.sqlite does not exist"),
+        ({"run": "cache = 'sweep.toml'"}, "not a file of replies"),
+        ({"run": "news = 'gone.csv'"}, "gone.csv"),
+        ({"run": "rates = 'gone.toml'"}, "gone.toml"),
+        ({"run": "end = 2024-01-01\nend = 2024-01-02"}, "is not valid TOML"),
+        ({"grid": "prompts = ['gone']"}, "gone"),
+        ({"grid": "decider = ['model', 'gone:Rule']"}, "No module named 'gone'"),
+        ({"grid": "period = [2024-01-01, 2024-01-02]", "run": ""}, "must be a list of pairs"),
+        ({"grid": "period = [['1/2/2024', 2024-03-01]]", "run": ""}, '"1/2/2024" is not a date'),
+        ({"grid": "period = [[2024-01-03, 2024-01-02]]", "run": ""}, "is after end"),
+        ({"grid": "period = [[2025-01-01, 2025-01-02]]", "run": ""}, "no bars or ticks between"),
+        (
+            {"grid": "period = [[2024-01-01, 2024-01-02], [2024-01-01, 2024-01-03]]", "run": ""},
+            "two periods have one start",
+        ),
+        ({"servers": TWO_SERVERS}, '[models."stand-in"] must name one'),
+        ({"servers": "[models.stand-in]\nserver = 'our'"}, "no server our. Did you mean ours?"),
+        ({"servers": "[models.standin]\nprice_in = 1"}, "Did you mean stand-in?"),
+    ],
+)
+def test_a_mistake_is_named_before_any_call(sweep_file, server, capsys, parts, words):
+    path = sweep_file(**parts)
+    error = refusal(path, capsys)
+    assert words in error
+    assert str(path) in error
+    assert not server.requests
+
+
+def test_all_mistakes_are_named_at_once(sweep_file, capsys):
+    error = refusal(sweep_file("sed = [1]\nblind = [1]", "lots = 'two'"), capsys)
+    assert [line.split(":")[0].strip() for line in error.splitlines()[1:]] == [
+        "[run]",
+        "[grid]",
+        "[grid]",
+    ]
+
+
+def test_a_mistake_in_the_last_cells_template_stops_the_first_cell(sweep_file, server, capsys):
+    path = sweep_file("prompts = ['none', 'mine']")
+    (path.parent / "mine").mkdir()
+    (path.parent / "mine" / "closing.txt").write_text("You hold $positon.")
+    error = refusal(path, capsys)
+    assert "prompts=mine" in error
+    assert "closing.txt" in error
+    assert not server.requests
+
+
+def test_an_unedited_copy_of_the_templates_is_a_duplicate_cell(sweep_file, capsys):
+    path = sweep_file("prompts = ['none', 'mine']")
+    shutil.copytree(BUILT_IN, path.parent / "mine")
+    assert "the same run as stand-in prompts=none" in refusal(path, capsys)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "api_key = 'sk-pasted-secret'",
+        "api_key_env = 'sk-pasted-secret'",
+        "[servers.b]\nbase_url = 'http://me:sk-pasted-secret@127.0.0.1/v1'",
+        "[servers.b]\nbase_url = 'http://127.0.0.1/v1?key=sk-pasted-secret'",
+        "[models.stand-in]\napi_key = 'sk-pasted-secret'",
+    ],
+)
+def test_a_key_in_the_file_is_refused_and_not_quoted(sweep_file, capsys, line):
+    error = refusal(sweep_file(servers=line), capsys)
+    assert "api_key_env" in error
+    assert "sk-pasted-secret" not in error
+
+
+def test_a_newer_file_is_refused(sweep_file, capsys):
+    path = sweep_file()
+    path.write_text("format_version = 2\n" + path.read_text())
+    assert "Upgrade" in refusal(path, capsys)
+
+
+def test_without_dask_the_message_says_how_to_install_it(sweep_file, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert 'pip install ".[sweep]"' in refusal(sweep_file(), capsys)
+    assert main(["sweep", str(sweep_file()), "--dry-run"]) == 0
+
+
+def test_a_cell_keeps_its_directory_however_the_grid_grows(sweep_file):
+    (name,) = directories(sweep_file("seed = [1]", "temperature = 1\nstart = 2024-01-02")).values()
+    assert name == "stand-in_temperature-1_start-2024-01-02_seed-1_da38a9"
+    grown = sweep_file(
+        "seed = [0, 1]\nblind = [true, false]\ntemperature = [0.6, 1.0]\n"
+        "model = ['new', 'stand-in']\nperiod = [['2024-01-02 00:00', 2024-01-05]]",
+        "max_calls = 9\ntimeout = 5",
+    )
+    assert directories(grown)["stand-in temperature=1 blind=false seed=1"] == name
+
+
+def test_names_that_a_file_system_would_confuse_get_their_own_directories(sweep_file):
+    models = ["a/b", "a-b", "A-B", "../a:b", "m" * 300, "m" * 301]
+    names = directories(sweep_file(f"model = {models}")).values()
+    assert len({name.lower() for name in names}) == len(models)
+    assert all(re.fullmatch(r"\w[\w.-]{,120}", name) for name in names)
+
+
+def test_every_setting_that_shapes_a_reply_names_a_cell():
+    assert set(LLMConfig().shape) <= set(AXES)
+
+
+def test_paths_start_at_the_file_and_not_the_working_directory(sweep_file):
+    path = sweep_file(
+        "prompts = ['mine']", "cache = 'all.sqlite'\nrates = 'r.toml'\nnews = 'n.csv'"
+    )
+    (cell,) = read_sweep(path.relative_to(Path.cwd())).cells
+    config = cell.config
+    used = config.prompts, config.llm.cache, config.verdict.rates, config.paths.files["news"]
+    assert {file.parent for file in (*used, config.paths.out_dir.parent)} == {path.parent}
+
+
+def test_no_secret_of_the_environment_is_in_what_travels(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_MODEL", "m")
+    monkeypatch.setenv("OPENAI_API_KEY", "the-secret-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://me:the-secret-word@127.0.0.1:1/v1")
+    (tmp_path / "s.toml").write_text("[grid]\nseed = [1]")
+    (cell,) = read_sweep(tmp_path / "s.toml").cells
+    assert b"the-secret" not in pickle.dumps(cell)
+    on_worker = cell.server.connect(cell.config.llm)
+    assert (on_worker.api_key, on_worker.base_url) == (
+        "the-secret-key",
+        "http://me:the-secret-word@127.0.0.1:1/v1",
+    )
+
+
+def test_openai_api_key_goes_to_no_server_that_the_file_names(sweep_file, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-secret-key")
+    cell = read_sweep(sweep_file()).cells[0]
+    assert cell.server.connect(cell.config.llm).api_key == "EMPTY"
+
+
+def test_a_dry_run_counts_every_cell_and_writes_nothing(sweep_file, server, capsys):
+    path = sweep_file(
+        "seed = [1, 2]\ndecider = ['model', 'rules']",
+        "end = 2024-01-02\nprice_in = 1000\nprice_out = 0\nmax_cost = 60",
+    )
+    assert main(["sweep", str(path), "--dry-run"]) == 0
+    out = capsys.readouterr().out
+    ticks, calls, tokens, _, cost = re.search(r"In all(.*)", out)[1].replace(",", "").split()
+    assert (ticks, calls) == ("48", "36")
+    assert float(cost) == pytest.approx(int(tokens) / 1000, abs=0.01)
+    assert "max_cost holds for each cell: 120 in all." in out
+    assert list(path.parent.iterdir()) == [path]
+    assert not server.requests
+
+
+def test_the_manuals_file_is_sound(tmp_path):
+    manual = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
+    (tmp_path / "sweep.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    shutil.copytree(SAMPLE, "data")
+    (tmp_path / "terse").mkdir()
+    (tmp_path / "terse" / "system.txt").write_text("Trade BANKNIFTY. Be brief.")
+    cells = [checked.cell for checked in check(read_sweep(tmp_path / "sweep.toml"))]
+    servers = [cell.server and cell.server.name for cell in cells]
+    assert [servers.count(name) for name in ("ours", "hosted", None)] == [24, 12, 2]
+    name = re.search(r"`(Qwen-\S+)` and six hex digits", manual)[1]
+    assert name in [cell.config.paths.out_dir.name[:-6] for cell in cells]
