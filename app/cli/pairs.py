@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="default: ./result-pairs",
     )
+    parser.add_argument("--no-excel", dest="excel", action="store_false", help="write no workbook")
     _add_shared_flags(parser)
     add_cost_flags(parser)
 
@@ -89,7 +90,8 @@ def _backtest(args: argparse.Namespace, strategy: Strategy) -> int:
     settings = verdict_settings(args)
     backtest = Backtest.run(_prices(args, strategy), strategy, args.fill, settings)
     metrics = backtest.metrics()
-    print(*publish(backtest, metrics, args.out_dir), "", *summary.lines(metrics), sep="\n")
+    written = publish(backtest, metrics, args.out_dir, excel=args.excel)
+    print(*written, "", *summary.lines(metrics), sep="\n")
     return 0
 
 

@@ -59,13 +59,18 @@ def grade(
     if figures["exposure_breaches"]:
         failed.append("Exposure")
 
+    parting = _parting(theirs, ours, z, prices, strategy)
+    if not parting:
+        parting = ["Your positions are ours on every bar."]
+        if set(failed) - {"Exposure"}:
+            parting.append("So the expected figures come from other bars, rules or P&L method.")
     verdict = f"FAIL: {', '.join(failed)}." if failed else "PASS: within every tolerance."
     lines = [
         f"Graded against {expected.source}, with the {fill} fill.",
         *table(rows, words=(0, 5)),
         f"  Exposure: {exposure_words(figures)}.",
         "",
-        *_parting(theirs, ours, z, prices, strategy),
+        *parting,
         "",
         verdict,
     ]
@@ -85,7 +90,7 @@ def _parting(
     their_held, our_held = (Book.of(each, prices, "signal-close").held for each in (theirs, ours))
     apart = np.flatnonzero((their_held != our_held).any(axis=1))
     if not len(apart):
-        return ["Your positions are ours on every bar."]
+        return []
     first = int(apart[0])
     rows = [["Bar", "Time", "z", "Ours", "Yours", ""]]
     for bar in range(max(first - _BARS_AROUND, 0), min(first + _BARS_AROUND + 1, len(prices))):
@@ -123,7 +128,7 @@ def _our_reason(signal: int, ours: pd.DataFrame, z: Floats, strategy: Strategy) 
         if holding
         else f"z > {strategy.entry_z:g} sells the spread and z < −{strategy.entry_z:g} buys it"
     )
-    return f"Bar {signal + 1} follows from z = {_z(z[signal])} at bar {signal}: {rule}."
+    return f"Our position there follows from z = {_z(z[signal])} at bar {signal}: {rule}."
 
 
 def _mistakes(

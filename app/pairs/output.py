@@ -20,7 +20,7 @@ _CSV, _PARQUET, _WORKBOOK = "trades.csv", "trades.parquet", "trades.xlsx"
 _BESIDE_METRICS = (REPORT_FILE, _CSV, _PARQUET, _WORKBOOK)
 
 
-def publish(backtest: Backtest, metrics: Figures, out_dir: Path) -> list[str]:
+def publish(backtest: Backtest, metrics: Figures, out_dir: Path, *, excel: bool) -> list[str]:
     """Write the files, and say where they went."""
     folder = next((path for path in (out_dir, out_dir / KIND) if _free(path)), None)
     if folder is None:
@@ -30,15 +30,17 @@ def publish(backtest: Backtest, metrics: Figures, out_dir: Path) -> list[str]:
     said = [f"{out_dir} holds other results, which are left as they are."] * (folder != out_dir)
     trades = backtest.trade_table()
     with claim(folder):
-        # No failure below can leave old files beside new figures, or ours without their mark.
-        for name in (REPORT_FILE, _CSV, _PARQUET):
-            (folder / name).unlink(missing_ok=True)
+        # In this order, a stop leaves no old report beside new figures, and none of our files
+        # without the metrics that mark them as ours.
+        for name in _BESIDE_METRICS:
+            if not (excel and name == _WORKBOOK):  # it may be open, which its writer allows for
+                (folder / name).unlink(missing_ok=True)
         write_json(folder / METRICS_FILE, metrics)
         write_atomic(folder / _CSV, trades.to_csv(index=False, lineterminator="\n"))
         write_parquet(folder / _PARQUET, pa.Table.from_pandas(trades, preserve_index=False))
-        if (written := to_excel_safely(trades, folder / _WORKBOOK)).name != _WORKBOOK:
-            said.append(f"{folder / _WORKBOOK} is locked, so the trades went to {written}.")
         write_report(folder / REPORT_FILE, backtest, metrics)
+        if excel and (written := to_excel_safely(trades, folder / _WORKBOOK)).name != _WORKBOOK:
+            said.append(f"{folder / _WORKBOOK} is locked, so the trades went to {written}.")
     return [*said, f"Files: {folder}; open {folder / REPORT_FILE}"]
 
 

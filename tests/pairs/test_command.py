@@ -30,7 +30,7 @@ def contents(folder):
 
 
 def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse_2024):
-    done = pairs("--data-dir", nse_2024)
+    done = pairs("--data-dir", nse_2024, "--no-excel")
     found = metrics()
     assert {
         fill: [round(figures[name], places) for name, places in PLACES.items()]
@@ -46,7 +46,7 @@ def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse
 
 
 def test_a_checkout_runs_on_the_sample_and_says_that_it_is_synthetic(tmp_path):
-    done = banknifty("pairs", "--out-dir", tmp_path, cwd=ROOT)
+    done = banknifty("pairs", "--out-dir", tmp_path, "--no-excel", cwd=ROOT)
     assert done.returncode == 0
     assert "Synthetic data" in done.stdout
     assert "Synthetic data" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -167,6 +167,17 @@ def test_a_file_that_is_not_ours_is_never_replaced(pairs, market, name):
         (folder / name).write_text("mine")
     assert "Choose another --out-dir" in pairs().err
     assert contents(OUT) == {OUT / name: b"mine"}
+
+
+def test_an_open_workbook_is_kept_and_a_stale_one_is_not(pairs, market):
+    pairs()
+    workbook, mark = (OUT / "trades.xlsx").read_bytes(), OUT / "~$trades.xlsx"
+    mark.touch()
+    assert "trades.new.xlsx" in pairs("--cooldown", 0).out
+    assert (OUT / "trades.xlsx").read_bytes() == workbook
+    mark.unlink()
+    pairs("--no-excel")
+    assert not (OUT / "trades.xlsx").exists()
 
 
 def test_results_of_a_newer_release_are_refused(pairs, market):

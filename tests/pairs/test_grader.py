@@ -128,7 +128,9 @@ def test_each_tolerance_is_a_share_of_the_expected_figure(pairs, grade, ours, na
 
 def test_expected_figures_may_bring_their_own_tolerances(grade, ours):
     truth = {"total_trades_per_leg": len(ours) * 1.25, "total_spread_entries": 1}
-    assert grade(ours, expected={"id": "medium", "ground_truth": truth}).code == 1
+    strict = grade(ours, expected={"id": "medium", "ground_truth": truth})
+    assert strict.code == 1
+    assert "expected figures come from other bars" in strict.out
     lenient = {"ground_truth": truth, "tolerances": {"total_trades_per_leg": 0.3}}
     assert grade(ours, expected=lenient).code == 0
 
