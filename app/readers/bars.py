@@ -42,6 +42,7 @@ LAYOUT = Layout(
     times=("datetime",),
 )
 SLIGHTLY = 0.02  # how far an open or close may lie outside its bar, as a share of the price
+LATE_EVENING = 19 * 60
 JUMP = 0.25  # more than an index may move before trading halts for the day
 
 
@@ -155,6 +156,11 @@ def _to_dates(reading: Reading, part: Part) -> None:
         times = times + INDIA  # read as written, each day's close would be known a day early
         reading.note(
             "18:30 is India's midnight in UTC, so each date was moved on a day", part.sheet
+        )
+    elif (days.first > LATE_EVENING).all():
+        raise InputError(
+            f"{part.sheet.name}: the daily bars are stamped {hhmm(days.first[0])} India time, "
+            "which could be the next day's midnight further east. Write the dates with no time."
         )
     gaps = np.diff(days.midnights) // conventions.DAY
     if len(gaps) >= 5 and gaps.min() >= 4:

@@ -118,13 +118,13 @@ def _cell(value: object) -> str:
 
 
 def looks_like_json(data: bytes) -> bool:
-    return bool(re.match(rb'\s*(```\w*\s*)?(\{\s*"|\[\s*[\[\]{])', data))
+    return bool(re.match(rb'\s*((```|//|#).*\n\s*)*(\{\s*"|\[\s*[\[\]{])', data[:10_000]))
 
 
 def read_json(data: bytes, name: str, layout: Layout, allowance: Allowance) -> Sheet:
     """JSON lines, or one list of records, bare or wrapped as a broker's reply is."""
     allowance.spend(rows=max(data.count(b"\n"), data.count(b"{"), data.count(b"[")))
-    records = _records(re.sub(r"(?m)^```\w*$", "", data.decode()), name, layout)
+    records = _records(re.sub(r"(?m)^(```|//|#).*", "", data.decode()), name, layout)
     if records and all(isinstance(record, list) for record in records):
         rows = [[_cell(value) for value in record] for record in records]
         header = find_header(rows[:HEAD_ROWS], name, layout)
@@ -139,7 +139,7 @@ def read_json(data: bytes, name: str, layout: Layout, allowance: Allowance) -> S
 
 
 def _records(text: str, name: str, layout: Layout) -> list[Any]:
-    decoder, space = json.JSONDecoder(strict=False), re.compile(r"[\s,]*")
+    decoder, space = json.JSONDecoder(), re.compile(r"[\s,]*")
     values, at = [], 0
     try:
         while (gap := space.match(text, at)) and (at := gap.end()) < len(text):

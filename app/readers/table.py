@@ -207,11 +207,11 @@ def _in_zone(moments: Moments, zone: str | None) -> Any:
 
 
 def _strings(column: Any) -> Any:
-    """Text, trimmed, with one kind of line end and one spelling of each accented letter."""
+    """Text, trimmed, with one kind of line end and of space, and one spelling of each accented letter."""
     text = pc.fill_null(column.cast(pa.string()), "")
     distinct = pc.unique(text)
     clean = [
-        unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", value)).strip()
+        unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", value).replace("\xa0", " ")).strip()
         for value in distinct.to_pylist()
     ]
     return pd.Series(clean, dtype=str).array.take(pc.index_in(text, distinct).to_numpy())

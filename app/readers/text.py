@@ -1,5 +1,6 @@
 """News, sentiment and transcripts."""
 
+import unicodedata
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from app.readers.times import INDIA, midnight
 
 FOR_DAY = ("predicted_for", "prediction_for", "prediction_for_date", "predicted_for_date")
 PUBLISHED = ("published_at", "published", "publish_date", "published_date", "pub_date")
+LABELS = ("bullish", "bearish", "neutral")
 # The time comes first in each.
 COLUMNS: dict[str, dict[str, tuple[str, ...]]] = {
     "news": {
@@ -41,6 +43,8 @@ def read_text(
     for part in parts:
         _settle_zone(reading, part, when)
     frame = joined(parts)
+    if kind == "sentiment" and len(frame):
+        frame = frame.assign(proposed_sentiment=frame["proposed_sentiment"].map(_label))
     empty = (frame[texts] == "").all(axis=1)
     if empty.any():
         first = reading.place(frame.index[empty][0])
@@ -50,6 +54,12 @@ def read_text(
         reading.note(f"dropped {count(copies, 'duplicate row')}")
     reading.how.append(f"columns {', '.join(COLUMNS[kind])}")
     return reading.table(frame.drop_duplicates().sort_values([when, *texts]))
+
+
+def _label(text: str) -> str:
+    """`BULLISH.` is `bullish`. Anything but a bare label stays as it was written."""
+    word = unicodedata.normalize("NFKC", text).lower().removesuffix(".")
+    return word if word in LABELS else text
 
 
 def _settle_zone(reading: Reading, part: Part, when: str) -> None:

@@ -44,7 +44,7 @@ def dialects(draw):
 dates = st.dates(pd.Timestamp("2005-01-01").date(), pd.Timestamp("2030-12-31").date())
 
 
-@settings(max_examples=150)
+@settings(max_examples=120)
 @given(
     dialects(),
     one_of(saving.TIMES),

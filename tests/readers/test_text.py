@@ -107,3 +107,14 @@ def test_any_table_is_read_in_file_order_with_the_same_refusals():
     ):
         with pytest.raises(InputError, match=f"row 2: {words}"):
             trades(row)
+
+
+def test_a_bare_label_has_one_spelling_and_other_words_keep_theirs():
+    rows = "2024-01-15,BULLISH.,a\xa0b\n2024-01-16,Mildly Bearish,It’s\n"
+    frame = read_text(save("date,sentiment,reason\n" + rows), "sentiment").frame
+    assert frame.iloc[:, 1:].to_numpy().tolist() == [["bullish", "a b"], ["Mildly Bearish", "It’s"]]
+
+
+def test_json_lines_may_have_remarks_and_half_an_emoji():
+    text = '// exported today\n{"date": "2024-01-15", "summary": "cut \\ud83d"}\n'
+    assert news(text) == [("15 00:00", "cut ?")]

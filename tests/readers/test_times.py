@@ -210,3 +210,7 @@ def test_intraday_bars_in_the_daily_place_are_joined_into_days():
         *(day["open"][0], day["high"].max(), day["low"].min(), day["close"][6]),
     ]
     assert table.notes == ("bars.csv: its 60-minute bars were joined into daily ones.",)
+
+
+def test_a_daily_bar_is_not_moved_to_the_day_before():
+    assert "next day's midnight" in refusal(daily("2024-01-15T00:00+08:00"), "daily")
