@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from math import inf
 from typing import Any
 
 from app.indicators_env.env import IndicatorsEnv, Observation
@@ -75,7 +76,7 @@ def summarise(episodes: Sequence[Played]) -> dict[str, Any]:
     statuses = [step["status"] for episode in episodes for step in episode.steps]
     rewards = [sum(step["reward"] for step in episode.steps) for episode in episodes]
     return {
-        **_mean("score", [episode.score for episode in episodes]),
+        **_mean("score", [episode.score for episode in episodes], least=0, most=1),
         **_mean("reward", rewards),
         "num_episodes": len(episodes),
         "steps": len(statuses),
@@ -85,9 +86,11 @@ def summarise(episodes: Sequence[Played]) -> dict[str, Any]:
     }
 
 
-def _mean(name: str, values: Sequence[float]) -> dict[str, Any]:
+def _mean(
+    name: str, values: Sequence[float], least: float = -inf, most: float = inf
+) -> dict[str, Any]:
     from scipy.special import stdtrit
 
     mean, count = statistics.fmean(values), len(values)
     reach = float(stdtrit(count - 1, 0.975)) * statistics.stdev(values) / count**0.5
-    return {name: mean, f"{name}_interval": [mean - reach, mean + reach]}
+    return {name: mean, f"{name}_interval": [max(least, mean - reach), min(most, mean + reach)]}

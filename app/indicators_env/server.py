@@ -14,6 +14,7 @@ from fastapi import FastAPI, HTTPException, Request, WebSocket
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from openenv.core.env_server import HTTPEnvServer
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import InputError
@@ -161,7 +162,10 @@ def _add_openenv(app: FastAPI, market: Market) -> None:
 
 
 async def _body(request: Request) -> dict[str, Any]:
-    body = (await request.body()).strip()
+    try:
+        body = (await request.body()).strip()
+    except ClientDisconnect:
+        raise wire.NotJson("The body was cut short.") from None
     return wire.read_json(body) if body not in (b"", b"null") else {}
 
 

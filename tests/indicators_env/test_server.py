@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from socket import SHUT_RDWR, create_connection
 
 import pytest
 
@@ -240,6 +241,21 @@ def test_a_socket_outlives_bad_messages_but_not_an_oversized_one(server):
         assert ask(socket, method="state")["current_observation"] == first["observation"]
         with pytest.raises(ConnectionClosed, match="1009"):
             ask(socket, type="step", data={"why": "x" * 2**20})
+
+
+def test_clients_that_vanish_mid_message_change_nothing(server, http):
+    """The fixture also fails if the server has logged a traceback."""
+    http.post("/reset?session_id=cut")
+    with create_connection((http.base_url.host, http.base_url.port)) as line:
+        line.sendall(
+            b"POST /step?session_id=cut HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{"
+        )
+    for last in ("state", "close"):
+        with connect(server.ws) as socket:
+            for kind in ["reset"] * 20 + [last]:
+                socket.send(json.dumps({"type": kind}))
+            socket.socket.shutdown(SHUT_RDWR)
+    assert http.get("/state?session_id=cut").json()["step_count"] == 0
 
 
 def test_baselines_are_really_played(served, http):
