@@ -15,7 +15,7 @@ from app.clock import stamp
 from app.config import AppConfig
 from app.deciders import ModelDecider, RuleDecider
 from app.engine import Commit, Decider, Engine
-from app.errors import BankNiftyError, BudgetReached
+from app.errors import BankNiftyError, BudgetReached, InputError
 from app.files import claim
 from app.llm import Gate, LLMClient
 from app.logging_setup import logging_to
@@ -25,6 +25,7 @@ from app.results import RECORD_DIR, Run, load_run, save_record
 from app.scenario import Scenario
 from app.simulator import slice_intraday
 from app.verdict import Verdict, publish
+from app.verdict.settings import METRICS_FILE
 from app.writer import to_excel_safely
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,11 @@ def write_mirrors(run: Run, watcher: Watcher) -> None:
 
 def _walk(scenario: Scenario, stack: ExitStack, watcher: Watcher, gate: Gate) -> None:
     config, paths, info = scenario.config, scenario.config.paths, scenario.info
+    if (paths.out_dir / METRICS_FILE).exists() and not (paths.out_dir / RECORD_DIR).is_dir():
+        raise InputError(
+            f"{paths.out_dir} holds other results, which a run would write over. "
+            "Choose another --out-dir."
+        )
     stack.enter_context(claim(paths.checkpoint))
     stack.enter_context(claim(paths.out_dir / RECORD_DIR))
     checkpoint = scenario.checkpoint()

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import json
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 BUILT_IN = Path(__file__).with_name("templates")
 TEMPLATES = ("system", "morning_summary", "morning_plan", "intrahour", "closing")
 HOURLY_ROWS, DAILY_ROWS = 14, 5
+FIELDS_VERSION = 1  # raise it when a field's text changes, so that no run mixes two wordings
 
 _MARKET_FIELDS = ("time", "hourly", "daily", "nifty_daily", "recent")
 _TEXT_FIELDS = ("news", "sentiment", "transcript")
@@ -41,7 +43,8 @@ class Prompts:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(repr(sorted(self.templates.items())).encode()).hexdigest()[:16]
+        wording = json.dumps([FIELDS_VERSION, self.templates], sort_keys=True)
+        return hashlib.sha256(wording.encode()).hexdigest()[:16]
 
     def messages(self, name: str, fields: "Fields") -> list[dict[str, str]]:
         system, user = (Template(self.templates[n]).substitute(fields) for n in ("system", name))

@@ -56,7 +56,7 @@ def test_checkpoint_has_the_four_keys_and_a_version():
 def test_position_open_at_the_end_is_reported_and_a_later_end_continues_it(server):
     run("whole", *server.flags)
     stats = log("whole", "stats_log")
-    holding = stats.loc[stats["open_position"]].iloc[0]
+    holding = stats.loc[stats["event"] == "levels"].iloc[0]
     run("out", *server.flags, end=holding["timestamp"])
     assert metrics("out")["open_position"]["entry_price"] == holding["entry_price"]
     run("out", *server.flags)

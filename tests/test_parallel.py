@@ -27,7 +27,7 @@ def test_sixteen_workers_give_the_results_of_one():
 def test_workers_carry_on_a_day_that_was_left_with_a_position():
     run("whole", "--independent-days", end=END)
     stats = log("whole", "stats_log")
-    run("out", "--independent-days", end=stats.loc[stats["open_position"], "timestamp"].iloc[0])
+    run("out", "--independent-days", end=stats.loc[stats["event"] == "levels", "timestamp"].iloc[0])
     assert metrics("out")["open_position"]
     assert run("out", "--independent-days", "--workers", 4, end=END) == 0
     assert_same_run("whole", "out")

@@ -3,6 +3,7 @@
 import re
 import shutil
 import sqlite3
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -64,10 +65,7 @@ def test_cache_key_holds_what_shapes_a_reply_and_nothing_else(server, monkeypatc
     def bought(*flags):
         before = len(server.requests)
         words = [*server.flags, "--cache", "cache.sqlite", *flags]
-        assert (
-            run("".join(map(str, flags)).replace("/", "") or "o", *words, end="2023-12-27 09:15")
-            == 0
-        )
+        assert run(tempfile.mkdtemp(dir="."), *words, end="2023-12-27 09:15") == 0
         return len(server.requests) - before
 
     assert bought() == 2

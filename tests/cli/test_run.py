@@ -173,6 +173,14 @@ def test_workbooks_are_written_during_a_long_run(monkeypatch):
     assert seen == [False, False, True]
 
 
+def test_other_results_are_not_written_over(capsys):
+    Path("out").mkdir()
+    Path("out/metrics.json").write_text('{"kind": "pairs"}')
+    assert run("out") == 2
+    assert "out holds other results" in capsys.readouterr().err
+    assert list(files_in("out")) == [Path("out/metrics.json")]
+
+
 def test_log_rotates(tmp_path):
     with logging_to(tmp_path, max_bytes=200):
         for number in range(50):
