@@ -38,7 +38,7 @@ class Header:
 
 
 class MissingColumn(InputError):
-    def __init__(self, message: str, likeness: tuple[int, int] = (0, 0)) -> None:
+    def __init__(self, message: str, likeness: tuple[int, int]) -> None:
         super().__init__(message)
         self.likeness = likeness  # of several tries, the nearest makes the best message
 

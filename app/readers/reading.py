@@ -91,12 +91,8 @@ class Reading:
         return f"{self.path.name} ({self._inner_name(sheets[0])}{more})"
 
     def _inner_name(self, sheet: Sheet) -> str:
-        return (
-            sheet.name.removeprefix(str(self.path))
-            .strip(f"/{os.sep}")
-            .removeprefix(" (")
-            .removesuffix(")")
-        )
+        inner = sheet.name.removeprefix(str(self.path)).lstrip(f"/{os.sep}")
+        return inner[2:-1] if inner.startswith(" (") else inner  # a workbook's " (sheet 2024)"
 
     def _of(self, sheet: Sheet) -> str:
         return f" of {self._inner_name(sheet)}" if len(self.sheets) > 1 else ""

@@ -129,20 +129,21 @@ def _together(
 ) -> list[T]:
     """Parse each. One that reads two ways follows what the others prove, if they agree."""
     results: dict[int, T] = {}
-    doubts, proven = [], set()
+    ways: dict[int, str | None] = {}
+    doubts = []
     for index, item in enumerate(items):
         try:
-            results[index], way = parse(item, told)
-            proven.add(way)
+            results[index], ways[index] = parse(item, told)
         except Unsettled as doubt:
             doubts.append(doubt)
-    proven.discard(None)
-    if doubts and len(proven) != 1:
+    proven = set(ways.values()) - {None}
+    if len(proven) == 1 and (agreed := proven.pop()) != told:
+        for index, item in enumerate(items):
+            if index not in results or (told and not ways[index]):
+                results[index] = parse(item, agreed)[0]
+    elif doubts:
         raise doubts[0]
-    return [
-        results[index] if index in results else parse(item, next(iter(proven)))[0]
-        for index, item in enumerate(items)
-    ]
+    return [results[index] for index in range(len(items))]
 
 
 def _part(
@@ -207,7 +208,7 @@ def _in_zone(moments: Moments, zone: str | None) -> Any:
 
 
 def _strings(column: Any) -> Any:
-    """Text, trimmed, with one kind of line end and of space, and one spelling of each accented letter."""
+    """Text, trimmed, with one spelling of line ends, spaces and accented letters."""
     text = pc.fill_null(column.cast(pa.string()), "")
     distinct = pc.unique(text)
     clean = [

@@ -130,6 +130,7 @@ def test_a_file_that_reads_two_ways_follows_its_folder():
     table = read(Path("in"))
     assert_same(table, frame)
     assert len(table.notes) == 1
+    assert_same(read(Path("in"), date_order="day-first"), frame)  # a flag meant for another input
 
 
 def test_files_that_disagree_are_both_named():
