@@ -4,6 +4,8 @@ The model is a stand-in and the market a random walk. The news and transcripts a
 which compress worse than prose.
 """
 
+import contextlib
+import io
 import shutil
 import string
 import tempfile
@@ -57,7 +59,7 @@ def peer_plot(run: Run, path: Path) -> float:
 
     bars = run.bars.set_index("datetime").rename(columns=str.title)
     backtest = Backtest(bars, Entries, cash=1e6, exclusive_orders=True, finalize_trades=True)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):  # its progress bar
         warnings.simplefilter("ignore")
         backtest.run()
         return cpu_seconds(

@@ -72,24 +72,25 @@ def price(trades: pd.DataFrame, rates: Rates, settings: VerdictSettings) -> pd.D
     side, entered = direction(trades), dates(trades["entry_time"])
     entry, exit_ = trades["entry_price"].to_numpy(float), trades["exit_price"].to_numpy(float)
     units = rates.lot_size("BANKNIFTY", entered) * settings.lots
-    closed = (trades["exit_reason"] != OPEN).to_numpy(bool)
+    exited = (trades["exit_reason"] != OPEN).to_numpy(bool)
     # Entries and targets are limit orders; every other exit crosses the spread.
-    slipped = units * (closed & (trades["exit_reason"] != "target").to_numpy(bool))
+    slipped = units * (exited & (trades["exit_reason"] != "target").to_numpy(bool))
     opening = rates.charges(entered, side > 0, entry, units)
-    closing = rates.charges(dates(trades["exit_time"]), side < 0, exit_, units * closed)
+    closing = rates.charges(dates(trades["exit_time"]), side < 0, exit_, units * exited)
     items = {name: opening[name] + closing[name] for name in CHARGES}
     items["slippage"] = slipped * settings.slippage
     gross = np.round(side * (exit_ - entry) * units, 2)
     costs = np.round(np.sum(list(items.values()), axis=0), 2)
-    return trades.assign(
-        units=units.astype(np.int64),
-        gross_inr=gross,
-        costs_inr=costs,
-        net_inr=np.round(gross - costs, 2),
-        entry_costs=np.sum(list(opening.values()), axis=0),
-        slipped_units=slipped,
+    priced = {
+        "units": units.astype(np.int64),
+        "gross_inr": gross,
+        "costs_inr": costs,
+        "net_inr": np.round(gross - costs, 2),
+        "entry_costs": np.sum(list(opening.values()), axis=0),
+        "slipped_units": slipped,
         **items,
-    )
+    }
+    return pd.concat([trades, pd.DataFrame(priced, index=trades.index)], axis=1)
 
 
 def closed(ledger: pd.DataFrame) -> pd.DataFrame:

@@ -102,12 +102,12 @@ def _random_subset_sums(values: Floats) -> Floats:
 
     One random byte tosses eight coins, and picks their sum from a table of all 256.
     """
-    random = np.random.default_rng(SEED)
+    bits = np.random.PCG64(SEED)  # its raw stream is the same in every NumPy release
     sums = np.zeros((DRAWS, *values.shape[1:]))
     for start in range(0, len(values), 8):
         eight = values[start : start + 8]
         table = _SUBSETS_OF_8[:, : len(eight)] @ eight
-        sums += table.take(np.frombuffer(random.bytes(DRAWS), np.uint8), axis=0)
+        sums += table.take(bits.random_raw(DRAWS // 8).view(np.uint8), axis=0)
     return sums
 
 

@@ -18,10 +18,9 @@ Rows = NDArray[np.intp]
 _CELLS = 100_000  # trades times bars, looked at in one step
 
 
-def opening_ticks(trades: pd.DataFrame, trade_log: pd.DataFrame) -> Rows:
-    """The row of `trade_log` whose plan opened each trade."""
-    ticks = trade_log["timestamp"].to_numpy()
-    return np.searchsorted(ticks, trades["entry_time"].to_numpy(), side="right") - 1
+def last_ticks(times: "pd.Series[pd.Timestamp]", trade_log: pd.DataFrame) -> Rows:
+    """For each time, the row of the last tick at or before it: at an entry, the plan it filled."""
+    return np.searchsorted(trade_log["timestamp"].to_numpy(), times.to_numpy(), side="right") - 1
 
 
 def bar_rows(bars: pd.DataFrame, times: "pd.Series[pd.Timestamp]") -> Rows:
@@ -33,12 +32,12 @@ def bar_rows(bars: pd.DataFrame, times: "pd.Series[pd.Timestamp]") -> Rows:
 def opposite_trades(trades: pd.DataFrame, run: Run) -> pd.DataFrame:
     """One row for each of `trades`, fit to be priced like them."""
     log, side = run.trade_log, -direction(trades)
-    opened = opening_ticks(trades, log)
+    opened = last_ticks(trades["entry_time"], log)
     entry = trades["entry_price"].to_numpy(float)
     stop, target = (
         (2 * entry - log[name].to_numpy(float)[opened]).round(6) for name in ("stoploss", "target")
     )
-    flattened = _flattening_ticks(run, opened, -side)
+    flattened = _flattening_ticks(trades, run, opened)
     last = log[["timestamp", "last_price"]].iloc[np.minimum(flattened, len(log) - 1)]
     exit_time = last["timestamp"].to_numpy(copy=True)
     exit_price = last["last_price"].to_numpy(float, copy=True)
@@ -75,17 +74,20 @@ def opposite_trades(trades: pd.DataFrame, run: Run) -> pd.DataFrame:
     )
 
 
-def _flattening_ticks(run: Run, opened: Rows, real_side: Floats) -> Rows:
-    """The first later tick at which the decider left the real trade's side, or len(trade_log)."""
-    log = run.trade_log
-    day_end = (log["phase"] == "closing") & run.info.independent_days
+def _flattening_ticks(trades: pd.DataFrame, run: Run, opened: Rows) -> Rows:
+    """The tick at which each opposite trade is closed if still open; len(trade_log) for never.
 
-    def leaving(side: str) -> Rows:
-        stays = (log["status"] == "invalid") | ((log["status"] == "Trade") & (log["type"] == side))
-        ticks = np.append(np.flatnonzero(~stays | day_end), len(log))
-        return ticks[np.searchsorted(ticks, opened, side="right")]
-
-    return np.where(real_side > 0, leaving("long"), leaving("short"))
+    It closes when the decider closed the real one. If a level ended the real one first, it is
+    given as many more ticks as this decider holds a position, on average, before closing it.
+    """
+    log, reason = run.trade_log, trades["exit_reason"]
+    ended = last_ticks(trades["exit_time"], log)
+    chosen = reason.isin(["flip", "no_trade"]).to_numpy()
+    patience = round((ended - opened).sum() / chosen.sum()) if chosen.any() else len(log)
+    closes = (log["phase"] == "closing") & run.info.independent_days
+    limits = np.append(np.flatnonzero(closes), len(log))
+    limit = limits[np.searchsorted(limits, opened, side="right")]
+    return np.asarray(np.minimum(np.where(chosen, ended, ended + patience), limit))
 
 
 def _exits(

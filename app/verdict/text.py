@@ -1,5 +1,6 @@
 """Numbers as a trader in India reads them. An undefined figure is a dash."""
 
+import math
 import re
 
 UNDEFINED = "–"
@@ -9,7 +10,7 @@ def inr(amount: float | None, *, signed: bool = False) -> str:
     """Whole rupees, grouped in lakhs and crores: ₹1,41,200."""
     if amount is None:
         return UNDEFINED
-    rupees = round(amount)
+    rupees = int(amount + math.copysign(0.5, amount))  # halves go away from 0, as in page.js
     digits = re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", str(abs(rupees)))
     return f"{_sign(rupees, signed)}₹{digits}"
 

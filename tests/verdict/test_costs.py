@@ -73,8 +73,8 @@ def test_days_before_the_table_take_its_first_row():
 
 def test_a_users_file_replaces_only_the_items_it_gives(tmp_path):
     path = tmp_path / "mine.toml"
-    rows = "format_version = 1\r\nbrokerage_inr = 0\r\nlot_nifty = [{ from = 2020-01-01, value = 7 }]\r\n"
-    path.write_text(rows, encoding="utf-8-sig")
+    rows = "brokerage_inr = 0\r\nlot_nifty = [{ from = 2020-01-01, value = 7 }]\r\n"
+    path.write_text(f"format_version = 1\r\n{rows}", encoding="utf-8-sig")
     rates = load_rates(path)
     charges = rates.charges("2024-01-15", False, 48_100, 15)
     assert (charges["brokerage"], round(float(charges["stt"]), 2)) == (0, 90.19)
@@ -98,7 +98,8 @@ def test_a_users_file_replaces_only_the_items_it_gives(tmp_path):
         ("format_version = 1\nstt_pct = [{ value = 1 }]", "row 1: write it as"),
         ("format_version = 1\nstt_pct = [{ from = '2024-01-01', value = 1 }]", "without quotes"),
         (
-            "format_version = 1\nstt_pct = [{from = 2024-02-01, value = 1}, {from = 2024-01-01, value = 2}]",
+            "format_version = 1\n"
+            "stt_pct = [{from = 2024-02-01, value = 1}, {from = 2024-01-01, value = 2}]",
             "row 2: put the dates in rising order",
         ),
     ],

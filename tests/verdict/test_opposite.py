@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from app.models import Trade, TradePlan
+from app.models import Position, TradePlan
 from app.simulator import simulate_trade_from_signal, slice_intraday
 from app.verdict import opposite
 from app.verdict.ledger import trades_of
@@ -22,19 +22,21 @@ def test_the_other_side_fills_as_the_simulator_would_fill_it(coin, cells, monkey
     monkeypatch.setattr(opposite, "_CELLS", cells)
     world = random_walk()
     run = world.run(coin)
-    log, trades = run.trade_log, opposites(run)
+    trades = opposites(run)
     assert len(trades) > 15
+    prices = run.trade_log.set_index("timestamp")["last_price"]
     for trade in trades.itertuples():
-        later = log[log["timestamp"] > trade.entry_time]
-        left = later[later["type"].isin([trade.side, "none"])]
-        tick = left.iloc[0] if len(left) else log.iloc[-1]
-        bars = slice_intraday(world.market.minutes, trade.entry_time, tick["timestamp"])
-        plan = bracket(trade.side, trade.entry_price, coin.target, coin.stop)
-        end = simulate_trade_from_signal(bars, plan)
-        expected = tick["timestamp"], tick["last_price"], "no_trade" if len(left) else "open"
-        if isinstance(end, Trade):
-            expected = end.exit_time, end.exit_price, end.exit_reason
-        assert (trade.exit_time, trade.exit_price, trade.exit_reason) == expected
+        filled = trade.exit_reason in ("target", "stoploss")
+        until = trade.exit_time + pd.Timedelta(minutes=int(filled))
+        bars = slice_intraday(world.market.minutes, trade.entry_time, until)
+        end = simulate_trade_from_signal(
+            bars, bracket(trade.side, trade.entry_price, coin.target, coin.stop)
+        )
+        if filled:
+            assert [getattr(trade, name) for name in EXIT] == [getattr(end, name) for name in EXIT]
+        else:
+            assert isinstance(end, Position)
+            assert trade.exit_price == prices[trade.exit_time]
 
 
 def test_both_sides_of_a_near_target_can_win():
@@ -46,10 +48,24 @@ def test_both_sides_of_a_near_target_can_win():
     ]
 
 
-@pytest.mark.parametrize(("independent", "end"), [(False, "16 10:15"), (True, "15 15:30")])
-def test_the_other_side_is_held_for_as_long_as_the_decider_keeps_its_side(independent, end):
-    world = steps(*((day, {"09:15": 48_000}) for day in ("2024-01-15", "2024-01-16")))
-    long = bracket("long", 48_000, 100, 100)
-    script = Script(long, *[None] * 4, *[long] * 4, TradePlan.no_trade("enough"))
-    run = world.run(script, independent_days=independent)
-    assert opposites(run)["exit_time"].iloc[0] == pd.Timestamp(f"2024-01-{end}")
+WIDE, NEAR = bracket("long", 48_000, 900, 900), bracket("long", 48_000, 10, 900)
+FLAT = TradePlan.no_trade("enough")
+
+
+@pytest.mark.parametrize(
+    ("plans", "independent", "ends"),
+    [
+        ([WIDE, None, FLAT], False, ["15 11:15"]),
+        ([WIDE, WIDE, FLAT, NEAR], False, ["15 11:15", "15 14:15"]),
+        ([WIDE, FLAT, FLAT, NEAR], False, ["15 10:15", "15 13:15"]),
+        ([FLAT, FLAT, FLAT, NEAR], False, ["16 15:30"]),
+        ([FLAT, FLAT, FLAT, NEAR], True, ["15 15:30"]),
+    ],
+    ids=["with the real one", "two ticks", "one tick", "never closes", "independent days"],
+)
+def test_the_other_side_is_held_as_long_as_this_decider_holds(plans, independent, ends):
+    world = steps(
+        ("2024-01-15", {"09:15": 48_000, "12:30": 48_020}), ("2024-01-16", {"09:15": 48_020})
+    )
+    run = world.run(Script(*plans), independent_days=independent)
+    assert opposites(run)["exit_time"].dt.strftime("%d %H:%M").tolist() == ends

@@ -174,7 +174,7 @@ def test_nothing_spills_over_at_phone_width(browser, model_run):
     with opened(browser, model_run[0].out_dir, width=360) as page:
         expect(page.locator("blockquote").first).to_be_visible()
         spilling = """[document.documentElement, ...document.querySelectorAll(".card, .scroll")]
-            .filter(box => box.scrollWidth > box.clientWidth).map(box => box.outerHTML.slice(0, 99))"""
+            .filter(box => box.scrollWidth > box.clientWidth).map(box => box.innerText)"""
         assert page.evaluate(spilling) == []
 
 

@@ -4,8 +4,10 @@ const Page = (() => {
   const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
   const sign = (value, signed) => (value < 0 ? "−" : signed && value > 0 ? "+" : "");
-  const inr = (value, signed) =>
-    `${sign(Math.round(value), signed)}₹${Math.abs(Math.round(value)).toLocaleString("en-IN")}`;
+  const inr = (value, signed) => {
+    const rupees = Math.round(Math.abs(value));
+    return `${sign(rupees && value, signed)}₹${rupees.toLocaleString("en-IN")}`;
+  };
   const number = (value, places = 2) =>
     sign(value) +
     Math.abs(value).toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });

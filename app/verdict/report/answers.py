@@ -49,7 +49,7 @@ def _future(metrics: Figures) -> Answer:
         after = metrics["cutoff"]["after"]
         detail = f"{inr(after['net_inr'])} in the {count(after['days'], 'day')} after its cutoff"
         if summary.may_remember(metrics):
-            return Answer("It may know a part", detail, "doubt")
+            return Answer("Perhaps in part", detail, "doubt")
         return Answer("Split at the cutoff", detail)
     if summary.may_remember(metrics):
         return Answer("It may remember", summary.memory(metrics), "doubt")

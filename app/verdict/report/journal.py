@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from app.results import Call, Run
-from app.verdict.opposite import bar_rows, opening_ticks
+from app.verdict.opposite import bar_rows, last_ticks
 from app.verdict.page import chart_times
 from app.verdict.study import Study
 
@@ -32,7 +32,7 @@ def trade_rows(study: Study) -> list[Row]:
     changes = defaultdict(list)
     for row in _rows(stats.loc[stats["event"] == "levels", ["entry_time", *fields]]):
         changes[row.pop("entry_time")].append(row)
-    plans = _rows(log[fields].iloc[opening_ticks(study.ledger, log)])
+    plans = _rows(log[fields].iloc[last_ticks(study.ledger["entry_time"], log)])
     return [
         {**trade, "levels": [plan, *changes[trade["entry_time"]]]}
         for trade, plan in zip(_rows(study.ledger[_TRADE_FIELDS]), plans, strict=True)
@@ -100,7 +100,8 @@ def _rows(frame: pd.DataFrame) -> list[Row]:
     columns = [
         chart_times(column.to_numpy())
         if column.dtype.kind == "M"
-        else column.astype(object).where(column.notna(), None).tolist()
+        else np.where(column.notna(), column.to_numpy(object), np.array(None)).tolist()
         for _, column in frame.items()
     ]
-    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    names = list(frame.columns)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -68,7 +68,7 @@
       const cells = COLUMNS.map(([, , className, cell]) => element("td", { className }, cell(trade)));
       return element("tr", { id: `row-${trade.number}`, ariaCurrent: trade === shown.trade, onclick }, cells);
     }));
-    byId("page").textContent = page.length ? `${first + 1}–${first + page.length} of ${table.listed.length}` : "None";
+    byId("page").textContent = page.length ? `${first + 1}–${first + page.length} of ${number(table.listed.length, 0)}` : "None";
     enable("earlier-page", first > 0);
     enable("later-page", first + PAGE_SIZE < table.listed.length);
   }
@@ -136,6 +136,7 @@
   // Candles
 
   const chart = Page.chart(byId("candles"), { intraday: true });
+  chart.timeScale().applyOptions({ fixLeftEdge: false, fixRightEdge: false });
   const quiet = {
     priceLineVisible: false,
     priceFormat: { type: "custom", formatter: (price) => number(price, 0), minMove: 0.05 },
@@ -163,7 +164,10 @@
 
   function frame() {
     byId("zoom").textContent = view.zoomed ? "Whole day" : "Zoom to the trade";
-    if (view.whole) chart.timeScale().setVisibleLogicalRange((view.zoomed && view.trade) || view.whole);
+    if (!view.whole) return;
+    const { from, to } = (view.zoomed && view.trade) || view.whole;
+    const margin = (to - from) * (wide ? 0.025 : 0.06); // room for a marker's words on an end bar
+    chart.timeScale().setVisibleLogicalRange({ from: from - margin, to: to + margin });
   }
 
   function drawCandles(bars, trade) {
@@ -241,6 +245,12 @@
     pair("Net", element("strong", {}, money(trade.net_inr))),
     pair("On the other side", inr(trade.opposite_inr, true)),
   ];
+  // A morning's decision has the same time as an exit at that opening gap, but came after it.
+  function bearsOn(time, trade) {
+    if (time !== trade.exit_time) return trade.levels[0].timestamp <= time && time < trade.exit_time;
+    return !["target", "stoploss"].includes(trade.exit_reason) || trade.levels.at(-1).timestamp === time;
+  }
+
   const neighbour = (by) => table.listed[table.listed.indexOf(shown.trade) + by];
   const canStep = (by) => Boolean(shown.trade ? neighbour(by) : data.days[shown.dayIndex + by]);
 
@@ -264,8 +274,7 @@
     enable("later", canStep(1));
     drawCandles(journal.flatMap((one) => one.bars), trade);
 
-    const during = ({ timestamp }) => !trade || (trade.levels[0].timestamp <= timestamp && timestamp <= trade.exit_time);
-    const ticks = journal.flatMap((one) => one.ticks).filter(during);
+    const ticks = journal.flatMap((one) => one.ticks).filter((tick) => !trade || bearsOn(tick.timestamp, trade));
     byId("decisions").replaceChildren(...ticks.map((tick) => decision(tick, trade, lastDay > dayIndex)));
     byId("decisions").scrollTop = 0;
   }
