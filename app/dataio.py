@@ -10,7 +10,9 @@ import pandas as pd
 from app import candles, indicators
 from app.bars import PRICES, Bars
 from app.errors import InputError
-from app.readers import INPUTS, ReadOptions, Table, find_input, read_bars, read_text
+from app.readers import INPUTS, ReadOptions, Table, find_input
+from app.readers.inputs import read_input
+from app.readers.options import DEFAULTS
 
 _CANDLE_COLUMNS = ["datetime", *PRICES, *indicators.COLUMNS, "derived"]
 
@@ -40,7 +42,7 @@ class Data:
 def load_data(
     data_dir: str | Path,
     files: Mapping[str, Path] | None = None,
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    options: ReadOptions = DEFAULTS,
     hourly_labels: str | None = None,
 ) -> Data:
     """Read a data directory. `files` names inputs that lie elsewhere."""
@@ -56,7 +58,7 @@ def load_data(
             f"{data_dir} has no banknifty_1m.csv, .parquet or .xlsx. Put the minute bars there, "
             "or name their file with --banknifty-1m."
         )
-    tables = {name: _read(name, Path(path), options) for name, path in paths.items() if path}
+    tables = {name: read_input(name, Path(path), options) for name, path in paths.items() if path}
     return assemble(tables, hourly_labels)
 
 
@@ -93,17 +95,6 @@ def assemble(tables: dict[str, Table], hourly_labels: str | None = None) -> Data
         hourly_labels=hourly_labels,
         notes=tuple(notes),
     )
-
-
-def _read(name: str, path: Path, options: ReadOptions) -> Table:
-    match name:
-        case "news" | "sentiment" | "transcript":
-            return read_text(path, name, options)
-        case "banknifty_hourly":
-            return read_bars(path, "hourly", options)
-        case "nifty_daily":
-            return read_bars(path, "daily", options)
-    return read_bars(path, "minute", options)
 
 
 def _labelling(table: Table, minutes: Bars, given: str | None) -> tuple[str, str]:
