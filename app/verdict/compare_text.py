@@ -42,7 +42,7 @@ def comparison_lines(
         lines += ["", _heading(period), *_grid(period), *_spread(period)]
         lines += [*_blind_gaps(period, infos), *_finding(period)]
     if len(periods) > 1:
-        lines += ["", "Runs in different tables have no day in common, so are not comparable."]
+        lines += ["", "Runs in different tables cover other days or data: not comparable."]
     return lines
 
 
