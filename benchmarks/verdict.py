@@ -71,16 +71,21 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=ROUNDS))
 
 
-def seconds_to_open(page_path: Path, chromium: str) -> float:
-    """Until the first trade's reasons are on the page."""
+def seconds_to_open(page_path: Path, chromium: str) -> tuple[float, float]:
+    """Until the first trade's reasons are on the page: by the clock, and in the tab's CPU time."""
     with sync_playwright() as playwright:
         browser, times = playwright.chromium.launch(executable_path=chromium), []
         for _ in range(ROUNDS):
             page = browser.new_page(offline=True)
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable")
             began = time.perf_counter()
             page.goto(page_path.as_uri())
             page.wait_for_selector("#decisions blockquote")
-            times.append(time.perf_counter() - began)
+            seconds = time.perf_counter() - began
+            used = tools.send("Performance.getMetrics")["metrics"]
+            times.append((seconds, next(m["value"] for m in used if m["name"] == "ProcessTime")))
+            page.close()
     return min(times)
 
 
@@ -113,7 +118,8 @@ def a_models_year(folder: Path) -> None:
         f"backtesting.py's plot: {peer_size:.1f} MB; {size / peer_size:.2f}x"
     )
     if chromium := shutil.which("chromium"):
-        print(f"opening it in Chromium: {at_most(seconds_to_open(page, chromium), 2, ' s')}")
+        seconds, cpu = seconds_to_open(page, chromium)
+        print(f"opening it in Chromium, {cpu:.2f} s of CPU: {at_most(seconds, 2, ' s')}")
     else:
         print("opening it: not measured, as chromium is not on PATH")
 

@@ -1,21 +1,21 @@
 // What every report's script shares: its data, number formats and charts.
 const Page = (() => {
   const data = JSON.parse(document.getElementById("data").textContent);
-  const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+  const style = getComputedStyle(document.body);
+  const colour = (name) => style.getPropertyValue(`--${name}`).trim();
 
   const sign = (value, signed) => (value < 0 ? "−" : signed && value > 0 ? "+" : "");
+  const lakhs = new Intl.NumberFormat("en-IN");
   const inr = (value, signed) => {
     const rupees = Math.round(Math.abs(value));
-    return `${sign(rupees && value, signed)}₹${rupees.toLocaleString("en-IN")}`;
+    return `${sign(rupees && value, signed)}₹${lakhs.format(rupees)}`;
   };
-  const number = (value, places = 2) =>
-    sign(value) +
-    Math.abs(value).toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
-  const dayFormat = new Intl.DateTimeFormat("en-US", { month: "short", timeZone: "UTC" });
-  const day = (time) => {
-    const date = new Date(time * 1000);
-    return `${date.getUTCDate()} ${dayFormat.format(date)} ${date.getUTCFullYear()}`;
+  const decimals = []; // a formatter is slow to make, so each is made once
+  const number = (value, places = 2) => {
+    decimals[places] ??= new Intl.NumberFormat("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
+    return sign(value) + decimals[places].format(Math.abs(value));
   };
+  const day = (time) => new Date(time * 1000).toUTCString().slice(5, 16).replace(/^0/, ""); // 5 Jan 2024
   const clock = (time) => new Date(time * 1000).toISOString().slice(11, 16);
 
   // Children that are strings become text nodes, so they are never read as markup.
