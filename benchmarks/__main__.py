@@ -52,6 +52,8 @@ def main(names: list[str]) -> None:
         f"{platform.system()} {platform.machine()}, load {psutil.getloadavg()[0]:.1f}"
     )
     print(f"Python {platform.python_version()}", *map(version, PACKAGES), sep=", ")
+    if not Path(psutil.__cached__).exists():
+        print("No bytecode is cached, so every start-up compiles its imports. Run `compileall`.")
     failed = []
     for name in names or benchmarks():
         print(flush=True)

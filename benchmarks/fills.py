@@ -25,8 +25,8 @@ from benchmarks.peer import place
 
 SAME, UNFILLED, UNEXPLAINED = "same trade", "filled by neither", "UNEXPLAINED"
 RULES = {
-    "entry price": "the bar opens past the entry: it fills at the open, we at the entry",
-    "entry skipped": "a whole bar lies past the entry: it fills at the open, we wait for a touch",
+    "entry price": "the bar opens past a limit: it fills at that open, we at the limit",
+    "entry skipped": "a whole bar lies past the entry: it fills there, we wait for a touch",
     "exit while we waited": "it entered on such a bar, and left before we held for a whole bar",
     "stop on the entry bar": "we count it; it looks only from the next bar",
     "target on the entry bar": "we count one that came after the entry; it looks from the next bar",
@@ -131,18 +131,21 @@ class _Evidence:
 
     def __init__(self, book: Book) -> None:
         self._prices = book.bars.to_numpy()
-        self._orders, self._sent = book.orders, book.orders["bar"].to_numpy()
+        self._orders = {order.bar: order for order in book.orders.itertuples()}
 
     def explain(self, order: Any, ours: RoundTrip | None, theirs: RoundTrip | None) -> list[str]:
+        # Nothing excuses a trade of ours that is not the one which our own rules give.
+        entry = self._first_touch(order)
+        leave, standing = self._way_out(order, entry.bar) if entry else (None, order)
+        if ours != (entry and RoundTrip(entry, leave)) or (ours and not theirs):
+            return [UNEXPLAINED]
         if ours == theirs:
             return [SAME if ours else UNFILLED]
-        if theirs is None:
-            return [UNEXPLAINED]
         rules = []
-        if ours is None or ours.entry != theirs.entry:
-            rules.append(self._entry_rule(order, ours and ours.entry, theirs.entry))
+        if entry != theirs.entry:
+            rules.append(self._entry_rule(order, entry, theirs.entry))
         if ours and ours.exit != theirs.exit:
-            rules.append(self._exit_rule(order, ours, theirs))
+            rules.append(self._exit_rule(order, standing, ours, theirs))
         return rules
 
     def _bar(self, bar: int, sign: int) -> tuple[float, float, float, float]:
@@ -150,49 +153,67 @@ class _Evidence:
         open_, high, low, close = sign * self._prices[bar]
         return open_, min(high, low), max(high, low), close
 
+    def _first_touch(self, order: Any) -> Fill | None:
+        for bar in range(order.bar + 1, len(self._prices)):
+            if self._prices[bar, 2] <= order.entry_at <= self._prices[bar, 1]:
+                return Fill(bar, order.entry_at)
+            if bar in self._orders:
+                break
+        return None
+
+    def _way_out(self, order: Any, entered: int) -> tuple[Fill | None, Any]:
+        """Our exit, worked out bar by bar without the simulator, and the order that then stood."""
+        sign = order.sign
+        for bar in range(entered, len(self._prices)):
+            open_, worst, best, close = self._bar(bar, sign)
+            stop, target = sign * order.stoploss, sign * order.target
+            if bar > entered and not stop < open_ < target:
+                return Fill(bar, sign * open_), order
+            if worst <= stop:
+                return Fill(bar, order.stoploss), order
+            proven = bar > entered or open_ <= sign * order.entry_at or close >= target
+            if best >= target and proven:
+                return Fill(bar, order.target), order
+            if (later := self._orders.get(bar)) and later.valid:
+                if later.sign != sign:
+                    return Fill(bar, sign * close), order
+                order = later
+        return None, order
+
     def _entry_rule(self, order: Any, ours: Fill | None, theirs: Fill) -> str:
         open_ = self._prices[theirs.bar, 0]
         came_from = np.sign(order.last_price - order.entry_at) or order.sign
-        if theirs.price != open_ or np.sign(order.entry_at - open_) != came_from:
-            return UNEXPLAINED
-        expires = self._sent[min(order.Index + 1, len(self._sent) - 1)]
-        high, low = self._prices[order.bar + 1 : expires + 1, 1:3].T
-        touches = order.bar + 1 + np.flatnonzero((low <= order.entry_at) & (order.entry_at <= high))
-        if ours != (Fill(touches[0], order.entry_at) if len(touches) else None):
+        jumped = np.sign(order.entry_at - open_) == came_from
+        its_price = open_ if came_from == order.sign else order.entry_at  # a limit, or a stop order
+        if not jumped or theirs.price != its_price or (ours and ours.bar < theirs.bar):
             return UNEXPLAINED
         return "entry price" if ours and ours.bar == theirs.bar else "entry skipped"
 
-    def _exit_rule(self, order: Any, ours: RoundTrip, theirs: RoundTrip) -> str:
+    def _exit_rule(self, order: Any, standing: Any, ours: RoundTrip, theirs: RoundTrip) -> str:
         sign, entered = order.sign, ours.entry.bar
-        entry, target, stop = sign * order.entry_at, sign * order.target, sign * order.stoploss
-        open_, worst, best, close = self._bar(entered, sign)
-        at_stop, at_target = Fill(entered, order.stoploss), Fill(entered, order.target)
-        reached, proven = worst > stop and best >= target, open_ <= entry or close >= target
-        due = at_stop if worst <= stop else at_target if reached and proven else None
-        if due != (ours.exit if ours.exit in (at_stop, at_target) else None):
+        held_on = theirs.exit is None or theirs.exit.bar > entered or self._flattened(theirs.exit)
+        if held_on and ours.exit == (entered, order.stoploss):
+            return "stop on the entry bar"
+        if held_on and ours.exit == (entered, order.target):
+            return "target on the entry bar"
+        if theirs.exit is None:
             return UNEXPLAINED
-        if theirs.exit is None or theirs.exit.bar > entered or self._flattened(theirs.exit):
-            if due:
-                return "stop on the entry bar" if due == at_stop else "target on the entry bar"
-        elif theirs.entry.bar < entered:
-            first, low, high, _ = self._bar(theirs.exit.bar, sign)
-            level = min(first, stop) if low <= stop else max(first, target) if high >= target else 0
-            return "exit while we waited" if sign * theirs.exit.price == level else UNEXPLAINED
-        elif reached and not proven and sign * theirs.exit.price == max(open_, target):
-            return "unproven target"
-        return self._later_exit_rule(sign, ours.exit, theirs.exit)
+
+        left, price = theirs.exit.bar, sign * theirs.exit.price
+        levels = standing if left > entered else order
+        stop, target = sign * levels.stoploss, sign * levels.target
+        open_, worst, best, _ = self._bar(left, sign)
+        at_stop = worst <= stop and price == min(open_, stop)
+        at_target = worst > stop and best >= target and price == max(open_, target)
+        if left > entered:
+            both = at_stop and open_ >= target and ours.exit == (left, sign * open_)
+            return "open past the target" if both else UNEXPLAINED
+        if theirs.entry.bar < entered:
+            return "exit while we waited" if at_stop or at_target else UNEXPLAINED
+        return "unproven target" if at_target else UNEXPLAINED
 
     def _flattened(self, fill: Fill) -> bool:
-        return fill.bar in self._sent and fill.price == self._prices[fill.bar, 3]
-
-    def _later_exit_rule(self, sign: int, ours: Fill | None, theirs: Fill | None) -> str:
-        if ours is None or theirs is None or ours.bar != theirs.bar:
-            return UNEXPLAINED
-        standing = self._orders[(self._sent < ours.bar) & self._orders["valid"]].iloc[-1]
-        open_, worst, _, _ = self._bar(ours.bar, sign)
-        both = open_ >= sign * standing["target"] and worst <= sign * standing["stoploss"]
-        priced = (sign * ours.price, theirs.price) == (open_, standing["stoploss"])
-        return "open past the target" if both and priced else UNEXPLAINED
+        return fill.bar in self._orders and fill.price == self._prices[fill.bar, 3]
 
 
 def tally(traced: dict[int, list[str]]) -> Counter[str]:

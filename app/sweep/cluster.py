@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _LOOPBACK = "127.0.0.1"
 _CONNECT_WITHIN = 10  # seconds
 _LOCAL_SETTINGS = {
+    # Otherwise a dead worker that is not back within 15 s is never started again.
+    "distributed.deploy.lost-worker-timeout": "52w",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,

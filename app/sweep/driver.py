@@ -40,6 +40,8 @@ class Driver:
             while self._workers() and not all(future.done() for future in self._running):
                 self._pause()
             raise
+        finally:
+            self._locks.dismiss_cells()
         return self._outcomes
 
     def _check_workers(self, cells: list[Cell]) -> None:

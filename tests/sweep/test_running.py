@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import socket
 from pathlib import Path
 
+import dask.config
 import pandas as pd
 import pytest
 from distributed import LocalCluster
@@ -21,12 +23,16 @@ class Idle:
 """
 
 
-@pytest.fixture(scope="module")
-def cluster():
+def threaded_cluster():
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     quiet = {"scheduler_kwargs": {"dashboard": False}, "memory_limit": 0}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **private, **quiet) as it:
-        yield it
+    return LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **private, **quiet)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with threaded_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -152,8 +158,8 @@ def test_a_worker_without_the_key_is_named_before_any_call(sweep_file, sweep, se
 
 
 def test_a_worker_runs_a_decider_as_it_is_now_and_a_stored_cell_refuses_it(sweep_file, sweep):
-    path = sweep_file("decider = ['idle:Idle']", "end = 2024-01-01\nmodel = 'x'")
-    path.write_text(path.read_text().replace("model = 'x'", "").partition("[servers")[0])
+    path = sweep_file("decider = ['idle:Idle']")
+    path.write_text(path.read_text().replace('model = "stand-in"', ""))
     code = path.with_name("idle.py")
     code.write_text(DECIDER.format(reason="'old'"))
     sweep(path)
@@ -169,3 +175,27 @@ def test_a_worker_runs_a_decider_as_it_is_now_and_a_stored_cell_refuses_it(sweep
     assert "SystemExit. See" in sweep(path, expect=2)
     assert not list(result(path).glob("comparison.*"))
     assert not list(Path.cwd().glob("*-result"))
+
+
+def test_a_scheduler_that_is_not_there_is_named(sweep_file, capsys, monkeypatch):
+    monkeypatch.setattr("app.sweep.cluster._CONNECT_WITHIN", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert main(["sweep", str(sweep_file()), "--scheduler", address]) == 3
+    assert f"No Dask scheduler answers at {address}" in capsys.readouterr().err
+
+
+def test_a_scheduler_that_goes_away_ends_the_sweep(sweep_file, server, capsys, monkeypatch):
+    monkeypatch.setattr("app.sweep.cluster._CONNECT_WITHIN", 2)
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
+    with impatient, threaded_cluster() as cluster:
+
+        def close_it(request):
+            server.respond = coin_flips
+            cluster.loop.add_callback(cluster.scheduler.close)
+            return coin_flips(request)
+
+        server.respond = close_it
+        assert main(["sweep", str(sweep_file()), "--scheduler", cluster.scheduler_address]) == 3
+    assert "The Dask scheduler is gone" in capsys.readouterr().err
