@@ -26,7 +26,7 @@ from app.scenario import Scenario
 from app.simulator import slice_intraday
 from app.verdict import Verdict, publish
 from app.verdict.settings import METRICS_FILE
-from app.writer import to_excel_safely
+from app.writer import write_workbook
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +55,8 @@ def run_backtest(
 
 def write_mirrors(run: Run, watcher: Watcher) -> None:
     for name in logs.SCHEMAS:
-        path = run.out_dir / f"{name}.xlsx"
-        if (written := to_excel_safely(getattr(run, name), path)) != path:
-            watcher.note(f"{path} is locked, so the log went to {written}.")
+        for note in write_workbook(getattr(run, name), run.out_dir / f"{name}.xlsx"):
+            watcher.note(note)
 
 
 def _walk(scenario: Scenario, stack: ExitStack, watcher: Watcher, gate: Gate) -> None:

@@ -18,11 +18,16 @@ FIRST_WAIT = 0.5  # seconds, doubled after each failure
 LONGEST_BACKOFF = 60.0
 LONGEST_RETRY_AFTER = 600.0
 
+_SHORTEN = (
+    "The prompt is too long: give the model a longer context, or pass a smaller --text-budget. "
+    "Midway through a run, that needs a new --out-dir, with --cache naming the old replies.sqlite."
+)
 # What a refusal says -> its cure. Servers disagree on the status, so the words decide.
 _CURES = {
-    r"context.{0,12}(length|size|window)|maximum model length|(prompt|input) is too long": (
-        "The prompt is too long: pass a smaller --text-budget or --max-tokens, "
-        "or give the model a longer context."
+    r"context.{0,12}(length|size|window)|maximum model length|(prompt|input) is too long": _SHORTEN,
+    r"max_completion_tokens": (
+        "This model refuses --max-tokens: leave it out, and pass "
+        "--extra-body '{\"max_completion_tokens\": 8000}'."
     ),
     r"json_schema|response_format|structured output": (
         "The server does not take this response format: "
@@ -34,7 +39,7 @@ _STATUS_CURES = {
     401: "Check OPENAI_API_KEY.",
     403: "Check OPENAI_API_KEY, and that it may use this model.",
     404: "Check OPENAI_MODEL, and that OPENAI_BASE_URL is right: most end in /v1.",
-    413: "The prompt is too long: pass a smaller --text-budget.",
+    413: _SHORTEN,
 }
 _OTHER_CURE = (
     "Check the model's settings. For a model that refuses sampling settings, "

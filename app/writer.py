@@ -14,6 +14,12 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _WIDEST = 70  # characters
 
 
+def write_workbook(df: pd.DataFrame, path: Path) -> list[str]:
+    """Write `df`, and return what the user must be told of it, if anything."""
+    written = to_excel_safely(df, path)
+    return [] if written == path else [f"{path} is locked, so its rows went to {written}."]
+
+
 def to_excel_safely(df: pd.DataFrame, path: str | Path) -> Path:
     """Write `df`, and return where: beside `path`, as NAME.new.xlsx, if that is open elsewhere."""
     path = Path(path)

@@ -153,6 +153,7 @@ FATAL = {
     "no json_schema": (error(400, "'json_schema' is not supported"), "json_object"),
     "no credit": (Raw({"error": {"code": "insufficient_quota"}}, 429), "out of credit"),
     "no sampling": (error(400, "Unsupported value: 'temperature'"), "--temperature none"),
+    "no max_tokens": (error(400, "Use 'max_completion_tokens' instead."), "--extra-body"),
     "a day's pause": (error(429, "daily limit", **{"Retry-After": "86400"}), "1440 minutes"),
 }
 

@@ -41,7 +41,7 @@ def _compare(what: str, supplied: "pd.Series[float]", ours: "pd.Series[float]") 
         return Finding("unsure", f"{what} has too few rows to compare with a recomputed one.")
     with np.errstate(all="ignore"):  # a constant column has no correlation
         fit = pd.Series({rows: theirs.corr(mine.shift(-rows)) for rows in _SHIFTS}).fillna(0)
-    ahead = int(fit.idxmax())
+    ahead = _SHIFTS[int(fit.argmax())]
     if ahead and (fit[ahead] >= _SAME or fit[ahead] - fit[0] > 0.5):
         rows = f"{abs(ahead)} row{'s' * (abs(ahead) > 1)}"
         harm = "later, which shows the future" if ahead > 0 else "earlier, which is stale"

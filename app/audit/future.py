@@ -19,26 +19,23 @@ from app.indicators import COLUMNS
 def with_another_future(data: Data, tick: Tick, dice: np.random.Generator) -> Data:
     tables = {}
     for name, table in data.tables.items():
-        frame = table.frame
+        frame = table.frame.copy()
         unknown = _unknown(name, frame, tick, data.hourly_labels)
-        if "close" not in frame:
-            texts = frame.select_dtypes(exclude="datetime")
-            changed = frame.assign(**{n: c.mask(unknown, "changed") for n, c in texts.items()})
-        else:
+        if "close" in frame:
             # Far enough, and either way, for any rule that peeks to come out differently.
             factor = np.where(unknown, dice.uniform(0.9, 1.1, len(frame)), 1.0)
-            numbers = frame.filter([*PRICES, *COLUMNS])
-            changed = frame.assign(**{n: column * factor for n, column in numbers.items()})
-            if name == "banknifty_1m" and tick.phase == "morning":
-                changed["open"] = changed["open"].mask(
-                    frame["datetime"] == tick.time, frame["open"]
-                )
-        tables[name] = replace(table, frame=changed)
+            numbers = frame.columns.intersection([*PRICES, *COLUMNS])
+            frame[numbers] = frame[numbers].mul(factor, axis="index")
+        else:
+            frame.loc[unknown, frame.select_dtypes(exclude="datetime").columns] = "changed"
+        if name == "banknifty_1m" and tick.phase == "morning":
+            frame["open"] = frame["open"].mask(frame["datetime"] == tick.time, table.frame["open"])
+        tables[name] = replace(table, frame=frame)
     return assemble(tables, data.hourly_labels)
 
 
 def _unknown(name: str, frame: pd.DataFrame, tick: Tick, labels: str | None) -> "pd.Series[bool]":
-    time = frame.select_dtypes("datetime").iloc[:, 0]
+    time: pd.Series[pd.Timestamp] = frame.select_dtypes("datetime").iloc[:, 0]
     day, today = time.dt.normalize(), pd.Timestamp(tick.time).normalize()
     match name:
         case "banknifty_hourly":

@@ -2,15 +2,19 @@
 
 import argparse
 
+from app.cli.flag_types import whole
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.config import LLMConfig
-from app.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "No model is asked: a stand-in answers the real prompts."
     parser.add_argument(
-        "--samples", type=int, default=40, metavar="N", help="ticks to test; default %(default)s"
+        "--samples",
+        type=whole(1),
+        default=40,
+        metavar="N",
+        help="ticks to test; default %(default)s",
     )
     add_data_flags(parser)
     add_decider_flags(parser)
@@ -20,8 +24,6 @@ def run(args: argparse.Namespace) -> int:
     from app.audit import audit
     from app.scenario import Scenario
 
-    if args.samples < 1:
-        raise InputError(f"--samples must be 1 or more, not {args.samples}.")
     decider = args.decider or ("model" if args.blind or args.prompts else "rules")
     scenario = Scenario.load(app_config(args, llm=LLMConfig(model="stand-in"), decider=decider))
     if scenario.data.synthetic:

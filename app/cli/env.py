@@ -6,11 +6,11 @@ import importlib.util
 import socket
 import sys
 from collections.abc import Callable
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app import indicators_env
+from app.cli.flag_types import day, whole
 from app.cli.input_flags import add_read_flags, read_options
 from app.cli.model_flags import add_model_flags, llm_config
 from app.errors import InputError
@@ -37,17 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = command("serve", "serve the environment over HTTP and a socket", _serve).add_argument
     add("--host", default="127.0.0.1", help="default %(default)s: this machine only")
-    add("--port", type=_whole(0, 65535), default=7860, help="default %(default)s; 0: any free one")
+    add("--port", type=whole(0, 65535), default=7860, help="default %(default)s; 0: any free one")
     add(
         "--max-sessions",
-        type=_whole(1),
+        type=whole(1),
         default=MAX_SESSIONS,
         metavar="N",
         help="default %(default)s",
     )
     add(
         "--session-timeout",
-        type=_whole(1),
+        type=whole(1),
         default=SESSION_TIMEOUT,
         metavar="SECONDS",
         help="how long a session may be idle; default %(default)s",
@@ -63,10 +63,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default %(default)s",
     )
     add("--task", action="append", help="short, medium or long; can be repeated (default: all)")
-    add("--episodes", type=_whole(2), default=30, metavar="N", help="a task; default %(default)s")
-    add("--first-seed", type=_whole(0), default=0, metavar="N", help="of the episodes; default 0")
-    add("--start", "--start-date", type=_day, metavar="DAY", help="play no day before this")
-    add("--end", "--end-date", type=_day, metavar="DAY", help="play no day after this")
+    add("--episodes", type=whole(2), default=30, metavar="N", help="a task; default %(default)s")
+    add("--first-seed", type=whole(0), default=0, metavar="N", help="of the episodes; default 0")
+    add("--start", "--start-date", type=day, metavar="DAY", help="play no day before this")
+    add("--end", "--end-date", type=day, metavar="DAY", help="play no day after this")
     add_model_flags(evaluate)
 
 
@@ -171,19 +171,3 @@ def _market(args: argparse.Namespace) -> "Market":
     made_up = " of a SYNTHETIC market (give --data-dir for real prices)"
     print(f"Stocks{made_up if market.source == 'synthetic' else ''}: {sectors}.")
     return market
-
-
-def _whole(least: int, most: int = 10**9) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most:,}")
-        return int(text)
-
-    return read
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write it like 2019-12-31, not {text!r}") from None

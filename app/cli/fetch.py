@@ -1,9 +1,12 @@
+"""`banknifty fetch`: real bars into a data directory."""
+
 import argparse
 import re
 import shlex
 from datetime import date
 from pathlib import Path
 
+from app.cli.flag_types import day
 from app.errors import InputError
 
 FIRST_YEAR = 1990
@@ -20,12 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--start",
-        type=_day,
+        type=_day_with_bars,
         metavar="DATE",
         help="first day (default: a year before --end; ten years with --stocks)",
     )
     parser.add_argument(
-        "--end", type=_day, metavar="DATE", help="last day (default: the last finished one)"
+        "--end",
+        type=_day_with_bars,
+        metavar="DATE",
+        help="last day (default: the last finished one)",
     )
     parser.add_argument(
         "--stocks",
@@ -60,9 +66,9 @@ def run(args: argparse.Namespace) -> int:
 def _stocks(args: argparse.Namespace) -> None:
     from app.fetch.stocks import fetch_stocks
     from app.fetch.yahoo import Yahoo
-    from app.indicators_env.loading import _known_sectors
+    from app.indicators_env.loading import known_sectors
 
-    symbols = args.stocks or list(_known_sectors())
+    symbols = args.stocks or list(known_sectors())
     if failures := fetch_stocks(Yahoo(print), args.directory, symbols, args.start, args.end):
         report = "\n  ".join(["These symbols were not fetched:", *failures])
         # Companies merge and change their symbols, so a few of the usual ones may be gone.
@@ -71,14 +77,10 @@ def _stocks(args: argparse.Namespace) -> None:
         print(report)
 
 
-def _day(text: str) -> date:
-    try:
-        day = date.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a date like 2024-01-31") from None
-    if day.year < FIRST_YEAR:
+def _day_with_bars(text: str) -> date:
+    if (chosen := day(text)).year < FIRST_YEAR:
         raise argparse.ArgumentTypeError(f"no source has bars before {FIRST_YEAR}")
-    return day
+    return chosen
 
 
 def _symbol(text: str) -> str:

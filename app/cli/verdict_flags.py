@@ -2,9 +2,9 @@
 
 import argparse
 from dataclasses import fields, replace
-from datetime import date
 from pathlib import Path
 
+from app.cli.flag_types import day
 from app.verdict.settings import VerdictSettings
 
 _DEFAULT = VerdictSettings()
@@ -36,7 +36,7 @@ def add_verdict_flags(parser: argparse.ArgumentParser) -> None:
     add_cost_flags(parser)
     parser.add_argument(
         "--model-cutoff",
-        type=_day,
+        type=day,
         metavar="DATE",
         help="the model's last day of training data; splits the figures into before and after",
     )
@@ -51,10 +51,3 @@ def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT)
 
         load_rates(settings.rates)  # a bad file is refused now, not after hours of model calls
     return settings
-
-
-def _day(word: str) -> date:
-    try:
-        return date.fromisoformat(word)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{word!r} is not a date such as 2024-06-30") from None

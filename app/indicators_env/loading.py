@@ -39,7 +39,7 @@ def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> Mar
 
     files = _files(folder)
     listing, actions, index = (files.pop(n, None) for n in ("SECTORS", "CORPORATE_ACTIONS", INDEX))
-    sectors = _read_sectors(listing, options) if listing else _known_sectors()
+    sectors = _read_sectors(listing, options) if listing else known_sectors()
     factors = _read_factors(actions, options) if actions else {}
     if unplaced := sorted(files.keys() - sectors.keys()):
         notes.append(f"Left out, as sectors.csv gives them no sector: {', '.join(unplaced)}.")
@@ -74,7 +74,7 @@ def _files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _known_sectors() -> dict[str, str]:
+def known_sectors() -> dict[str, str]:
     return {symbol: name for name, symbols in _KNOWN_SECTORS.items() for symbol in symbols.split()}
 
 

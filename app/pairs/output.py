@@ -3,18 +3,15 @@
 import json
 from pathlib import Path
 
-import pyarrow as pa
-
 from app.errors import InputError
 from app.files import claim, write_atomic, write_json
 from app.pairs.backtest import KIND, METRICS_FORMAT, Backtest
 from app.pairs.pnl import Figures
 from app.pairs.report import write_report
-from app.parts import write_parquet
 from app.results import RECORD_DIR
 from app.verdict import REPORT_FILE
 from app.verdict.settings import METRICS_FILE
-from app.writer import to_excel_safely
+from app.writer import write_workbook
 
 _CSV, _PARQUET, _WORKBOOK = "trades.csv", "trades.parquet", "trades.xlsx"
 _BESIDE_METRICS = (REPORT_FILE, _CSV, _PARQUET, _WORKBOOK)
@@ -37,10 +34,10 @@ def publish(backtest: Backtest, metrics: Figures, out_dir: Path, *, excel: bool)
                 (folder / name).unlink(missing_ok=True)
         write_json(folder / METRICS_FILE, metrics)
         write_atomic(folder / _CSV, trades.to_csv(index=False, lineterminator="\n"))
-        write_parquet(folder / _PARQUET, pa.Table.from_pandas(trades, preserve_index=False))
+        write_atomic(folder / _PARQUET, trades.to_parquet(index=False))
         write_report(folder / REPORT_FILE, backtest, metrics)
-        if excel and (written := to_excel_safely(trades, folder / _WORKBOOK)).name != _WORKBOOK:
-            said.append(f"{folder / _WORKBOOK} is locked, so the trades went to {written}.")
+        if excel:
+            said += write_workbook(trades, folder / _WORKBOOK)
     return [*said, f"Files: {folder}; open {folder / REPORT_FILE}"]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +35,7 @@ def publish(
     from app.verdict.ledger import closed_trades
     from app.verdict.metrics import measure
     from app.verdict.study import study_run
+    from app.writer import write_workbook
 
     study = study_run(run, settings)
     metrics = measure(study, intervals=report)
@@ -45,16 +45,11 @@ def publish(
     run.out_dir.mkdir(parents=True, exist_ok=True)
     # First, so that no failure below can leave an old report beside new figures.
     (run.out_dir / REPORT_FILE).unlink(missing_ok=True)
-    trades, parquet = closed_trades(study.ledger), io.BytesIO()
-    trades.to_parquet(parquet, index=False)
-    write_atomic(run.out_dir / "trades.parquet", parquet.getvalue())
+    trades = closed_trades(study.ledger)
+    write_atomic(run.out_dir / "trades.parquet", trades.to_parquet(index=False))
     write_json(run.out_dir / METRICS_FILE, metrics)
     if excel:
-        from app.writer import to_excel_safely
-
-        workbook = run.out_dir / "trades.xlsx"
-        if (written := to_excel_safely(trades, workbook)) != workbook:
-            lines.insert(0, f"{workbook} is locked, so the trades went to {written}.")
+        lines[:0] = write_workbook(trades, run.out_dir / "trades.xlsx")
     if report:
         from app.verdict.report import write_report
 

@@ -8,7 +8,7 @@ import pytest
 
 from app.verdict.text import number
 from tests.pairs.markets import DAY
-from tests.verdict.test_report import browser, opened  # noqa: F401
+from tests.support.browser import browser, opened  # noqa: F401
 
 OUT = Path("result-pairs")
 
@@ -22,7 +22,7 @@ def drawn(page, chart):
     )
 
 
-def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, pairs, market):  # noqa: F811
+def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, pairs, market):
     pairs()
     fills = json.loads((OUT / "metrics.json").read_bytes())["fills"].values()
     gross = [figures["total_pnl"] for figures in fills]
@@ -48,7 +48,7 @@ def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, pairs, m
         assert page.locator("#day").input_value() == "4 Jan 2024"
 
 
-def test_a_report_with_no_trades_fits_a_phone_and_keeps_names_as_text(browser, pairs, market):  # noqa: F811
+def test_a_report_with_no_trades_fits_a_phone_and_keeps_names_as_text(browser, pairs, market):
     market[0][1:].to_csv("nifty.csv", index=False)
     Path("data/banknifty_1m.csv").rename("<b>bank.csv")
     pairs("--nifty-1m", "nifty.csv", "--banknifty-1m", "<b>bank.csv", "--entry-z", 9)

@@ -5,6 +5,7 @@ from itertools import cycle
 import pandas as pd
 
 from app.dataio import load_data
+from app.deciders import RuleDecider
 from app.verdict.settings import VerdictSettings
 from app.verdict.study import study_run
 from tests.verdict.runs import Coin, Oracle, World, random_walk
@@ -42,6 +43,18 @@ def test_about_one_random_decider_in_twenty_gets_p_under_5_percent():
 def test_that_holds_on_real_prices_too(nse_2024):
     table = p_values(World(load_data(nse_2024).df_bn_1m), deciders=200)
     assert 0.015 <= (table["p"] < 0.05).mean() <= 0.085
+
+
+def test_a_trend_follower_whose_exits_depend_on_the_price_is_no_luckier_on_a_random_walk():
+    world, days = random_walk(3000), 30
+    runs = (
+        world.run(RuleDecider(), slice(first, first + days * 8), baseline=False)
+        for first in range(0, len(world.ticks), days * 8)
+    )
+    found = pd.Series([study_run(run, VerdictSettings()).flips.p_value for run in runs])
+    print(f"p < 0.05 for {(found < 0.05).sum()} of {len(found)} runs of the rules")
+    assert (found < 0.05).mean() <= 0.10
+    assert 0.42 <= found.mean() <= 0.58
 
 
 def test_a_decider_that_is_handed_the_future_gets_p_under_1_percent():
