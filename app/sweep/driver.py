@@ -36,7 +36,7 @@ class Driver:
         except KeyboardInterrupt:
             self._locks.dismiss_cells()
             if self._running:
-                self._watcher.note("Keeping the replies on their way. Ctrl-C again stops at once.")
+                self._watcher.note("Keeping the replies on their way. Ctrl-C again gives them up.")
             while self._workers() and not all(future.done() for future in self._running):
                 self._pause()
             raise
