@@ -1,8 +1,6 @@
 """Each trade as it would have gone on the other side: the second face of the coin.
 
-Negating a trade's P&L will not do. A near target with a far stop wins most of the time on either
-side, and against its negation a streak of such wins would look like skill. So the opposite trade
-is played out on the bars: same entry, same distances to stop and target, same fill rules.
+It is played out on the bars: same entry, same distances to stop and target, same fill rules.
 """
 
 import numpy as np

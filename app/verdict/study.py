@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from app.results import Run
 from app.session import Floats
 from app.verdict import ledger as ledgers
 from app.verdict.costs import Rates, load_rates
-from app.verdict.ledger import Marks, dates
+from app.verdict.ledger import Marks, dates, direction
 from app.verdict.luck import CoinFlips, coin_flips
 from app.verdict.opposite import opposite_trades
 from app.verdict.settings import VerdictSettings
@@ -22,7 +23,7 @@ class Study:
     settings: VerdictSettings
     rates: Rates
     marks: Marks
-    ledger: pd.DataFrame  # with `opposite_inr`, each trade's net P&L on the other side
+    ledger: pd.DataFrame  # with each trade's `opposite_inr` and `opposite_exit_time`
     rule_ledger: pd.DataFrame
 
     @cached_property
@@ -63,12 +64,36 @@ def study_run(run: Run, settings: VerdictSettings) -> Study:
         settings,
         rates,
         Marks.of(run.trade_log),
-        ledgers.price(trades, rates, settings).assign(opposite_inr=opposite["net_inr"]),
+        ledgers.price(trades, rates, settings).assign(
+            opposite_inr=opposite["net_inr"], opposite_exit_time=opposite["exit_time"]
+        ),
         ledgers.price(ledgers.trades_of(run.rule_stats_log, run.trade_log), rates, settings),
     )
 
 
 def flips_of(ledger: pd.DataFrame) -> CoinFlips | None:
+    """The more sceptical of two tests, as each flatters some style of trading.
+
+    Against its mirror image, a streak of near targets looks like skill. Against its replay, whose
+    levels never move, a trailing stop does.
+    """
     if ledger.empty:
         return None
-    return coin_flips(ledger["net_inr"].to_numpy(float), ledger["opposite_inr"].to_numpy(float))
+    net, replayed = (ledger[name].to_numpy(float) for name in ("net_inr", "opposite_inr"))
+    bets = _separate_bets(ledger)
+    tests = [
+        coin_flips(np.add.reduceat(net, bets), np.add.reduceat(replayed, bets)),
+        coin_flips(net, net - 2 * ledger["gross_inr"].to_numpy(float)),
+    ]
+    sceptical = max(tests, key=lambda test: test.p_value)
+    return replace(sceptical, p_worse=max(test.p_worse for test in tests))
+
+
+def _separate_bets(ledger: pd.DataFrame) -> NDArray[np.intp]:
+    """The first row of each. A replay that outlives its trade rides the same move as the next
+    trade's, so if that is on the same side and day, the two share a coin."""
+    entered, side = ledger["entry_time"].to_numpy(), direction(ledger)
+    replayed_until = np.maximum.accumulate(ledger["opposite_exit_time"].to_numpy())
+    day = dates(ledger["entry_time"])
+    joined = (entered[1:] < replayed_until[:-1]) & (side[1:] == side[:-1]) & (day[1:] == day[:-1])
+    return np.flatnonzero(np.append(True, ~joined))

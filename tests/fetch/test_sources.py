@@ -221,7 +221,7 @@ def test_a_kill_midway_costs_only_the_request_in_flight(fetch, server, monkeypat
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--start 15/03/2024", "not a date like"),
+        ("--start 15/03/2024", "not a date such as"),
         ("--start 0001-01-01", "before 1990"),
         ("--start 2024-03-10 --end 2024-03-01", "is after --end"),
         ("--start 2024-03-15", "2024-03-14, the last finished day"),

@@ -3,12 +3,13 @@
 from itertools import cycle
 
 import pandas as pd
+import pytest
 
 from app.dataio import load_data
 from app.deciders import RuleDecider
 from app.verdict.settings import VerdictSettings
 from app.verdict.study import study_run
-from tests.verdict.runs import Coin, Oracle, World, random_walk
+from tests.verdict.runs import Coin, Oracle, World, bracket, random_walk
 
 HABITS = {
     "even": {},
@@ -37,7 +38,8 @@ def test_about_one_random_decider_in_twenty_gets_p_under_5_percent():
     assert 0.025 <= lucky.mean() <= 0.075
     assert lucky.groupby(table["habit"]).mean().max() <= 0.11
     assert (table["p"] < 0.01).mean() <= 0.02
-    assert 0.45 <= table["p"].mean() <= 0.56
+    # With even levels the two tests agree, so p is uniform. Lopsided ones lean to the cautious side.
+    assert 0.44 <= table.loc[table["habit"] == "even", "p"].mean() <= 0.56
 
 
 def test_that_holds_on_real_prices_too(nse_2024):
@@ -45,16 +47,24 @@ def test_that_holds_on_real_prices_too(nse_2024):
     assert 0.015 <= (table["p"] < 0.05).mean() <= 0.085
 
 
-def test_a_trend_follower_whose_exits_depend_on_the_price_is_no_luckier_on_a_random_walk():
-    world, days = random_walk(3000), 30
+class Bull:
+    """Always long, with a stop that trails the price: as many a model would trade."""
+
+    def decide(self, view):
+        scale = view.last_price / 47_000
+        return bracket("long", view.last_price, 400 * scale, 30 * scale)
+
+
+@pytest.mark.parametrize("decider", [RuleDecider(), Bull()], ids=["rules", "bull"])
+def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decider):
+    world, ticks = random_walk(3000), 20 * 8
     runs = (
-        world.run(RuleDecider(), slice(first, first + days * 8), baseline=False)
-        for first in range(0, len(world.ticks), days * 8)
+        world.run(decider, slice(first, first + ticks), baseline=False)
+        for first in range(0, len(world.ticks), ticks)
     )
-    found = pd.Series([study_run(run, VerdictSettings()).flips.p_value for run in runs])
-    print(f"p < 0.05 for {(found < 0.05).sum()} of {len(found)} runs of the rules")
-    assert (found < 0.05).mean() <= 0.10
-    assert 0.42 <= found.mean() <= 0.58
+    lucky = pd.Series([study_run(run, VerdictSettings()).flips.p_value < 0.05 for run in runs])
+    print(f"p < 0.05 for {lucky.sum()} of {len(lucky)} runs")
+    assert lucky.mean() <= 0.075
 
 
 def test_a_decider_that_is_handed_the_future_gets_p_under_1_percent():
