@@ -4,6 +4,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
 
@@ -24,7 +25,7 @@ from app.replies import ReplyStore
 from app.results import RECORD_DIR, Run, load_run, save_record
 from app.scenario import Scenario
 from app.simulator import slice_intraday
-from app.verdict import Verdict, publish
+from app.verdict import Verdict, preload, publish
 from app.verdict.settings import METRICS_FILE
 from app.writer import write_workbook
 
@@ -73,7 +74,9 @@ def _walk(scenario: Scenario, stack: ExitStack, watcher: Watcher, gate: Gate) ->
 
     # Nothing was refused, so from here on files may change.
     stack.enter_context(logging_to(paths.out_dir))
-    checkpoint.begin()
+    # A model leaves time to spare while it thinks. Code does not, so it gets no threads.
+    background = None if scenario.code else stack.enter_context(ThreadPoolExecutor(2))
+    checkpoint.begin(background)
     _save_record(scenario)
     done, total = checkpoint.ticks_done, len(scenario.ticks)
     resumed = [f"Resuming after {done:,} of {total:,} ticks."] if done else []
@@ -84,7 +87,7 @@ def _walk(scenario: Scenario, stack: ExitStack, watcher: Watcher, gate: Gate) ->
     engine = Engine(scenario.market, decider, config.independent_days)
     ticks, book = checkpoint.remaining, checkpoint.book
     with _kept_on_stop(config, checkpoint, watcher):
-        commit = _committer(scenario, checkpoint, watcher)
+        commit = _committer(scenario, checkpoint, watcher, background)
         if config.workers > 1:
             parallel.run_days_side_by_side(engine, ticks, commit, book, config.workers)
         elif config.ask_ahead and isinstance(decider, ModelDecider):
@@ -116,7 +119,9 @@ def _rule_stats_log(scenario: Scenario) -> pa.Table:
     return logs.table_of("stats_log", rows, "rules, no model decided")
 
 
-def _committer(scenario: Scenario, checkpoint: CheckpointManager, watcher: Watcher) -> Commit:
+def _committer(
+    scenario: Scenario, checkpoint: CheckpointManager, watcher: Watcher, background: Executor | None
+) -> Commit:
     config, done, total = scenario.config, checkpoint.ticks_done, len(scenario.ticks)
     mirror_at = time.monotonic() + MIRROR_EVERY
     if checkpoint.remaining:
@@ -126,10 +131,13 @@ def _committer(scenario: Scenario, checkpoint: CheckpointManager, watcher: Watch
         nonlocal done, mirror_at
         checkpoint.record(step)
         done += 1
+        if background and config.report and step.time == checkpoint.remaining[0].time:
+            background.submit(preload)
         if step.decision.plan is None:
             log.warning("%s is invalid: %s", stamp(step.time), step.decision.fault)
         watcher.progress(done, total, step.time)
         if config.excel and (began := time.monotonic()) >= mirror_at:
+            checkpoint.commit()
             write_mirrors(load_run(config.paths.out_dir), watcher)
             # Long logs are mirrored less often, so that it never takes over 1% of a run.
             mirror_at = time.monotonic() + max(MIRROR_EVERY, 100 * (time.monotonic() - began))

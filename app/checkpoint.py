@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -90,6 +91,8 @@ class CheckpointManager:
         self._interval, self._committed_at = interval, time.monotonic()
         self._data = DataFingerprint(market)
         self._pending: list[Step] = []
+        self._background: Executor | None = None
+        self._under_way: Future[None] | None = None
 
         saved = read_checkpoint(directory)
         tables = saved.logs if saved else {n: s.empty_table() for n, s in logs.SCHEMAS.items()}
@@ -106,7 +109,9 @@ class CheckpointManager:
     def ticks_done(self) -> int:
         return self._logs["trade_log"].rows
 
-    def begin(self) -> None:
+    def begin(self, background: Executor | None = None) -> None:
+        """With `background`, a tick is committed while the next one waits for its reply."""
+        self._background = background
         for log in self._logs.values():
             log.drop_uncommitted()
         if not self.ticks_done:
@@ -116,13 +121,27 @@ class CheckpointManager:
         self._pending.append(step)
         due = time.monotonic() - self._committed_at >= self._interval
         if due or len(self._pending) >= _MOST_PENDING:
-            self.commit()
+            self._start_commit()
 
     def commit(self) -> None:
+        """When this returns, every recorded tick is on disk."""
+        self._start_commit()
+        self._finish_commit()
+
+    def _start_commit(self) -> None:
+        self._finish_commit()
         # Taken first: should this be interrupted, the ticks are walked again, never logged twice.
         steps, self._pending = self._pending, []
-        if not steps:
-            return
+        if steps and self._background:
+            self._under_way = self._background.submit(self._commit, steps)
+        elif steps:
+            self._commit(steps)
+
+    def _finish_commit(self) -> None:
+        if self._under_way:
+            self._under_way.result()  # a failure is raised each time, so no commit skips a tick
+
+    def _commit(self, steps: list[Step]) -> None:
         rows: dict[str, list[logs.Row]] = {name: [] for name in self._logs}
         for step in steps:
             for name, added in logs.rows_of(step).items():

@@ -25,7 +25,7 @@ class Engine:
     independent_days: bool = False
 
     def run(self, ticks: Iterable[Tick], commit: Commit, book: Book | None = None) -> Book:
-        """Walk the ticks from `book`. Each is committed before the next begins."""
+        """Walk the ticks from `book`. Each goes to `commit` before the next begins."""
         book = book or Book()
         for tick in ticks:
             step = self._step(tick, book)

@@ -46,6 +46,7 @@ def banknifty(*words: object) -> list[str]:
 def environment() -> dict[str, str]:
     """The user's own key and model stay out. Run in a scratch directory, so does their .env."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     return {**kept, "PYTHONPATH": str(ROOT)}
 
 

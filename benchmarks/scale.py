@@ -41,15 +41,16 @@ LONG_RUN, STRETCH = 20_000, 1_000  # ticks, of which a day has 8
 
 
 def month(scratch: Path) -> None:
-    period = _sample(*JANUARY)
-    with TimedServer(SLOW_CALL) as server:
-        run = measured(banknifty("run", *period, *server.flags, "--out-dir", "month"), scratch)
-    taken, busy = run.ended_at - server.first_request, server.busy_seconds
-    print(
-        f"month, {len(server.calls)} calls: {taken:.1f} s from the first request to the exit, with "
-        f"workbooks and report; {busy:.1f} s in the server; {at_most(taken / busy, 1.02)}. "
-        f"To the last reply: {server.span_seconds / busy:.4g}x"
-    )
+    for name, flags in (("month", []), ("month with --ask-ahead", ["--ask-ahead"])):
+        with TimedServer(SLOW_CALL) as server:
+            words = *_sample(*JANUARY), *server.flags, *flags, "--out-dir", name
+            run = measured(banknifty("run", *words), scratch)
+        taken, busy = run.ended_at - server.first_request, server.busy_seconds
+        print(
+            f"{name}, {len(server.calls)} calls: {taken:.1f} s from the first request to the exit, "
+            f"with workbooks and report; {busy:.1f} s in the server; {at_most(taken / busy, 1.02)}."
+            f" To the last reply: {server.span_seconds / busy:.4g}x"
+        )
 
 
 def decade(scratch: Path) -> None:

@@ -5,7 +5,9 @@ chosen one is imported, which keeps start-up short.
 """
 
 import argparse
+import atexit
 import errno
+import gc
 import importlib
 import io
 import os
@@ -46,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a console without ₹ must not end a run
             stream.reconfigure(errors="replace", line_buffering=True)
+    atexit.register(gc.freeze)  # a last collection of all that was imported takes half a second
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         args = _parser(words[0] if words else "").parse_args(words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,12 @@ class Verdict:
     sentence: str
     lines: list[str]  # the terminal summary, which ends with the sentence
     metrics: dict[str, Any]  # as in metrics.json
+
+
+def preload() -> None:
+    """Do the slow imports of a report now, for a caller with time to spare."""
+    for module in ("scipy.stats", "openpyxl", "app.verdict.report"):
+        importlib.import_module(module)
 
 
 def publish(

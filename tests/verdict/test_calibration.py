@@ -38,7 +38,7 @@ def test_about_one_random_decider_in_twenty_gets_p_under_5_percent():
     assert 0.025 <= lucky.mean() <= 0.075
     assert lucky.groupby(table["habit"]).mean().max() <= 0.11
     assert (table["p"] < 0.01).mean() <= 0.02
-    # With even levels the two tests agree, so p is uniform. Lopsided ones lean to the cautious side.
+    # With even levels the two tests agree, so p is uniform. Lopsided ones lean to caution.
     assert 0.44 <= table.loc[table["habit"] == "even", "p"].mean() <= 0.56
 
 
