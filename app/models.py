@@ -11,6 +11,7 @@ Side = Literal["long", "short"]
 ExitReason = Literal["target", "stoploss", "flip", "no_trade", "day_end"]
 
 MAX_ENTRY_DISTANCE = 0.10  # of the last price
+MAX_LEVEL = 1e15  # far beyond any price, and short of overflowing when scaled or mirrored
 
 
 class Reply(BaseModel):
@@ -55,6 +56,8 @@ class TradePlan(Reply):
             return f"a long needs 0 < stoploss < entry_at < target, but has {self._levels()}"
         if self.type == "short" and not 0 < self.target < self.entry_at < self.stoploss:
             return f"a short needs 0 < target < entry_at < stoploss, but has {self._levels()}"
+        if max(self.target, self.stoploss) > MAX_LEVEL:
+            return f"a level is too large to be a price: it has {self._levels()}"
         if not abs(self.entry_at - last_price) <= MAX_ENTRY_DISTANCE * last_price:
             return (
                 f"entry_at {self.entry_at} is over {MAX_ENTRY_DISTANCE:.0%} "

@@ -55,7 +55,8 @@ def _workbook(df: pd.DataFrame, title: str) -> bytes:
         width = min(max(width, len(str(name)) + 3) + 3, _WIDEST)
         sheet.column_dimensions[get_column_letter(number)].width = width
         heading, cell = WriteOnlyCell(sheet), WriteOnlyCell(sheet)
-        heading.font, heading.fill = Font(bold=True), PatternFill("solid", fgColor="E8ECF2")
+        heading.font = Font("Calibri", 11, bold=True)
+        heading.fill = PatternFill("solid", fgColor="E8ECF2")
         heading.alignment = Alignment(side, indent=2 if side == "right" else 1)  # clear of ▼
         cell.number_format = pattern
         cell.alignment = Alignment(side, "top", indent=heading.alignment.indent)
@@ -78,6 +79,8 @@ def _look(name: str, column: "pd.Series[Any]") -> tuple[str, int, Literal["left"
     kind = pd.api.types.infer_dtype(column)
     if kind in ("datetime64", "datetime"):
         return "yyyy-mm-dd hh:mm", 16, "left"
+    if kind == "boolean":  # LibreOffice would show 1 and 0
+        return '"TRUE";"TRUE";"FALSE"', 5, "left"
     if kind == "integer":
         return "#,##0", 8, "right"
     if kind in ("floating", "mixed-integer-float"):

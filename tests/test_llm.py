@@ -89,6 +89,7 @@ UNUSABLE = {
     "long out of order": (plan("long", 100, 95, 110), "0 < stoploss < entry_at < target"),
     "long with no stop": (plan("long", 100, 110, 0), "0 < stoploss < entry_at < target"),
     "short out of order": (plan("short", 100, 110, 95), "0 < target < entry_at < stoploss"),
+    "level without end": (plan("long", 100, 1.7e308, 95), "too large to be a price"),
     "entry far away": (plan("long", 111, 120, 95), "over 10% from the last price"),
 }
 
