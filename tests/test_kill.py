@@ -81,7 +81,7 @@ def test_sixty_sigkills_change_nothing_and_each_repeats_one_request_at_most(tmp_
     ],
 )
 def test_faster_modes_survive_sigkill_too(flags, in_flight):
-    dice, end, kills = random.Random(2), "2024-02-09" if in_flight == 16 else "2024-01-10", 5
+    dice, end, kills = random.Random(2), "2024-03-15" if in_flight == 16 else "2024-01-10", 5
     with ModelServer() as server:
         assert run("whole", *server.flags, *flags[: in_flight == 16], end=end) == 0
         needed = len(server.requests)
@@ -130,6 +130,19 @@ def test_interrupt_commits_writes_the_workbooks_and_prints_a_command_that_resume
         subprocess.run(shlex.split(ended.stderr.splitlines()[-1]), check=True, capture_output=True)
         assert len(server.requests) == 28
         run("whole", *server.flags)
+    assert_same_run("whole", "broken")
+
+
+def test_interrupt_does_not_wait_for_workers_whose_server_hangs():
+    flags = ["--independent-days", "--workers", 3]
+    with Stalling() as server:
+        child = process.start(*command(server, "2023-12-29", *QUICK, *flags))
+        assert server.stalled.wait(120)
+        child.terminate()
+        assert process.finish(child, timeout=60).returncode == 130
+        server.go.set()
+        assert run("broken", *server.flags, *flags) == run("whole", *server.flags, *flags) == 0
+    assert len(server.requests) <= 2 * 27 + 3
     assert_same_run("whole", "broken")
 
 

@@ -69,10 +69,6 @@ class Rates:
             "gst": (brokerage + exchange + sebi) * self.on("gst_pct", days) / 100,
         }
 
-    def order_cost(self, days: Days, buy: ArrayLike, price: ArrayLike, units: ArrayLike) -> Floats:
-        """All the charges on an order, in rupees, without slippage."""
-        return np.asarray(sum(self.charges(days, buy, price, units).values()))
-
 
 def load_rates(path: Path | None = None) -> Rates:
     """The built-in table, with each item that the file at `path` gives replaced by it."""

@@ -41,7 +41,7 @@ def test_a_round_trip_in_january_2024_costs_185_81():
         "stamp": 14.40,
         "gst": 12.39,
     }
-    assert round(RATES.order_cost(*orders).sum(), 2) == 185.81
+    assert round(sum(RATES.charges(*orders).values()).sum(), 2) == 185.81
 
 
 @pytest.mark.parametrize(("item", "day", "old", "new"), CHANGES)
