@@ -22,7 +22,7 @@ from app.llm import Gate, LLMClient
 from app.logging_setup import logging_to
 from app.models import Step
 from app.replies import ReplyStore
-from app.results import RECORD_DIR, Run, load_run, save_record
+from app.results import RECORD_DIR, Run, RunInfo, load_run, save_record
 from app.scenario import Scenario
 from app.simulator import slice_intraday
 from app.verdict import Verdict, preload, publish
@@ -116,7 +116,7 @@ def _rule_stats_log(scenario: Scenario) -> pa.Table:
     rows: list[logs.Row] = []
     engine = Engine(scenario.market, RuleDecider(), scenario.config.independent_days)
     engine.run(scenario.ticks, lambda step: rows.extend(logs.rows_of(step)["stats_log"]))
-    return logs.table_of("stats_log", rows, "rules, no model decided")
+    return logs.table_of("stats_log", rows, RunInfo("rules").source)
 
 
 def _committer(

@@ -35,8 +35,7 @@ class Data:
 
     @property
     def synthetic(self) -> bool:
-        frames = (table.frame for table in self.tables.values())
-        return any("synthetic" in frame and frame["synthetic"].any() for frame in frames)
+        return any(table.synthetic for table in self.tables.values())
 
 
 def load_data(

@@ -16,8 +16,6 @@ from app.files import write_json
 from app.models import Position
 from app.replies import Call, ReplyStore
 
-__all__ = ["Call", "Run", "RunInfo", "load_run", "save_record"]
-
 FORMAT_VERSION = 1
 RECORD_DIR = "record"
 _INFO, _BARS, _RULES = "run.json", "bars.parquet", "rule_stats_log.parquet"

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from app.clock import Period, stamp, ticks_of
-    from app.readers.reading import count
+    from app.words import count
 
     period = Period.parse(args.start, args.end)
     data = _load(args)
@@ -78,7 +78,7 @@ def _load(args: argparse.Namespace) -> Data:
 def _findings(data: Data, name: str, most: int | None) -> Iterator[str]:
     from app.clock import stamp
     from app.readers import gaps
-    from app.readers.reading import count
+    from app.words import count
 
     frame = data.tables[name].frame
     if frame.empty:

@@ -34,7 +34,7 @@ def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> Mar
         nonlocal synthetic
         table = read_bars(path, "daily", options)
         notes.extend(table.notes)
-        synthetic |= "synthetic" in table.frame and bool(table.frame["synthetic"].any())
+        synthetic |= table.synthetic
         return table.frame.set_index("datetime")
 
     files = _files(folder)

@@ -14,7 +14,8 @@ from app.pairs.strategy import LEGS, SIDES, Strategy
 from app.pairs.submission import Expected
 from app.pairs.summary import table
 from app.session import Floats
-from app.verdict.text import UNDEFINED, count, number, percent
+from app.verdict.text import UNDEFINED, number, percent
+from app.words import count
 
 _BARS_AROUND = 2
 

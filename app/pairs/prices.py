@@ -13,7 +13,7 @@ from app.errors import InputError
 from app.readers import ReadOptions, find_input, read_bars
 from app.results import RunInfo
 from app.session import Floats, Times
-from app.verdict.text import count
+from app.words import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def load_prices(
         alone = np.delete(time, row)
         notes += _left_out(path, alone[in_period(alone)])
     notes += _mixed_up(paths, nifty, banknifty)
-    synthetic = any("synthetic" in t.frame and t.frame["synthetic"].any() for t in tables)
+    synthetic = any(table.synthetic for table in tables)
     return Prices(shared[kept], nifty, banknifty, synthetic, tuple(notes))
 
 

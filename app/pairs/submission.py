@@ -15,7 +15,7 @@ from app.pairs.backtest import METRICS_FORMAT
 from app.pairs.pnl import TITLES, Figures
 from app.pairs.strategy import LEGS
 from app.readers import ReadOptions, read_table
-from app.verdict.text import count
+from app.words import count
 
 # Each is a share of the expected figure. Entries are shown, and not graded.
 TOLERANCES = {

@@ -13,10 +13,11 @@ from app.readers import conventions
 from app.readers.conventions import Days, hhmm, time_at, times_of
 from app.readers.headers import CLOCK, PRICES, Layout, key
 from app.readers.options import DEFAULTS, ReadOptions
-from app.readers.reading import Reading, Table, count, without
+from app.readers.reading import Reading, Table, without
 from app.readers.table import Part, joined, load, require_numbers, unreadable
 from app.readers.times import INDIA, midnight
 from app.session import CLOSE, OPEN, in_session
+from app.words import count
 
 EXTRAS = {
     "RSI": ("rsi_14",),

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.errors import InputError
-from app.readers.reading import Reading, count
+from app.readers.reading import Reading
 from app.readers.table import Part
 from app.readers.times import INDIA, to_india
 from app.session import CLOSE, OPEN, TIMEZONE, Times
+from app.words import count
 
 MINUTE = 60 * 10**9
 DAY = 24 * 60

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from app.readers.conventions import DAY, Days, hhmm, times_of
-from app.readers.reading import count
 from app.session import CLOSE, OPEN, Times
+from app.words import count
 
 
 def dates_in(times: Times) -> Times:

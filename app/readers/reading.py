@@ -13,6 +13,7 @@ import pandas as pd
 from app.errors import InputError
 from app.readers.options import ReadOptions
 from app.readers.sheet import Sheet
+from app.words import count
 
 # A frame's index says where each row came from: its sheet times STRIDE, plus its position.
 STRIDE = 2**32
@@ -25,6 +26,10 @@ class Table:
     source: Path
     how: tuple[str, ...] = ()  # how it was read, for `banknifty check`
     notes: tuple[str, ...] = ()  # what every run must say
+
+    @property
+    def synthetic(self) -> bool:
+        return "synthetic" in self.frame and bool(self.frame["synthetic"].any())
 
 
 class Reading:
@@ -111,7 +116,3 @@ class Reading:
 
 def without(frame: pd.DataFrame, marked: Any) -> pd.DataFrame:
     return frame.take(np.flatnonzero(~np.asarray(marked))) if marked.any() else frame
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

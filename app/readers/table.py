@@ -18,9 +18,10 @@ from app.readers.encodings import WESTERN
 from app.readers.headers import CLOCK, Layout, key, says_utc
 from app.readers.numbers import NONE, parse_numbers
 from app.readers.options import DEFAULTS, ReadOptions
-from app.readers.reading import STRIDE, Reading, Table, count
+from app.readers.reading import STRIDE, Reading, Table
 from app.readers.sheet import LABEL, Sheet, Unsettled
 from app.readers.times import Moments, midnight, parse_times, to_india
+from app.words import count
 
 EXCEL_ROWS = 1_048_576
 SUMMARY = r"(?i)^(grand |sub-?)?(totals?|sum|average|mean|count)\b"

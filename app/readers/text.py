@@ -6,9 +6,10 @@ from typing import Literal
 
 from app.readers.headers import CLOCK, TIME_NAMES, Layout
 from app.readers.options import DEFAULTS, ReadOptions
-from app.readers.reading import Reading, Table, count
+from app.readers.reading import Reading, Table
 from app.readers.table import Part, joined, load
 from app.readers.times import INDIA, midnight
+from app.words import count
 
 FOR_DAY = ("predicted_for", "prediction_for", "prediction_for_date", "predicted_for_date")
 PUBLISHED = ("published_at", "published", "publish_date", "published_date", "pub_date")

@@ -9,7 +9,8 @@ from app.results import RunInfo
 from app.verdict.luck import SIGNIFICANT
 from app.verdict.settings import VerdictSettings
 from app.verdict.summary import MANY_INVALID, MIN_TRADES
-from app.verdict.text import UNDEFINED, count, inr, number, p_value, percent, points
+from app.verdict.text import UNDEFINED, inr, number, p_value, percent, points
+from app.words import count
 
 
 def _bare_p(p: float) -> str:

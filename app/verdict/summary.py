@@ -2,7 +2,8 @@
 
 from app.verdict.luck import SIGNIFICANT
 from app.verdict.metrics import Figures
-from app.verdict.text import count, inr, number, p_value, percent, points
+from app.verdict.text import inr, number, p_value, percent, points
+from app.words import count
 
 MIN_TRADES = 30  # below this, the sentence does not speak of luck
 MANY_INVALID = 0.10  # of the ticks

@@ -34,10 +34,6 @@ def p_value(p: float | None) -> str:
     return f"p = {min(p, 0.049):.3f}" if p < 0.05 else f"p = {p:.2f}"
 
 
-def count(how_many: int, noun: str) -> str:
-    return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
-
-
 def points(how_many: float) -> str:
     return f"{how_many:g} point{'' if how_many == 1 else 's'}"
 

@@ -17,6 +17,7 @@ from app import __version__
 from app.files import write_atomic
 from app.session import Times
 from app.verdict import text
+from app.words import count
 
 _HERE = Path(__file__).parent
 
@@ -34,7 +35,7 @@ def write_page(path: Path, template: Path, data: dict[str, Any], **context: Any)
         lstrip_blocks=True,
     )
     environment.filters.update(
-        inr=text.inr, number=text.number, percent=text.percent, p=text.p_value, many=text.count
+        inr=text.inr, number=text.number, percent=text.percent, p=text.p_value, many=count
     )
     page = environment.get_template(template.name).render(
         **context,

@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 from app.verdict import summary
 from app.verdict.metrics import Figures
-from app.verdict.text import count, inr
+from app.verdict.text import inr
+from app.words import count
 
 
 class Answer(NamedTuple):

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.results import Call, Run
+from app.replies import Call
+from app.results import Run
 from app.verdict.opposite import bar_rows, last_ticks
 from app.verdict.page import chart_times
 from app.verdict.study import Study
