@@ -47,13 +47,7 @@ def _from_library() -> Calendar:
     holidays = [day.date() for day in nse.adhoc_holidays]
     years = range(_FIRST_YEAR, max(holidays).year + 1)
     first, last = f"{years[0]}-01-01", f"{years[-1]}-12-31"
-
-    usual: dict[date, Spans] = {}
-    changes = (since or "" for since, _ in nse.regular_market_times["market_open"])
-    for day in map(date.fromisoformat, sorted({max(since, first) for since in changes})):
-        start, end = nse.open_time_on(day), nse.close_time_on(day)
-        usual[day] = ((start.hour * 60 + start.minute, end.hour * 60 + end.minute),)
-    usual[date.min] = usual[min(usual)]
+    usual = _usual_hours(nse.regular_market_times)
 
     # Only the unusual days are asked for: a schedule of every day takes half a second.
     opens, closes = (
@@ -69,6 +63,25 @@ def _from_library() -> Calendar:
         listed[day] = tuple(zip(edges[::2], edges[1::2], strict=True))
     halted = frozenset(day for day, spans in listed.items() if len(spans) > 1)
     return Calendar(usual, listed, frozenset(years), halted)
+
+
+def _usual_hours(regular_times: Any) -> dict[date, Spans]:
+    """The library lists changes of the open and of the close apart. The first has no date."""
+    opens, closes = (
+        {
+            date.fromisoformat(since) if since else date.min: time.hour * 60 + time.minute
+            for since, time in regular_times[edge]
+        }
+        for edge in ("market_open", "market_close")
+    )
+
+    def minute_on(day: date, changes: dict[date, int]) -> int:
+        return changes[max(since for since in changes if since <= day)]
+
+    first = date(_FIRST_YEAR, 1, 1)
+    days = sorted({max(day, first) for day in opens | closes})
+    usual = {day: ((minute_on(day, opens), minute_on(day, closes)),) for day in days}
+    return {**usual, date.min: usual[first]}
 
 
 def _minutes_by_day(times: "pd.Series[pd.Timestamp]") -> dict[date, int]:

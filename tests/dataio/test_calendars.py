@@ -1,11 +1,12 @@
 """NSE's calendar, and a user's table on top of it."""
 
-from datetime import date
+from datetime import date, time
 from pathlib import Path
 
+import pandas_market_calendars
 import pytest
 
-from app.dataio import load_calendar
+from app.dataio import calendars, load_calendar
 from app.errors import InputError
 
 
@@ -40,6 +41,17 @@ def table(text):
 )
 def test_each_date_has_its_own_hours(day, expected):
     assert hours(load_calendar(), day) == expected
+
+
+def test_later_library_that_moves_only_the_close_is_followed(monkeypatch):
+    nse = pandas_market_calendars.get_calendar("NSE")
+    closes = nse.regular_market_times["market_close"]
+    nse.change_time("market_close", (*closes, ("2026-03-02", time(16, 0))))
+    monkeypatch.setattr(pandas_market_calendars, "get_calendar", lambda name: nse)
+    monkeypatch.setattr(calendars, "_built_in", calendars._built_in.__wrapped__)  # not cached
+    calendar = load_calendar()
+    assert hours(calendar, "2026-02-27") == "09:15 to 15:30"
+    assert hours(calendar, "2026-03-02") == "09:15 to 16:00"
 
 
 def test_year_with_no_list_of_holidays_is_not_covered():
