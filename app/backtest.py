@@ -23,7 +23,7 @@ from app.run import parallel
 from app.run.catch_up import catch_up
 from app.run.edition import load_in_its_edition
 from app.run.outputs import claim_directories, write_mirrors, write_record
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.verdict import Verdict, check_pricing, publish
 
 log = logging.getLogger(__name__)
@@ -73,24 +73,24 @@ def write_results(config: AppConfig, watcher: Watcher) -> Verdict:
     )
 
 
-def check_contracts(scenario: Scenario) -> None:
+def check_contracts(setup: RunSetup) -> None:
     """Refuse a run whose trades could not be priced, before it pays for anything."""
-    config, first, last = scenario.config, scenario.ticks[0].time, scenario.ticks[-1].time
+    config, first, last = setup.config, setup.ticks[0].time, setup.ticks[-1].time
     check_pricing(config.verdict, config.index, config.contracts, first.date(), last.date())
 
 
 def walk(
-    scenario: Scenario, stack: ExitStack, watcher: Watcher, gate: Gate = contextlib.nullcontext
+    setup: RunSetup, stack: ExitStack, watcher: Watcher, gate: Gate = contextlib.nullcontext
 ) -> None:
     """Take the ticks that are left. The run's directories stay claimed until `stack` closes."""
-    config, info = scenario.config, scenario.info
-    check_contracts(scenario)
+    config, info = setup.config, setup.info
+    check_contracts(setup)
     claim_directories(config.paths, stack)
-    checkpoint = scenario.checkpoint()
+    checkpoint = setup.checkpoint()
     client = _client(config, stack, watcher, gate) if config.may_ask else None
-    decider = scenario.decider(client)
+    decider = setup.decider(client)
     if isinstance(decider, CustomDecider):
-        catch_up(scenario, checkpoint, decider)
+        catch_up(setup, checkpoint, decider)
     elif client:
         ticks_logged = checkpoint.tables["trade_log"].select(["timestamp", "asked"]).to_pylist()
         client.expect_replies(stamp(row["timestamp"]) for row in ticks_logged if row["asked"])
@@ -98,16 +98,16 @@ def walk(
     # Nothing was refused, so from here on files may change.
     stack.enter_context(logging_to(config.paths.out_dir))
     checkpoint.begin()
-    write_record(scenario, replace(info, inputs_digest=scenario.inputs_digest))
-    done, total = checkpoint.ticks_done, len(scenario.ticks)
+    write_record(setup, replace(info, inputs_digest=setup.inputs_digest))
+    done, total = checkpoint.ticks_done, len(setup.ticks)
     resumed = [f"Resuming after {done:,} of {total:,} ticks."] if done else []
-    for note in (*info.labels, *info.notes, *scenario.prompt_notes, *resumed):
+    for note in (*info.labels, *info.notes, *setup.prompt_notes, *resumed):
         log.info("%s", note)
         watcher.note(note)
 
-    engine, ticks, book = scenario.engine(decider), checkpoint.remaining, checkpoint.book
+    engine, ticks, book = setup.engine(decider), checkpoint.remaining, checkpoint.book
     with _kept_on_stop(config, checkpoint, watcher):
-        commit = _committer(scenario, checkpoint, watcher)
+        commit = _committer(setup, checkpoint, watcher)
         affords = client.budget.affords if client else lambda ticks: True
         if config.workers > 1:
             parallel.run_days_side_by_side(engine, ticks, commit, book, config.workers, affords)
@@ -126,8 +126,8 @@ def _client(config: AppConfig, stack: ExitStack, watcher: Watcher, gate: Gate) -
     )
 
 
-def _committer(scenario: Scenario, checkpoint: CheckpointManager, watcher: Watcher) -> Commit:
-    config, done, total = scenario.config, checkpoint.ticks_done, len(scenario.ticks)
+def _committer(setup: RunSetup, checkpoint: CheckpointManager, watcher: Watcher) -> Commit:
+    config, done, total = setup.config, checkpoint.ticks_done, len(setup.ticks)
     mirror_at = time.monotonic() + MIRROR_EVERY
     if checkpoint.remaining:
         watcher.progress(done, total, checkpoint.remaining[0].time)

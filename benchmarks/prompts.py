@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from app.config import AppConfig, LLMConfig, Paths
 from app.deciders.stand_in import StandIn
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from benchmarks.measure import at_most
 
 DATA = Path(__file__).parents[2] / "shared/data"
@@ -24,8 +24,8 @@ TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 def requests(edition: int) -> Iterator[str]:
     paths = Paths(DATA / "nse-2024", files={"news": DATA / "context/headlines_2024.csv"})
     config = AppConfig(paths, LLMConfig("stand-in"), end="2024-01-31", prompt_edition=edition)
-    scenario, model = Scenario.load(config), StandIn()
-    scenario.engine(scenario.decider(model)).run(scenario.ticks, lambda step: None)
+    setup, model = RunSetup.load(config), StandIn()
+    setup.engine(setup.decider(model)).run(setup.ticks, lambda step: None)
     for asked in model.asked:
         yield "".join(
             f"<|im_start|>{m['role']}\n{m['content']}<|im_end|>\n" for m in asked.messages

@@ -8,28 +8,28 @@ from app.audit.finding import Finding
 from app.audit.replay import check_replays
 from app.audit.series import check_series
 from app.results import RECORD_DIR
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.storage import formats
 from app.storage.files import write_json
 
 __all__ = ["Finding", "audit", "save_audit"]
 
 
-def audit(scenario: Scenario, samples: int) -> list[Finding]:
+def audit(setup: RunSetup, samples: int) -> list[Finding]:
     """Replay `samples` ticks with other futures, and test the files against each other."""
     return [
-        *check_replays(scenario, samples),
-        *check_columns(scenario.data),
-        *check_daily_rows(scenario.data),
-        *check_series(scenario.market),
+        *check_replays(setup, samples),
+        *check_columns(setup.data),
+        *check_daily_rows(setup.data),
+        *check_series(setup.market),
     ]
 
 
-def save_audit(out_dir: Path, scenario: Scenario, samples: int, findings: list[Finding]) -> None:
+def save_audit(out_dir: Path, setup: RunSetup, samples: int, findings: list[Finding]) -> None:
     """Store the findings in a run's record. Its report shows them if the inputs are the run's."""
     document = {
         "format_version": formats.AUDIT.version,
-        "inputs_digest": scenario.inputs_digest,
+        "inputs_digest": setup.inputs_digest,
         "samples": samples,
         "findings": [finding._asdict() for finding in findings],
     }

@@ -11,32 +11,32 @@ from app.audit.walks import Trace, Walk, data_on_offer, walks_of
 from app.dataio import Data
 from app.errors import InputError
 from app.market.clock import Tick, stamp
-from app.run.setup import Scenario, ticks_for
+from app.run.setup import RunSetup, ticks_for
 
 LEAD_IN = 16  # ticks walked before a sampled one, so that it has a position and a memory
 
 
-def check_replays(scenario: Scenario, samples: int) -> list[Finding]:
-    walks = {"ticks": _clock, **walks_of(scenario)}
+def check_replays(setup: RunSetup, samples: int) -> list[Finding]:
+    walks = {"ticks": _clock, **walks_of(setup)}
     dice = np.random.default_rng(0)
-    chosen = _sample(scenario.ticks, samples, dice)
+    chosen = _sample(setup.ticks, samples, dice)
     leaks: dict[str, str] = {}
     noticed = 0
     for index in chosen:
-        tick, ticks = scenario.ticks[index], scenario.ticks[max(0, index - LEAD_IN) : index + 1]
-        changed = _with_data(scenario, with_another_future(scenario.data, tick, dice))
-        removed = _with_data(scenario, with_no_future(scenario.data, tick))
+        tick, ticks = setup.ticks[index], setup.ticks[max(0, index - LEAD_IN) : index + 1]
+        changed = _with_data(setup, with_another_future(setup.data, tick, dice))
+        removed = _with_data(setup, with_no_future(setup.data, tick))
         for what, walk in walks.items():
             if what in leaks:
                 continue
-            original = walk(scenario, ticks)
+            original = walk(setup, ticks)
             for edit, other in (("Changing", changed), ("Removing", removed)):
                 if difference := _difference(original, _attempted(walk, other, ticks)):
                     cause = f"{edit} the data after {stamp(tick.time)}"
                     leaks.setdefault(what, f"{cause} changed the {what}:\n{difference}")
         # The control: a tick later, the same change must show, or the comparison proves nothing.
-        if after := scenario.ticks[index + 1 : index + 2]:
-            noticed += data_on_offer(scenario, after) != data_on_offer(changed, after)
+        if after := setup.ticks[index + 1 : index + 2]:
+            noticed += data_on_offer(setup, after) != data_on_offer(changed, after)
 
     tried = f"when all later data was changed or removed, at {len(chosen)} sampled ticks"
     findings = [
@@ -59,20 +59,20 @@ def _sample(ticks: list[Tick], count: int, dice: np.random.Generator) -> list[in
     return sorted(list(dict.fromkeys([*by_phase.values(), *in_turn]))[:count])
 
 
-def _with_data(scenario: Scenario, data: Data) -> Scenario:
-    return replace(scenario, data=data, market=data.market())
+def _with_data(setup: RunSetup, data: Data) -> RunSetup:
+    return replace(setup, data=data, market=data.market())
 
 
-def _clock(scenario: Scenario, ticks: list[Tick]) -> Trace:
+def _clock(setup: RunSetup, ticks: list[Tick]) -> Trace:
     """The ticks that the bars give over the same span, on a clock that stands at the last."""
-    due = ticks_for(scenario.config, scenario.data, now=ticks[-1].time)
+    due = ticks_for(setup.config, setup.data, now=ticks[-1].time)
     return [f"[{stamp(tick.time)}] {tick.phase}" for tick in due if tick.time >= ticks[0].time]
 
 
-def _attempted(walk: Walk, scenario: Scenario, ticks: list[Tick]) -> Trace:
+def _attempted(walk: Walk, setup: RunSetup, ticks: list[Tick]) -> Trace:
     """Code that reaches for a later row may fail once that row is gone."""
     try:
-        return walk(scenario, ticks)
+        return walk(setup, ticks)
     except InputError as error:
         return [str(error)]
 

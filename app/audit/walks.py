@@ -6,25 +6,25 @@ from app.deciders.stand_in import StandIn
 from app.market import View
 from app.market.clock import Tick, stamp
 from app.models import Book
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 Trace = list[str]  # lines, each under the time of its tick
-Walk = Callable[[Scenario, list[Tick]], Trace]
+Walk = Callable[[RunSetup, list[Tick]], Trace]
 
 _ROWS = 5  # a row from the future would be among the latest
 
 
-def walks_of(scenario: Scenario) -> dict[str, Walk]:
+def walks_of(setup: RunSetup) -> dict[str, Walk]:
     """Each walk, under the words for what it writes down."""
     walks: dict[str, Walk] = {"data on offer": data_on_offer, "model requests": _requests}
-    if scenario.code_decider:
-        walks[f"decisions of {scenario.config.decider_name}"] = _decisions
+    if setup.code_decider:
+        walks[f"decisions of {setup.config.decider_name}"] = _decisions
     return walks
 
 
-def data_on_offer(scenario: Scenario, ticks: list[Tick]) -> Trace:
+def data_on_offer(setup: RunSetup, ticks: list[Tick]) -> Trace:
     """All that a view hands out at the last tick, whether or not this run's decider asks."""
-    view = View(scenario.market, ticks[-1], Book())
+    view = View(setup.market, ticks[-1], Book())
     offered: dict[str, object] = {
         "prices": (view.last_price, view.day_open, view.nifty_today()),
         "hours": str(view.hours),
@@ -41,18 +41,18 @@ def data_on_offer(scenario: Scenario, ticks: list[Tick]) -> Trace:
     return [f"[{stamp(view.time)}] {name}: {value}" for name, value in offered.items()]
 
 
-def _requests(scenario: Scenario, ticks: list[Tick]) -> Trace:
+def _requests(setup: RunSetup, ticks: list[Tick]) -> Trace:
     model = StandIn()
-    decider = scenario.model_decider(model)
-    scenario.engine(decider).run(ticks, lambda step: None)
+    decider = setup.model_decider(model)
+    setup.engine(decider).run(ticks, lambda step: None)
     return _questions(model)
 
 
-def _decisions(scenario: Scenario, ticks: list[Tick]) -> Trace:
+def _decisions(setup: RunSetup, ticks: list[Tick]) -> Trace:
     """The plans of a decider in code, and what it asked the model on the way."""
     model = StandIn()
     plans: Trace = []
-    scenario.engine(scenario.decider(model)).run(
+    setup.engine(setup.decider(model)).run(
         ticks, lambda step: plans.append(f"[{stamp(step.time)}] {step.decision.plan}")
     )
     return _questions(model) + plans

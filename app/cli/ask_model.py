@@ -24,7 +24,7 @@ from app.llm.tokens import Usage
 from app.market.clock import Tick
 from app.reporting.terminal import table_lines
 from app.run.dry_run import Question, longest_question
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.settings.llm import RESPONSE_FORMATS, LLMConfig, without_credentials
 
 ADDRESS, KEY, MODEL = "Address", "Key and credit", "Model"
@@ -73,7 +73,7 @@ def ask_model(args: argparse.Namespace, data: Data, ticks: list[Tick]) -> int:
     llm = llm_config(args)
     if not llm.model:
         raise InputError("--ask-model needs a model. Set OPENAI_MODEL in .env, or pass --model.")
-    question = longest_question(Scenario.of(app_config(args, llm=llm), data, ticks))
+    question = longest_question(RunSetup.of(app_config(args, llm=llm), data, ticks))
     if question is None:
         raise InputError("This decider asks no model. Leave out --decider or --ask-model.")
     print(

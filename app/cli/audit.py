@@ -10,7 +10,7 @@ from app.dataio.misfits import FileShowsFuture
 from app.errors import InputError
 from app.results import read_record
 from app.run.edition import load_in_its_edition
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.settings.llm import LLMConfig
 
 
@@ -36,33 +36,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        scenario = _scenario(args)
+        setup = _scenario(args)
     except FileShowsFuture as leak:  # a run refuses such a file, and here it is the finding
         return _print_findings([Finding("FAIL", str(leak))])
-    if scenario.data.synthetic:
+    if setup.data.synthetic:
         print("Synthetic data: not a real market.")
-    print(*scenario.data.warnings, *scenario.data.notes, "", sep="\n")
-    findings = audit(scenario, args.samples)
+    print(*setup.data.warnings, *setup.data.notes, "", sep="\n")
+    findings = audit(setup, args.samples)
     exit_code = _print_findings(findings)
     if "out_dir" in args:
-        save_audit(args.out_dir, scenario, args.samples, findings)
+        save_audit(args.out_dir, setup, args.samples, findings)
         print(f"Stored with the run. `banknifty report {args.out_dir}` puts it in the report.")
     return exit_code
 
 
-def _scenario(args: argparse.Namespace) -> Scenario:
+def _scenario(args: argparse.Namespace) -> RunSetup:
     record = read_record(args.out_dir) if "out_dir" in args else None
     by_a_model = args.blind or args.prompts or (record and record.info.decider == "model")
     decider = args.decider or ("model" if by_a_model else "rules")
     config = app_config(args, llm=LLMConfig(model="stand-in"), decider=decider)
-    scenario = load_in_its_edition(config) if record else Scenario.load(config)
-    if record and record.info.inputs_digest != scenario.inputs_digest:
+    setup = load_in_its_edition(config) if record else RunSetup.load(config)
+    if record and record.info.inputs_digest != setup.inputs_digest:
         raise InputError(
             f"{args.out_dir} holds a run of other inputs, so this audit would say nothing of it. "
             "Give the data, period, decider and prompt flags that the run had, or leave out "
             "--out-dir."
         )
-    return scenario
+    return setup
 
 
 def _print_findings(findings: list[Finding]) -> int:

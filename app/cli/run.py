@@ -78,10 +78,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _dry_run(config: AppConfig) -> int:
-    scenario = load_in_its_edition(config)
-    check_contracts(scenario)
-    ahead, info = estimate(scenario), scenario.info
-    print(*info.labels, *info.notes, *scenario.prompt_notes, sep="\n")
+    setup = load_in_its_edition(config)
+    check_contracts(setup)
+    ahead, info = estimate(setup), setup.info
+    print(*info.labels, *info.notes, *setup.prompt_notes, sep="\n")
     print(f"\nDry run: {ahead.ticks:,} ticks to go, and {ahead.calls:,} model calls.")
     if ahead.calls:
         cost = (

@@ -66,16 +66,16 @@ def run(args: argparse.Namespace) -> int:
 
 def _introduce(cells: list[Checked], todo: list[Checked]) -> None:
     # Without the parameters, which would give each cell a label of its own.
-    infos = [replace(checked.scenario.info, params={}) for checked in cells]
+    infos = [replace(checked.setup.info, params={}) for checked in cells]
     notes = [label for info in infos for label in info.labels]
     notes += [note for info in infos for note in (*info.notes, *info.warnings)]
     # Cells that differ only in how the model is asked show it the same prompts.
     by_prompts = {
-        (config.prompts, config.text_budget, config.blind, config.start): checked.scenario
+        (config.prompts, config.text_budget, config.blind, config.start): checked.setup
         for checked in todo
         if (config := checked.cell.config).decider_name == "model"
     }
-    notes += [note for scenario in by_prompts.values() for note in scenario.prompt_notes]
+    notes += [note for setup in by_prompts.values() for note in setup.prompt_notes]
     for note in dict.fromkeys(notes):
         print(note)
     print(f"Cells: {len(cells):,}, of which {len(cells) - len(todo):,} are finished.")
@@ -103,7 +103,7 @@ def _dry_run(sweep: Sweep, todo: list[Checked]) -> int:
     estimates = {}
     for checked in todo:
         with importable_from(sweep.home, checked.cell.config):
-            estimates[checked.cell.label] = estimate(checked.scenario)
+            estimates[checked.cell.label] = estimate(checked.setup)
     rows = [["Dry run", "Ticks", "Calls", "Tokens in", "Tokens out", "Cost"]]
     parts = [(label, [ahead]) for label, ahead in estimates.items()]
     for label, part in [*parts, ("In all", list(estimates.values()))]:

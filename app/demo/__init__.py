@@ -8,7 +8,7 @@ from pathlib import Path
 from app.backtest import Watcher, walk, write_results
 from app.config import AppConfig, LLMConfig, Paths
 from app.dataio.sample import write_sample
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.storage.files import write_atomic
 from app.verdict import Verdict
 
@@ -28,5 +28,5 @@ def run_demo(out_dir: Path, watcher: Watcher) -> Verdict:
     config = demo_config(out_dir, replace(MODEL, cache=cache, replay=True))
     write_atomic(cache, lzma.decompress(RECORDING.read_bytes()))
     with ExitStack() as stack:
-        walk(replace(Scenario.load(config), recording=True), stack, watcher)
+        walk(replace(RunSetup.load(config), recording=True), stack, watcher)
         return write_results(config, watcher)

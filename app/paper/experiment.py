@@ -12,30 +12,30 @@ from app.errors import CheckpointError
 from app.paper.entries import Start
 from app.paper.history import save_history
 from app.paper.journal import Journal
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.storage import formats
 
 _CONFIG = ("index", "every", "delay", "independent_days", "blind", "text_budget", "params")
 
 
-def start_entry(scenario: Scenario, journal: Journal, now: datetime, first_tick: datetime) -> Start:
+def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: datetime) -> Start:
     """Also saves the history that the entry describes."""
-    config, data = scenario.config, scenario.data
-    assert scenario.mode != "backtest"
+    config, data = setup.config, setup.data
+    assert setup.mode != "backtest"
     return Start(
         at=now,
         format_version=formats.JOURNAL.version,
         release=__version__,
-        mode=scenario.mode,
+        mode=setup.mode,
         first_tick=first_tick,
         config={
             "decider": config.decider_name,
-            "prompt_edition": scenario.prompts.edition,
+            "prompt_edition": setup.prompts.edition,
             "llm": config.llm.shape if config.may_ask else {},
             **{name: getattr(config, name) for name in _CONFIG},
         },
-        settings=_settings(scenario),
-        templates={} if scenario.code_decider else scenario.prompts.templates,
+        settings=_settings(setup),
+        templates={} if setup.code_decider else setup.prompts.templates,
         inputs=save_history(journal, data, now),
         hourly_labels=data.hourly_labels,
         calendar=replace(data.calendar, inferred={}),
@@ -43,8 +43,8 @@ def start_entry(scenario: Scenario, journal: Journal, now: datetime, first_tick:
     )
 
 
-def refuse_changes(scenario: Scenario, journal: Journal, start: Start) -> None:
-    now = _settings(scenario)
+def refuse_changes(setup: RunSetup, journal: Journal, start: Start) -> None:
+    now = _settings(setup)
     for name, was in start.settings.items():
         if now.get(name, was) == was:  # one that is absent follows from another decider
             continue
@@ -60,16 +60,16 @@ def another_test(journal: Journal, change: str) -> CheckpointError:
     )
 
 
-def scenario_of(start: Start, data: Data) -> Scenario:
+def scenario_of(start: Start, data: Data) -> RunSetup:
     """The same decider, from the journal alone. It has no key and no server's address."""
     settings = {**start.config, "llm": LLMConfig(**start.config["llm"])}
-    scenario = Scenario.of(AppConfig(**settings), data, [])
-    prompts = replace(scenario.prompts, templates=start.templates or scenario.prompts.templates)
-    return replace(scenario, prompts=prompts, mode=start.mode)
+    setup = RunSetup.of(AppConfig(**settings), data, [])
+    prompts = replace(setup.prompts, templates=start.templates or setup.prompts.templates)
+    return replace(setup, prompts=prompts, mode=start.mode)
 
 
-def _settings(scenario: Scenario) -> dict[str, Any]:
-    config = scenario.config
+def _settings(setup: RunSetup) -> dict[str, Any]:
+    config = setup.config
     model = config.llm.shape if config.may_ask else {}
-    settings: dict[str, Any] = json.loads(json.dumps(scenario.settings | model))
+    settings: dict[str, Any] = json.loads(json.dumps(setup.settings | model))
     return settings

@@ -20,7 +20,7 @@ from app.market.bars import Bars
 from app.paper.journal import JOURNAL_DIR
 from app.paper.known import minutes_name
 from app.run.period import Period
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 
 
@@ -29,19 +29,19 @@ class Inputs:
     feed: Feed
     contract_files: ContractSource
     period: Period
-    stored: Scenario | None = None  # a rehearsal's: the backtest that it must equal
+    stored: RunSetup | None = None  # a rehearsal's: the backtest that it must equal
 
 
 def rehearsal_inputs(config: AppConfig) -> Inputs:
-    scenario = Scenario.load(config)
-    data, ticks = scenario.data, scenario.ticks
+    setup = RunSetup.load(config)
+    data, ticks = setup.data, setup.ticks
     names = {index: minutes_name(index) for index in (config.index, "NIFTY")}
     bars = {i: Bars.of(data.tables[name].frame) for i, name in names.items() if name in data.tables}
     last_bar_ends = bars[config.index].time[-1].item() + MINUTE
     end = min(Period.parse(config.start, config.end).end, last_bar_ends)
-    check_contracts(scenario)
+    check_contracts(setup)
     feed = StoredFeed(bars, data.calendar, last_bar_ends)
-    return Inputs(feed, config.contracts, Period(ticks[0].time, end), scenario)
+    return Inputs(feed, config.contracts, Period(ticks[0].time, end), setup)
 
 
 def live_inputs(config: AppConfig, settings: PaperSettings, say: Say) -> Inputs:

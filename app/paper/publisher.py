@@ -13,7 +13,7 @@ from app.paper.recorder import Recorder
 from app.paper.timetable import Timetable
 from app.results import load_run
 from app.run.outputs import write_mirrors, write_record
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.verdict import Verdict, publish
 from app.verdict.live import LiveStatus
 
@@ -23,15 +23,15 @@ REHEARSAL_PAUSE = 10.0  # seconds of real time between reports, at least
 class Publisher:
     def __init__(
         self,
-        scenario: Scenario,
+        setup: RunSetup,
         recorder: Recorder,
         timetable: Timetable,
         contract_files: ContractSource,
         broker: ContractIntake | None,
     ) -> None:
-        self._scenario, self._recorder, self._known = scenario, recorder, recorder.known
+        self._scenario, self._recorder, self._known = setup, recorder, recorder.known
         self._timetable, self._contract_files, self._broker = timetable, contract_files, broker
-        config = scenario.config
+        config = setup.config
         calendar = config.calendar or config.paths.data_dir / "calendar.toml"
         self._copies = DataCopies(recorder.journal.directory, calendar)
         self._not_before = time.monotonic() + REHEARSAL_PAUSE
@@ -56,8 +56,8 @@ class Publisher:
             return None
         if known.start.mode == "forward":  # a rehearsal's record covers its whole period
             data = known.data()
-            scenario = replace(self._scenario, data=data, market=data.market(), ticks=known.ticks)
-            write_record(scenario, scenario.info)
+            setup = replace(self._scenario, data=data, market=data.market(), ticks=known.ticks)
+            write_record(setup, setup.info)
         run = load_run(config.paths.out_dir)
         if self._broker:
             self._broker.look(run)

@@ -10,7 +10,7 @@ from app.market.clock import Tick
 from app.models import Book, Decision, Step, TradePlan
 from app.paper.entries import Answer
 from app.paper.known import Known
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 
 class Differs(Exception):
@@ -23,15 +23,15 @@ class _Answering:
 
 
 def take_tick(
-    scenario: Scenario, known: Known, tick: Tick, book: Book, answer: Callable[[View], Decision]
+    setup: RunSetup, known: Known, tick: Tick, book: Book, answer: Callable[[View], Decision]
 ) -> Step:
     """One step of the engine, on what is known now."""
-    grown = replace(scenario, market=known.data().market())
+    grown = replace(setup, market=known.data().market())
     return grown.engine(_Answering(answer)).step(tick, book)
 
 
 def retake_tick(
-    scenario: Scenario, known: Known, entry: Answer, book: Book, decider: Decider | None
+    setup: RunSetup, known: Known, entry: Answer, book: Book, decider: Decider | None
 ) -> Step:
     """The step that the journalled answer gives. A `decider` is asked again, and must agree."""
 
@@ -40,7 +40,7 @@ def retake_tick(
             _ask_again(decider, view, entry.decision)
         return entry.decision
 
-    return take_tick(scenario, known, entry.tick, book, answer)
+    return take_tick(setup, known, entry.tick, book, answer)
 
 
 def play_since_last_tick(known: Known, book: Book) -> Desk:

@@ -33,7 +33,7 @@ from app.paper.timetable import Timetable
 from app.paper.trader import Trader
 from app.reporting.words import count
 from app.run.outputs import claim_directories, write_record
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 from app.verdict import Verdict
 
@@ -58,26 +58,26 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         if is_new := not journal.exists():
             begin(journal, config, settings, inputs, clock)
         known = Known.at_start(journal)
-        scenario = same_scenario(config, inputs, journal, known)
+        setup = same_scenario(config, inputs, journal, known)
 
         replies = JournalledReplies(config.paths.checkpoint / REPLIES_FILE)
         stack.enter_context(replies)
         client = LLMClient(config.llm, replies, replies.gate, say) if config.may_ask else None
-        decider = scenario.decider(client and stack.enter_context(client))
-        book, uncommitted = catch_up(scenario, journal, known, replies, decider)
+        decider = setup.decider(client and stack.enter_context(client))
+        book, uncommitted = catch_up(setup, journal, known, replies, decider)
 
         # Nothing was refused, so the run goes on.
         stack.enter_context(logging_to(config.paths.out_dir))
         if settings.rehearse:
             clock = SimulatedClock(known.latest, settings.speed)
-            write_record(scenario, scenario.info)  # for the whole period, as a backtest does
-        notifier.title = f"banknifty paper: {scenario.info.source}"
+            write_record(setup, setup.info)  # for the whole period, as a backtest does
+        notifier.title = f"banknifty paper: {setup.info.source}"
         recorder = Recorder(journal, known, clock, say, notifier)
-        loop = _loop(scenario, settings, inputs, clock, recorder, decider, replies, feeds)
+        loop = _loop(setup, settings, inputs, clock, recorder, decider, replies, feeds)
         loop.trader.resume(book, uncommitted)
         _note_the_calendar(recorder, inputs)
         if is_new or not settings.once:
-            _introduce(recorder, scenario, loop)
+            _introduce(recorder, setup, loop)
         with _announcing_a_stop(recorder):
             # A kill may have left the report behind the journal.
             if uncommitted or not settings.once:
@@ -90,7 +90,7 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
 
 
 def _loop(
-    scenario: Scenario,
+    setup: RunSetup,
     settings: PaperSettings,
     inputs: Inputs,
     clock: Clock,
@@ -99,7 +99,7 @@ def _loop(
     replies: JournalledReplies,
     feeds: NewsFeeds | None,
 ) -> Loop:
-    config, feed = scenario.config, inputs.feed
+    config, feed = setup.config, inputs.feed
     ask_within = timedelta(minutes=settings.ask_within or feed.ask_within)
     timetable = Timetable(feed, config.every, ask_within)
     broker = None
@@ -113,8 +113,8 @@ def _loop(
         rss=RssIntake(feeds, recorder) if feeds else None,
         files=None if settings.rehearse else FileIntake(config, recorder),
         broker=broker,
-        trader=Trader(scenario, decider, replies, recorder, timetable),
-        publisher=Publisher(scenario, recorder, timetable, inputs.contract_files, broker),
+        trader=Trader(setup, decider, replies, recorder, timetable),
+        publisher=Publisher(setup, recorder, timetable, inputs.contract_files, broker),
         end=inputs.period.end,
     )
 
@@ -125,9 +125,9 @@ def _note_the_calendar(recorder: Recorder, inputs: Inputs) -> None:
         recorder.record(NewCalendar(at=recorder.now(), calendar=calendar))
 
 
-def _introduce(recorder: Recorder, scenario: Scenario, loop: Loop) -> None:
+def _introduce(recorder: Recorder, setup: RunSetup, loop: Loop) -> None:
     known, feed, now = recorder.known, loop.timetable.feed, recorder.now()
-    lines = [*scenario.info.labels, *scenario.info.notes]
+    lines = [*setup.info.labels, *setup.info.notes]
     if isinstance(feed, ServiceFeed) and feed.source.advice:
         lines.append(feed.source.advice)
     if not feed.calendar.covers(now.date()):

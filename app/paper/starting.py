@@ -17,7 +17,7 @@ from app.paper.known import Known
 from app.paper.replay import Differs, retake_tick
 from app.paper.replies import JournalledReplies
 from app.results import Mode
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 
 
@@ -32,19 +32,19 @@ def begin(
         )
     if inputs.stored:
         now = first_tick = inputs.period.start
-        scenario = replace(inputs.stored, mode="rehearsal")
+        setup = replace(inputs.stored, mode="rehearsal")
     else:
         now = clock.now()
         first_tick = max(now.replace(second=0, microsecond=0), inputs.period.start)
         if inputs.period.end < now:
             raise InputError(f"--end {config.end} has passed. To play past days, pass --rehearse.")
         data = read_data_dir(config, settings, now)
-        scenario = replace(Scenario.of(config, data, []), mode="forward")
+        setup = replace(RunSetup.of(config, data, []), mode="forward")
     journal.directory.mkdir(exist_ok=True)
-    journal.append(start_entry(scenario, journal, now, first_tick))
+    journal.append(start_entry(setup, journal, now, first_tick))
 
 
-def same_scenario(config: AppConfig, inputs: Inputs, journal: Journal, known: Known) -> Scenario:
+def same_scenario(config: AppConfig, inputs: Inputs, journal: Journal, known: Known) -> RunSetup:
     """Raises CheckpointError unless it is the one that the journal began with."""
     start, stored = known.start, inputs.stored
     mode: Mode = "rehearsal" if stored else "forward"
@@ -54,19 +54,19 @@ def same_scenario(config: AppConfig, inputs: Inputs, journal: Journal, known: Kn
         raise another_test(journal, f"--start was {stamp(start.first_tick)}")
     config = replace(config, prompt_edition=config.prompt_edition or start.config["prompt_edition"])
     data, ticks = (stored.data, stored.ticks) if stored else (known.data(), [])
-    scenario = replace(Scenario.of(config, data, ticks), mode=mode)
-    refuse_changes(scenario, journal, start)
-    return scenario
+    setup = replace(RunSetup.of(config, data, ticks), mode=mode)
+    refuse_changes(setup, journal, start)
+    return setup
 
 
 def catch_up(
-    scenario: Scenario, journal: Journal, known: Known, replies: JournalledReplies, decider: Decider
+    setup: RunSetup, journal: Journal, known: Known, replies: JournalledReplies, decider: Decider
 ) -> tuple[Book, list[Step]]:
     """Read the journal. Returns the book at its end, and the steps that the checkpoint lacks."""
-    saved = read_checkpoint(scenario.config.paths.checkpoint)
+    saved = read_checkpoint(setup.config.paths.checkpoint)
     committed = len(saved.logs["trade_log"]) if saved else 0
     # The user's own code gets its state back by seeing every tick again.
-    asked_again = decider if scenario.config.is_custom else None
+    asked_again = decider if setup.config.is_custom else None
     book, uncommitted = saved.book if saved and not asked_again else Book(), []
     stored_ticks = replies.tags()
     for line in journal.read():
@@ -75,7 +75,7 @@ def catch_up(
             replies.restore(entry)
         if isinstance(entry, Answer) and (asked_again or not is_committed):
             try:
-                step = retake_tick(scenario, known, entry, book, asked_again)
+                step = retake_tick(setup, known, entry, book, asked_again)
             except Differs as how:
                 change = f"when the decider is asked again at {stamp(entry.tick.time)}, {how}"
                 raise another_test(journal, change) from None
@@ -85,14 +85,14 @@ def catch_up(
         known.apply(line)
     if len(known.ticks) < committed:
         raise journal.broken(journal.length, "it ends before the run's last tick")
-    if scenario.mode == "rehearsal":
-        _refuse_other_stored_bars(scenario, journal, known)
+    if setup.mode == "rehearsal":
+        _refuse_other_stored_bars(setup, journal, known)
     return book, uncommitted
 
 
-def _refuse_other_stored_bars(scenario: Scenario, journal: Journal, known: Known) -> None:
-    if len(scenario.ticks) < len(known.ticks):
+def _refuse_other_stored_bars(setup: RunSetup, journal: Journal, known: Known) -> None:
+    if len(setup.ticks) < len(known.ticks):
         raise another_test(journal, f"it has gone past --end, to {stamp(known.ticks[-1].time)}")
     seen = known.minutes[known.index].bars
-    if not scenario.market.minutes[: len(seen)].to_frame().equals(seen.to_frame()):
+    if not setup.market.minutes[: len(seen)].to_frame().equals(seen.to_frame()):
         raise another_test(journal, "the minute bars that it has played have changed")

@@ -18,19 +18,19 @@ from app.paper.recorder import Recorder
 from app.paper.replay import decision_of, play_since_last_tick, take_tick
 from app.paper.replies import JournalledReplies
 from app.paper.timetable import Timetable
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 
 class Trader:
     def __init__(
         self,
-        scenario: Scenario,
+        setup: RunSetup,
         decider: Decider,
         replies: JournalledReplies,
         recorder: Recorder,
         timetable: Timetable,
     ) -> None:
-        self._scenario, self._decider, self._replies = scenario, decider, replies
+        self._scenario, self._decider, self._replies = setup, decider, replies
         self._recorder, self._known = recorder, recorder.known
         self._timetable = timetable
         self._checkpoint: CheckpointManager | None = None
@@ -94,8 +94,8 @@ class Trader:
 
     def _commit(self, steps: list[Step]) -> None:
         if self._checkpoint is None:
-            scenario = replace(self._scenario, ticks=self._known.ticks)
-            self._checkpoint = scenario.checkpoint(self._known)
+            setup = replace(self._scenario, ticks=self._known.ticks)
+            self._checkpoint = setup.checkpoint(self._known)
             self._checkpoint.begin()
         for step in steps:
             self._checkpoint.record(step)

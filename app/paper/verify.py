@@ -22,7 +22,7 @@ from app.paper.known import Known
 from app.paper.published import Published
 from app.paper.replay import Differs, play_since_last_tick, retake_tick
 from app.paper.replies import JournalledReplies
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 
 class NotVerified(Exception):
@@ -73,7 +73,7 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
         raise NotVerified(broken.finding) from None
     if fill := replay.unexplained_fill():
         raise NotVerified(f"The bars do not give the fill announced for {stamp(fill.time)}.")
-    info = replay.scenario.info if replay.scenario else None
+    info = replay.setup.info if replay.setup else None
     if difference := published.difference_from(replay.steps, info):
         raise NotVerified(difference)
     trades = sum(change.event == "exit" for step in replay.steps for change in step.changes)
@@ -97,7 +97,7 @@ def _require_consent(start: entries.Start, decider: str | None) -> None:
 class _Replay:
     def __init__(self, known: Known, replies: JournalledReplies, stack: ExitStack) -> None:
         self._known, self._replies, self._stack = known, replies, stack
-        self.scenario: Scenario | None = None  # made at the first tick, when there are bars
+        self.setup: RunSetup | None = None  # made at the first tick, when there are bars
         self.steps: list[Step] = []
         self._decider: Decider | None = None
         self._book = Book()
@@ -145,13 +145,13 @@ class _Replay:
             return f"{at} is not the tick that was due"
         if not entry.decision.missed and not (entry.asked and entry.decision.arrived == entry.at):
             return f"the answer of {at} does not count from when it was written"
-        if self.scenario is None:
-            self.scenario = scenario_of(known.start, known.data())
-            config, replies = self.scenario.config, self._replies
+        if self.setup is None:
+            self.setup = scenario_of(known.start, known.data())
+            config, replies = self.setup.config, self._replies
             client = LLMClient(config.llm, replies, replies.gate) if config.may_ask else None
-            self._decider = self.scenario.decider(client and self._stack.enter_context(client))
+            self._decider = self.setup.decider(client and self._stack.enter_context(client))
         try:
-            step = retake_tick(self.scenario, known, entry, self._book, self._decider)
+            step = retake_tick(self.setup, known, entry, self._book, self._decider)
         except Differs as how:
             return f"when the decider is asked again at {at}, {how}"
         if fill := self._not_among(step.changes):

@@ -7,7 +7,7 @@ from app.errors import CheckpointError
 from app.llm import NotStored, StoredAsker
 from app.market.clock import stamp
 from app.models import Book
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 _PLAN = ["status", "type", "order", "entry_at", "target", "stoploss"]
 _CAUSES = (
@@ -16,19 +16,19 @@ _CAUSES = (
 )
 
 
-def catch_up(scenario: Scenario, checkpoint: CheckpointManager, decider: CustomDecider) -> None:
+def catch_up(setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDecider) -> None:
     """Raises CheckpointError at the first plan that differs from the log. Nothing is paid for."""
-    config, engine, book = scenario.config, scenario.engine(decider), Book()
+    config, engine, book = setup.config, setup.engine(decider), Book()
     logged = checkpoint.tables["trade_log"].select(_PLAN).to_pylist()
     replies = config.paths.checkpoint / REPLIES_FILE
 
     def refused(difference: str) -> CheckpointError:
-        last = scenario.ticks[len(logged) - 1].time
+        last = setup.ticks[len(logged) - 1].time
         change = f"at {stamp(tick.time)} the decider {difference}. {_CAUSES}"
         return refusal(config.paths.checkpoint, last, change)
 
     with StoredAsker(config.llm, replies, config.llm.cache) as stored, decider.asking(stored):
-        for tick, was in zip(scenario.ticks, logged, strict=False):
+        for tick, was in zip(setup.ticks, logged, strict=False):
             try:
                 step = engine.step(tick, book)
             except NotStored:

@@ -14,7 +14,7 @@ from app.llm.completion import Schema
 from app.llm.tokens import Usage, estimate_prompt_tokens, estimate_tokens
 from app.market.clock import by_day
 from app.models import Step
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 MOST_DAYS = 250  # that are searched for the longest question
 
@@ -38,13 +38,13 @@ class Question(NamedTuple):
     completion_tokens: int
 
 
-def estimate(scenario: Scenario) -> Estimate:
-    config, checkpoint = scenario.config, scenario.checkpoint()
+def estimate(setup: RunSetup) -> Estimate:
+    config, checkpoint = setup.config, setup.checkpoint()
     files = config.paths.checkpoint / REPLIES_FILE, config.llm.cache
     with StoredAsker(config.llm, *files) as stored:
         model = _Rehearsal(stored)
         if config.decider_name != "rules":
-            engine = scenario.engine(scenario.decider(model))
+            engine = setup.engine(setup.decider(model))
             engine.run(checkpoint.remaining, model.allow_for_a_closing_question, checkpoint.book)
     sent = sum(question.prompt_tokens for question in model.unanswered)
     written = sum(question.completion_tokens for question in model.unanswered)
@@ -53,11 +53,11 @@ def estimate(scenario: Scenario) -> Estimate:
     return Estimate(ticks, calls, sent, written, cost, model.answered)
 
 
-def longest_question(scenario: Scenario) -> Question | None:
+def longest_question(setup: RunSetup) -> Question | None:
     """Of up to MOST_DAYS days, spread over the period. None if the decider asks nothing."""
-    days = by_day(scenario.ticks)
-    model = _Rehearsal(StoredAsker(scenario.config.llm))
-    engine = scenario.engine(scenario.decider(model))
+    days = by_day(setup.ticks)
+    model = _Rehearsal(StoredAsker(setup.config.llm))
+    engine = setup.engine(setup.decider(model))
     for day in days[:: 1 + (len(days) - 1) // MOST_DAYS]:
         engine.run(day, lambda step: None)
     return max(model.unanswered, key=lambda question: question.prompt_tokens, default=None)

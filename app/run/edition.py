@@ -8,12 +8,12 @@ from app.checkpoint.document import read_settings
 from app.config import AppConfig
 from app.llm import NotStored, StoredAsker
 from app.llm.store import ReplyStore
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 
 
 def load_in_its_edition(
-    config: AppConfig, load: Callable[[AppConfig], Scenario] = Scenario.load
-) -> Scenario:
+    config: AppConfig, load: Callable[[AppConfig], RunSetup] = RunSetup.load
+) -> RunSetup:
     edition = config.prompt_edition or read_settings(config.paths.checkpoint).get("prompt_edition")
     if edition is None and _has_replies_of_the_first_release(config):
         first = load(replace(config, prompt_edition=1))
@@ -31,9 +31,9 @@ def _has_replies_of_the_first_release(config: AppConfig) -> bool:
     return oldest is not None and oldest.format == 1
 
 
-def _began_with(scenario: Scenario) -> bool:
+def _began_with(setup: RunSetup) -> bool:
     """Whether the first release stored a reply to this run's first question."""
-    llm = scenario.config.llm
+    llm = setup.config.llm
     with StoredAsker(llm, llm.cache) as stored, contextlib.suppress(NotStored):
-        scenario.engine(scenario.decider(stored)).run(scenario.ticks[:1], lambda step: None)
+        setup.engine(setup.decider(stored)).run(setup.ticks[:1], lambda step: None)
     return 1 in stored.formats

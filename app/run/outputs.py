@@ -11,7 +11,7 @@ from app.config import Paths
 from app.deciders import RuleDecider
 from app.errors import InputError
 from app.results import RECORD_DIR, Mode, Run, RunInfo, read_record, save_record
-from app.run.setup import Scenario
+from app.run.setup import RunSetup
 from app.simulator import slice_intraday
 from app.storage.files import claim
 
@@ -37,12 +37,12 @@ def refuse_other_results(out_dir: Path, mode: Mode = "backtest") -> None:
         )
 
 
-def write_record(scenario: Scenario, info: RunInfo) -> None:
+def write_record(setup: RunSetup, info: RunInfo) -> None:
     """It must cover a tick before that tick is read back with `load_run`."""
-    paths, ticks = scenario.config.paths, scenario.ticks
-    baseline = None if info.decider == "rules" else _rule_stats_log(scenario)
-    bars = slice_intraday(scenario.market.minutes, ticks[0].time, ticks[-1].time)
-    save_record(paths.out_dir, paths.checkpoint, info, scenario.settings, bars, baseline)
+    paths, ticks = setup.config.paths, setup.ticks
+    baseline = None if info.decider == "rules" else _rule_stats_log(setup)
+    bars = slice_intraday(setup.market.minutes, ticks[0].time, ticks[-1].time)
+    save_record(paths.out_dir, paths.checkpoint, info, setup.settings, bars, baseline)
 
 
 def write_mirrors(run: Run) -> list[str]:
@@ -56,10 +56,10 @@ def write_mirrors(run: Run) -> list[str]:
     ]
 
 
-def _rule_stats_log(scenario: Scenario) -> pa.Table:
+def _rule_stats_log(setup: RunSetup) -> pa.Table:
     rows: list[logs.Row] = []
-    engine = scenario.engine(RuleDecider())
-    engine.run(scenario.ticks, lambda step: rows.extend(logs.state_rows(step)))
+    engine = setup.engine(RuleDecider())
+    engine.run(setup.ticks, lambda step: rows.extend(logs.state_rows(step)))
     return logs.table_of("stats_log", rows, RunInfo("rules").source)
 
 

@@ -32,7 +32,7 @@ CLOSING_LEAD = 5  # minutes. With thinking time, the last question must come bef
 
 
 @dataclass(frozen=True)
-class Scenario:
+class RunSetup:
     config: AppConfig
     data: Data
     market: Market
@@ -43,7 +43,7 @@ class Scenario:
     recording: bool = False  # the replies are the demo's
 
     @classmethod
-    def load(cls, config: AppConfig) -> "Scenario":
+    def load(cls, config: AppConfig) -> "RunSetup":
         period, paths = Period.parse(config.start, config.end), config.paths
         read = config.read
         calendar: Path | Calendar | None = config.calendar
@@ -61,7 +61,7 @@ class Scenario:
         return cls.of(config, data, period.select(ticks_for(config, data)))
 
     @classmethod
-    def of(cls, config: AppConfig, data: Data, ticks: list[Tick]) -> "Scenario":
+    def of(cls, config: AppConfig, data: Data, ticks: list[Tick]) -> "RunSetup":
         context = Context(config.text_budget, config.every, partial(_round_trip, config.index))
         prompts = Prompts.load(config.prompts, config.prompt_edition or EDITION, context)
         return cls(config, data, data.market(), ticks, prompts, _code_decider(config))

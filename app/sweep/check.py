@@ -13,7 +13,7 @@ from app.market.clock import Tick
 from app.run.edition import load_in_its_edition
 from app.run.outputs import refuse_other_results
 from app.run.period import Period
-from app.run.setup import Scenario, ticks_for
+from app.run.setup import RunSetup, ticks_for
 from app.sweep.cells import Cell, Sweep
 from app.sweep.mistakes import FLAGS_ARE_KEYS, Mistakes
 from app.sweep.user_code import code_digest, importable_from
@@ -24,13 +24,13 @@ class Checked:
     """A cell that is fit to run, and how far it has got."""
 
     cell: Cell
-    scenario: Scenario
+    setup: RunSetup
     ticks_done: int
     stamp: str  # a digest of what its results depend on, beyond what its checkpoint checks
 
     @property
     def ticks(self) -> int:
-        return len(self.scenario.ticks)
+        return len(self.setup.ticks)
 
     @property
     def is_finished(self) -> bool:
@@ -50,44 +50,44 @@ def check(sweep: Sweep) -> list[Checked]:
     for cell in _in_one_edition(sweep.cells):
         with mistakes.at(cell.label), importable_from(sweep.home, cell.config):
             _check_cache(cell.config.llm)
-            scenario = load_in_its_edition(cell.config, scenarios.load)
-            twin = labels.setdefault(_experiment(scenario), cell.label)
+            setup = load_in_its_edition(cell.config, scenarios.load)
+            twin = labels.setdefault(_experiment(setup), cell.label)
             if twin != cell.label:
                 raise InputError(
                     f"it is the same run as {twin}: the same templates, settings and first tick. "
                     "Change one of them, or take it out."
                 )
-            stamp = _stamp(scenario, code_digest(sweep.home, cell.config))
-            cells.append(Checked(cell, scenario, _ticks_done(scenario), stamp))
+            stamp = _stamp(setup, code_digest(sweep.home, cell.config))
+            cells.append(Checked(cell, setup, _ticks_done(setup), stamp))
     for checked in {_traded(checked.cell.config): checked for checked in cells}.values():
         with mistakes.at("pricing"):
-            check_contracts(checked.scenario)
+            check_contracts(checked.setup)
     mistakes.refuse_any(FLAGS_ARE_KEYS)
     return cells
 
 
 class _Scenarios:
-    """Does what `Scenario.load` does, but reads the data once for all the cells that share it."""
+    """Does what `RunSetup.load` does, but reads the data once for all the cells that share it."""
 
     def __init__(self) -> None:
-        self._loaded: dict[tuple[str, bool], Scenario] = {}
+        self._loaded: dict[tuple[str, bool], RunSetup] = {}
         self._ticks: dict[tuple[str, bool, int, int], list[Tick]] = {}
 
-    def of_all_the_data(self, config: AppConfig) -> Scenario:
+    def of_all_the_data(self, config: AppConfig) -> RunSetup:
         key = _data_key(config)
         if key not in self._loaded:
             names = ("read", "hourly_labels", "index", "calendar", "prompt_edition")
             reading = {name: getattr(config, name) for name in names}
-            self._loaded[key] = Scenario.load(AppConfig(config.paths, LLMConfig(), **reading))
+            self._loaded[key] = RunSetup.load(AppConfig(config.paths, LLMConfig(), **reading))
         return self._loaded[key]
 
-    def load(self, config: AppConfig) -> Scenario:
+    def load(self, config: AppConfig) -> RunSetup:
         whole = self.of_all_the_data(config)
         key = (*_data_key(config), config.every, config.delay)
         if key not in self._ticks:
             self._ticks[key] = ticks_for(config, whole.data)
         ticks = Period.parse(config.start, config.end).select(self._ticks[key])
-        return replace(Scenario.of(config, whole.data, ticks), market=whole.market)
+        return replace(RunSetup.of(config, whole.data, ticks), market=whole.market)
 
 
 def _data_key(config: AppConfig) -> tuple[str, bool]:
@@ -125,24 +125,24 @@ def _traded(config: AppConfig) -> tuple[object, ...]:
     return config.index, config.start, config.end
 
 
-def _experiment(scenario: Scenario) -> str:
+def _experiment(setup: RunSetup) -> str:
     """Equal for cells that differ only in how they were written, as a copy of a template does."""
-    return repr((scenario.settings, scenario.config.llm.shape, scenario.ticks[0]))
+    return repr((setup.settings, setup.config.llm.shape, setup.ticks[0]))
 
 
-def _ticks_done(scenario: Scenario) -> int:
-    refuse_other_results(scenario.config.paths.out_dir)
+def _ticks_done(setup: RunSetup) -> int:
+    refuse_other_results(setup.config.paths.out_dir)
     try:
-        return scenario.checkpoint().ticks_done
+        return setup.checkpoint().ticks_done
     except CheckpointError as error:
         raise InputError(f"{error} To redo only this cell, move its directory away.") from None
 
 
-def _stamp(scenario: Scenario, code: str) -> str:
-    config = scenario.config
+def _stamp(setup: RunSetup, code: str) -> str:
+    config = setup.config
     judged = config.verdict, config.paths.files, config.excel, config.report
     return hashlib.sha256(
-        repr((__version__, len(scenario.ticks), judged, code)).encode()
+        repr((__version__, len(setup.ticks), judged, code)).encode()
     ).hexdigest()
 
 
