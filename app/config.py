@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import field
-from datetime import date, datetime
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -28,6 +28,13 @@ def _minutes(given: object) -> object:
     if not found:
         raise ValueError("should be minutes or an hour, as in 15m or 1h")
     return int(found[1]) * (60 if found[2] == "h" else 1)
+
+
+def _time_of_day(given: object) -> time:
+    found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(given).strip())
+    if not found or (at := time(int(found[1]), int(found[2]))) <= time(9, 15):
+        raise ValueError("should be a time after 09:15 on the 24-hour clock, as in 15:15")
+    return at
 
 
 @dataclass(frozen=True, config=CHECKED)
@@ -74,7 +81,7 @@ class AppConfig(Settings):
     independent_days: bool = False
     workers: PositiveInt = 1
     ask_ahead: bool = False
-    checkpoint_interval: Amount = 0.0  # seconds; 0 commits every tick
+    checkpoint_interval: Amount | None = 0.0  # see `commit_interval`
 
     verdict: VerdictSettings = field(default_factory=VerdictSettings)
     excel: bool = True
@@ -86,6 +93,8 @@ class AppConfig(Settings):
     calendar: Path | None = None  # the user's own table of holidays and hours
     params: Mapping[str, JsonValue] = field(default_factory=dict)  # for the decider's constructor
     prompt_edition: Literal[1, 2] | None = None  # None: that of the checkpoint or cache, else 2
+    fill_gaps: bool = False
+    square_off: Annotated[time, BeforeValidator(_time_of_day)] | None = None
 
     def __post_init__(self) -> None:
         if self.workers > 1 and not self.independent_days:
@@ -137,3 +146,10 @@ class AppConfig(Settings):
     def may_ask(self) -> bool:
         """Whether a model is on offer: as the decider, or to a custom one through `view.ask`."""
         return bool(self.llm.model) and self.decider_name != "rules"
+
+    @property
+    def commit_interval(self) -> float:
+        """Seconds between commits. By default a run that may ask a model commits every tick."""
+        if self.checkpoint_interval is not None:
+            return self.checkpoint_interval
+        return 0.0 if self.may_ask else 1.0

@@ -78,6 +78,16 @@ def add_decider_flags(parser: argparse.ArgumentParser) -> None:
         choices=(1, 2),
         help="1 repeats a run of the first release; default: as the checkpoint or cache, else 2",
     )
+    add(
+        "--fill-gaps",
+        action="store_true",
+        help="an entry that a whole bar jumps over fills at that bar's open",
+    )
+    add(
+        "--square-off",
+        metavar="HH:MM",
+        help="close any position at this time of day, and open none after it",
+    )
 
 
 def app_config(args: argparse.Namespace, **settings: Any) -> AppConfig:
