@@ -3,14 +3,17 @@
 from app.accounting.account import Account, contracts_needed, open_account
 from app.accounting.costs import Rates, load_rates, round_trip_points
 from app.accounting.marks import Marks, dates
-from app.accounting.signals import OPEN, direction, signals_of
+from app.accounting.signals import STILL_OPEN, direction, signals_of
 from app.accounting.statement import Statement, closed
 from app.accounting.tariff import COSTS
 from app.dataio.contracts import ContractSource, NoContractBars
 
+OPEN = STILL_OPEN
+
 __all__ = [
     "COSTS",
     "OPEN",
+    "STILL_OPEN",
     "Account",
     "ContractSource",
     "Marks",

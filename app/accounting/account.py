@@ -10,8 +10,8 @@ import pandas as pd
 
 from app.accounting.choice import Choice, Holding, days_held
 from app.accounting.costs import Rates, load_rates
-from app.accounting.legs import ContractRouter, Route, index_routes
 from app.accounting.marks import Marks
+from app.accounting.round_trips import ContractRouter, Route, index_routes
 from app.accounting.signals import held_long
 from app.accounting.sizing import Sizer
 from app.accounting.statement import Statement, draw_up

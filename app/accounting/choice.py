@@ -10,7 +10,7 @@ import pandas as pd
 from app.accounting.costs import Rates
 from app.accounting.fills import MINUTE
 from app.accounting.marks import Marks
-from app.accounting.signals import OPEN
+from app.accounting.signals import STILL_OPEN
 from app.dataio.contracts import ContractDay, days_of
 from app.models import Side
 from app.models.instruments import Contract
@@ -58,7 +58,7 @@ class Choice:
                 if contract is None:
                     break
                 roll = max(marks.close_of(contract.expiry), start)
-                if end < roll or (end == roll and reason != OPEN):
+                if end < roll or (end == roll and reason != STILL_OPEN):
                     break
                 holdings.append(Holding(contract, start, roll))
                 start, price = roll, marks.last_price_by(contract.expiry)

@@ -15,14 +15,14 @@ MINUTE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class Fill:
+class TradedPrice:
     time: datetime
     price: float
     row: int  # of the bar
     late: bool = False  # it waited longer than MAX_WAIT
 
 
-def fill(bars: Bars, time: datetime, close: datetime) -> Fill | None:
+def fill(bars: Bars, time: datetime, close: datetime) -> TradedPrice | None:
     """The fill of an order caused at `time`, on a day that ends at `close`. None with no bar."""
     row = _count_up_to(bars, time)
     following: datetime | None = bars.time[row].item() if row < len(bars) else None
@@ -31,10 +31,12 @@ def fill(bars: Bars, time: datetime, close: datetime) -> Fill | None:
     if day_is_over and close - time <= MAX_WAIT and row:
         began: datetime = bars.time[row - 1].item()
         if time - began <= MAX_WAIT:
-            return Fill(max(close, time, began + MINUTE), float(bars.close[row - 1]), row - 1)
+            return TradedPrice(
+                max(close, time, began + MINUTE), float(bars.close[row - 1]), row - 1
+            )
     if following is None:
         return None
-    return Fill(following, float(bars.open[row]), row, late=following - time > MAX_WAIT)
+    return TradedPrice(following, float(bars.open[row]), row, late=following - time > MAX_WAIT)
 
 
 def quote(bars: Bars, time: datetime) -> float | None:
@@ -48,7 +50,7 @@ def quote(bars: Bars, time: datetime) -> float | None:
     return float(bars.open[row])
 
 
-def value_at(bars: Bars, bought: Fill, time: datetime) -> float:
+def value_at(bars: Bars, bought: TradedPrice, time: datetime) -> float:
     """The last traded price before `time` of a contract that is held."""
     row = bars.count_before(time) - 1
     return float(bars.close[row]) if row >= bought.row else bought.price

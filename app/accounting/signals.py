@@ -1,7 +1,7 @@
 """Signals: the trades that a run made on the index, before any contract or size is chosen.
 
-A position that is still held is the last signal. It has the exit reason OPEN, and the last tick's
-time and price as its exit.
+A position that is still held is the last signal. It has the exit reason STILL_OPEN, and the last
+tick's time and price as its exit.
 """
 
 from typing import Literal
@@ -14,7 +14,7 @@ from app.accounting.marks import Marks
 from app.checkpoint import logs
 from app.market.session import Floats
 
-OPEN = "open"
+STILL_OPEN = "open"
 
 
 def signals_of(
@@ -88,7 +88,7 @@ def _trades(stats_log: pd.DataFrame, trade_log: pd.DataFrame) -> pd.DataFrame:
         .assign(
             exit_time=tick["timestamp"],
             exit_price=tick["last_price"],
-            exit_reason=OPEN,
+            exit_reason=STILL_OPEN,
             pnl_pct=position.pnl_pct(tick["last_price"]),
         )
         .astype(trades.dtypes)

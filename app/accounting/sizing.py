@@ -1,4 +1,4 @@
-"""How many units each leg gets, and which entries the limits decline.
+"""How many units each round trip gets, and which entries the limits decline.
 
 Each answer uses only what was known when the order went out: quotes, and never its own fill.
 """
@@ -6,7 +6,7 @@ Each answer uses only what was known when the order went out: quotes, and never 
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from app.accounting.legs import Leg, Refusal, Route
+from app.accounting.round_trips import Refusal, RoundTrip, Route
 from app.accounting.tariff import Tariff
 from app.reporting.numbers import inr
 from app.settings.verdict import VerdictSettings
@@ -20,24 +20,24 @@ class Sizer:
 
     settings: VerdictSettings
     tariff: Tariff
-    _taken: list[tuple[Leg, int]] = field(default_factory=list)  # not yet in `_settled`
+    _taken: list[tuple[RoundTrip, int]] = field(default_factory=list)  # not yet in `_settled`
     _settled: dict[date, float] = field(default_factory=dict)  # net rupees, by the day of closing
     _stopped_on: date | None = None
 
     def units(self, route: Route, stop_distance: float) -> list[int]:
-        """The units of each leg. The first leg that is refused ends the route."""
+        """The units of each round trip. The first round trip that is refused ends the route."""
         sizes: list[int] = []
-        for leg in route.legs:
-            size = self._size(leg, stop_distance, is_entry=not sizes)
+        for trip in route.trips:
+            size = self._size(trip, stop_distance, is_entry=not sizes)
             if isinstance(size, Refusal):
-                route.legs, route.refusal = route.legs[: len(sizes)], size
+                route.trips, route.refusal = route.trips[: len(sizes)], size
                 break
             sizes.append(size)
-            self._taken.append((leg, size))
+            self._taken.append((trip, size))
         return sizes
 
-    def _size(self, leg: Leg, stop_distance: float, is_entry: bool) -> int | Refusal:
-        settings, quote, now = self.settings, leg.opening.quote, leg.opening.caused
+    def _size(self, trip: RoundTrip, stop_distance: float, is_entry: bool) -> int | Refusal:
+        settings, quote, now = self.settings, trip.opening.quote, trip.opening.caused
         if settings.daily_loss and is_entry:
             if -self._results(now).get(now.date(), 0.0) >= settings.daily_loss:
                 self._stopped_on = now.date()
@@ -45,20 +45,20 @@ class Sizer:
                 limit = inr(settings.daily_loss)
                 return Refusal("daily loss", f"The day's trades had lost the limit of {limit}.")
 
-        units = settings.lots * leg.lot
+        units = settings.lots * trip.lot
         if settings.risk:
             points = quote if self.tariff.option else stop_distance
             if points is None:
-                return _no_quote(leg)
-            lots = int(settings.risk / (points * leg.lot) + 1e-9) if points else 0
+                return _no_quote(trip)
+            lots = int(settings.risk / (points * trip.lot) + 1e-9) if points else 0
             if lots < 1:
-                reason = f"One lot would risk {inr(points * leg.lot)}, over {inr(settings.risk)}."
+                reason = f"One lot would risk {inr(points * trip.lot)}, over {inr(settings.risk)}."
                 return Refusal("risk", reason)
-            units = min(lots, MAX_LOTS) * leg.lot
+            units = min(lots, MAX_LOTS) * trip.lot
 
         if settings.margin:
             if quote is None:
-                return _no_quote(leg)
+                return _no_quote(trip)
             needed = quote * units * (1 if self.tariff.option else settings.margin / 100)
             equity = settings.capital + sum(self._results(now).values())
             if needed > equity:
@@ -66,19 +66,24 @@ class Sizer:
         return units
 
     def _results(self, now: datetime) -> dict[date, float]:
-        """What the legs so far have made by `now`, for each day on which some were closed."""
-        unsettled = [(leg, units) for leg, units in self._taken if leg.closing.time > now]
-        for leg, units in self._taken:
-            if leg.closing.time <= now:
-                day, net = leg.closing.time.date(), self.tariff.net(leg, units, leg.closing.price)
+        """What the round trips have made by `now`, for each day on which some were closed."""
+        unsettled = [(trip, units) for trip, units in self._taken if trip.closing.time > now]
+        for trip, units in self._taken:
+            if trip.closing.time <= now:
+                day, net = (
+                    trip.closing.time.date(),
+                    self.tariff.net(trip, units, trip.closing.price),
+                )
                 self._settled[day] = self._settled.get(day, 0.0) + net
         self._taken = unsettled
         results = dict(self._settled)
-        for leg, units in unsettled:  # its closing order is out, but the fill is not known yet
-            net = self.tariff.net(leg, units, leg.closing.quote or leg.opening.price)
+        for trip, units in unsettled:  # its closing order is out, but the fill is not known yet
+            net = self.tariff.net(trip, units, trip.closing.quote or trip.opening.price)
             results[now.date()] = results.get(now.date(), 0.0) + net
         return results
 
 
-def _no_quote(leg: Leg) -> Refusal:
-    return Refusal("no price", f"{leg.contract} had not traded that day, so it could not be sized.")
+def _no_quote(trip: RoundTrip) -> Refusal:
+    return Refusal(
+        "no price", f"{trip.contract} had not traded that day, so it could not be sized."
+    )

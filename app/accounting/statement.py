@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from app.accounting.costs import CHARGES
-from app.accounting.legs import Leg, Route
 from app.accounting.marks import Marks, dates
-from app.accounting.signals import OPEN
+from app.accounting.round_trips import RoundTrip, Route
+from app.accounting.signals import STILL_OPEN
 from app.accounting.tariff import COSTS, Tariff
 from app.checkpoint import logs
 from app.market.session import Floats
@@ -60,21 +60,21 @@ class Statement:
 
 
 def closed(ledger: pd.DataFrame) -> pd.DataFrame:
-    return ledger[ledger["exit_reason"] != OPEN]
+    return ledger[ledger["exit_reason"] != STILL_OPEN]
 
 
 def draw_up(
     signals: pd.DataFrame, routes: list[Route], units: list[int], tariff: Tariff, marks: Marks
 ) -> Statement:
-    """`routes` has one item for each signal, and `units` one for each of their legs."""
-    taken = [route for route in routes if route.legs]
-    legs = [leg for route in taken for leg in route.legs]
-    lengths = np.array([len(route.legs) for route in taken], int)
-    first_legs = np.cumsum(lengths) - lengths
+    """`routes` has one item for each signal, and `units` one for each of their round trips."""
+    taken = [route for route in routes if route.trips]
+    trips = [trip for route in taken for trip in route.trips]
+    lengths = np.array([len(route.trips) for route in taken], int)
+    first_trips = np.cumsum(lengths) - lengths
     trade = np.repeat(np.arange(len(taken)), lengths) + 1
-    held = np.array(units, float) * [leg.sign for leg in legs]
+    held = np.array(units, float) * [trip.sign for trip in trips]
 
-    orders = _orders(legs, held, trade, first_legs, tariff)
+    orders = _orders(trips, held, trade, first_trips, tariff)
     paid = orders[list(COSTS)].to_numpy().sum(axis=1).reshape(-1, 2)
     prices = orders["price"].to_numpy().reshape(-1, 2)
     gross = np.round(held * (prices[:, 1] - prices[:, 0]), 2)
@@ -84,11 +84,11 @@ def draw_up(
         return np.round(np.bincount(trade - 1, amounts, len(taken)).astype(float), 2)
 
     items = orders.groupby("trade")[[*COSTS, "slipped_units"]].sum()
-    is_taken = np.array([bool(route.legs) for route in routes], bool)
+    is_taken = np.array([bool(route.trips) for route in routes], bool)
     ledger = signals[is_taken].assign(
-        trade=trade[first_legs],
-        contract=_texts([route.legs[0].contract for route in taken]),
-        units=np.array(units, np.int64)[first_legs],
+        trade=trade[first_trips],
+        contract=_texts([route.trips[0].contract for route in taken]),
+        units=np.array(units, np.int64)[first_trips],
         gross_inr=by_trade(gross),
         costs_inr=by_trade(costs),
         net_inr=by_trade(gross - costs),
@@ -97,30 +97,30 @@ def draw_up(
         late_exit=np.array([_lacked_a_price(route) for route in taken], bool),
         price_note=_texts([_note(route) for route in taken]),
     )
-    refusals = [route.refusal for route in routes if route.refusal and not route.legs]
+    refusals = [route.refusal for route in routes if route.refusal and not route.trips]
     declined = signals[~is_taken].assign(
         cause=_texts([refusal.cause for refusal in refusals]),
         reason=_texts([refusal.reason for refusal in refusals]),
     )
     fills = orders[orders["filled"]].drop(columns=["filled", "slipped_units"])
-    changes = _changes(legs, held, trade, paid[:, 0], gross - costs, marks)
+    changes = _changes(trips, held, trade, paid[:, 0], gross - costs, marks)
     return Statement(ledger, fills.reset_index(drop=True), declined, changes)
 
 
 def _orders(
-    legs: list[Leg], held: Floats, trade: ArrayLike, first_legs: ArrayLike, tariff: Tariff
+    trips: list[RoundTrip], held: Floats, trade: ArrayLike, first_trips: ArrayLike, tariff: Tariff
 ) -> pd.DataFrame:
-    """Two rows for each leg: the order that opens it, and the one that closes it."""
-    orders = [order for leg in legs for order in (leg.opening, leg.closing)]
+    """Two rows for each round trip: the order that opens it, and the one that closes it."""
+    orders = [order for trip in trips for order in (trip.opening, trip.closing)]
     units = np.column_stack([held, -held]).ravel()
-    opens = np.where(np.isin(np.arange(len(legs)), first_legs), "entry", "roll in")
-    closes = np.where([leg.rolled for leg in legs], "roll out", "exit")
+    opens = np.where(np.isin(np.arange(len(trips)), first_trips), "entry", "roll in")
+    closes = np.where([trip.rolled for trip in trips], "roll out", "exit")
     costs = tariff.costs(orders, units)
     return pd.DataFrame(
         {
             "trade": np.repeat(trade, 2),
             "time": pd.to_datetime([order.time for order in orders]).as_unit("us"),
-            "contract": _texts([leg.contract for leg in legs]).repeat(2),
+            "contract": _texts([trip.contract for trip in trips]).repeat(2),
             "side": np.where(units > 0, "buy", "sell"),
             "purpose": np.column_stack([opens, closes]).ravel(),
             "units": np.abs(units).astype(np.int64),
@@ -133,7 +133,7 @@ def _orders(
 
 
 def _changes(
-    legs: list[Leg],
+    trips: list[RoundTrip],
     held: Floats,
     trade: ArrayLike,
     opening_costs: Floats,
@@ -141,24 +141,24 @@ def _changes(
     marks: Marks,
 ) -> pd.DataFrame:
     rows = []
-    for n, (leg, number) in enumerate(zip(legs, np.asarray(trade).tolist(), strict=True)):
+    for n, (trip, number) in enumerate(zip(trips, np.asarray(trade).tolist(), strict=True)):
         counted = 0.0
-        for day, price in leg.marks:
-            worth = held[n] * (price - leg.opening.price) - opening_costs[n]
+        for day, price in trip.marks:
+            worth = held[n] * (price - trip.opening.price) - opening_costs[n]
             rows.append((number, marks.days[day].item(), worth - counted))
             counted = worth
-        rows.append((number, leg.closing.time.date(), net[n] - counted))
+        rows.append((number, trip.closing.time.date(), net[n] - counted))
     frame = pd.DataFrame(rows, columns=["trade", "day", "amount"])
     return frame.astype({"trade": np.int64, "day": "datetime64[s]", "amount": float})
 
 
 def _lacked_a_price(route: Route) -> bool:
     no_roll = route.refusal is not None and route.refusal.cause == "no price"
-    return no_roll or any(leg.closing.late for leg in route.legs)
+    return no_roll or any(trip.closing.late for trip in route.trips)
 
 
 def _note(route: Route) -> str:
-    notes = [leg.note for leg in route.legs if leg.note]
+    notes = [trip.note for trip in route.trips if trip.note]
     if route.refusal:
         notes.append(f"It ended at expiry, and was not rolled. {route.refusal.reason}")
     return " ".join(notes)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from app.accounting.costs import CHARGES, Rates
-from app.accounting.legs import Leg, Order
+from app.accounting.round_trips import PricedOrder, RoundTrip
 from app.market.session import Floats
 
 COSTS = {**CHARGES, "slippage": "Slippage"}
@@ -19,7 +19,7 @@ class Tariff:
     slippage: float  # points
     option: bool
 
-    def costs(self, orders: Sequence[Order], units: Floats) -> dict[str, Floats]:
+    def costs(self, orders: Sequence[PricedOrder], units: Floats) -> dict[str, Floats]:
         """Rupees for each of COSTS, and the `slipped_units`. A sell has negative `units`."""
         days = pd.DatetimeIndex([order.time for order in orders]).to_numpy("datetime64[D]")
         price = np.array([order.price for order in orders], float)
@@ -30,9 +30,9 @@ class Tariff:
         charges = self.rates.charges(days, units > 0, price, filled, self.option)
         return {**charges, "slippage": slipped * points, "slipped_units": slipped}
 
-    def net(self, leg: Leg, units: int, closing_price: float) -> float:
-        """What a leg makes after costs, if it closes at that price on the day of its exit."""
-        closing = leg.closing._replace(time=leg.closing.caused, price=closing_price, filled=True)
-        costs = self.costs([leg.opening, closing], leg.sign * np.array([units, -units]))
-        gross = leg.sign * units * (closing_price - leg.opening.price)
+    def net(self, trip: RoundTrip, units: int, closing_price: float) -> float:
+        """What a round trip makes after costs, if it closes at that price on its exit day."""
+        closing = trip.closing._replace(time=trip.closing.caused, price=closing_price, filled=True)
+        costs = self.costs([trip.opening, closing], trip.sign * np.array([units, -units]))
+        gross = trip.sign * units * (closing_price - trip.opening.price)
         return float(gross - sum(costs[item].sum() for item in COSTS))

@@ -1,6 +1,6 @@
-"""Legs: each stay in one contract, from the order that opens it to the one that closes it.
+"""Round trips: the order that opens a position in one contract, and the one that closes it.
 
-A signal has one leg, and one more for each roll. A leg has prices, but no size yet.
+A signal has one, and one more for each roll. A round trip has prices, but no size yet.
 """
 
 from dataclasses import dataclass, field
@@ -14,29 +14,29 @@ from app.accounting import fills
 from app.accounting.choice import Holding, days_held
 from app.accounting.costs import Rates
 from app.accounting.marks import Marks, dates
-from app.accounting.signals import OPEN, direction
+from app.accounting.signals import STILL_OPEN, direction
 from app.dataio.contracts import Chain, days_of
 from app.market.clock import stamp
 
 Cause = Literal["no price", "risk", "daily loss", "equity"]
 
 
-class Order(NamedTuple):
+class PricedOrder(NamedTuple):
     caused: datetime  # the time of the signal or the roll
     quote: float | None  # the price that was known then
     time: datetime
     price: float
     slips: bool = True
-    filled: bool = True  # False for a leg that is only valued, as nothing closed it
+    filled: bool = True  # False for a round trip that is only valued, as nothing closed it
     late: bool = False
 
 
-class Leg(NamedTuple):
+class RoundTrip(NamedTuple):
     contract: str
     sign: float  # 1 if it opens with a buy, and -1 with a sell
     lot: int
-    opening: Order
-    closing: Order
+    opening: PricedOrder
+    closing: PricedOrder
     marks: list[tuple[int, float]]  # each day that ends with it held, by its number, and its price
     rolled: bool = False  # it is closed because it expires
     note: str = ""  # what was wrong with its closing price
@@ -50,9 +50,9 @@ class Refusal:
 
 @dataclass
 class Route:
-    """One signal's legs. A refusal declines the signal if it has none, and else ends it early."""
+    """One signal's round trips. A refusal ends it early, or declines it if there are none."""
 
-    legs: list[Leg] = field(default_factory=list)
+    trips: list[RoundTrip] = field(default_factory=list)
     refusal: Refusal | None = None
 
 
@@ -69,10 +69,12 @@ def index_routes(signals: pd.DataFrame, index: str, marks: Marks, rates: Rates) 
     last_day = np.searchsorted(marks.days, dates(signals["exit_time"]))
     routes = []
     for n in range(len(signals)):
-        opening = Order(entered[n], entry[n], entered[n], entry[n], entry_slips[n])
-        closing = Order(exited[n], exit_[n], exited[n], exit_[n], exit_slips[n], reason[n] != OPEN)
+        opening = PricedOrder(entered[n], entry[n], entered[n], entry[n], entry_slips[n])
+        closing = PricedOrder(
+            exited[n], exit_[n], exited[n], exit_[n], exit_slips[n], reason[n] != STILL_OPEN
+        )
         held = [(day, marks.last[day]) for day in range(first_day[n], last_day[n])]
-        routes.append(Route([Leg(index, signs[n], int(lots[n]), opening, closing, held)]))
+        routes.append(Route([RoundTrip(index, signs[n], int(lots[n]), opening, closing, held)]))
     return routes
 
 
@@ -97,21 +99,23 @@ class ContractRouter:
 
     def routes(self, signals: pd.DataFrame, planned: list[list[Holding]]) -> list[Route]:
         self.load(planned)
-        still_held = (signals["exit_reason"] == OPEN).tolist()
+        still_held = (signals["exit_reason"] == STILL_OPEN).tolist()
         return list(map(self._route, planned, direction(signals), still_held))
 
     def _route(self, holdings: list[Holding], sign: float, still_held: bool) -> Route:
         route = Route()
         for holding in holdings:
             rolled = holding is not holdings[-1]
-            leg = self._leg(holding, sign, rolled, closes=rolled or not still_held)
-            if isinstance(leg, Refusal):
-                route.refusal = leg
+            trip = self._trip(holding, sign, rolled, closes=rolled or not still_held)
+            if isinstance(trip, Refusal):
+                route.refusal = trip
                 break
-            route.legs.append(leg)
+            route.trips.append(trip)
         return route
 
-    def _leg(self, holding: Holding, sign: float, rolled: bool, closes: bool) -> Leg | Refusal:
+    def _trip(
+        self, holding: Holding, sign: float, rolled: bool, closes: bool
+    ) -> RoundTrip | Refusal:
         contract, start, end = holding.contract, holding.start, holding.end
         if contract is None:
             reason = f"By {stamp(start)} the files had shown no expiry that was late enough."
@@ -121,18 +125,20 @@ class ContractRouter:
         if bought is None or bought.late:
             reason = f"{contract.name} has no traded bar within 5 minutes after {stamp(start)}."
             return Refusal("no price", reason)
-        opening = Order(start, fills.quote(bars, start), bought.time, bought.price)
+        opening = PricedOrder(start, fills.quote(bars, start), bought.time, bought.price)
 
         sold = fills.fill(bars, end, self.marks.close_of(end.date())) if closes else None
         known = fills.quote(bars, end) or fills.value_at(bars, bought, end)
         note = ""
         if sold:
-            closing = Order(end, known, sold.time, sold.price, late=sold.late)
+            closing = PricedOrder(end, known, sold.time, sold.price, late=sold.late)
             if sold.late:
                 note = f"The exit waited until {stamp(sold.time)} for a trade in {contract.name}."
         else:
             value = fills.value_at(bars, bought, end)
-            closing = Order(end, known, max(end, bought.time), value, filled=False, late=closes)
+            closing = PricedOrder(
+                end, known, max(end, bought.time), value, filled=False, late=closes
+            )
             if closes:
                 note = (
                     f"{contract.name} has no traded bar after {stamp(end)}, so no exit was filled. "
@@ -147,7 +153,7 @@ class ContractRouter:
             for day in range(*np.searchsorted(self.marks.days, days))
         ]
         sign = sign if contract.kind == "FUT" else 1.0  # options are only bought
-        return Leg(contract.name, sign, lot, opening, closing, held, rolled, note)
+        return RoundTrip(contract.name, sign, lot, opening, closing, held, rolled, note)
 
     def _last_day(self, expiry: date) -> date:
         last: date = self.marks.days[-1].item()
