@@ -1,0 +1,122 @@
+"""What the second release (commit a1d213c) stored must open, whole, in every later one.
+
+That release wrote all of `2/runs.tar.xz`. Never write it anew: add another folder. The prices are
+synthetic, and a stand-in gave the replies, which `cache.sqlite` holds.
+
+- `half/` has runs, rehearsals and a sweep that stopped on their second day, some with a position
+  open or a plan waiting for its `--delay`. The model's have re-asks and an invalid tick.
+- `finished/` has the same ones as that release finished them, and `forward`, a live run on a
+  stand-in for Kite, with a missed tick and recorded futures.
+"""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from app.checkpoint import logs
+from app.cli import main
+from app.results import load_run
+from tests.support.markets import QUICK, files_in, log, metrics, run
+from tests.support.paths import ROOT
+
+pytestmark = pytest.mark.slow
+
+END = "2024-01-01"
+REPLAY = "--model stand-in --cache cache.sqlite --replay"
+CUSTOM = "--decider crossover:Crossover"
+RUNS = {
+    "model": REPLAY,
+    "blind": f"{REPLAY} --blind --independent-days",
+    "rules": "--decider rules",
+    "custom": f"{CUSTOM} --every 15m --delay 2 --param fast=2 --param slow=6",
+    "options": f"{REPLAY} --trade option --risk 40000",
+}
+REHEARSALS = {
+    "rehearsal_model": REPLAY,
+    "rehearsal_rules": "--decider rules",
+    "rehearsal_custom": f"{CUSTOM} --param fast=2 --param slow=3",
+}
+
+
+@pytest.fixture(scope="session")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("second_release")
+    shutil.unpack_archive(ROOT / "tests/stored/2/runs.tar.xz", folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def stored(unpacked, own_settings_stay_out):
+    shutil.copytree(unpacked, ".", dirs_exist_ok=True)
+
+
+def assert_result_of_the_release(out_dir, released):
+    """A later release may add columns, and correct charges. It may change nothing else."""
+    for name in logs.SCHEMAS:
+        was = log(released, name)
+        pd.testing.assert_frame_equal(log(out_dir, name)[was.columns], was, check_exact=True)
+    was = pd.read_parquet(f"{released}/trades.parquet").drop(columns=["costs_inr", "net_inr"])
+    trades = pd.read_parquet(f"{out_dir}/trades.parquet")
+    assert len(was) > 0
+    pd.testing.assert_frame_equal(trades[was.columns], was, check_dtype=False, check_exact=True)
+    assert metrics(out_dir)["gross_inr"] == metrics(released)["gross_inr"]
+
+
+def verify(out_dir):
+    consent = CUSTOM.split() if out_dir.endswith("custom") else []
+    return main(["paper", "verify", out_dir, *consent])
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_half_done_run_resumes_to_the_result_of_the_release(name):
+    assert run(f"half/{name}", *RUNS[name].split(), data_dir="data", end=END) == 0
+    assert_result_of_the_release(f"half/{name}", f"finished/{name}")
+
+
+def test_cache_replays_a_new_run_with_no_server():
+    assert run("again", *REPLAY.split(), data_dir="data", end=END) == 0
+    assert_result_of_the_release("again", "finished/model")
+
+
+@pytest.mark.parametrize("name", [*RUNS, *REHEARSALS, "forward"])
+def test_finished_run_opens_whole_and_reading_changes_nothing(name):
+    out_dir = f"finished/{name}"
+    before, judged = files_in(out_dir), metrics(out_dir)
+    stored = load_run(out_dir)
+    assert len(stored.trade_log) == judged["ticks"]
+    assert len(stored.trades) == judged["signals"]["total"] - (stored.open_position is not None)
+    assert len(stored.calls) == (judged["model_bill"] or {"calls": 0})["calls"]
+    assert files_in(out_dir) == before
+
+
+@pytest.mark.parametrize("name", ["options", "forward"])
+def test_record_is_judged_again_with_its_own_settings_and_contract_bars(name, unpacked):
+    shutil.rmtree("data")
+    assert main(["report", f"finished/{name}"]) == 0
+    assert_result_of_the_release(f"finished/{name}", unpacked / "finished" / name)
+
+
+@pytest.mark.parametrize("name", [*REHEARSALS, "forward"])
+def test_journal_verifies(name):
+    assert verify(f"finished/{name}") == 0
+
+
+@pytest.mark.parametrize("name", REHEARSALS)
+def test_half_done_journal_resumes_to_the_result_of_the_release_and_verifies(name):
+    period = ["--start", "2023-12-28", "--end", "2023-12-29 11:15"]
+    flags = ["--data-dir", "data", "--out-dir", f"half/{name}", *REHEARSALS[name].split()]
+    assert main(["paper", "--rehearse", *period, *flags, *QUICK]) == 0
+    assert_result_of_the_release(f"half/{name}", f"finished/{name}")
+    assert verify(f"half/{name}") == 0
+
+
+def test_half_done_sweep_resumes_in_its_own_cells_to_the_result_of_the_release():
+    cells = {path.parent.name for path in Path("finished/sweep").glob("*/metrics.json")}
+    assert len(cells) == 3
+    assert main(["sweep", "sweep.toml", "--processes", "1"]) == 0
+    assert {path.parent.name for path in Path("half/sweep").glob("*/metrics.json")} == cells
+    for cell in cells:
+        assert_result_of_the_release(f"half/sweep/{cell}", f"finished/sweep/{cell}")
+    assert set(pd.read_parquet("half/sweep/comparison.parquet")["directory"]) == cells
