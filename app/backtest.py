@@ -23,6 +23,7 @@ from app.run import parallel
 from app.run.catch_up import catch_up
 from app.run.edition import load_in_its_edition
 from app.run.outputs import claim_directories, write_mirrors, write_record
+from app.run.paths import with_absolute_paths
 from app.run.setup import RunSetup
 from app.verdict import Verdict, check_pricing, publish
 
@@ -57,7 +58,7 @@ def run_backtest(
         watcher: is told of notes and progress.
         gate: is entered around each request to the model, to limit how many are out at once.
     """
-    watcher = watcher or Watcher()
+    config, watcher = with_absolute_paths(config), watcher or Watcher()
     with ExitStack() as stack:
         walk(load_in_its_edition(config), stack, watcher, gate)
         return write_results(config, watcher)

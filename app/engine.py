@@ -1,29 +1,24 @@
 """The loop: simulate, ask, adopt, commit."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Protocol
 
+from app.desk import PlanDesk
 from app.market import Market, View
-from app.market.bars import Bars
 from app.market.clock import Tick
 from app.models import (
     Book,
-    Change,
     Decision,
-    ExitReason,
     MarketPlan,
     Pending,
-    Position,
-    State,
+    Rules,
     Step,
     SummaryMorning,
-    Trade,
     TradePlan,
     Turn,
 )
-from app.simulator import exit_at_open, simulate_trade_from_signal, slice_intraday
 
 
 class Decider(Protocol):
@@ -38,8 +33,7 @@ Commit = Callable[[Step], None]
 class Engine:
     market: Market
     decider: Decider
-    independent_days: bool = False
-    delay: int = 0  # minutes from a tick until its plan takes effect
+    rules: Rules = field(default_factory=Rules)
 
     def run(self, ticks: Iterable[Tick], commit: Commit, book: Book | None = None) -> Book:
         """Walk the ticks from `book`. Each goes to `commit` before the next begins."""
@@ -52,44 +46,50 @@ class Engine:
 
     def step(self, tick: Tick, book: Book) -> Step:
         """All that happens from the tick before, which left `book`, to the end of this one."""
-        desk = Desk(book)
+        price, rules = self.market.last_price(tick), self.rules
+        morning, closing = tick.phase == "morning", tick.phase == "closing"
 
         # Simulate the bars since the last tick.
-        if book.position or book.plan or book.pending:
-            desk.play(slice_intraday(self.market.minutes, tick.since, tick.time))
-        # The night may have taken the price past a carried position's stop or target.
-        if desk.position and tick.phase == "morning":
-            desk.move_to(exit_at_open(desk.position, tick.time, self.market.last_price(tick)))
+        desk = self.played(book, tick.since, tick.time)
+        if morning:
+            desk.open_day(tick.time, price)
+        squared_off = rules.square_off and (closing or tick.time.time() >= rules.square_off)
+        if squared_off:
+            desk.close(tick.time, price, "square_off")
 
         # Ask.
-        summary, today = (
-            (None, ()) if tick.phase == "morning" else (book.morning_summary, book.today)
-        )
+        summary, today = (None, ()) if morning else (book.morning_summary, book.today)
         before = tuple(desk.changes)
-        known = Book(desk.position, None, summary, desk.last_trade, today=today)
-        view = View(self.market, tick, known, before)
-        price = view.last_price  # read first, as a decider could change its view
-        decision = self._ask(view)
+        decision = self._ask(View(self.market, tick, desk.book.recalling(summary, today), before))
         if isinstance(decision.summary, SummaryMorning):
             summary = decision.summary
 
         # Adopt the plan now, or on the first bar after the thinking time.
-        answer = Pending(decision.plan, self._effective_at(tick, decision), tick.phase == "closing")
-        if answer.effective_at == tick.time:
+        answer = Pending(decision.plan, self._effective_at(tick, decision), closing, price)
+        if squared_off:
+            pass
+        elif answer.effective_at == tick.time:
             desk.adopt(answer, tick.time, price)
         else:
             desk.pending.append(answer)
+        if closing and answer.effective_at == tick.time and rules.version >= 3:
+            desk.forbid_entries()  # or a slower, earlier plan would enter tomorrow
 
-        if tick.phase == "closing" and self.independent_days:
-            desk.flatten(tick.time, price, "day_end")
+        if closing and rules.independent_days:
+            desk.close(tick.time, price, "day_end")
             book = Book()
         else:
             after = tuple(desk.changes[len(before) :])
             holding = desk.position.side if desk.position else None
             turn = Turn(tick.time, tick.phase, tick.since, before, decision.plan, after, holding)
-            pending = tuple(desk.pending)
-            book = Book(desk.position, desk.plan, summary, desk.last_trade, pending, (*today, turn))
+            book = desk.book.recalling(summary, (*today, turn))
         return Step(tick.time, tick.phase, price, decision, answer.effective_at, desk.changes, book)
+
+    def played(self, book: Book, since: datetime, until: datetime) -> PlanDesk:
+        """What the bars that start in [since, until) do to `book`, with nobody asked."""
+        desk = PlanDesk(self.market, self.rules, book)
+        desk.play(since, until)
+        return desk
 
     def _ask(self, view: View) -> Decision:
         """Every decider's plan is held to the same rules."""
@@ -106,52 +106,14 @@ class Engine:
             return tick.time
         if decision.arrived:
             return decision.arrived.replace(second=0, microsecond=0) + timedelta(minutes=1)
-        return tick.time + timedelta(minutes=self.delay)
+        return tick.time + timedelta(minutes=self.rules.delay)
 
 
-class Desk:
-    """The position and its orders as time passes, with a note of each change."""
+class Desk(PlanDesk):
+    """For `paper`, until it calls `Engine.played`."""
 
     def __init__(self, book: Book) -> None:
-        self.position, self.plan, self.last_trade = book.position, book.plan, book.last_trade
-        self.pending = list(book.pending)
-        self.changes: list[Change] = []
+        super().__init__(None, Rules(), book)  # type: ignore[arg-type]
 
-    def play(self, bars: Bars) -> None:
-        """The standing plan holds until the first bar on which a pending one takes effect."""
-        while self.pending and (row := bars.count_before(self.pending[0].effective_at)) < len(bars):
-            self._simulate(bars[:row])
-            bars = bars[row:]
-            self.adopt(self.pending.pop(0), bars.time[0].item(), float(bars.open[0]))
-        self._simulate(bars)
-
-    def adopt(self, answer: Pending, time: datetime, price: float) -> None:
-        """A flip or a No trade closes the position, and the same side moves its levels.
-
-        An invalid or missed tick has no plan: it cancels an entry, and leaves a position alone.
-        """
-        plan = answer.plan
-        if plan and self.position:
-            if plan.side != self.position.side:
-                self.flatten(time, price, "flip" if plan.side else "no_trade")
-            elif (moved := self.position.with_levels_of(plan)) != self.position:
-                self.position = moved
-                self.changes.append(Change("levels", time, moved))
-        may_stand = self.position or not answer.closing  # a closing plan never opens a position
-        self.plan = plan if plan and plan.side and may_stand else None
-
-    def flatten(self, time: datetime, price: float, reason: ExitReason) -> None:
-        if self.position:
-            self.move_to(Trade(self.position, time, price, reason))
-
-    def move_to(self, state: State) -> None:
-        if isinstance(state, Trade):
-            self.changes.append(Change("exit", state.exit_time, state))
-            self.position, self.last_trade = None, state
-            self.plan = None  # a plan trades at most once
-        elif isinstance(state, Position) and not self.position:
-            self.changes.append(Change("entry", state.entry_time, state))
-            self.position = state
-
-    def _simulate(self, bars: Bars) -> None:
-        self.move_to(simulate_trade_from_signal(bars, self.plan, state=self.position))
+    def play(self, bars) -> None:  # type: ignore
+        self._play_plans(bars)

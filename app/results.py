@@ -49,6 +49,9 @@ class RunInfo:
     warnings: tuple[str, ...] = ()  # shown wherever the results are
     missing_days: tuple[str, ...] = ()  # trading days with no bars, as ISO dates
     inputs_digest: str = ""
+    fill_gaps: bool = False
+    square_off: str | None = None  # as in "15:15"
+    baskets: bool = False  # its plans were baskets
 
     @property
     def labels(self) -> list[str]:

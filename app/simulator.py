@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.market.bars import Bars, india_time, india_times
-from app.models import MarketPlan, Position, State, Trade, TradePlan
+from app.models import MarketPlan, Position, Side, State, Trade, TradePlan
 
 Minutes = TypeVar("Minutes", Bars, pd.DataFrame)
 
@@ -37,6 +37,7 @@ def simulate_trade_from_signal(
     dt_col: str = "datetime",
     state: State = None,
     lookback_minutes: int | None = None,
+    fill_gaps_from: float | None = None,
 ) -> State:
     """Carry `state` through the bars, and return where it has got to.
 
@@ -48,6 +49,8 @@ def simulate_trade_from_signal(
         state: None when flat, or an earlier result. A finished Trade comes back as it is,
             since a plan trades at most once.
         lookback_minutes: play only the last so many minutes of `df`.
+        fill_gaps_from: the last price when the plan was made. With it, an entry that a whole bar
+            jumps over fills at that bar's open.
     """
     bars = Bars.of(df, dt_col)
     if lookback_minutes is not None and len(bars):
@@ -65,10 +68,10 @@ def simulate_trade_from_signal(
     if plan is None or plan.side is None or not len(bars):
         return None
     if isinstance(plan, MarketPlan):
-        time, price = bars.time[0].item(), float(bars.open[0])
-        # Entered at the open, so the whole of this bar came after the entry.
-        return _hold(Position(plan.side, time, price, plan.target, plan.stoploss), bars)
+        return _enter_at_open(plan.side, plan, bars)
     row = _first((bars.low <= plan.entry_at) & (plan.entry_at <= bars.high))
+    if fill_gaps_from is not None and (gap := _jump(plan, fill_gaps_from, bars[:row])) is not None:
+        return _enter_at_open(plan.side, plan, bars[gap:])
     if row is None:
         return None
     position = Position(plan.side, bars.time[row].item(), plan.entry_at, plan.target, plan.stoploss)
@@ -82,6 +85,19 @@ def exit_at_open(position: Position, time: datetime, price: float) -> Trade | No
     if position.reached_target_at(price):
         return Trade(position, time, price, "target")
     return None
+
+
+def _jump(plan: TradePlan, made_at: float, bars: Bars) -> int | None:
+    """The first bar that lies wholly past the entry, seen from the price `made_at`."""
+    # An entry at that very price is a limit order: a buy waits below, and a sell above.
+    below = plan.entry_at < made_at or (plan.entry_at == made_at and plan.side == "long")
+    return _first(bars.high < plan.entry_at if below else bars.low > plan.entry_at)
+
+
+def _enter_at_open(side: Side, plan: TradePlan, bars: Bars) -> Position | Trade:
+    time, price = bars.time[0].item(), float(bars.open[0])
+    # The whole of the first bar comes after the entry, so it is tested like any later one.
+    return _hold(Position(side, time, price, plan.target, plan.stoploss), bars)
 
 
 def _from_entry(position: Position, bars: Bars) -> Position | Trade:

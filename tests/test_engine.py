@@ -1,9 +1,11 @@
+from datetime import time, timedelta
+
 import pytest
 
 from app.checkpoint import logs
 from app.engine import Engine
 from app.market.clock import ticks_of
-from app.models import Decision, TradePlan
+from app.models import Decision, Rules, TradePlan
 from tests.support.markets import at, data_of, level_bars, trade_plan
 
 MONDAY, TUESDAY = "2024-01-01", "2024-01-02"
@@ -14,13 +16,13 @@ NO_TRADE, INVALID = TradePlan.no_trade("stand aside"), Decision(None, fault="non
 class Session:
     """Two level days at 100, with the prices and the plans that a test names."""
 
-    def __init__(self, plans, prices=(), independent_days=False, delay=0):
+    def __init__(self, plans, prices=(), **rules):
         bars = level_bars(MONDAY, TUESDAY)
-        for time, price in dict(prices).items():
-            bars.loc[bars["datetime"] >= time, ["open", "high", "low", "close"]] = price
+        for start, price in dict(prices).items():
+            bars.loc[bars["datetime"] >= start, ["open", "high", "low", "close"]] = price
         market = data_of(banknifty_1m=bars).market()
         self.plans, self.views, self.steps = {at(t): p for t, p in plans.items()}, {}, []
-        engine = Engine(market, self, independent_days, delay)
+        engine = Engine(market, self, Rules(**rules))
         self.book = engine.run(ticks_of(market.minutes.time, market.calendar), self.steps.append)
         self.trades = [
             (
@@ -179,3 +181,82 @@ def test_market_entry_takes_the_next_open_and_leaves_there_if_that_is_past_its_s
     gapped = Session(plans, {f"{MONDAY} 10:15": 90})
     assert gapped.trades == [("Mon 10:15", "Mon 10:15", 90, "stoploss")]
     assert gapped.book.last_trade.points == 0
+
+
+NOT_ASKED = Decision(NO_TRADE, asked=False)
+MISSED = Decision(None, fault="late", missed=True)
+
+
+@pytest.mark.parametrize("close", [NOT_ASKED, MISSED])
+def test_a_slow_plan_does_not_outlive_a_close_that_got_no_answer(close):
+    session = Session({f"{MONDAY} 15:15": LONG, f"{MONDAY} 15:30": close}, delay=15)
+    assert session.book.position is None
+
+
+def test_a_slow_plan_still_flattens_after_a_missed_close():
+    plans = {f"{MONDAY} 09:15": LONG, f"{MONDAY} 15:15": NO_TRADE, f"{MONDAY} 15:30": MISSED}
+    assert Session(plans, delay=15).trades == [("Mon 09:30", "Tue 09:15", 100, "no_trade")]
+
+
+def test_a_run_begun_under_the_older_rules_keeps_them():
+    plans = {f"{MONDAY} 15:15": LONG, f"{MONDAY} 15:30": NOT_ASKED}
+    assert Session(plans, delay=15, version=2).book.position.entry_time == at(f"{TUESDAY} 09:15")
+
+
+@pytest.mark.parametrize(
+    ("plan", "jump_to", "filled_at"),
+    [
+        (trade_plan("long", 99, 108, 95), 98, 98),  # a limit order, at a better price
+        (trade_plan("long", 101, 108, 95), 102, 102),  # a stop order, at a worse one
+        (trade_plan("short", 101, 92, 105), 102, 102),
+        (trade_plan("short", 99, 92, 105), 98, 98),
+        (trade_plan("long", 99, 108, 95), 102, None),  # the price ran away from it
+        (trade_plan("long", 101, 108, 95), 98, None),
+    ],
+)
+def test_fill_gaps_fills_an_entry_that_a_whole_bar_jumps_over(plan, jump_to, filled_at):
+    script = {f"{MONDAY} 09:15": plan}, {f"{MONDAY} 09:30": jump_to}
+    position = Session(*script, fill_gaps=True).book.position
+    assert (position and position.entry_price) == filled_at
+    assert Session(*script).book.position is None
+
+
+@pytest.mark.parametrize(("jump_to", "filled"), [(99, True), (101, False)])
+def test_a_buy_at_the_last_price_is_a_limit_order(jump_to, filled):
+    session = Session({f"{MONDAY} 10:15": LONG}, {f"{MONDAY} 10:15": jump_to}, fill_gaps=True)
+    assert bool(session.book.position) == filled
+
+
+def test_a_delayed_plan_fills_a_gap_that_opened_while_it_was_on_its_way():
+    plans, prices = {f"{MONDAY} 09:15": trade_plan("long", 99, 108, 95)}, {f"{MONDAY} 09:17": 97}
+    position = Session(plans, prices, fill_gaps=True, delay=5).book.position
+    assert (position.entry_time.minute, position.entry_price) == (20, 97)
+
+
+@pytest.mark.parametrize(
+    ("square_off", "closed"),
+    [
+        (time(15, 0), ("Mon 15:00", 101)),  # between ticks: at that bar's open
+        (time(15, 15), ("Mon 15:15", 101)),  # at a tick: at the last price
+        (time(15, 45), ("Mon 15:30", 102)),  # never past the close
+    ],
+)
+def test_square_off_closes_the_position(square_off, closed):
+    prices = {f"{MONDAY} 15:00": 101, f"{MONDAY} 15:15": 102}
+    session = Session({f"{MONDAY} 09:15": LONG}, prices, square_off=square_off)
+    assert session.trades == [("Mon 09:15", *closed, "square_off")]
+
+
+@pytest.mark.parametrize("delay", [0, 30])
+def test_nothing_opens_after_the_square_off(delay):
+    plans = {f"{MONDAY} 13:15": trade_plan("long", 99, 108, 95), f"{MONDAY} 14:15": LONG}
+    session = Session(plans, {f"{MONDAY} 13:50": 99}, square_off=time(13, 30), delay=delay)
+    assert session.trades == []
+    assert session.book.position is None
+
+
+def test_a_view_cannot_be_moved_to_a_later_time():
+    view = Session({}).views["Mon 10:15"]
+    with pytest.raises(AttributeError):
+        view.time += timedelta(hours=5)
+    assert view.minutes(1).time[-1] == at(f"{MONDAY} 10:14")

@@ -1,7 +1,9 @@
 """The as-of view of the market: all that a decision may see at a tick."""
 
 from collections.abc import Callable
-from datetime import datetime, time
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -23,27 +25,64 @@ class NiftyToday(NamedTuple):
     last_price: float
 
 
+@dataclass(eq=False, repr=False)
 class View:
-    """What was known at one tick. Lists run from oldest to newest, and are the caller's own.
+    """What was known at one tick. It is read-only.
 
-    The text methods return None where that input was not supplied.
+    Lists run from oldest to newest, and are the caller's own. The text methods return None where
+    that input was not supplied.
     """
 
-    def __init__(
-        self, market: Market, tick: Tick, book: Book, changes: tuple[Change, ...] = ()
-    ) -> None:
-        self._market = market
-        self.today: tuple[Turn, ...] = book.today  # the day's earlier ticks
-        self.changes = changes  # fills since the tick before
-        self.asker: Callable[..., Any] | None = None  # set for a decider that may call `ask`
-        self.index: str = market.index
-        self.time: datetime = tick.time
-        self.phase: Phase = tick.phase
-        self.since: datetime = tick.since
-        self.last_price: float = market.last_price(tick)
-        self.position: Position | None = book.position
-        self.last_trade: Trade | None = book.last_trade
-        self.morning_summary: SummaryMorning | None = book.morning_summary
+    _market: Market
+    _tick: Tick
+    _book: Book
+    changes: tuple[Change, ...] = ()  # fills since the tick before
+    asker: Callable[..., Any] | None = None
+
+    def with_summary(self, summary: SummaryMorning) -> "View":
+        return replace(self, _book=replace(self._book, morning_summary=summary))
+
+    def with_asker(self, asker: Callable[..., Any]) -> "View":
+        """A view whose `ask` calls `asker`."""
+        return replace(self, asker=asker)
+
+    @property
+    def index(self) -> str:
+        return self._market.index
+
+    @property
+    def time(self) -> datetime:
+        return self._tick.time
+
+    @property
+    def phase(self) -> Phase:
+        return self._tick.phase
+
+    @property
+    def since(self) -> datetime:
+        """The tick before."""
+        return self._tick.since
+
+    @cached_property
+    def last_price(self) -> float:
+        return self._market.last_price(self._tick)
+
+    @property
+    def position(self) -> Position | None:
+        return self._book.position
+
+    @property
+    def last_trade(self) -> Trade | None:
+        return self._book.last_trade
+
+    @cached_property
+    def morning_summary(self) -> SummaryMorning | None:
+        return self._book.morning_summary
+
+    @property
+    def today(self) -> tuple[Turn, ...]:
+        """The day's earlier ticks."""
+        return self._book.today
 
     @property
     def memory(self) -> str:
@@ -57,7 +96,7 @@ class View:
     @property
     def day_open(self) -> float:
         minutes = self._market.minutes
-        return float(minutes.open[minutes.count_before(datetime.combine(self.time, time.min))])
+        return float(minutes.open[minutes.count_before(self.time.replace(hour=0, minute=0))])
 
     @property
     def days_to_expiry(self) -> int | None:
@@ -80,6 +119,7 @@ class View:
         messages: str | list[dict[str, str]],
         schema: type[Answer],
         check: Callable[[Answer], str | None] | None = None,
+        model: str | None = None,
     ) -> Answer:
         """Ask the run's model. The reply is stored, so a resume or a replay gets the same one.
 
@@ -87,9 +127,10 @@ class View:
             messages: chat messages with `role` and `content`, or the text of one user message.
             schema: a pydantic model, which the reply must fit.
             check: returns what is wrong with a reply, if anything. The model is then asked again.
+            model: another model on the same server, for this question alone.
         """
         assert self.asker, "only a custom decider is given a model to ask"
-        answer: Answer = self.asker(messages, schema, check)
+        answer: Answer = self.asker(messages, schema, check, *([model] if model else []))
         return answer
 
     def minutes(self, count: int) -> Bars:

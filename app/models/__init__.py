@@ -9,6 +9,7 @@ from app.models.replies import (
     SummaryMorning,
     TradePlan,
 )
+from app.models.rules import RULES_VERSION, Rules
 from app.models.state import (
     Book,
     Change,
@@ -24,6 +25,7 @@ from app.models.state import (
 )
 
 __all__ = [
+    "RULES_VERSION",
     "Book",
     "Change",
     "Decision",
@@ -34,6 +36,7 @@ __all__ = [
     "Phase",
     "Position",
     "Reply",
+    "Rules",
     "Side",
     "State",
     "Step",

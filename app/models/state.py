@@ -1,13 +1,13 @@
 """The state of trading, as frozen values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from app.models.replies import MarketPlan, Side, SummaryBankNifty, SummaryMorning, TradePlan
 
 Phase = Literal["morning", "intrahour", "closing"]
-ExitReason = Literal["target", "stoploss", "flip", "no_trade", "day_end"]
+ExitReason = Literal["target", "stoploss", "flip", "no_trade", "day_end", "square_off"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,8 @@ class Pending:
 
     plan: Plan
     effective_at: datetime
-    closing: bool
+    closing: bool  # it may not open a position
+    price: float | None = None  # the last price at its tick
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +115,10 @@ class Book:
     last_trade: Trade | None = None
     pending: tuple[Pending, ...] = ()
     today: tuple[Turn, ...] = ()
+    plan_price: float | None = None  # the last price when `plan` was made
+
+    def recalling(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> "Book":
+        return replace(self, morning_summary=summary, today=today)
 
 
 class Step(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 
 from app.accounting.costs import round_trip_points
 from app.checkpoint import CheckpointManager
+from app.checkpoint.document import read_settings
 from app.checkpoint.fingerprint import DataFingerprint, Fingerprint
 from app.config import AppConfig
 from app.dataio import Data, load_data
@@ -22,9 +23,10 @@ from app.llm import Asker
 from app.market import Market, View
 from app.market.calendar import Calendar, FixedHours
 from app.market.clock import Tick, ticks_of
-from app.models import Book
+from app.models import RULES_VERSION, Book, Rules
 from app.results import Mode, RunInfo
 from app.run.period import Period
+from app.storage import formats
 
 # The slippage in the cost that prompts show. It is fixed, so that --slippage changes no decision.
 _SLIPPAGE_SHOWN = 2.0
@@ -41,10 +43,12 @@ class RunSetup:
     code_decider: RuleDecider | Strategy | None  # None where a model decides
     mode: Mode = "backtest"
     recording: bool = False  # the replies are the demo's
+    rules_version: int = RULES_VERSION
 
     @classmethod
     def load(cls, config: AppConfig) -> "RunSetup":
         period, paths = Period.parse(config.start, config.end), config.paths
+        version = read_settings(paths.checkpoint).get("rules_version", RULES_VERSION)
         read = config.read
         calendar: Path | Calendar | None = config.calendar
         if config.prompt_edition == 1:  # the first release had no news titles and no calendar
@@ -58,7 +62,8 @@ class RunSetup:
             calendar=calendar,
             series=paths.series,
         )
-        return cls.of(config, data, period.select(ticks_for(config, data)))
+        setup = cls.of(config, data, period.select(ticks_for(config, data)))
+        return replace(setup, rules_version=version)
 
     @classmethod
     def of(cls, config: AppConfig, data: Data, ticks: list[Tick]) -> "RunSetup":
@@ -105,6 +110,8 @@ class RunSetup:
             mode=self.mode,
             recording=self.recording,
             params=dict(config.params),
+            fill_gaps=config.fill_gaps,
+            square_off=self._square_off,
         )
 
     @property
@@ -114,6 +121,8 @@ class RunSetup:
         names = ("independent_days", "index", "every", "delay")
         settings = {"decider": config.decider_name, **{n: getattr(config, n) for n in names}}
         settings |= {"params": dict(config.params), "prompt_edition": self.prompts.edition}
+        settings |= {"rules_version": self.rules_version, "fill_gaps": config.fill_gaps}
+        settings |= {"square_off": self._square_off, "baskets": None}
         if isinstance(self.code_decider, RuleDecider):
             return {**settings, "the code of rules": RuleDecider.digest}
         if self.code_decider:  # it is checked by playing it again: see `catch_up`
@@ -128,6 +137,9 @@ class RunSetup:
         data = self._fingerprint().up_to(last.time, last.phase)
         # An audit asks no model, so the model's own settings are left out.
         settings = {n: v for n, v in self.settings.items() if n not in self.config.llm.shape}
+        # So are newer settings that are not in use, so that an older audit still fits its run.
+        unused = {**formats.SETTINGS_BEFORE_3, "rules_version": self.rules_version}.items()
+        settings = {name: value for name, value in settings.items() if (name, value) not in unused}
         text = json.dumps([str(first.time), data, settings], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -139,7 +151,7 @@ class RunSetup:
             self.ticks,
             self.settings,
             self.info.source,
-            config.checkpoint_interval,
+            config.commit_interval,
         )
 
     def decider(self, model: Asker | None) -> Decider:
@@ -154,7 +166,19 @@ class RunSetup:
         return ModelDecider(model, self.prompts, self.config.blind, self.config.llm.reasks)
 
     def engine(self, decider: Decider) -> Engine:
-        return Engine(self.market, decider, self.config.independent_days, self.config.delay)
+        config = self.config
+        rules = Rules(
+            config.independent_days,
+            config.delay,
+            config.fill_gaps,
+            config.square_off,
+            self.rules_version,
+        )
+        return Engine(self.market, decider, rules)
+
+    @property
+    def _square_off(self) -> str | None:
+        return f"{self.config.square_off:%H:%M}" if self.config.square_off else None
 
     def _fingerprint(self) -> DataFingerprint:
         shows_expiry = not (self.code_decider or self.config.blind or self.prompts.edition == 1)

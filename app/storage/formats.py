@@ -12,6 +12,9 @@ from app.errors import BankNiftyError, CheckpointError, InputError
 
 Document = dict[str, Any]
 
+# The settings that format 3 added, as every earlier run had them.
+SETTINGS_BEFORE_3 = {"rules_version": 2, "fill_gaps": False, "square_off": None, "baskets": None}
+
 
 @dataclass(frozen=True)
 class Format:
@@ -47,6 +50,11 @@ def _checkpoint_1_to_2(saved: Document) -> Document:
     }
 
 
+def _checkpoint_2_to_3(saved: Document) -> Document:
+    settings = {**SETTINGS_BEFORE_3, **saved["fingerprint"]["settings"]}
+    return {**saved, "fingerprint": {**saved["fingerprint"], "settings": settings}}
+
+
 def _record_1_to_2(record: Document) -> Document:
     info = record["info"]
     settings = {name: info[name] for name in ("decider", "model", "blind", "independent_days")}
@@ -74,8 +82,8 @@ def upgraded_log(table: pa.Table) -> pa.Table:
     return table
 
 
-CHECKPOINT = Format(2, {1: _checkpoint_1_to_2})
-RECORD = Format(2, {1: _record_1_to_2})
+CHECKPOINT = Format(3, {1: _checkpoint_1_to_2, 2: _checkpoint_2_to_3})
+RECORD = Format(3, {1: _record_1_to_2})
 REPLIES = Format(2)
 METRICS = Format(2, error=InputError)
 RATES = Format(2, error=InputError)
@@ -85,3 +93,5 @@ AUDIT = Format(1)
 FETCHED = Format(1)
 JOURNAL = Format(1)
 SCORES = Format(1)
+SKILL = Format(1)
+ORDERS = Format(1)
