@@ -1,5 +1,6 @@
 """Settings and their defaults. Flags win over the environment, and that over `.env`."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import field
@@ -14,11 +15,19 @@ from pydantic.dataclasses import dataclass
 from app.dataio.contracts import ContractSource
 from app.errors import InputError
 from app.settings.checks import CHECKED, Amount, Count, Settings
+from app.settings.flags import Group
 from app.settings.llm import LLMConfig
-from app.settings.reading import CONTRACT_INPUTS, ReadOptions
+from app.settings.reading import CONTRACT_INPUTS, Labels, ReadOptions
 from app.settings.verdict import VerdictSettings
 
 __all__ = ["AppConfig", "LLMConfig", "Paths", "ReadOptions", "VerdictSettings"]
+
+MARKET = Group("period and market")
+DECISIONS = Group("decisions")
+SPEED = Group("speed")
+OUTPUTS = Group("outputs")
+
+_IndexName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]+$", to_upper=True)]
 
 
 def _minutes(given: object) -> object:
@@ -35,6 +44,17 @@ def _time_of_day(given: object) -> time:
     if not found or (at := time(int(found[1]), int(found[2]))) <= time(9, 15):
         raise ValueError("should be a time after 09:15 on the 24-hour clock, as in 15:15")
     return at
+
+
+def _name_and_value(text: str) -> tuple[str, JsonValue]:
+    """The value is read as JSON where it can be, so that numbers and `true` keep their type."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals):
+        raise ValueError(f"give NAME=VALUE, as in stop=0.004, not {text!r}")
+    try:
+        return name, json.loads(value, parse_constant=str)
+    except ValueError:
+        return name, value
 
 
 @dataclass(frozen=True, config=CHECKED)
@@ -62,39 +82,75 @@ class Paths(Settings):
 
 @dataclass(frozen=True, config=CHECKED)
 class AppConfig(Settings):
-    """The settings of a run. Each plain field is the flag of that name in `banknifty run`."""
+    """The settings of a run. Each plain field is the flag of that name in `banknifty run`.
+
+    Here `decider` may also be a class or an instance of one, and `params` is a mapping.
+    """
 
     paths: Paths = field(default_factory=Paths)
     llm: LLMConfig = field(default_factory=LLMConfig.from_env)
-    # "model", "rules" or "package.module:Class"; or else a class, or an instance of one.
-    decider: str | object | None = None
-    start: str | datetime | date | None = None
-    end: str | datetime | date | None = None
+    decider: str | object | None = DECISIONS.flag(
+        None,
+        "model, rules or package.module:Class; default: model if one is named, else rules",
+        "NAME",
+    )
+    start: str | datetime | date | None = MARKET.flag(
+        None, '2024-01-31 or "2024-01-31 10:15"; default: the first bar', "TIME"
+    )
+    end: str | datetime | date | None = MARKET.flag(
+        None, "inclusive, and a date is its whole day; default: the last bar", "TIME"
+    )
 
     read: ReadOptions = field(default_factory=ReadOptions)
-    hourly_labels: Literal["start", "end"] | None = None  # None finds out
+    hourly_labels: Labels | None = MARKET.flag(
+        None, "whether an hourly row's time is its start or its end; default: find out"
+    )
 
-    prompts: Path | None = None
-    text_budget: Count = 6000  # characters each of news, sentiment and transcript in a prompt
-    blind: bool = False
+    prompts: Path | None = DECISIONS.flag(
+        None, "your own templates: see `banknifty prompts`", "DIR"
+    )
+    text_budget: Count = DECISIONS.flag(
+        6000, "for each of news, sentiment and transcript in a prompt", "CHARS"
+    )
+    blind: bool = DECISIONS.flag(False, "hide dates, price levels and text from the model")
 
-    independent_days: bool = False
-    workers: PositiveInt = 1
-    ask_ahead: bool = False
-    checkpoint_interval: Amount | None = 0.0  # see `commit_interval`
+    independent_days: bool = DECISIONS.flag(False, "flatten and forget at each close")
+    workers: PositiveInt = SPEED.flag(1, "independent days to run at once", "N")
+    ask_ahead: bool = SPEED.flag(False, "ask for each morning's summary a day early")
+    checkpoint_interval: Amount | None = SPEED.flag(
+        0.0,
+        "commit this often, or at every tick with 0; default: 0 if a model may be asked, else 1",
+        "SECONDS",
+    )
 
     verdict: VerdictSettings = field(default_factory=VerdictSettings)
-    excel: bool = True
-    report: bool = True
+    excel: bool = OUTPUTS.flag(True, "write the workbooks")
+    report: bool = OUTPUTS.flag(True, "write report.html")
 
-    index: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]+$", to_upper=True)] = "BANKNIFTY"
-    every: Annotated[int, Field(ge=5, le=60), BeforeValidator(_minutes)] = 60  # between ticks
-    delay: Annotated[int, Field(ge=0, le=60)] = 0  # minutes that the decider is taken to think
-    calendar: Path | None = None  # the user's own table of holidays and hours
-    params: Mapping[str, JsonValue] = field(default_factory=dict)  # for the decider's constructor
-    prompt_edition: Literal[1, 2] | None = None  # None: that of the checkpoint or cache, else 2
-    fill_gaps: bool = False
-    square_off: Annotated[time, BeforeValidator(_time_of_day)] | None = None
+    index: _IndexName = MARKET.flag("BANKNIFTY", "what to trade", "NAME")
+    every: Annotated[int, Field(ge=5, le=60), BeforeValidator(_minutes)] = MARKET.flag(
+        60, "the time between ticks, from 5m to 1h; default 1h", "15m", parse=str
+    )
+    delay: Annotated[int, Field(ge=0, le=60)] = DECISIONS.flag(
+        0, "thinking time: a plan takes effect this long after its tick", "MINUTES"
+    )
+    calendar: Path | None = MARKET.flag(None, "your own table of holidays and hours", "FILE")
+    params: Mapping[str, JsonValue] = DECISIONS.flag(
+        {},
+        "an argument for your decider's class; repeat it for more",
+        "NAME=VALUE",
+        name="--param",
+        parse=_name_and_value,
+    )
+    prompt_edition: Literal[1, 2] | None = DECISIONS.flag(
+        None, "1 repeats a run of the first release; default: as the checkpoint or cache, else 2"
+    )
+    fill_gaps: bool = DECISIONS.flag(
+        False, "an entry that a whole bar jumps over fills at that bar's open"
+    )
+    square_off: Annotated[time, BeforeValidator(_time_of_day)] | None = DECISIONS.flag(
+        None, "close any position at this time of day, and open none after it", "HH:MM"
+    )
 
     def __post_init__(self) -> None:
         if self.workers > 1 and not self.independent_days:

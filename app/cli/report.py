@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from app.cli.flags import add_flags
 from app.cli.verdict_flags import (
     add_contract_file_flags,
     add_verdict_flags,
@@ -10,9 +11,8 @@ from app.cli.verdict_flags import (
     verdict_settings,
 )
 from app.results import load_run
+from app.settings.verdict import BILL
 from app.verdict import REPORT_FILE, VerdictSettings, earlier_settings, publish
-
-_PRICES = {"--price-in": "prompt", "--price-out": "reply", "--price-cached": "cached prompt"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--defaults", action="store_true", help="forget the settings of the last verdict"
     )
     add_verdict_flags(parser)
-    add = parser.add_argument_group("the model's bill").add_argument
-    for flag, tokens in _PRICES.items():
-        add(flag, type=float, metavar="PRICE", help=f"of a million {tokens} tokens")
+    add_flags(parser, VerdictSettings, BILL, defaults=False)
     add_contract_file_flags(parser)
 
 

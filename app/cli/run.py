@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 
 from app.backtest import check_contracts, run_backtest
+from app.cli.flags import add_flags
 from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.progress import Terminal
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.cli.verdict_flags import add_verdict_flags, verdict_settings
-from app.config import AppConfig, Paths
+from app.config import OUTPUTS, SPEED, AppConfig, Paths
 from app.reporting.words import count
 from app.run.dry_run import estimate
 from app.run.edition import load_in_its_edition
@@ -36,26 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.description = _INTRODUCTION
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument_group("the run").add_argument
-    add(
-        "--out-dir",
-        type=Path,
-        default=Paths.out_dir,
-        metavar="DIR",
-        help="default: ./result",
-    )
+    add("--out-dir", type=Path, default=Paths.out_dir, metavar="DIR", help="default: ./result")
     add("--ckpt-dir", type=Path, metavar="DIR", help="default: <out-dir>/checkpoint")
     add("--dry-run", action="store_true", help="count calls, tokens and money, and run nothing")
-    add("--workers", type=int, default=1, metavar="N", help="independent days to run at once")
-    add("--ask-ahead", action="store_true", help="ask for each morning's summary a day early")
-    add(
-        "--checkpoint-interval",
-        type=float,
-        default=0.0,
-        metavar="SECONDS",
-        help="commit this often; default: at every tick",
-    )
-    add("--no-excel", dest="excel", action="store_false", help="write no workbooks")
-    add("--no-report", dest="report", action="store_false", help="write no report.html")
+    add_flags(parser, AppConfig, OUTPUTS, SPEED)
     add_data_flags(parser)
     add_decider_flags(parser)
     add_model_flags(parser)

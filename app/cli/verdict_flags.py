@@ -1,116 +1,26 @@
 """The flags that say how a run is priced and judged, for every command that does so."""
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from app.accounting import ContractSource, load_rates
-from app.cli.flag_types import day
+from app.cli.flags import add_flags, given
 from app.cli.input_flags import add_read_flags, read_options
 from app.errors import InputError
 from app.settings.reading import CONTRACT_INPUTS, flag_of
-from app.settings.verdict import Instrument, VerdictSettings
+from app.settings.verdict import COSTS, LIMITS, TRADED, VERDICT, VerdictSettings
 
 _DEFAULT = VerdictSettings()
 
 
 def add_cost_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("costs").add_argument
-    add("--lots", type=int, metavar="N", help=f"lots a trade (default {_DEFAULT.lots})")
-    add(
-        "--capital",
-        type=float,
-        metavar="RUPEES",
-        help=f"the base of returns and drawdowns (default {_DEFAULT.capital:.0f})",
-    )
-    add(
-        "--slippage",
-        type=float,
-        metavar="POINTS",
-        help=f"lost on each stop or market order (default {_DEFAULT.slippage:g} on the index)",
-    )
-    add("--rates", type=Path, metavar="FILE", help="your own charges or lot sizes, as TOML")
+    add_flags(parser, VerdictSettings, COSTS, defaults=False)
 
 
 def add_verdict_flags(parser: argparse.ArgumentParser, *, cutoff: bool = True) -> None:
-    add_cost_flags(parser)
-    _add_contract_flags(parser)
-    _add_risk_flags(parser)
-    add = parser.add_argument_group("the verdict").add_argument
-    add(
-        "--tried",
-        type=int,
-        metavar="N",
-        help="how many variants you have tried in all; the p-values are corrected for them",
-    )
-    add(
-        "--rupees-per-unit",
-        type=float,
-        metavar="RUPEES",
-        help="rupees in one unit of the token prices' currency; takes the model's bill off",
-    )
-    if cutoff:
-        add(
-            "--model-cutoff",
-            type=day,
-            metavar="DATE",
-            help="the model's last day of training data; splits the figures into before and after",
-        )
-
-
-def _add_contract_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("what is traded").add_argument
-    add(
-        "--trade",
-        choices=get_args(Instrument),
-        help="price the signals on the index itself (default), in futures or in bought options",
-    )
-    add(
-        "--min-days-to-expiry",
-        type=int,
-        metavar="N",
-        help="skip contracts that expire in under N days",
-    )
-    add(
-        "--strike-offset",
-        type=int,
-        metavar="N",
-        help="buy N strikes out of the money, or into it if negative",
-    )
-    for kind, default in (
-        ("future", _DEFAULT.future_slippage),
-        ("option", _DEFAULT.option_slippage),
-    ):
-        add(
-            f"--{kind}-slippage",
-            type=float,
-            metavar="POINTS",
-            help=f"lost on every order in {kind}s (default {default:g}); as --slippage with "
-            f"--trade {kind}",
-        )
-
-
-def _add_risk_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("size and risk (each is off unless given)").add_argument
-    add(
-        "--risk",
-        type=float,
-        metavar="RUPEES",
-        help="size each trade so that its stop, or an option's premium, loses about this much",
-    )
-    add(
-        "--daily-loss",
-        type=float,
-        metavar="RUPEES",
-        help="take no more entries on a day that has lost this much",
-    )
-    add(
-        "--margin",
-        type=float,
-        metavar="PERCENT",
-        help="decline an entry if equity is below this share of a future's value, or a premium",
-    )
+    groups, leave_out = (COSTS, TRADED, LIMITS, VERDICT), () if cutoff else ("model_cutoff",)
+    add_flags(parser, VerdictSettings, *groups, leave_out=leave_out, defaults=False)
 
 
 def add_contract_file_flags(parser: argparse.ArgumentParser) -> None:
@@ -134,12 +44,11 @@ def contract_source(args: argparse.Namespace) -> ContractSource | None:
 
 def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT) -> VerdictSettings:
     """`base`, with each setting that was given as a flag replaced."""
-    flags = {field.name: getattr(args, field.name, None) for field in fields(base)}
-    given = {name: flag for name, flag in flags.items() if flag is not None}
-    trade = given.get("trade", base.trade)
-    if trade != "index" and "slippage" in given and f"{trade}_slippage" not in given:
-        given[f"{trade}_slippage"] = given.pop("slippage")  # it is meant for what is traded
-    settings = replace(base, **given)
+    flags = given(args, VerdictSettings)
+    trade = flags.get("trade", base.trade)
+    if trade != "index" and "slippage" in flags and f"{trade}_slippage" not in flags:
+        flags[f"{trade}_slippage"] = flags.pop("slippage")  # it is meant for what is traded
+    settings = replace(base, **flags)
     if settings.rates is not None:
         load_rates(settings.rates)  # a bad file is refused now, not after hours of model calls
     return settings

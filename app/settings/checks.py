@@ -1,5 +1,6 @@
 """How settings are checked: by pydantic, with an error that names the flag."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Annotated, Any, ClassVar
@@ -23,6 +24,13 @@ class Settings:
     """The base of each `pydantic.dataclasses.dataclass` whose fields are named as flags are."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        """`help(cls)` describes each argument in the words of its flag."""
+        members = {name: getattr(value, "metadata", {}) for name, value in vars(cls).items()}
+        helps = [f"    {name}: {of['flag'].help}" for name, of in members.items() if "flag" in of]
+        if helps:
+            cls.__doc__ = "\n".join([inspect.cleandoc(cls.__doc__ or ""), "", "Args:", *helps])
 
     @model_validator(mode="wrap")
     @classmethod

@@ -1,7 +1,6 @@
 """The names of the inputs, and what a user can say about how to read them."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -9,6 +8,9 @@ from pydantic import AfterValidator
 from pydantic.dataclasses import dataclass
 
 from app.settings.checks import CHECKED, Settings
+from app.settings.flags import Group
+
+READING = Group("reading files (needed only when a message asks)")
 
 DateOrder = Literal["day-first", "month-first"]
 Labels = Literal["start", "end"]
@@ -45,35 +47,45 @@ def _zone(name: str) -> str:
 Zone = Annotated[str, AfterValidator(_zone)]
 
 
+def _name_and_header(text: str) -> tuple[str, str]:
+    name, _, header = (part.strip() for part in text.partition("="))
+    if not name or not header:
+        raise ValueError(f"write NAME=HEADER, as in open=into, not {text!r}")
+    return name, header
+
+
 @dataclass(frozen=True, config=CHECKED)
 class ReadOptions(Settings):
     """How to read a file that could be read two ways. None leaves the question to the file.
 
-    Each field is the flag of the same name. One set of options serves all inputs, so a file that
-    proves otherwise is read its own way.
-
-    Args:
-        drop_bad_rows: Go on without bad rows, and list them.
-        date_order: How to read a date like 01/02/2024.
-        timezone: The zone of minute and hourly bars that state none.
-        text_timezone: The same for news, sentiment, transcripts and series.
-        minute_labels: Whether a minute bar's time is its start or its end.
-        decimal: The decimal mark in a number like 48,292.
-        symbol: The instrument to take from a file that holds several.
-        column: The file's header for a column, as in `{"open": "into"}`. Give several headers
-            where the files differ.
-        news_titles: Whether a news item's title is put before its description.
+    The options hold for all inputs, but never against a file's own evidence: a file with the date
+    25/01/2024 is read day first, whatever `date_order` says. `column` is a mapping, as in
+    `{"open": "into"}`, with a tuple of headers where the files differ.
     """
 
-    drop_bad_rows: bool = False
-    date_order: DateOrder | None = None
-    timezone: Zone | None = None
-    text_timezone: Zone | None = None
-    minute_labels: Labels | None = None
-    decimal: DecimalMark | None = None
-    symbol: str | None = None
-    column: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict, hash=False)
-    news_titles: bool = True
+    drop_bad_rows: bool = READING.flag(False, "go on without bad rows, and list them")
+    date_order: DateOrder | None = READING.flag(None, "how to read a date like 01/02/2024")
+    timezone: Zone | None = READING.flag(
+        None, "the zone of minute and hourly bars that state none", "ZONE"
+    )
+    text_timezone: Zone | None = READING.flag(
+        None, "the zone of news, sentiment, transcripts and series that state none", "ZONE"
+    )
+    minute_labels: Labels | None = READING.flag(
+        None, "whether a minute bar's time is its start or its end"
+    )
+    decimal: DecimalMark | None = READING.flag(None, "the decimal mark in a number like 48,292")
+    symbol: str | None = READING.flag(
+        None, "the instrument to take from a file that holds several", "NAME"
+    )
+    column: Mapping[str, str | tuple[str, ...]] = READING.flag(
+        {},
+        "your file's header for a column, as in open=into; repeat it for each column",
+        "NAME=HEADER",
+        parse=_name_and_header,
+        hash=False,
+    )
+    news_titles: bool = READING.flag(True, "put a news item's title before its description")
 
 
 DEFAULTS = ReadOptions()
