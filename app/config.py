@@ -118,7 +118,7 @@ class AppConfig(Settings):
     workers: PositiveInt = SPEED.flag(1, "independent days to run at once", "N")
     ask_ahead: bool = SPEED.flag(False, "ask for each morning's summary a day early")
     checkpoint_interval: Amount | None = SPEED.flag(
-        0.0,
+        None,
         "commit this often, or at every tick with 0; default: 0 if a model may be asked, else 1",
         "SECONDS",
     )
@@ -175,6 +175,26 @@ class AppConfig(Settings):
                     f"{flag} is for a model, but the decider is {self.decider_name}. "
                     f"Name a model with --model, or leave {flag} out."
                 )
+        if self.baskets:
+            self._refuse_what_baskets_lack()
+
+    def _refuse_what_baskets_lack(self) -> None:
+        if self.decider_name == "rules":
+            raise InputError(
+                "--trade basket needs a decider that plans baskets, and the rules trade only the "
+                "index. Name a model with --model, or your own class with --decider."
+            )
+        for_the_index = {
+            "--fill-gaps": self.fill_gaps,
+            "--risk": self.verdict.risk,
+            "--margin": self.verdict.margin,
+            "--strike-offset": self.verdict.strike_offset,
+            "--ask-ahead": self.ask_ahead,
+            "--prompt-edition 1": self.prompt_edition == 1,
+        }
+        for flag, given in for_the_index.items():
+            if given:
+                raise InputError(f"{flag} is for plans on the index, not baskets. Leave it out.")
 
     @property
     def decider_name(self) -> str:
@@ -193,6 +213,11 @@ class AppConfig(Settings):
                 )
             files[name] = path
         return ContractSource(self.paths.data_dir, files, self.read)
+
+    @property
+    def baskets(self) -> bool:
+        """Whether the decider plans baskets of contracts, and not trades on the index."""
+        return self.verdict.trade == "basket"
 
     @property
     def is_custom(self) -> bool:

@@ -18,6 +18,7 @@ VERDICT = Group("the verdict")
 BILL = Group("the model's bill", "By default, the prices are those that the run was given.")
 
 Instrument = Literal["index", "future", "option"]
+Traded = Literal["index", "future", "option", "basket"]
 
 # Beyond 10^15, sums of rupees lose their paise.
 _Number = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
@@ -50,8 +51,10 @@ class VerdictSettings(Settings):
         1, "how many variants you have tried in all; the p-values are corrected for them", "N"
     )
 
-    trade: Instrument = TRADED.flag(
-        "index", "price the signals on the index itself, in futures or in bought options"
+    trade: Traded = TRADED.flag(
+        "index",
+        "price the signals on the index itself, in futures or in bought options; or, with basket, "
+        "let the decider choose its own contracts",
     )
     min_days_to_expiry: Annotated[_Whole, Field(ge=0, le=365)] = TRADED.flag(
         0, "skip contracts that expire in under N days", "N"
@@ -63,7 +66,9 @@ class VerdictSettings(Settings):
         1.0, "lost on every order in futures; --slippage sets it under --trade future", "POINTS"
     )
     option_slippage: _Number = TRADED.flag(
-        0.5, "lost on every order in options; --slippage sets it under --trade option", "POINTS"
+        0.5,
+        "lost on every order in options; --slippage sets it under --trade option or basket",
+        "POINTS",
     )
 
     risk: _Positive | None = LIMITS.flag(
