@@ -11,7 +11,7 @@ from app.reporting.terminal import table_lines
 from app.run.dry_run import estimate
 from app.sweep import cluster
 from app.sweep.cells import Sweep
-from app.sweep.check import Checked, check
+from app.sweep.check import CheckedCell, check
 from app.sweep.grid import read_sweep
 from app.sweep.locks import Locks, driving
 from app.sweep.mistakes import FLAGS_ARE_KEYS
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     return max((outcome.exit_code for outcome in failed.values()), default=0)
 
 
-def _introduce(cells: list[Checked], todo: list[Checked]) -> None:
+def _introduce(cells: list[CheckedCell], todo: list[CheckedCell]) -> None:
     # Without the parameters, which would give each cell a label of its own.
     infos = [replace(checked.setup.info, params={}) for checked in cells]
     notes = [label for info in infos for label in info.labels]
@@ -87,7 +87,7 @@ def _introduce(cells: list[Checked], todo: list[Checked]) -> None:
 
 
 def _run_cells(
-    sweep: Sweep, todo: list[Checked], locks: Locks, args: argparse.Namespace
+    sweep: Sweep, todo: list[CheckedCell], locks: Locks, args: argparse.Namespace
 ) -> dict[str, "Outcome"]:
     from app.sweep.driver import Driver  # needs Dask, which is an extra
 
@@ -99,7 +99,7 @@ def _run_cells(
         return Driver(client, sweep, locks, terminal).run(todo)
 
 
-def _dry_run(sweep: Sweep, todo: list[Checked]) -> int:
+def _dry_run(sweep: Sweep, todo: list[CheckedCell]) -> int:
     estimates = {}
     for checked in todo:
         with importable_from(sweep.home, checked.cell.config):

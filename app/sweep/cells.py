@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import date, time
 from pathlib import Path
 
 from app.config import AppConfig
@@ -12,6 +13,7 @@ from app.market.clock import stamp
 from app.run.period import Period
 from app.sweep.servers import Endpoint
 from app.sweep.settings import AXES, PARAM, Settings, default_of
+from app.sweep.validation import Validation
 
 _LONGEST_NAME = 100
 
@@ -19,15 +21,24 @@ _LONGEST_NAME = 100
 @dataclass(frozen=True)
 class Cell:
     label: str  # what sets it apart within this grid
-    group: str  # the same, less the seed
+    variant: str  # the same for cells that differ only in their period
     varied: Settings  # its value on each axis that differs among the cells
     config: AppConfig
     server: Endpoint | None  # None where no request is sent
 
     @property
-    def stamp_file(self) -> Path:
-        """Written last, once the cell has all its results."""
-        return self.config.paths.out_dir / ".finished"
+    def out_dir(self) -> Path:
+        return self.config.paths.out_dir
+
+    @property
+    def group(self) -> str:
+        """Its label without the seed."""
+        return label_of({axis: value for axis, value in self.varied.items() if axis != "seed"})
+
+    @property
+    def finished_file(self) -> Path:
+        """Holds a digest of what the cell was priced with, once it has taken its last tick."""
+        return self.out_dir / ".finished"
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,8 @@ class Sweep:
     home: Path  # the file's directory
     out_dir: Path
     cells: list[Cell]
+    validation: Validation
+    end: str | date | None  # as in the file. With a hold-out, the cells end sooner
 
 
 def identity_of(settings: Settings) -> Settings:
@@ -56,7 +69,8 @@ def identity_of(settings: Settings) -> Settings:
 
 def directory_name(identity: Settings) -> str:
     """The digest tells apart what the readable part cannot, such as a/b from a-b."""
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:6]
+    text = json.dumps(identity, sort_keys=True, default=str)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:6]
     words = (re.sub(r"[^A-Za-z0-9.]+", "-", word).strip("-.") for word in _words(identity))
     return f"{'_'.join(words)[:_LONGEST_NAME]}_{digest}"
 
@@ -98,7 +112,11 @@ def _short(axis: str) -> str:
 def _plain(value: object) -> object:
     if isinstance(value, Path):
         return value.as_posix()
-    return json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else value
+    if isinstance(value, time):
+        return f"{value:%H:%M}"
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value, sort_keys=True, default=str)
+    return value
 
 
 def _text(value: object) -> str:

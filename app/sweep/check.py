@@ -15,18 +15,18 @@ from app.run.outputs import refuse_other_results
 from app.run.period import Period
 from app.run.setup import RunSetup, ticks_for
 from app.sweep.cells import Cell, Sweep
-from app.sweep.mistakes import FLAGS_ARE_KEYS, Mistakes
+from app.sweep.mistakes import Mistakes
 from app.sweep.user_code import code_digest, importable_from
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedCell:
     """A cell that is fit to run, and how far it has got."""
 
     cell: Cell
     setup: RunSetup
     ticks_done: int
-    stamp: str  # a digest of what its results depend on, beyond what its checkpoint checks
+    digest: str  # a digest of what its results depend on, beyond what its checkpoint checks
 
     @property
     def ticks(self) -> int:
@@ -34,17 +34,17 @@ class Checked:
 
     @property
     def is_finished(self) -> bool:
-        path = self.cell.stamp_file
-        stamped = path.is_file() and path.read_bytes() == self.stamp.encode()
-        return stamped and self.ticks_done == self.ticks
+        path = self.cell.finished_file
+        recorded = path.is_file() and path.read_bytes() == self.digest.encode()
+        return recorded and self.ticks_done == self.ticks
 
 
-def check(sweep: Sweep) -> list[Checked]:
+def check(sweep: Sweep) -> list[CheckedCell]:
     mistakes, scenarios = Mistakes(sweep.path), _Scenarios()
     for config in {cell.config.index: cell.config for cell in sweep.cells}.values():
         with mistakes.at("the data"):
             scenarios.of_all_the_data(config)
-    mistakes.refuse_any(FLAGS_ARE_KEYS)
+    mistakes.refuse_any()
 
     cells, labels = [], dict[str, str]()
     for cell in _in_one_edition(sweep.cells):
@@ -57,12 +57,12 @@ def check(sweep: Sweep) -> list[Checked]:
                     f"it is the same run as {twin}: the same templates, settings and first tick. "
                     "Change one of them, or take it out."
                 )
-            stamp = _stamp(setup, code_digest(sweep.home, cell.config))
-            cells.append(Checked(cell, setup, _ticks_done(setup), stamp))
+            digest = _digest(setup, code_digest(sweep.home, cell.config))
+            cells.append(CheckedCell(cell, setup, _ticks_done(setup), digest))
     for checked in {_traded(checked.cell.config): checked for checked in cells}.values():
         with mistakes.at("pricing"):
             check_contracts(checked.setup)
-    mistakes.refuse_any(FLAGS_ARE_KEYS)
+    mistakes.refuse_any()
     return cells
 
 
@@ -138,12 +138,10 @@ def _ticks_done(setup: RunSetup) -> int:
         raise InputError(f"{error} To redo only this cell, move its directory away.") from None
 
 
-def _stamp(setup: RunSetup, code: str) -> str:
+def _digest(setup: RunSetup, code: str) -> str:
     config = setup.config
     judged = config.verdict, config.paths.files, config.excel, config.report
-    return hashlib.sha256(
-        repr((__version__, len(setup.ticks), judged, code)).encode()
-    ).hexdigest()
+    return hashlib.sha256(repr((__version__, len(setup.ticks), judged, code)).encode()).hexdigest()
 
 
 def _check_cache(llm: LLMConfig) -> None:

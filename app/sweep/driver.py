@@ -12,9 +12,9 @@ from app import __version__
 from app.backtest import Watcher
 from app.errors import InputError, ServerError
 from app.sweep.cells import Cell, Sweep
-from app.sweep.check import Checked
+from app.sweep.check import CheckedCell
 from app.sweep.locks import Locks
-from app.sweep.worker import Outcome, fault_here, run_cell
+from app.sweep.worker import Outcome, run_cell, worker_fault
 
 _LOOK_EVERY = 0.5  # seconds, for workers that come and go
 
@@ -27,21 +27,21 @@ class Driver:
         self._events: deque[Any] = deque()  # Dask's thread appends to it
         self._cell_ended = threading.Event()
 
-    def run(self, todo: list[Checked]) -> dict[str, Outcome]:
+    def run(self, todo: list[CheckedCell]) -> dict[str, Outcome]:
         """What became of each cell, by its label."""
         try:
             self._check_workers([checked.cell for checked in todo])
             self._client.subscribe_topic(self._locks.driver, self._events.append)
             self._hand_out(todo)
         except KeyboardInterrupt:
-            self._locks.dismiss_cells()
+            self._locks.stop_cells()
             if self._running:
                 self._watcher.note("Keeping the replies on their way. Ctrl-C again gives them up.")
             while self._workers() and not all(future.done() for future in self._running):
                 self._pause()
             raise
         finally:
-            self._locks.dismiss_cells()
+            self._locks.stop_cells()
         return self._outcomes
 
     def _check_workers(self, cells: list[Cell]) -> None:
@@ -50,14 +50,16 @@ class Driver:
         while not self._workers():
             self._pause()
         servers = {cell.server for cell in cells if cell.server}
-        faults = self._client.run(fault_here, __version__, self._locks, servers, on_error="return")
+        faults = self._client.run(
+            worker_fault, __version__, self._locks, servers, on_error="return"
+        )
         for address, fault in faults.items():
             if isinstance(fault, BaseException):
                 fault = f"It fails with {fault!r}. Install this release of banknifty-engine there."
             if fault:
                 raise InputError(f"The worker at {address} cannot run this sweep. {fault}")
 
-    def _hand_out(self, todo: list[Checked]) -> None:
+    def _hand_out(self, todo: list[CheckedCell]) -> None:
         waiting = deque(todo)
         ticks = {checked.cell.label: checked.ticks_done for checked in todo}
         total, workers = sum(checked.ticks for checked in todo), 1
@@ -69,7 +71,12 @@ class Driver:
             while waiting and len(self._running) < workers:
                 checked = waiting.popleft()
                 future = self._client.submit(
-                    run_cell, checked.cell, checked.stamp, self._sweep.home, self._locks, pure=False
+                    run_cell,
+                    checked.cell,
+                    checked.digest,
+                    self._sweep.home,
+                    self._locks,
+                    pure=False,
                 )
                 future.add_done_callback(lambda _: self._cell_ended.set())
                 self._running[future] = checked.cell

@@ -1,171 +1,154 @@
-"""Reads a sweep file into its tables, with every key and value checked."""
+"""A sweep file's tables, with every key and value checked."""
 
-import itertools
+import json
 import math
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
-from pydantic import PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, create_model
+from pydantic_core import ErrorDetails
 
 from app.errors import InputError
 from app.storage import formats
 from app.storage.toml import read_toml
-from app.sweep.mistakes import Mistakes
-from app.sweep.servers import Endpoint
-from app.sweep.settings import (
-    AXES,
-    FOR_PROMPTS,
-    FOR_REQUESTS,
-    INDEX_FILES,
-    PARAM,
-    TYPES,
-    Settings,
-    checked,
-    flattened,
-    refuse_unknown,
-)
+from app.sweep.mistakes import Mistakes, unknown
+from app.sweep.servers import KEY_CURE, Server
+from app.sweep.settings import AXES, PARAM, PROMPT_KEYS, REQUEST_KEYS, TYPES
+from app.sweep.validation import Validation
 
-MOST_CELLS = 2_000
-
-_TABLES = ("run", "grid", "servers", "models")
-_GRID_KEYS = {*AXES, "period", "params"} - {"start"}
-_MODEL_KEYS = {*FOR_REQUESTS, *FOR_PROMPTS, "server", "workers"} - {"model"}
-_KEY_CURE = "a key never goes in this file. Name its variable: api_key_env in [servers.NAME]."
-_ELSEWHERE = {
-    "api_key": _KEY_CURE,
+_STRICT = ConfigDict(extra="forbid", strict=True, protected_namespaces=())
+_Day: Any = TYPES["start"]
+_GRID = {
+    **{axis: TYPES[axis] for axis in (*AXES, "params") if axis != "start"},
+    "period": tuple[_Day, _Day],
+}
+_MODEL = {key: TYPES[key] for key in {*REQUEST_KEYS, *PROMPT_KEYS, "workers"} - {"model"}}
+_MODEL["server"] = str
+_BELONGS = {
+    "api_key": KEY_CURE,
     "base_url": "base_url goes in a table [servers.NAME].",
     "period": "period goes in [grid]. For one period, give start and end in [run].",
     **dict.fromkeys(("out_dir", "agents"), "{} goes at the top of the file, before any table."),
+    **dict.fromkeys(Validation.model_fields, "{} goes in [validate]."),
     **dict.fromkeys(TYPES, "{} goes in [run], as it is the same for every cell."),
     **dict.fromkeys(("start", "end"), "{} goes in [run]. To vary it, give period in [grid]."),
 }
 
-Axis = list[Settings]  # for each of its values, the settings that the value stands for
+
+def _table(name: str, types: dict[str, Any]) -> Any:
+    optional: dict[str, Any] = {key: (hint, None) for key, hint in types.items()}
+    return create_model(name, __config__=_STRICT, **optional)
 
 
-@dataclass
-class SweepFile:
-    out_dir: Path
-    agents: list[str] | None = None  # the user's deciders that ask the model, if the file says
-    run: Settings = field(default_factory=dict)
-    grid: dict[str, Axis] = field(default_factory=dict)
-    servers: dict[str, Endpoint] = field(default_factory=dict)
-    models: dict[str, Settings] = field(default_factory=dict)
+def _values(hint: Any) -> Any:
+    return Annotated[list[hint], Field(min_length=1)]
 
-    @property
-    def keys_set(self) -> set[str]:
-        """In [run] or [grid]."""
-        return {*self.run, *(key for axis in self.grid.values() for step in axis for key in step)}
+
+_Run: Any = _table("Run", TYPES)
+_Model: Any = _table("Model", _MODEL)
+_Grid: Any = _table(
+    "Grid",
+    # The lists of single parameters, such as params.stop, are gathered under one key.
+    {**{key: _values(hint) for key, hint in _GRID.items()}, PARAM: dict[str, _values(Any)]},  # type: ignore[misc]
+)
+
+
+class SweepFile(BaseModel):
+    model_config = _STRICT
+
+    format_version: PositiveInt = 1
+    out_dir: Path | None = None
+    agents: list[str] | None = None  # the user's deciders that ask the model
+    run: _Run = _Run()
+    grid: _Grid = _Grid()
+    servers: dict[str, Server] = {}
+    models: dict[str, _Model] = {}
+    validation: Validation = Field(Validation(), alias="validate")
+
+
+_KEYS = {"run": TYPES, "grid": _GRID, "models": _MODEL}
+_KEYS |= {"servers": Server.model_fields, "validate": Validation.model_fields}
+_KEYS[""] = dict.fromkeys([*_KEYS, "format_version", "out_dir", "agents"])
 
 
 def read_file(path: Path) -> SweepFile:
-    file, mistakes = SweepFile(Path(f"{path.stem}-result")), Mistakes(path)
-    tables = {name: dict[str, Any]() for name in _TABLES}
-    for key, value in _document(path).items():
-        with mistakes.at("at the top"):
-            _refuse_misplaced(key, (*_TABLES, "out_dir", "agents"))
-            if key == "out_dir":
-                file.out_dir = checked(key, value, Path)
-            elif key == "agents":
-                file.agents = checked(key, value, list[str])
-            else:
-                tables[key] = _table(key, value)
-
-    file.run = flattened(_settings(tables["run"], TYPES, "[run]", mistakes))
-    _read_grid(file, tables["grid"], mistakes)
-    for name, table in tables["servers"].items():
-        with mistakes.at(f"[servers.{name}]"):
-            if "api_key" in _table("servers.NAME", table):
-                raise InputError(_KEY_CURE)
-            file.servers[name] = Endpoint.of(name, table)
-    for name, table in tables["models"].items():
-        place = f'[models."{name}"]'
-        with mistakes.at(place):
-            file.models[name] = _settings(
-                _table("models.NAME", table), _MODEL_KEYS, place, mistakes
-            )
+    document, mistakes = read_toml(path, "docs/sweeps.md"), Mistakes(path)
+    if not document:
+        raise InputError(f"{path} has no settings. Write a [grid], as docs/sweeps.md shows.")
+    if isinstance(version := document.get("format_version"), int):
+        formats.SWEEP.refuse_newer(path, version)
+    if isinstance(grid := document.get("grid"), dict):
+        single = grid.pop("params") if isinstance(grid.get("params"), dict) else {}
+        single |= {
+            key.removeprefix(PARAM): grid.pop(key) for key in [*grid] if key.startswith(PARAM)
+        }
+        grid[PARAM] = single
+    # Checked as JSON, where pydantic takes text for a path or a date, but not for a number.
+    text = json.dumps(_as_json(document, (), mistakes), default=str)
+    try:
+        file = SweepFile.model_validate_json(text)
+    except ValidationError as error:
+        # A value that fits no type of a union has an error for each. The first will do.
+        for (table, name, key), errors in groupby(error.errors(), lambda one: _where(one["loc"])):
+            mistakes.add(_place(table, name), _problem(table, key, next(errors)))
     mistakes.refuse_any()
     return file
 
 
-def _document(path: Path) -> dict[str, Any]:
-    document = read_toml(path, "docs/sweeps.md")
-    if not document:
-        raise InputError(f"{path} has no settings. Write a [grid], as docs/sweeps.md shows.")
-    mistakes = Mistakes(path)
-    with mistakes.at("at the top"):
-        version = checked("format_version", document.pop("format_version", 1), PositiveInt)
-    mistakes.refuse_any()
-    formats.SWEEP.refuse_newer(path, version)
-    return document
+def given_in(table: BaseModel) -> dict[str, Any]:
+    return {key: value for key, value in table if key in table.model_fields_set}
 
 
-def _table(name: str, value: object) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise InputError(f"a table is wanted here. Head it with a line [{name}].")
-    return value
+def _as_json(value: Any, keys: tuple[str, ...], mistakes: Mistakes) -> Any:
+    """TOML has no null, so "none" stands for it wherever a setting may be unset."""
+    if isinstance(value, dict):
+        return {key: _as_json(item, (*keys, key), mistakes) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item, keys, mistakes) for item in value]
+    table, name, key = _where(keys)
+    kinds = get_args(_Day if key == "period" else TYPES.get(key))
+    if isinstance(value, float) and not math.isfinite(value):
+        mistakes.add(_place(table, name), f"{key} should be a finite number, not {value}.")
+    elif isinstance(value, str) and not value.isprintable() and _is_path(key):  # as "data\new" is
+        problem = f"holds a control character: {json.dumps(value)}. Put it in 'single quotes'."
+        mistakes.add(_place(table, name), f"{key} {problem}")
+    return None if value == "none" and type(None) in kinds else value
 
 
-def _refuse_misplaced(key: str, known: Collection[str]) -> None:
-    if key not in known and key in _ELSEWHERE:
-        raise InputError(_ELSEWHERE[key].format(key))
-    refuse_unknown(key, known)
+def _is_path(key: str) -> bool:
+    return key == "out_dir" or Path in (TYPES.get(key), *get_args(TYPES.get(key)))
 
 
-def _settings(
-    table: dict[str, Any], known: Collection[str], place: str, mistakes: Mistakes
-) -> Settings:
-    settings = {}
-    for key, value in table.items():
-        with mistakes.at(place):
-            _refuse_misplaced(key, known)
-            settings[key] = checked(key, value, TYPES.get(key, str))
-    return settings
+def _where(keys: tuple[int | str, ...]) -> tuple[str, str, str]:
+    """The table, the name of the server or model, and the key that these nested keys lead to."""
+    table, *rest = map(str, keys)
+    if table not in _KEYS or not rest:
+        return "", "", table
+    if table in ("servers", "models"):
+        return table, rest[0], rest[1] if rest[1:] else f"{table}.NAME"
+    return table, "", "".join(rest[:2]) if rest[0] == PARAM else rest[0]
 
 
-def _read_grid(file: SweepFile, grid: dict[str, Any], mistakes: Mistakes) -> None:
-    if isinstance(grid.get("params"), dict):  # a list for each parameter
-        grid = flattened(grid)
-    for name, values in grid.items():
-        with mistakes.at("[grid]"):
-            axis = _axis(name, values)
-            if twice := file.keys_set & set(itertools.chain(*axis)):
-                place = "[run]" if min(twice) in file.run else "params"
-                raise InputError(f"{min(twice)} is set in {place} too. Keep one of the two.")
-            file.grid[name] = axis
-    with mistakes.at("[grid]"):
-        if "index" in file.grid and (named := file.run.keys() & set(INDEX_FILES)):
-            raise InputError(
-                f"index varies, but {min(named)} names one file. Put each index's bars in "
-                "data_dir under its own name, such as finnifty_1m.csv."
-            )
-        if (count := math.prod(map(len, file.grid.values()))) > MOST_CELLS:
-            raise InputError(f"it has {count:,} cells. Split it into sweeps of {MOST_CELLS:,}.")
+def _place(table: str, name: str) -> str:
+    if name:
+        return f'[models."{name}"]' if table == "models" else f"[servers.{name}]"
+    return f"[{table}]" if table else "at the top"
 
 
-def _axis(name: str, values: object) -> Axis:
-    if not name.startswith(PARAM):
-        _refuse_misplaced(name, _GRID_KEYS)
-    if not isinstance(values, list) or not values:
-        raise InputError(f"{name} must be a list of one value or more, in [ and ].")
-    axis: Axis = []
-    for value in values:
-        given = _settings_for(name, value)
-        step = flattened({key: checked(key, given[key], TYPES[key]) for key in given})
-        if step in axis:
-            shown = ", ".join(map(str, step.values()))
-            raise InputError(f"{name} has {shown} twice, which would run the same cells twice.")
-        axis.append(step)
-    return axis
-
-
-def _settings_for(axis: str, value: object) -> Settings:
-    if axis.startswith(PARAM):
-        return {"params": {axis.removeprefix(PARAM): value}}
-    if axis != "period":
-        return {axis: value}
-    if isinstance(value, list) and len(value) == 2:
-        return {"start": value[0], "end": value[1]}
-    raise InputError("period must be a list of pairs, such as [[2024-01-01, 2024-03-31]].")
+def _problem(table: str, key: str, error: ErrorDetails) -> str:
+    kind, rule = error["type"], error["msg"].removeprefix("Input ").removeprefix("Value error, ")
+    if kind == "extra_forbidden":
+        return _BELONGS[key].format(key) if key in _BELONGS else unknown(key, _KEYS[table])
+    if key.removesuffix(".NAME") in _KEYS:
+        return f"a table is wanted here. Head it with a line [{key}]."
+    if table == "servers":  # the value is not quoted, as a key may have been pasted there
+        return f"{key} {rule}."
+    if key == "period":
+        return "period must be a list of pairs, such as [[2024-01-01, 2024-03-31]]."
+    if table == "grid" and kind in ("list_type", "too_short"):
+        return f"{key} must be a list of one value or more, in [ and ]."
+    cure = (
+        " Lists of values go in [grid]." if isinstance(error["input"], list) and key in AXES else ""
+    )
+    return f"{key} {rule}, not {json.dumps(error['input'], ensure_ascii=False)}.{cure}"

@@ -1,123 +1,196 @@
 """A sweep file -> its cells: each combination of the grid, with the settings its decider uses."""
 
 import itertools
+import math
 from pathlib import Path
 
 from app.config import AppConfig
 from app.errors import InputError
+from app.run.period import Period
 from app.settings.llm import environment
 from app.settings.reading import INPUTS, inputs_of
 from app.sweep.cells import Cell, Sweep, directory_name, identity_of, label_of, varied_in
-from app.sweep.file import SweepFile, read_file
-from app.sweep.mistakes import FLAGS_ARE_KEYS, Mistakes
-from app.sweep.servers import Endpoint
-from app.sweep.settings import (
-    FOR_PROMPTS,
-    FOR_REQUESTS,
-    PARAM,
-    Settings,
-    config_of,
-    refuse_unknown,
-)
+from app.sweep.file import SweepFile, given_in, read_file
+from app.sweep.mistakes import Mistakes, unknown
+from app.sweep.servers import Endpoint, Server
+from app.sweep.settings import INDEX_FILES, PARAM, PROMPT_KEYS, REQUEST_KEYS, Settings, config_of
+from app.sweep.validation import DAY
+
+MOST_CELLS = 2_000
 
 _BUILT_IN = {"model", "rules"}
 
 
 def read_sweep(path: Path) -> Sweep:
     file, mistakes, home = read_file(path), Mistakes(path), path.resolve().parent
-    combinations = _combinations(file)
-    agents = _agents(file, {settings["decider"] for settings in combinations}, mistakes)
+    fixed, axes = _flattened(given_in(file.run)), _axes(file)
+    places = _places_of_keys(fixed, axes, mistakes)
+    _check_tables(file, axes, places, mistakes)
+    mistakes.refuse_any()
 
-    variants: dict[str, Settings] = {}  # by directory, so that equal runs become one cell
+    combinations = _combinations(fixed, axes)
+    deciders = {settings["decider"] for settings in combinations}
+    agents = _agents(file, deciders, places, mistakes)
+    runs: dict[str, Settings] = {}  # by directory, so that equal runs become one cell
     for combination in combinations:
         settings = _used(combination, file, agents)
         with mistakes.at("the period"):
-            first = variants.setdefault(directory_name(identity_of(settings)), settings)
+            first = runs.setdefault(directory_name(identity_of(settings)), settings)
             if first.get("end") != settings.get("end"):
                 raise InputError("two periods have one start. Keep the longer: it holds the other.")
-    _note_unused(file, list(variants.values()), mistakes)
+    _note_unused(file, places, list(runs.values()), mistakes)
     mistakes.refuse_any()
 
-    out_dir, cells = home / file.out_dir.expanduser(), []
-    varied = varied_in([identity_of(settings) for settings in variants.values()])
-    for (directory, settings), values in zip(variants.items(), varied, strict=True):
+    out_dir, cells = home / (file.out_dir or Path(f"{path.stem}-result")).expanduser(), []
+    varied = varied_in([identity_of(settings) for settings in runs.values()])
+    for (directory, settings), values in zip(runs.items(), varied, strict=True):
         label = label_of(values)
-        group = label_of({axis: values[axis] for axis in values if axis != "seed"})
+        variant = directory_name(identity_of(settings | {"start": None}))
         with mistakes.at(label or "[run]"):
-            config = config_of(settings, home, out_dir / directory)
+            config = config_of(settings | _before_hold_out(file), home, out_dir / directory)
             server = _server(file, settings) if config.may_ask and not config.llm.replay else None
-            cells.append(Cell(label, group, values, config, server))
-    mistakes.refuse_any(FLAGS_ARE_KEYS)
-    return Sweep(path, home, out_dir, cells)
+            cells.append(Cell(label, variant, values, config, server))
+    mistakes.refuse_any()
+    return Sweep(path, home, out_dir, cells, file.validation, fixed.get("end"))
 
 
-def _combinations(file: SweepFile) -> list[Settings]:
+def _flattened(settings: Settings) -> Settings:
+    """`settings` with each entry of `params` as a setting of its own."""
+    rest = {name: value for name, value in settings.items() if name != "params"}
+    return rest | {PARAM + name: value for name, value in settings.get("params", {}).items()}
+
+
+def _axes(file: SweepFile) -> dict[str, list[Settings]]:
+    """For each list of the grid, the settings that each of its values stands for."""
+    lists = given_in(file.grid)
+    lists |= {PARAM + name: values for name, values in lists.pop(PARAM, {}).items()}
+    return {
+        name: [
+            {"start": value[0], "end": value[1]} if name == "period" else _flattened({name: value})
+            for value in values
+        ]
+        for name, values in lists.items()
+    }
+
+
+def _places_of_keys(
+    fixed: Settings, axes: dict[str, list[Settings]], mistakes: Mistakes
+) -> dict[str, str]:
+    """The table that sets each key. No key may be set twice, and no value listed twice."""
+    places = dict.fromkeys(fixed, "[run]")
+    for name, axis in axes.items():
+        keys = dict.fromkeys(itertools.chain(*axis), "[grid]")
+        for key in sorted(keys.keys() & places.keys()):
+            other = "[run]" if key in fixed else "params"
+            mistakes.add("[grid]", f"{key} is set in {other} too. Keep one of the two.")
+        places |= keys
+        for repeated in (value for at, value in enumerate(axis[:MOST_CELLS]) if value in axis[:at]):
+            shown = ", ".join(map(str, repeated.values()))
+            mistakes.add(
+                "[grid]", f"{name} has {shown} twice, which would run the same cells twice."
+            )
+    return places
+
+
+def _check_tables(
+    file: SweepFile, axes: dict[str, list[Settings]], places: dict[str, str], mistakes: Mistakes
+) -> None:
+    """The rules that join one key to another."""
+    if "index" in axes and (named := places.keys() & INDEX_FILES):
+        mistakes.add(
+            "[grid]",
+            f"index varies, but {min(named)} names one file. Put each index's bars in data_dir "
+            "under its own name, such as finnifty_1m.csv.",
+        )
+    if (count := math.prod(map(len, axes.values()))) > MOST_CELLS:
+        mistakes.add("[grid]", f"it has {count:,} cells. Split it into sweeps of {MOST_CELLS:,}.")
+    if (file.validation.train is None) != (file.validation.test is None):
+        mistakes.add("[validate]", "train and test go together. Give both.")
+    if "period" in axes and given_in(file.validation):
+        mistakes.add(
+            "[validate]", "it needs one period. Give start and end in [run], in place of period."
+        )
+    if hold_out := file.validation.hold_out:
+        with mistakes.at("[validate]"):
+            period = Period.parse(file.run.start, file.run.end)
+            if not period.start.date() < hold_out <= period.end.date():
+                raise InputError(
+                    f"hold_out {hold_out} must be after start, and not after end. The days from "
+                    "hold_out to end are the ones held out."
+                )
+
+
+def _before_hold_out(file: SweepFile) -> Settings:
+    return {"end": file.validation.hold_out - DAY} if file.validation.hold_out else {}
+
+
+def _combinations(fixed: Settings, axes: dict[str, list[Settings]]) -> list[Settings]:
     default = {"model": environment().get("OPENAI_MODEL", "").strip() or None}
     combinations = []
-    for steps in itertools.product(*file.grid.values()):
-        settings = default | file.run | {key: step[key] for step in steps for key in step}
+    for values in itertools.product(*axes.values()):
+        settings = default | fixed | {key: value[key] for value in values for key in value}
         settings["decider"] = settings.get("decider") or ("model" if settings["model"] else "rules")
         combinations.append(settings)
     return combinations
 
 
-def _agents(file: SweepFile, deciders: set[str], mistakes: Mistakes) -> set[str]:
+def _agents(
+    file: SweepFile, deciders: set[str], places: dict[str, str], mistakes: Mistakes
+) -> set[str]:
     """The user's deciders that get the model. Each of the others runs once for all the models."""
     own = deciders - _BUILT_IN
     if file.agents is None:
         # Settings for a model can only be meant for them, if the model itself decides no cell.
-        return own if "model" not in deciders and file.keys_set & FOR_REQUESTS else set()
-    for name in file.agents:
-        with mistakes.at("agents"):
-            if name not in own:
-                raise InputError(f"{name} is not a class that decider names. Check its spelling.")
+        return own if "model" not in deciders and places.keys() & REQUEST_KEYS else set()
+    for name in sorted(set(file.agents) - own):
+        mistakes.add("agents", f"{name} is not a class that decider names. Check its spelling.")
     return set(file.agents)
 
 
 def _used(settings: Settings, file: SweepFile, agents: set[str]) -> Settings:
     """`settings` with those of its model added, and without those that its cell does not use."""
     decider, unused = settings["decider"], set[str]()
-    if decider == "model" or decider in agents:
-        settings = settings | file.models.get(settings["model"] or "", {})
-    else:
-        unused |= FOR_REQUESTS
+    if decider != "model" and decider not in agents:
+        unused |= REQUEST_KEYS
+    elif settings["model"] in file.models:
+        settings = settings | given_in(file.models[settings["model"]])
     if decider != "model":
-        unused |= FOR_PROMPTS
+        unused |= PROMPT_KEYS
     if decider in _BUILT_IN:
         unused |= {key for key in settings if key.startswith(PARAM)}
-    if "index" in file.grid:
+    if file.grid.index:
         unused |= set(INPUTS) - set(inputs_of(settings.get("index", AppConfig.index)))
     return {key: value for key, value in settings.items() if key not in unused}
 
 
-def _note_unused(file: SweepFile, variants: list[Settings], mistakes: Mistakes) -> None:
+def _note_unused(
+    file: SweepFile, places: dict[str, str], runs: list[Settings], mistakes: Mistakes
+) -> None:
     """A setting that no cell uses is a mistake, as the user expects it to do something."""
-    models = sorted({settings["model"] for settings in variants if settings.get("model")})
-    for key in sorted(file.keys_set.difference(*variants)):
-        with mistakes.at("[run]" if key in file.run else "[grid]"):
-            if key.startswith(PARAM):
-                raise InputError(
-                    f"{key} is for your own class, but none decides any cell. "
-                    'Name it, as in decider = "module:Class".'
-                )
-            if key in INPUTS:
-                raise InputError(f"{key} is for an index that no cell trades.")
-            cure = "Give model in [run] or [grid], or set OPENAI_MODEL"
-            if models:
-                cure = 'Add "model" to decider'
-            raise InputError(f"{key} is for a model, but no model decides any cell. {cure}.")
-    for name in file.models if models else ():
-        with mistakes.at(f'[models."{name}"]'):
-            refuse_unknown(name, models, "cell with the model")
+    models = sorted({settings["model"] for settings in runs if settings.get("model")})
+    for key in sorted(set(places).difference(*runs)):
+        if key.startswith(PARAM):
+            problem = "your own class, but none decides any cell. "
+            problem += 'Name it, as in decider = "module:Class"'
+        elif key in INPUTS:
+            problem = "an index that no cell trades"
+        elif models:
+            problem = 'a model, but no model decides any cell. Add "model" to decider'
+        else:
+            problem = "a model, but no model decides any cell. "
+            problem += "Give model in [run] or [grid], or set OPENAI_MODEL"
+        mistakes.add(places[key], f"{key} is for {problem}.")
+    for name in sorted(file.models.keys() - models) if models else ():
+        mistakes.add(f'[models."{name}"]', unknown(name, models, "cell with the model"))
 
 
 def _server(file: SweepFile, settings: Settings) -> Endpoint:
-    servers = file.servers or {"default": Endpoint.of("default", {})}
+    servers = file.servers or {"default": Server()}
     if "server" not in settings and len(servers) > 1:
         raise InputError(
             f'there are several servers, so [models."{settings["model"]}"] must name one, '
             f'as in server = "{min(servers)}".'
         )
-    name = settings.get("server", min(servers))
-    refuse_unknown(name, servers, "server")
-    return servers[name]
+    if (name := settings.get("server", min(servers))) not in servers:
+        raise InputError(unknown(name, servers, "server"))
+    return Endpoint.of(name, servers[name])

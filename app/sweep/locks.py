@@ -42,7 +42,7 @@ class Locks:
             "Every worker needs that directory at that path, with file locks that work."
         )
 
-    def dismiss_cells(self) -> None:
+    def stop_cells(self) -> None:
         """Each running cell keeps the replies that are on their way, and stops."""
         # Windows cannot delete an open file. There, the cells stop once the lock is freed.
         with contextlib.suppress(OSError):
@@ -53,13 +53,13 @@ class Locks:
         return self._one_of([f"cell-{name}"])
 
     @contextlib.contextmanager
-    def permit(self, server: Endpoint) -> Iterator[None]:
+    def permit(self, endpoint: Endpoint) -> Iterator[None]:
         """One of the server's `max_in_flight` permits."""
-        name = f"server-{hashlib.sha256(server.name.encode()).hexdigest()[:8]}"
+        name = f"server-{hashlib.sha256(endpoint.name.encode()).hexdigest()[:8]}"
         with contextlib.ExitStack() as held:
             with self._one_of([name]):  # only the head of the queue looks through the permits
                 held.enter_context(
-                    self._one_of([f"{name}-{n}" for n in range(server.max_in_flight)])
+                    self._one_of([f"{name}-{n}" for n in range(endpoint.server.max_in_flight)])
                 )
             yield
 

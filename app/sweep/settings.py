@@ -1,18 +1,11 @@
 """A sweep file's settings: the flags of `banknifty run`, under the names of their fields."""
 
-import difflib
 import functools
-import json
-from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_type_hints
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any, get_args, get_type_hints
 
 from app.config import AppConfig, LLMConfig, Paths
-from app.errors import InputError, SettingError
-from app.settings.checks import broken_rule
 from app.settings.reading import CONTRACT_INPUTS, INPUTS, ReadOptions, inputs_of
 from app.settings.verdict import VerdictSettings
 
@@ -21,60 +14,43 @@ Settings = dict[str, Any]
 PARAM = "params."  # each of a decider's parameters is a setting of its own, such as params.stop
 INDEX_FILES = ("index_1m", "index_hourly")  # the bars of whichever index is traded
 
-_NOT_SETTINGS = ("paths", "llm", "read", "verdict", "base_url", "api_key")
-TYPES: dict[str, Any] = {
-    name: hint
-    for part in (AppConfig, LLMConfig, ReadOptions, VerdictSettings)
-    for name, hint in get_type_hints(part, include_extras=True).items()
-    if name not in _NOT_SETTINGS
-}
-TYPES |= dict.fromkeys(("data_dir", *INPUTS, *INDEX_FILES, *CONTRACT_INPUTS), Path)
-TYPES |= {"decider": str | None, "rates": Path | None}  # a name, and a path that stays relative
 
-# The settings that make a cell a different experiment, in the order of its name. The end of the
-# period is not among them, because a later end continues a cell.
-AXES = (
+def _types_of(group: type) -> dict[str, Any]:
+    """A path loses its checks, as it is not yet known where it starts."""
+    bare, checked = get_type_hints(group), get_type_hints(group, include_extras=True)
+    return {
+        name: bare[name] if Path in (bare[name], *get_args(bare[name])) else checked[name]
+        for name in (field.name for field in fields(group))
+        if name not in ("paths", "llm", "read", "verdict", "base_url", "api_key")
+    }
+
+
+TYPES: dict[str, Any] = {
+    **_types_of(AppConfig),
+    **_types_of(LLMConfig),
+    **_types_of(ReadOptions),
+    **_types_of(VerdictSettings),
+    **dict.fromkeys(("data_dir", *INPUTS, *INDEX_FILES, *CONTRACT_INPUTS), Path),
+    "decider": str | None,
+}
+
+# Stored cells are named for these settings in this order, so it must not change.
+_FIRST_AXES = (
     *("decider", "model", "prompts", "temperature", "top_p", "max_tokens", "response_format"),
     *("extra_body", "reasks", "text_budget", "blind", "independent_days"),
     *("index", "every", "delay", "start", "seed"),
 )
-FOR_PROMPTS = {"prompts", "prompt_edition", "text_budget", "blind", "ask_ahead"}
-FOR_REQUESTS = {field.name for field in fields(LLMConfig) if field.name in TYPES} | {"model_cutoff"}
+# A change in one of these continues a cell, or is refused by its checkpoint.
+_NOT_AXES = {"end", "params", "hourly_labels", "calendar", "prompt_edition", "excel", "report"}
+_NOT_AXES |= {"workers", "ask_ahead", "checkpoint_interval"}
+# The settings that make a cell a different experiment, and so may vary in a grid.
+AXES = (
+    *_FIRST_AXES,
+    *sorted({*_types_of(AppConfig), *LLMConfig().shape} - {*_FIRST_AXES, *_NOT_AXES}),
+)
 
-
-def checked(name: str, value: object, hint: Any) -> Any:
-    """`value` as the type that `hint` asks for. TOML has no null, so "none" stands for it."""
-    adapter = TypeAdapter(hint)
-    try:
-        # Checked as JSON, where pydantic takes text for a path or a date, but not for a number.
-        text = json.dumps(value, default=str, allow_nan=False, ensure_ascii=False)
-    except ValueError:
-        raise SettingError(name, f"should be a finite number, not {value}.") from None
-    if value == "none" and _takes_none(adapter):
-        return None
-    try:
-        found = adapter.validate_json(text, strict=True)
-    except ValidationError as error:
-        problem = f"{broken_rule(error)}, not {text}."
-        if isinstance(value, list) and name in AXES:
-            problem += " Lists of values go in [grid]."
-        raise SettingError(name, problem) from None
-    if isinstance(found, Path) and not str(found).isprintable():  # as "data\new" is
-        raise SettingError(name, f"holds a control character: {text}. Put it in 'single quotes'.")
-    return found
-
-
-def flattened(settings: Settings) -> Settings:
-    """`settings` with each entry of `params` as a setting of its own."""
-    rest = {name: value for name, value in settings.items() if name != "params"}
-    return rest | {PARAM + name: value for name, value in settings.get("params", {}).items()}
-
-
-def refuse_unknown(name: str, known: Collection[str], what: str = "key") -> None:
-    if name not in known:
-        close = difflib.get_close_matches(name.lower(), known, n=1)
-        cure = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(sorted(known))}."
-        raise InputError(f"there is no {what} {name}. {cure}")
+PROMPT_KEYS = {"prompts", "prompt_edition", "text_budget", "blind", "ask_ahead"}
+REQUEST_KEYS = {*_types_of(LLMConfig), "model_cutoff"}
 
 
 def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
@@ -105,11 +81,3 @@ def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
 def default_of(axis: str) -> Any:
     llm = LLMConfig()
     return getattr(llm if hasattr(llm, axis) else AppConfig(llm=llm), axis)
-
-
-def _takes_none(adapter: TypeAdapter[Any]) -> bool:
-    try:
-        adapter.validate_python(None)
-    except ValidationError:
-        return False
-    return True

@@ -38,7 +38,7 @@ class Outcome:
     exit_code: int = 0
 
 
-def fault_here(version: str, locks: Locks, servers: set[Endpoint]) -> str | None:
+def worker_fault(version: str, locks: Locks, servers: set[Endpoint]) -> str | None:
     """Why this worker cannot take cells, if it cannot."""
     if version != __version__:
         return f"It has banknifty-engine {__version__}, not {version}. Install the same release."
@@ -51,13 +51,13 @@ def fault_here(version: str, locks: Locks, servers: set[Endpoint]) -> str | None
     return None
 
 
-def run_cell(cell: Cell, stamp: str, home: Path, locks: Locks) -> Outcome:
+def run_cell(cell: Cell, digest: str, home: Path, locks: Locks) -> Outcome:
     """Returns a failure as text, because an exception could carry a key to the scheduler."""
     out_dir = cell.config.paths.out_dir
     with _ONE_AT_A_TIME:
         try:
             with locks.cell(out_dir.name), importable_from(home, cell.config):
-                return _run(cell, stamp, locks)
+                return _run(cell, digest, locks)
         except BankNiftyError as error:
             return Outcome("failed", str(error), error.exit_code)
         except OSError as error:
@@ -69,17 +69,17 @@ def run_cell(cell: Cell, stamp: str, home: Path, locks: Locks) -> Outcome:
             return Outcome("failed", detail, InputError.exit_code)
 
 
-def _run(cell: Cell, stamp: str, locks: Locks) -> Outcome:
+def _run(cell: Cell, digest: str, locks: Locks) -> Outcome:
     config, reporter = cell.config, _Reporter(cell, locks)
     gate: Gate = contextlib.nullcontext
     if cell.server:
         config = replace(config, llm=cell.server.connect(config.llm))
         gate = functools.partial(locks.permit, cell.server)
-    cell.stamp_file.unlink(missing_ok=True)
+    cell.finished_file.unlink(missing_ok=True)
     run_backtest(config, reporter, gate)
     if reporter.stop_reason:
         return Outcome("stopped", reporter.stop_reason)
-    write_atomic(cell.stamp_file, stamp)
+    write_atomic(cell.finished_file, digest)
     return Outcome("finished")
 
 

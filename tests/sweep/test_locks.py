@@ -6,17 +6,16 @@ import pytest
 
 from app.errors import CheckpointError
 from app.sweep.locks import DriverGone, Locks, driving
-from app.sweep.servers import Endpoint
+from app.sweep.servers import Endpoint, Server
 
-ONE, OTHER = (
-    Endpoint.of(name, {"base_url": "http://127.0.0.1:1", "max_in_flight": 1}) for name in "ab"
-)
+ONE, OTHER = (Endpoint(name, "", Server(max_in_flight=1)) for name in "ab")
 
 HOLDER = """
 import pathlib, sys
 from app.sweep.locks import Locks
-from app.sweep.servers import Endpoint
-with Locks(pathlib.Path(sys.argv[1]), sys.argv[2]).permit(Endpoint("a", "", False, None, 1)):
+from app.sweep.servers import Endpoint, Server
+one = Endpoint("a", "", Server(max_in_flight=1))
+with Locks(pathlib.Path(sys.argv[1]), sys.argv[2]).permit(one):
     print("held", flush=True)
     input()
 """
@@ -40,10 +39,10 @@ def test_a_killed_holders_permit_comes_back(tmp_path):
         assert waiting.result(timeout=30)
 
 
-def test_a_cell_that_waits_for_a_permit_stops_when_dismissed(tmp_path):
+def test_a_cell_that_waits_for_a_permit_stops_when_told_to(tmp_path):
     with ThreadPoolExecutor() as pool, driving(tmp_path) as locks, locks.permit(ONE):
         waiting = pool.submit(passes, locks, ONE)
-        locks.dismiss_cells()
+        locks.stop_cells()
         assert isinstance(waiting.exception(timeout=30), DriverGone)
 
 
