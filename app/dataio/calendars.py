@@ -1,7 +1,9 @@
 """NSE's calendar: pandas-market-calendars, then our table, then the user's."""
 
 import re
-from datetime import date
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, time
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -11,28 +13,41 @@ import pandas as pd
 
 from app.errors import InputError
 from app.market.calendar import Calendar, Spans
-from app.market.session import TIMEZONE
+from app.models import RULES_VERSION
 from app.storage import formats
 from app.storage.toml import read_toml
 
 BUILT_IN = Path(__file__).parents[1] / "market" / "calendar.toml"
 
 _FIRST_YEAR = 2000  # BANKNIFTY's prices begin here
-_SECTIONS = ("complete_years", "usual", "days")
+_SECTIONS = ("complete_years", "usual", "contracts", "days", "halts")
+_NEW_IN_RULES_3 = {date(2020, 3, 13), date(2020, 3, 23), date(2026, 11, 8)}
 _TIME = r"([01]?\d|2[0-3]):([0-5]\d)"
 _SPAN = re.compile(rf"\s*{_TIME}\s*(?:-|–|to)\s*{_TIME}\s*")
 
 
-def load_calendar(path: str | Path | None = None, data_dir: str | Path | None = None) -> Calendar:
+def load_calendar(
+    path: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    *,
+    rules_version: int = RULES_VERSION,
+) -> Calendar:
     """NSE's calendar, with the user's own table on top.
 
     Args:
         path: The user's table.
         data_dir: Where to look for a `calendar.toml`, if `path` is not given.
+        rules_version: 2 gives the calendar of the releases before 0.2.0, for a run that they began.
     """
     if path is None and data_dir and (Path(data_dir) / BUILT_IN.name).exists():
         path = Path(data_dir) / BUILT_IN.name
-    return _extended(_built_in(), Path(path)) if path else _built_in()
+    calendar = _built_in()
+    if rules_version < 3:
+        listed = {day: hrs for day, hrs in calendar.listed.items() if day not in _NEW_IN_RULES_3}
+        calendar = Calendar(
+            calendar.usual, listed, calendar.years, calendar.halted - _NEW_IN_RULES_3
+        )
+    return _extended(calendar, Path(path)) if path else calendar
 
 
 @cache
@@ -41,38 +56,34 @@ def _built_in() -> Calendar:
 
 
 def _from_library() -> Calendar:
-    import pandas_market_calendars  # it loads every exchange, which takes a fifth of a second
+    import pandas_market_calendars  # slow, as it loads every exchange
 
     nse = pandas_market_calendars.get_calendar("NSE")
     holidays = [day.date() for day in nse.adhoc_holidays]
     years = range(_FIRST_YEAR, max(holidays).year + 1)
-    first, last = f"{years[0]}-01-01", f"{years[-1]}-12-31"
     usual = _usual_hours(nse.regular_market_times)
 
-    # Only the unusual days are asked for: a schedule of every day takes half a second.
+    # The library's own lists are read, as its schedule of every day takes half a second to build.
     opens, closes = (
-        _minutes_by_day(nse.special_dates(edge, first, last, filter_holidays=False))
-        for edge in ("market_open", "market_close")
+        {pd.Timestamp(day).date(): _minute(at) for at, days in special for day in days}
+        for special in (nse.special_opens_adhoc, nse.special_closes_adhoc)
     )
-    halts = [_minutes_by_day(times) for _, times in nse.interruptions_df.items()]
+    halts = {pd.Timestamp(day).date(): list(map(_minute, at)) for day, *at in nse.interruptions}
     ordinary, listed = Calendar(usual), dict.fromkeys(holidays, Spans())
-    for day in sorted(set().union(opens, closes, *halts) - set(holidays)):
-        ((start, end),) = ordinary.usual_on(day)
-        within = [halt[day] for halt in halts if day in halt]
-        edges = [opens.get(day, start), *within, closes.get(day, end)]
-        listed[day] = tuple(zip(edges[::2], edges[1::2], strict=True))
-    halted = frozenset(day for day, spans in listed.items() if len(spans) > 1)
-    return Calendar(usual, listed, frozenset(years), halted)
+    for day in sorted({*opens, *closes, *halts} - set(holidays)):
+        if day.year in years:
+            ((start, end),) = ordinary.usual_on(day)
+            listed[day] = _paired(
+                [opens.get(day, start), *halts.get(day, ()), closes.get(day, end)]
+            )
+    return Calendar(usual, listed, frozenset(years), frozenset(halts), ticks_in_halts=False)
 
 
 def _usual_hours(regular_times: Any) -> dict[date, Spans]:
     """The library lists changes of the open and of the close apart. The first has no date."""
     opens, closes = (
-        {
-            date.fromisoformat(since) if since else date.min: time.hour * 60 + time.minute
-            for since, time in regular_times[edge]
-        }
-        for edge in ("market_open", "market_close")
+        {date.fromisoformat(since) if since else date.min: _minute(at) for since, at in changes}
+        for changes in (regular_times["market_open"], regular_times["market_close"])
     )
 
     def minute_on(day: date, changes: dict[date, int]) -> int:
@@ -84,9 +95,8 @@ def _usual_hours(regular_times: Any) -> dict[date, Spans]:
     return {**usual, date.min: usual[first]}
 
 
-def _minutes_by_day(times: "pd.Series[pd.Timestamp]") -> dict[date, int]:
-    local = times.dropna().dt.tz_convert(TIMEZONE)
-    return {time.date(): time.hour * 60 + time.minute for time in local}
+def _minute(at: time) -> int:
+    return at.hour * 60 + at.minute
 
 
 def _extended(calendar: Calendar, path: Path) -> Calendar:
@@ -94,15 +104,30 @@ def _extended(calendar: Calendar, path: Path) -> Calendar:
     years = table.get("complete_years", [])
     if not isinstance(years, list) or not all(type(year) is int for year in years):
         raise InputError(f"{path}: complete_years is {years!r}. Write it as [2027, 2028].")
-    usual = _entries(path, table, "usual")
-    if closed := [day for day, spans in usual.items() if not spans]:
-        raise InputError(f'{path}: [usual] has {closed[0]} = "closed". Move it under [days].')
-    return Calendar(
-        {**calendar.usual, **usual},
-        {**calendar.listed, **_entries(path, table, "days")},
-        calendar.years.union(years),
-        calendar.halted,
+    usual, contracts, days, halts = (_entries(path, table, name) for name in _SECTIONS[1:])
+    calendar = replace(
+        calendar,
+        usual={**calendar.usual, **usual},
+        usual_for_contracts={**calendar.usual_for_contracts, **contracts},
+        listed={**calendar.listed, **days},
+        years=calendar.years.union(years),
     )
+    halted = {day: _around(path, calendar, day, stops) for day, stops in halts.items()}
+    return replace(
+        calendar, listed={**calendar.listed, **halted}, halted=calendar.halted.union(halts)
+    )
+
+
+def _around(path: Path, calendar: Calendar, day: date, halts: Spans) -> Spans:
+    """The day's hours without its halts."""
+    spans = calendar.listed.get(day) or calendar.usual_on(day)
+    edges = [spans[0][0], *_edges(halts), spans[-1][1]]
+    if not _ascends(edges):
+        raise InputError(
+            f"{path}: the halt of {day} is not within that day's hours, "
+            f"{calendar.hours_of_bars(day)}. Give the hours in which it did trade under [days]."
+        )
+    return _paired(edges)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -126,12 +151,14 @@ def _entries(path: Path, table: dict[str, Any], section: str) -> dict[date, Span
     entries = {}
     for day, hours in given.items():
         try:
-            entries[date.fromisoformat(day)] = _spans(str(hours))
+            entries[date.fromisoformat(day)] = spans = _spans(str(hours))
         except ValueError:
             raise InputError(
                 f"{path}: under [{section}], {day} = {hours!r} is not a date and its hours. Write "
                 '2027-01-26 = "closed", or 2027-02-06 = "09:15-10:00, 11:30-12:30" in time order.'
             ) from None
+        if not spans and section != "days":
+            raise InputError(f'{path}: [{section}] has {day} = "closed". Move it under [days].')
     return entries
 
 
@@ -144,6 +171,18 @@ def _spans(text: str) -> Spans:
             raise ValueError(text)
         start_hour, start_minute, end_hour, end_minute = map(int, match.groups())
         spans.append((start_hour * 60 + start_minute, end_hour * 60 + end_minute))
-    if any(one >= other for one, other in pairwise(edge for span in spans for edge in span)):
+    if not _ascends(_edges(spans)):
         raise ValueError(text)
     return tuple(spans)
+
+
+def _edges(spans: Sequence[tuple[int, int]]) -> list[int]:
+    return [edge for span in spans for edge in span]
+
+
+def _paired(edges: Sequence[int]) -> Spans:
+    return tuple(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _ascends(edges: Sequence[int]) -> bool:
+    return all(one < other for one, other in pairwise(edges))

@@ -71,6 +71,12 @@ class Data:
         """The dates, between the first bar and the last, on which NSE traded but no bar is."""
         return gaps.DaysWithoutBars.of(self.tables[self.minutes_name], self.calendar).missing
 
+    @property
+    def listed_expiries(self) -> tuple[date, ...]:
+        """The dates of the `expiries` input. Unlike `expiries`, this reads no contract file."""
+        table = self.tables.get("expiries")
+        return tuple(table.frame["expiry"].dt.date) if table else ()
+
     def with_tables(
         self, tables: dict[str, Table], series: Mapping[str, Table] | None = None
     ) -> "Data":

@@ -42,7 +42,7 @@ class Description:
             yield f"The same minutes as {self.data.minutes_name}"
         elif name == "nifty_1m":
             yield from self._gaps(table)
-        else:
+        elif name != "expiries":
             yield from self._coverage(dates, is_text=name in ("news", "sentiment", "transcript"))
 
         undated = int((times == times.dt.normalize()).sum())

@@ -6,19 +6,18 @@ from datetime import date, datetime
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from app.dataio import misfits
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts import ContractSource
 from app.dataio.data import Data, assemble
 from app.dataio.readers import Table, find_input, find_series, read_input, read_series
+from app.dataio.readers.expiries import known_from
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
-from app.market.session import Times
+from app.models import RULES_VERSION
 from app.settings.reading import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of, inputs_of
 
 log = logging.getLogger(__name__)
@@ -36,6 +35,7 @@ def load_data(
     index: str = "BANKNIFTY",
     calendar: str | Path | Calendar | None = None,
     series: Sources | None = None,
+    rules_version: int = RULES_VERSION,
 ) -> Data:
     """Read a data directory.
 
@@ -47,28 +47,41 @@ def load_data(
         index: The index to trade. Its inputs are named after it, as in `nifty_1m`.
         calendar: A table of holidays and hours. By default, `calendar.toml` in `data_dir`, if any.
         series: Series beside those in the `series` folder, by name: each a file or a DataFrame.
+        rules_version: 2 reads as the releases before 0.2.0 did, for a run that they began.
     """
     data_dir, index = Path(data_dir), index.upper()
     if not isinstance(calendar, Calendar):
-        calendar = load_calendar(calendar, data_dir)
+        calendar = load_calendar(calendar, data_dir, rules_version=rules_version)
     contracts = ContractSource(data_dir, _contract_files(files or {}), options)
+    readers = input_readers(data_dir, files or {}, options, index, calendar, rules_version)
+    tables = _read_all(readers)
+    listed = tables.get("expiries")
     data = assemble(
-        _read_all(input_readers(data_dir, files or {}, options, index, calendar)),
+        tables,
         hourly_labels,
         index=index,
         calendar=calendar,
         series=_read_all(series_readers(data_dir, series or {}, options)),
-        expiries=cache(partial(_expiries, contracts, index)),
+        expiries=cache(
+            partial(known_from, listed) if listed else partial(_expiries, contracts, index)
+        ),
     )
     _refuse_misfits(data)
     return data
 
 
 def input_readers(
-    data_dir: Path, files: Sources, options: ReadOptions, index: str, calendar: Calendar
+    data_dir: Path,
+    files: Sources,
+    options: ReadOptions,
+    index: str,
+    calendar: Calendar,
+    rules_version: int = RULES_VERSION,
 ) -> Readers:
     """For each input that is there, the function that reads it."""
-    names = inputs_of(index)
+    names = tuple(dict.fromkeys((*inputs_of(index), "expiries")))
+    if rules_version < 3:
+        names = tuple(name for name in names if name != "expiries")
     minutes_name, given = names[0], _with_paths(files)
     if unknown := [name for name in given if name not in (*names, *CONTRACT_INPUTS)]:
         raise InputError(
@@ -86,12 +99,9 @@ def input_readers(
             f"{data_dir} has no {minutes_name}.csv, .parquet or .xlsx. Put the minute bars there, "
             f"or name their file with {flag_of(minutes_name)}."
         )
-
-    def in_session(starts: Times) -> NDArray[np.bool_]:
-        return calendar.fitted_to(starts).in_session(starts)
-
+    read = partial(read_input, index=index, calendar=calendar, rules_version=rules_version)
     return {
-        name: partial(read_input, name, source, options, in_session=in_session)
+        name: partial(read, name, source, options)
         for name, source in sources.items()
         if source is not None
     }

@@ -10,6 +10,7 @@ import pandas as pd
 from app.dataio import gaps
 from app.dataio.gaps import listed
 from app.dataio.readers import Table
+from app.dataio.readers.expiries import FURTHEST, known_from
 from app.market.bars import INDICATORS, Bars
 from app.market.calendar import FixedHours
 from app.market.session import dates_in
@@ -48,7 +49,9 @@ def notes_on(data: "Data") -> Iterator[Note]:
     ):
         if rows is not None and (done := list(_on_derived_rows(rows, supplied))):
             yield Note(f"{what}: {'; '.join(done)}.")
-    if absent := [name for name in inputs_of(data.index) if name not in data.tables]:
+    if listed_expiries := data.tables.get("expiries"):
+        yield from (Note(text, listed_expiries) for text in _on_expiries(data, listed_expiries))
+    if absent := [name for name in inputs_of(data.index) if name not in {*data.tables, "expiries"}]:
         yield Note(f"Absent: {', '.join(absent)}.")
     yield from map(Note, _on_the_calendar(data))
     yield from map(Note, _on_stale_prices(data))
@@ -92,6 +95,23 @@ def _on_derived_rows(rows: pd.DataFrame, table: Table | None) -> Iterator[str]:
         yield "indicators computed where they were blank"
 
 
+def _on_expiries(data: "Data", expiries: Table) -> Iterator[str]:
+    name, dates = expiries.source.name, _dates_with_bars(data)
+    stretches = [(since.date(), day) for day, since in known_from(expiries).items()]
+    if lacking := [day for day in dates if not any(a <= day <= b for a, b in stretches)]:
+        yield (
+            f"{name}: no date lies within {FURTHEST.days} days after {count(len(lacking), 'day')} "
+            f"with bars, the first {lacking[0]}, so their days to expiry are not known."
+        )
+    during = (day for day in data.listed_expiries if dates[0] <= day <= dates[-1])
+    if closed := [day for day in during if not data.calendar.is_open(day)]:
+        yield f"{name}: the market was closed on {listed(closed)}. Give the real expiry dates."
+
+
+def _dates_with_bars(data: "Data") -> list[date]:
+    return list(dates_in(data.df_bn_1m["datetime"].to_numpy()).tolist())
+
+
 def _on_the_calendar(data: "Data") -> Iterator[str]:
     calendar = data.calendar
     if isinstance(calendar, FixedHours):
@@ -100,7 +120,7 @@ def _on_the_calendar(data: "Data") -> Iterator[str]:
             "the first edition of the prompts. A run on the present edition follows NSE's calendar."
         )
         return
-    dates: list[date] = dates_in(data.df_bn_1m["datetime"].to_numpy()).tolist()
+    dates = _dates_with_bars(data)
     if years := sorted({day.year for day in dates} - calendar.years):
         yield (
             f"The calendar does not cover {listed(years)}, so it cannot tell a holiday from a "

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from app.market.session import CLOSE, OPEN, Times, day_bounds, minute_of_day
+from app.market.session import CLOSE, OPEN, Times, dates_in, day_bounds, minute_of_day
 
 # The stretches of a date in which the market trades, in minutes after midnight. Empty if closed.
 Spans = tuple[tuple[int, int], ...]
@@ -37,6 +37,10 @@ class Hours:
     def close(self) -> datetime:
         return self.parts[-1][1]
 
+    def is_trading_at(self, moment: datetime) -> bool:
+        """Whether the market trades both just before and just after that moment."""
+        return any(start < moment < end for start, end in self.parts)
+
     def minutes(self) -> Times:
         """The start of every minute in which the market trades."""
         stretches = [np.arange(start, end) for start, end in np.array(self.parts, "datetime64[m]")]
@@ -55,6 +59,15 @@ class Calendar:
     years: frozenset[int] = frozenset()  # those whose holidays are all listed
     halted: frozenset[date] = frozenset()  # dates whose hours nobody knew in advance
     inferred: Mapping[date, Spans] = field(default_factory=dict)  # see `fitted_to`
+    # The journals of releases before 0.2.0 lack the next two, so the defaults are their rules.
+    usual_for_contracts: Mapping[date, Spans] = field(default_factory=dict)  # where they differ
+    ticks_in_halts: bool = True
+
+    def for_contracts(self) -> "Calendar":
+        """The calendar of futures and options, which may close later than the index."""
+        first = min(self.usual_for_contracts, default=date.max)
+        shared = {since: spans for since, spans in self.usual.items() if since < first}
+        return replace(self, usual={**shared, **self.usual_for_contracts})
 
     def hours(self, day: date) -> Hours | None:
         """The hours of a date, or None if the market is closed."""
@@ -66,7 +79,10 @@ class Calendar:
 
     def covers(self, day: date) -> bool:
         """Whether the calendar knows this date. If not, it takes any weekday to be open."""
-        return day.year in self.years or day in self.listed
+        return self.knows_holidays_of(day.year) or day in self.listed
+
+    def knows_holidays_of(self, year: int) -> bool:
+        return year in self.years
 
     def open_days(self, first: date, last: date) -> list[date]:
         """The dates with a session, both ends included."""
@@ -94,12 +110,16 @@ class Calendar:
 
     def in_session(self, starts: Times) -> NDArray[np.bool_]:
         """Which minute bars, labelled by their start, lie within `hours_of_bars`."""
-        days = np.unique(starts.astype("datetime64[D]"))
+        days = dates_in(np.sort(starts, kind="stable"))
         minutes = [[edge for span in self._of_bars(day) for edge in span] for day in days.tolist()]
         offsets = np.array([edge for edges in minutes for edge in edges], "timedelta64[m]")
         edges = np.repeat(days, list(map(len, minutes))) + offsets
         # Opens and closes alternate, so a bar is inside if it comes after an odd number of them.
         return np.asarray(edges.astype(starts.dtype).searchsorted(starts, "right") % 2 == 1)
+
+    def keeps(self, starts: Times) -> NDArray[np.bool_]:
+        """`in_session` for a whole file's sorted bars, with the evening sessions that they show."""
+        return self.fitted_to(starts).in_session(starts)
 
     def fitted_to(self, starts: Times) -> "Calendar":
         """This calendar, with hours for the evening sessions that these sorted bars reveal.

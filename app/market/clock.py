@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.market import session
-from app.market.calendar import Calendar, Hours
+from app.market.calendar import Calendar
 from app.market.session import Times, day_bounds
 from app.models import Phase
 
@@ -46,8 +46,7 @@ def ticks_of(
     since: datetime = session.at_minute(eve, session.CLOSE)[0].item()
     ticks = []
     for first, after in zip(*day_bounds(starts), strict=True):
-        hours = calendar.hours_of_bars(starts[first].item().date())
-        for time, phase in _ticks_of_day(starts[first:after], hours, every, closing_lead):
+        for time, phase in _ticks_of_day(starts[first:after], calendar, every, closing_lead):
             if time <= now:
                 ticks.append(Tick(time, phase, since))
                 since = time
@@ -63,9 +62,11 @@ def scheduled_ticks(
 
 
 def _ticks_of_day(
-    starts: Times, hours: Hours, every: int, closing_lead: int
+    starts: Times, calendar: Calendar, every: int, closing_lead: int
 ) -> Iterator[tuple[datetime, Phase]]:
     morning: datetime = starts[0].item()
+    hours = calendar.hours_of_bars(morning.date())
+    skips_halt = morning.date() in calendar.halted and not calendar.ticks_in_halts
     closing = hours.close - timedelta(minutes=closing_lead)
     if closing <= morning:
         closing = hours.close
@@ -73,6 +74,8 @@ def _ticks_of_day(
     marks = np.arange(np.datetime64(hours.open, "s"), np.datetime64(closing, "s"), 60 * every)
     bars_seen = 0
     for mark, bars_before in zip(marks.tolist(), starts.searchsorted(marks).tolist(), strict=True):
+        if skips_halt and not hours.is_trading_at(mark):
+            continue  # an exit here would fill at a price that nobody could get
         if bars_before > bars_seen:  # with no new bar there is nothing new to decide on
             yield mark, "intrahour"
             bars_seen = bars_before

@@ -69,12 +69,8 @@ def load_prices(
 ) -> Prices:
     """`files` names inputs that lie outside `data_dir`, and `calendar_file` a user's own hours."""
     calendar = load_calendar(calendar_file, data_dir)
-
-    def in_session(starts: Times) -> NDArray[np.bool_]:
-        return calendar.fitted_to(starts).in_session(starts)
-
     paths = [files.get(name) or _find(data_dir, name) for name in ("nifty_1m", "banknifty_1m")]
-    tables = [read_bars(path, "minute", options, in_session=in_session) for path in paths]
+    tables = [read_bars(path, "minute", options, in_session=calendar.keeps) for path in paths]
     times = [table.frame["datetime"].to_numpy("datetime64[s]") for table in tables]
     shared, *rows = np.intersect1d(times[0], times[1], assume_unique=True, return_indices=True)
     if not len(shared):

@@ -28,6 +28,8 @@ def table(text):
         ("2024-01-22", "closed"),  # declared three days before
         ("2024-05-18", "09:15 to 10:00 and 11:30 to 12:30"),
         ("2021-02-24", "09:15 to 11:40 and 15:45 to 17:00"),
+        ("2020-03-13", "09:15 to 09:22 and 10:21 to 15:30"),
+        ("2020-03-23", "09:15 to 09:59 and 10:57 to 15:30"),
         ("2022-10-24", "18:15 to 19:15"),
         ("2023-11-12", "18:15 to 19:15"),
         ("2009-06-01", "09:55 to 15:30"),
@@ -35,12 +37,44 @@ def table(text):
         ("2026-07-31", "09:15 to 15:30"),
         ("2026-08-03", "09:15 to 15:15"),
         ("2026-10-02", "closed"),
+        ("2026-11-08", "18:00 to 19:00"),
         ("2026-12-07", "09:15 to 15:30"),
         ("2090-01-02", "09:15 to 15:30"),
     ],
 )
 def test_each_date_has_its_own_hours(day, expected):
     assert hours(load_calendar(), day) == expected
+
+
+@pytest.mark.parametrize(
+    ("day", "expected"),
+    [
+        ("2020-03-23", "09:15 to 09:59 and 10:57 to 15:30"),
+        ("2026-07-31", "09:15 to 15:30"),
+        ("2026-08-03", "09:15 to 15:40"),
+        ("2026-10-02", "closed"),
+        ("2026-11-08", "18:00 to 19:00"),
+        ("2026-12-07", "09:15 to 15:45"),
+    ],
+)
+def test_contracts_trade_on_after_the_index_from_august_2026(day, expected):
+    assert hours(load_calendar().for_contracts(), day) == expected
+
+
+def test_every_date_that_the_library_schedules_has_its_hours():
+    schedule = pandas_market_calendars.get_calendar("NSE").schedule(
+        "2021-01-01", "2022-12-31", tz="Asia/Kolkata"
+    )
+    theirs = schedule.apply(lambda times: times.dt.tz_localize(None)).to_numpy()
+    ours = load_calendar().bounds(schedule.index.to_numpy())
+    assert (ours == theirs.T).all()
+
+
+def test_older_rules_lack_what_was_added_since():
+    calendar = load_calendar(rules_version=2)
+    assert hours(calendar, "2020-03-13") == "09:15 to 15:30"
+    assert hours(calendar, "2026-11-08") == "closed"
+    assert calendar.halted == {date(2021, 2, 24)}
 
 
 def test_later_library_that_moves_only_the_close_is_followed(monkeypatch):
@@ -57,6 +91,8 @@ def test_later_library_that_moves_only_the_close_is_followed(monkeypatch):
 def test_year_with_no_list_of_holidays_is_not_covered():
     assert load_calendar().covers(date(2026, 12, 31))
     assert not load_calendar().covers(date(2090, 1, 2))
+    assert load_calendar().knows_holidays_of(2026)
+    assert not load_calendar().knows_holidays_of(2090)
 
 
 def test_users_table_adds_to_the_calendar_and_wins_over_it():
@@ -64,11 +100,15 @@ def test_users_table_adds_to_the_calendar_and_wins_over_it():
         "complete_years = [2090]\n"
         '[usual]\n2090-01-01 = "9:00 - 16:00"\n'
         '[days]\n2090-01-26 = "Closed"\n2024-01-22 = "10:00-11:00, 23:00-23:59"\n'
+        '[halts]\n2090-01-24 = "11:00-11:45"\n'
+        '[contracts]\n2090-01-01 = "9:00-16:30"\n'
     )
     calendar = load_calendar(data_dir=".")
     assert calendar.covers(date(2090, 6, 1))
     assert hours(calendar, "2090-01-25") == "09:00 to 16:00"
     assert hours(calendar, "2090-01-26") == "closed"
+    assert hours(calendar, "2090-01-24") == "09:00 to 11:00 and 11:45 to 16:00"
+    assert hours(calendar.for_contracts(), "2090-01-25") == "09:00 to 16:30"
     assert hours(calendar, "2024-01-22") == "10:00 to 11:00 and 23:00 to 23:59"
     assert hours(calendar, "2024-01-26") == "closed"
     assert hours(load_calendar(), "2024-01-22") == "closed"
@@ -85,6 +125,7 @@ def test_users_table_adds_to_the_calendar_and_wins_over_it():
         ('2027-01-26 = "closed"', r"under the line \[days\]"),
         ('days = ["2027-01-26"]', "on a line of its own"),
         ('[usual]\n2027-01-26 = "closed"', r"Move it under \[days\]"),
+        ('[halts]\n2027-01-27 = "14:00-15:30"', "not within that day's hours, 09:15 to 15:30"),
         ("complete_years = 2027", "complete_years is 2027"),
         ("date,hours", "is not valid TOML"),
         ("format_version = 99", "newer release"),

@@ -10,7 +10,7 @@ import pytest
 from app.dataio import load_data
 from app.engine import Engine
 from app.market.clock import ticks_of
-from app.models import TradePlan
+from app.models import Rules, TradePlan
 from app.results import load_run
 from tests.market.odd_days import bars_over, full_days
 from tests.support.markets import (
@@ -18,6 +18,7 @@ from tests.support.markets import (
     at,
     hourly_of,
     level_bars,
+    minutes,
     run,
     trade_plan,
     walk,
@@ -57,6 +58,29 @@ def test_stop_fills_in_the_session_after_the_halt_of_2021():
     bars.loc[bars["datetime"] == "2021-02-24 15:46", ["high", "close"]] = 1012.0
     trade = last_book(bars, Scripted(trade_plan("short", 1000, 900, 1010), "2021-02-24")).last_trade
     assert (trade.exit_time, trade.exit_price) == (at("2021-02-24 15:46"), 1010)
+
+
+class InAndOut:
+    """Buys at one tick and sells at the next."""
+
+    def decide(self, view):
+        if view.position:
+            return TradePlan.no_trade("")
+        return TradePlan.at_market("long", view.last_price * 2, view.last_price / 2, "")
+
+
+@pytest.mark.parametrize(("every", "delay"), [(60, 0), (5, 0), (7, 0), (5, 3), (60, 15)])
+def test_no_tick_or_fill_falls_in_a_halt_though_the_file_has_bars_there(every, delay):
+    halts = ("2020-03-13 09:22", "10:20"), ("2020-03-23 09:59", "10:56")
+    bars = bars_over(*full_days("2020-03-13", "2020-03-23"))
+    market, steps = load_data(".", {"banknifty_1m": bars}).market(), []
+    ticks = ticks_of(market.minutes.time, market.calendar, every)
+    Engine(market, InAndOut(), Rules(delay=delay)).run(ticks, steps.append)
+    fills = [change.time for step in steps for change in step.changes]
+    halted = pd.DatetimeIndex(minutes(*halts))
+    assert len(fills) >= 10
+    assert not halted.isin(fills).any()
+    assert not halted.isin([tick.time for tick in ticks]).any()
 
 
 @pytest.mark.parametrize(("day", "filled"), [("2026-07-31", True), ("2026-08-03", False)])

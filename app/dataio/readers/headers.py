@@ -100,6 +100,9 @@ def find_header(head: Sequence[Row], name: str, layout: Layout) -> Header:
         header = _header_at(head, index, layout)
         if not misses and set(PRICES) <= set(layout.required):
             header = _no_header(header.titles, index, layout) or header
+        elif layout.required == list(layout.times[:1]) and _is_date(header.titles[0]):
+            titles = [f"column {position + 1}" for position in range(len(row))]
+            header = Header(titles, {layout.times[0]: 0}, index)  # a bare list of dates
         if all(wanted in header.positions for wanted in layout.required):
             return header
         misses.append(_missing(name, header, layout))

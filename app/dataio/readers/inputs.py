@@ -1,11 +1,13 @@
 """Which reader each input needs."""
 
+from app.dataio.calendars import load_calendar
 from app.dataio.readers.bars import read_bars
+from app.dataio.readers.expiries import read_expiries
 from app.dataio.readers.reading import Table
 from app.dataio.readers.table import Source
 from app.dataio.readers.text import read_text
-from app.market import session
-from app.market.session import InSession
+from app.market.calendar import Calendar
+from app.models import RULES_VERSION
 from app.settings.reading import DEFAULTS, ReadOptions
 
 
@@ -14,19 +16,17 @@ def read_input(
     source: Source,
     options: ReadOptions = DEFAULTS,
     *,
-    in_session: InSession = session.in_session,
+    index: str = "BANKNIFTY",
+    calendar: Calendar | None = None,
+    rules_version: int = RULES_VERSION,
 ) -> Table:
-    """One of a run's inputs.
-
-    Args:
-        name: news, sentiment or transcript, or bars such as nifty_1m, nifty_hourly or nifty_daily.
-        source: A file, a folder of files, or a DataFrame.
-        options: How to read what could be read two ways.
-        in_session: Marks the minutes in which the market was open. Other minute bars are dropped.
-    """
+    """One of a run's inputs, by its name. `load_data` describes the other arguments."""
+    calendar = calendar or load_calendar(rules_version=rules_version)
     match name.rpartition("_")[2]:
+        case "expiries":
+            return read_expiries(source, options, index=index)
         case "news" | "sentiment" | "transcript" as kind:
-            return read_text(source, kind, options)
+            return read_text(source, kind, options, calendar=calendar, rules_version=rules_version)
         case "hourly" | "daily" as interval:
-            return read_bars(source, interval, options, in_session=in_session, name=name)
-    return read_bars(source, "minute", options, in_session=in_session, name=name)
+            return read_bars(source, interval, options, in_session=calendar.keeps, name=name)
+    return read_bars(source, "minute", options, in_session=calendar.keeps, name=name)

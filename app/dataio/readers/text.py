@@ -1,11 +1,16 @@
 """News, sentiment and transcripts."""
 
+import shlex
 import unicodedata
+from datetime import datetime, time, timedelta
 from typing import Literal
 
+from app.dataio.calendars import load_calendar
 from app.dataio.readers.headers import CLOCK, TIME_NAMES, Layout, key
-from app.dataio.readers.reading import Table
-from app.dataio.readers.table import Source, joined, load
+from app.dataio.readers.reading import Reading, Table
+from app.dataio.readers.table import Part, Source, joined, load
+from app.market.calendar import Calendar
+from app.models import RULES_VERSION
 from app.reporting.words import count
 from app.settings.reading import DEFAULTS, ReadOptions
 
@@ -20,7 +25,7 @@ COLUMNS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "sentiment": {
         "predicted_for": (*FOR_DAY, *TIME_NAMES),
-        "proposed_sentiment": ("sentiment",),
+        "proposed_sentiment": ("sentiment", "sentiment_score", "score", "sentiment_label"),
         "reasoning": ("reason", "rationale"),
     },
     "transcript": {
@@ -34,6 +39,9 @@ def read_text(
     source: Source,
     kind: Literal["news", "sentiment", "transcript"],
     options: ReadOptions = DEFAULTS,
+    *,
+    calendar: Calendar | None = None,
+    rules_version: int = RULES_VERSION,
 ) -> Table:
     """Rows by time, then by text, so that the file's order never shows in a prompt.
 
@@ -41,28 +49,74 @@ def read_text(
         source: A file, a folder of files, or a DataFrame.
         kind: Which input it is, and so which columns it needs.
         options: How to read what could be read two ways.
+        calendar: Gives the next trading day, for rows that are no predictions. NSE's by default.
+        rules_version: 2 takes every row for a prediction, as the releases before 0.2.0 did.
     """
     when, *texts = COLUMNS[kind]
-    optional = {CLOCK: ("time",)}
+    names = COLUMNS[kind] | {CLOCK: ("time",)}
     if kind == "news" and options.news_titles:
-        optional["title"] = ("headline",)
-    layout = Layout(COLUMNS[kind] | optional, list(optional), times=[when], midnight_is_date=True)
+        names["title"] = ("headline",)
+    layout = Layout(
+        names,
+        optional=(CLOCK, "title", "reasoning"),
+        times=[when],
+        midnight_is_date=True,
+        any_header="proposed_sentiment" if kind == "sentiment" else None,
+    )
     zone = options.text_timezone
     reading, parts = load(source, layout, options, zone, name=kind)
     if not all(part.zoned for part in parts):
         reading.how.append(f"times in {zone}, converted to India time" if zone else "India time")
+    if kind != "news" and rules_version >= 3:
+        for part in parts:
+            if not _is_prediction(part.sheet.title(when), when, layout.told(options.column)):
+                _hold_back(reading, part, when, calendar or load_calendar())
     frame = joined(parts)
+    reading.how.append(f"columns {', '.join(name for name in COLUMNS[kind] if name in frame)}")
     if "title" in frame:
         titles = frame.pop("title").fillna("")
         frame["Article_summary"] = frame["Article_summary"].combine(titles, _under_its_title)
         reading.how.append("titles put before their text")
+    if kind == "sentiment":
+        frame["reasoning"] = frame["reasoning"].fillna("") if "reasoning" in frame else ""
     if kind == "sentiment" and len(frame):
         frame["proposed_sentiment"] = frame["proposed_sentiment"].map(_label)
     frame = reading.skip(frame, (frame[texts] == "").all(axis=1), "with no text")
     if copies := frame.duplicated().sum():
         reading.note(f"dropped {count(copies, 'duplicate row')}")
-    reading.how.append(f"columns {', '.join(COLUMNS[kind])}")
     return reading.table(frame.drop_duplicates().sort_values([when, *texts]))
+
+
+def _is_prediction(header: str, when: str, layout: Layout) -> bool:
+    """Whether the header, or the user with --column, says that a row is made for its date."""
+    chosen = map(key, layout.chosen.get(when, ()))
+    return key(header).startswith(tuple(map(key, FOR_DAY))) or key(header) in chosen
+
+
+def _hold_back(reading: Reading, part: Part, when: str, calendar: Calendar) -> None:
+    """A row that is merely dated may tell of that day's close, so it waits for the next session."""
+
+    def shown_from(moment: datetime) -> datetime:
+        hours = calendar.hours(moment.date())
+        if hours and moment.time() != time.min and moment <= hours.close:
+            return moment
+        day = moment.date() + timedelta(days=1)
+        while not calendar.is_open(day):
+            day += timedelta(days=1)
+        return datetime.combine(day, time.min)
+
+    written = part.frame[when]
+    shown = written.map(shown_from).astype(written.dtype)
+    if (shown != written).any():
+        header = part.sheet.title(when)
+        cure = shlex.quote(f"{when}={header}")
+        reading.note(
+            f"the header {header!r} does not say that the rows are predictions, so a row with only "
+            "a date, or from after the close, is shown on the next trading morning. If each was "
+            f"written before its day's open, name the column {when} or add --column {cure}",
+            part.sheet,
+        )
+    part.frame = part.frame.assign(**{when: shown})
 
 
 def _under_its_title(text: str, title: str) -> str:
