@@ -11,7 +11,7 @@ from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.cli.verdict_flags import add_verdict_flags, verdict_settings
 from app.errors import InputError
 from app.paper.session import run_paper
-from app.paper.verify import NotVerified, verify
+from app.paper.verifier.verify import NotVerified, verify
 from app.reporting.words import count
 from app.settings.llm import environment
 from app.settings.paper import PaperSettings, SourceName

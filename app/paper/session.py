@@ -15,22 +15,22 @@ from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached
 from app.llm import LLMClient
 from app.logging_setup import logging_to
-from app.paper.clock import Clock, RealClock, SimulatedClock
-from app.paper.contracts import ContractIntake
-from app.paper.entries import NewCalendar
-from app.paper.inputs import Inputs, live_inputs, rehearsal_inputs
-from app.paper.intake import Intake
-from app.paper.journal import Journal
-from app.paper.known import Known
-from app.paper.loop import Loop
-from app.paper.notices import Notifier
-from app.paper.publisher import Publisher
-from app.paper.recorder import Recorder
-from app.paper.replies import JournalledReplies
-from app.paper.starting import begin, catch_up, same_scenario
-from app.paper.texts import FileIntake, RssIntake
-from app.paper.timetable import Timetable
-from app.paper.trader import Trader
+from app.paper.feed.bars import BarIntake
+from app.paper.feed.contracts import ContractIntake
+from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
+from app.paper.feed.texts import FileIntake, RssIntake
+from app.paper.journal.chain import Journal
+from app.paper.journal.entries import NewCalendar
+from app.paper.journal.recorder import Recorder
+from app.paper.journal.replies import JournalledReplies
+from app.paper.journal.state import LiveState
+from app.paper.loop.clock import Clock, RealClock, SimulatedClock
+from app.paper.loop.cycle import Loop
+from app.paper.loop.notices import Notifier
+from app.paper.loop.publisher import Publisher
+from app.paper.loop.timetable import Timetable
+from app.paper.loop.trader import Trader
+from app.paper.starting import begin, catch_up, same_setup
 from app.reporting.words import count
 from app.run.outputs import claim_directories, write_record
 from app.run.setup import RunSetup
@@ -57,22 +57,22 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         claim_directories(config.paths, stack, "rehearsal" if settings.rehearse else "forward")
         if is_new := not journal.exists():
             begin(journal, config, settings, inputs, clock)
-        known = Known.at_start(journal)
-        setup = same_scenario(config, inputs, journal, known)
+        state = LiveState.at_start(journal)
+        setup = same_setup(config, inputs, journal, state)
 
         replies = JournalledReplies(config.paths.checkpoint / REPLIES_FILE)
         stack.enter_context(replies)
         client = LLMClient(config.llm, replies, replies.gate, say) if config.may_ask else None
         decider = setup.decider(client and stack.enter_context(client))
-        book, uncommitted = catch_up(setup, journal, known, replies, decider)
+        book, uncommitted = catch_up(setup, journal, state, replies, decider)
 
         # Nothing was refused, so the run goes on.
         stack.enter_context(logging_to(config.paths.out_dir))
         if settings.rehearse:
-            clock = SimulatedClock(known.latest, settings.speed)
+            clock = SimulatedClock(state.latest, settings.speed)
             write_record(setup, setup.info)  # for the whole period, as a backtest does
         notifier.title = f"banknifty paper: {setup.info.source}"
-        recorder = Recorder(journal, known, clock, say, notifier)
+        recorder = Recorder(journal, state, clock, say, notifier)
         loop = _loop(setup, settings, inputs, clock, recorder, decider, replies, feeds)
         loop.trader.resume(book, uncommitted)
         _note_the_calendar(recorder, inputs)
@@ -109,7 +109,7 @@ def _loop(
         clock=clock,
         recorder=recorder,
         timetable=timetable,
-        bars=Intake(feed, recorder),
+        bars=BarIntake(feed, recorder),
         rss=RssIntake(feeds, recorder) if feeds else None,
         files=None if settings.rehearse else FileIntake(config, recorder),
         broker=broker,
@@ -121,12 +121,12 @@ def _loop(
 
 def _note_the_calendar(recorder: Recorder, inputs: Inputs) -> None:
     calendar = replace(inputs.feed.calendar, inferred={})
-    if calendar != recorder.known.calendar:
+    if calendar != recorder.state.calendar:
         recorder.record(NewCalendar(at=recorder.now(), calendar=calendar))
 
 
 def _introduce(recorder: Recorder, setup: RunSetup, loop: Loop) -> None:
-    known, feed, now = recorder.known, loop.timetable.feed, recorder.now()
+    state, feed, now = recorder.state, loop.timetable.feed, recorder.now()
     lines = [*setup.info.labels, *setup.info.notes]
     if isinstance(feed, ServiceFeed) and feed.source.advice:
         lines.append(feed.source.advice)
@@ -134,7 +134,7 @@ def _introduce(recorder: Recorder, setup: RunSetup, loop: Loop) -> None:
         lines.append(f"The calendar lacks the holidays of {now.year}: they will look like outages.")
     for line in lines:
         recorder.say(line)
-    doing = f"Resuming after {count(len(known.ticks), 'tick')}" if known.ticks else "Starting"
+    doing = f"Resuming after {count(len(state.ticks), 'tick')}" if state.ticks else "Starting"
     recorder.announce(f"{now:%Y-%m-%d %H:%M} {doing}, on paper: no order is placed.")
 
 

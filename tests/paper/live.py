@@ -12,7 +12,7 @@ import pytest
 
 from app.cli import main
 from app.models import TradePlan
-from app.paper.clock import SimulatedClock
+from app.paper.loop.clock import SimulatedClock
 from tests.dataio.sources.stand_in import PRICES, synthetic_bars
 from tests.support.markets import QUICK, log
 
@@ -84,7 +84,7 @@ class Live(SimulatedClock):
         with pytest.MonkeyPatch.context() as patch:
             if not reports:
                 words += QUICK
-                patch.setattr("app.paper.publisher.Publisher.refresh", lambda *_: None)
+                patch.setattr("app.paper.loop.publisher.Publisher.refresh", lambda *_: None)
             code = main(words)
         self.out, self.err = self.capsys.readouterr()
         assert code == expect, self.out + self.err

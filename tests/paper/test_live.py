@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from app.dataio.sources.source import now as unpatched_now
-from app.paper.clock import RealClock
+from app.paper.loop.clock import RealClock
 from tests.dataio.sources.stand_in import kite_error
 from tests.paper.live import (
     BRACKET,
@@ -167,7 +167,7 @@ def test_the_real_clock_wakes_when_the_wall_clock_has_jumped(monkeypatch):
         wall[0] += timedelta(hours=1)
 
     monkeypatch.setattr("app.dataio.sources.source.now", lambda: wall[0])
-    monkeypatch.setattr("app.paper.clock.time.sleep", suspended)
+    monkeypatch.setattr("app.paper.loop.clock.time.sleep", suspended)
     RealClock().sleep_until(at("10:30"))
     assert naps == [20, 20]
 

@@ -11,7 +11,7 @@ from app.checkpoint import logs
 from app.cli import main
 from app.dataio import load_data
 from app.models import TradePlan
-from app.paper.clock import SimulatedClock
+from app.paper.loop.clock import SimulatedClock
 from tests.paper import doomed
 from tests.paper.live import at
 from tests.support.markets import QUICK, log, metrics, walk, write_data
@@ -150,7 +150,7 @@ def test_a_rehearsal_cannot_be_continued_as_a_live_run(live):
 
 def test_speed_scales_the_session_and_skips_the_night(monkeypatch):
     naps = []
-    monkeypatch.setattr("app.paper.clock.time.sleep", naps.append)
+    monkeypatch.setattr("app.paper.loop.clock.time.sleep", naps.append)
     clock = SimulatedClock(at("15:29"), speed=30)
     clock.sleep_until(at("15:29:30"))
     clock.sleep_until(at("2024-03-15 09:15"))

@@ -10,8 +10,8 @@ from app.dataio.sources.feeds import MINUTE, ServiceFeed
 from app.dataio.sources.source import PRICES, Listing, Unavailable
 from app.errors import ServerError
 from app.models.instruments import Contract
-from app.paper.entries import NewExpiries, NewRows
-from app.paper.recorder import Recorder
+from app.paper.journal.entries import NewExpiries, NewRows
+from app.paper.journal.recorder import Recorder
 from app.results import Run
 from app.settings.verdict import VerdictSettings
 from app.verdict.study import Signals
@@ -20,7 +20,7 @@ from app.verdict.study import Signals
 class ContractIntake:
     def __init__(self, feed: ServiceFeed, settings: VerdictSettings, recorder: Recorder) -> None:
         self._feed, self._settings = feed, settings
-        self._recorder, self._known = recorder, recorder.known
+        self._recorder, self._state = recorder, recorder.state
         self._folder = f"{settings.trade}s_1m/"  # each day's bars are one input within it
         self._listings: dict[Contract, Listing] = {}
         self._listed_on: date | None = None
@@ -28,7 +28,7 @@ class ContractIntake:
 
     @property
     def has_bars(self) -> bool:
-        return any(name.startswith(self._folder) for name in self._known.tables)
+        return any(name.startswith(self._folder) for name in self._state.tables)
 
     def look(self, run: Run | None = None) -> None:
         """Note the broker's expiries. Given the run so far, also record the bars that it needs."""
@@ -46,29 +46,29 @@ class ContractIntake:
             self._recorder.trouble(topic, None)
 
     def _list(self) -> None:
-        now, known, trade = self._recorder.now(), self._known, self._settings.trade
+        now, state, trade = self._recorder.now(), self._state, self._settings.trade
         if self._listed_on == now.date():
             return
         self._listings = {
             Contract(
-                known.index, row.expiry, row.kind, 0.0 if row.kind == "FUT" else row.strike
+                state.index, row.expiry, row.kind, 0.0 if row.kind == "FUT" else row.strike
             ): row
-            for row in self._feed.source.listings(known.index)
+            for row in self._feed.source.listings(state.index)
             if (row.kind == "FUT") == (trade == "future")
         }
         self._listed_on = now.date()
-        earlier = known.expiries[trade]
-        since = datetime.combine(now if earlier else known.start.at, time.min)
+        earlier = state.expiries[trade]
+        since = datetime.combine(now if earlier else state.start.at, time.min)
         if new := sorted({contract.expiry for contract in self._listings} - earlier.keys()):
             self._recorder.record(
                 NewExpiries(at=now, of=trade, known_from=dict.fromkeys(new, since))
             )
 
     def _needed(self, run: Run) -> set[tuple[Contract, date]]:
-        signals, expiries = Signals.of(run), self._known.expiries[self._settings.trade]
+        signals, expiries = Signals.of(run), self._state.expiries[self._settings.trade]
         priced = [signals.own, signals.replayed, signals.mirrored, signals.rules]
         marks = Marks.of(run.trade_log)
-        return contracts_needed(self._settings, self._known.index, marks, priced, expiries)
+        return contracts_needed(self._settings, self._state.index, marks, priced, expiries)
 
     def _record_day(self, contract: Contract, day: date) -> None:
         name, now = f"{self._folder}{day}", self._recorder.now()
@@ -79,7 +79,7 @@ class ContractIntake:
             "strike": contract.strike,
         }
         last = datetime.min
-        if table := self._known.tables.get(name):
+        if table := self._state.tables.get(name):
             own = (table.frame[list(names)] == pd.Series(names)).all(axis=1)
             last = max(table.frame["datetime"][own], default=last)
         if last < close - MINUTE:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from app.errors import CheckpointError
-from app.paper.entries import Entry, Start
+from app.paper.journal.entries import Entry, Start
 from app.storage import formats
 from app.storage.files import write_atomic
 

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable
 from datetime import datetime
 
-from app.paper.clock import Clock
-from app.paper.entries import Entry, Trouble
-from app.paper.journal import Journal
-from app.paper.known import Known
-from app.paper.notices import Notifier
+from app.paper.journal.chain import Journal
+from app.paper.journal.entries import Entry, Trouble
+from app.paper.journal.state import LiveState
+from app.paper.loop.clock import Clock
+from app.paper.loop.notices import Notifier
 
 log = logging.getLogger(__name__)
 
@@ -17,20 +17,20 @@ class Recorder:
     def __init__(
         self,
         journal: Journal,
-        known: Known,
+        state: LiveState,
         clock: Clock,
         say: Callable[[str], None],
         notifier: Notifier,
     ) -> None:
-        self.journal, self.known = journal, known
+        self.journal, self.state = journal, state
         self._clock, self._say, self._notifier = clock, say, notifier
 
     def now(self) -> datetime:
         """Never before the latest entry, even if the machine's clock is set back."""
-        return max(self._clock.now(), self.known.latest)
+        return max(self._clock.now(), self.state.latest)
 
     def record(self, entry: Entry) -> None:
-        self.known.apply(self.journal.append(entry))
+        self.state.apply(self.journal.append(entry))
 
     def say(self, text: str) -> None:
         log.info("%s", text)
@@ -38,7 +38,7 @@ class Recorder:
 
     def announce(self, text: str) -> None:
         """Print it and send it, with the hash that vouches for all that is known so far."""
-        if self.known.start.mode == "rehearsal":
+        if self.state.start.mode == "rehearsal":
             text = f"Rehearsal: {text}"
         text = f"{text} [journal {self.journal.hash}]"
         self._notifier.send(text)
@@ -46,7 +46,7 @@ class Recorder:
 
     def trouble(self, topic: str, text: str | None) -> None:
         """Say what is wrong with `topic`, or with None that nothing is. Each is said once."""
-        if self.known.troubles.get(topic) != text:
+        if self.state.troubles.get(topic) != text:
             now = self.now()
             self.record(Trouble(at=now, topic=topic, text=text))
             self.announce(f"{now:%Y-%m-%d %H:%M} {topic}: {text or 'working again.'}")

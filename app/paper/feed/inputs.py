@@ -17,8 +17,8 @@ from app.dataio.sources.services import BROKERS, open_service
 from app.dataio.sources.source import Say
 from app.errors import InputError
 from app.market.bars import Bars
-from app.paper.journal import JOURNAL_DIR
-from app.paper.known import minutes_name
+from app.paper.journal.chain import JOURNAL_DIR
+from app.paper.journal.state import minutes_name
 from app.run.period import Period
 from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings

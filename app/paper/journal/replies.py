@@ -7,8 +7,8 @@ from pathlib import Path
 
 from app.errors import ServerError
 from app.llm.store import ReplyStore, StoredReply, Use
-from app.paper.entries import Reply
-from app.paper.recorder import Recorder
+from app.paper.journal.entries import Reply
+from app.paper.journal.recorder import Recorder
 
 
 class JournalledReplies(ReplyStore):
@@ -63,5 +63,5 @@ class JournalledReplies(ReplyStore):
         request, response, use = entry.request, entry.response, Use(*entry.use)
         reply = StoredReply.of(request, response, entry.seconds, entry.cached, entry.format)
         super().put(reply, use)
-        same_tick = {known for known in self._journalled if known[0].tag == use.tag}
+        same_tick = {pair for pair in self._journalled if pair[0].tag == use.tag}
         self._journalled = {*same_tick, (use, reply.key)}

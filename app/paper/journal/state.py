@@ -20,11 +20,11 @@ from app.dataio.sources.feeds import MINUTE, Bar, Open
 from app.market.bars import PRICES, Bars
 from app.market.clock import Tick, ticks_of
 from app.models import Phase
-from app.paper import entries
-from app.paper.fills import Filled
-from app.paper.growing import GrowingBars
-from app.paper.history import SERIES, load_history
-from app.paper.journal import Journal, Line
+from app.paper.journal import entries
+from app.paper.journal.chain import Journal, Line
+from app.paper.journal.fills import IndexFill
+from app.paper.journal.growing import GrowingBars
+from app.paper.journal.history import SERIES, load_history
 from app.run.setup import CLOSING_LEAD
 from app.settings.reading import inputs_of
 
@@ -47,7 +47,7 @@ def row_key(*values: object) -> str:
     return hashlib.sha256(repr(list(map(str, values))).encode()).hexdigest()[:16]
 
 
-class Known:
+class LiveState:
     def __init__(self, journal: Journal, start: entries.Start) -> None:
         self.start, self.latest = start, start.at
         self.index: str = start.config["index"]
@@ -70,12 +70,12 @@ class Known:
 
         self.ticks: list[Tick] = []
         self.missed = 0
-        self.fills: deque[Filled] = deque(maxlen=32)  # more than two ticks can have
+        self.fills: deque[IndexFill] = deque(maxlen=32)  # more than two ticks can have
         self.troubles: dict[str, str] = {}
         self._tick_hashes: dict[datetime, str] = {}
 
     @classmethod
-    def at_start(cls, journal: Journal) -> "Known":
+    def at_start(cls, journal: Journal) -> "LiveState":
         start = next(journal.read()).entry
         assert isinstance(start, entries.Start)  # the journal has checked that
         return cls(journal, start)
@@ -100,7 +100,7 @@ class Known:
                 self.ticks.append(entry.tick)
                 self.missed += entry.decision.missed
                 self._tick_hashes[entry.tick.time] = line.hash
-            case entries.Fill():
+            case entries.NewFill():
                 self.fills.append(entry.fill)
             case entries.Trouble(text=None):
                 self.troubles.pop(entry.topic, None)

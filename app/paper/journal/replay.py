@@ -8,8 +8,8 @@ from app.errors import BudgetReached, ServerError
 from app.market import View
 from app.market.clock import Tick
 from app.models import Book, Decision, Step, TradePlan
-from app.paper.entries import Answer
-from app.paper.known import Known
+from app.paper.journal.entries import Answer
+from app.paper.journal.state import LiveState
 from app.run.setup import RunSetup
 
 
@@ -23,15 +23,15 @@ class _Answering:
 
 
 def take_tick(
-    setup: RunSetup, known: Known, tick: Tick, book: Book, answer: Callable[[View], Decision]
+    setup: RunSetup, state: LiveState, tick: Tick, book: Book, answer: Callable[[View], Decision]
 ) -> Step:
     """One step of the engine, on what is known now."""
-    grown = replace(setup, market=known.data().market())
+    grown = replace(setup, market=state.data().market())
     return grown.engine(_Answering(answer)).step(tick, book)
 
 
 def retake_tick(
-    setup: RunSetup, known: Known, entry: Answer, book: Book, decider: Decider | None
+    setup: RunSetup, state: LiveState, entry: Answer, book: Book, decider: Decider | None
 ) -> Step:
     """The step that the journalled answer gives. A `decider` is asked again, and must agree."""
 
@@ -40,13 +40,13 @@ def retake_tick(
             _ask_again(decider, view, entry.decision)
         return entry.decision
 
-    return take_tick(setup, known, entry.tick, book, answer)
+    return take_tick(setup, state, entry.tick, book, answer)
 
 
-def play_since_last_tick(known: Known, book: Book) -> Desk:
-    desk, bars = Desk(book), known.minutes[known.index].bars
-    if known.ticks:
-        desk.play(bars[bars.count_before(known.ticks[-1].time) :])
+def play_since_last_tick(state: LiveState, book: Book) -> Desk:
+    desk, bars = Desk(book), state.minutes[state.index].bars
+    if state.ticks:
+        desk.play(bars[bars.count_before(state.ticks[-1].time) :])
     return desk
 
 

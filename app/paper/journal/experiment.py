@@ -9,9 +9,9 @@ from app import __version__
 from app.config import AppConfig, LLMConfig
 from app.dataio import Data
 from app.errors import CheckpointError
-from app.paper.entries import Start
-from app.paper.history import save_history
-from app.paper.journal import Journal
+from app.paper.journal.chain import Journal
+from app.paper.journal.entries import Start
+from app.paper.journal.history import save_history
 from app.run.setup import RunSetup
 from app.storage import formats
 
@@ -60,7 +60,7 @@ def another_test(journal: Journal, change: str) -> CheckpointError:
     )
 
 
-def scenario_of(start: Start, data: Data) -> RunSetup:
+def setup_of(start: Start, data: Data) -> RunSetup:
     """The same decider, from the journal alone. It has no key and no server's address."""
     settings = {**start.config, "llm": LLMConfig(**start.config["llm"])}
     setup = RunSetup.of(AppConfig(**settings), data, [])

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from app.dataio.readers import Table
-from app.paper.known import Known, time_column
+from app.paper.journal.state import LiveState, time_column
 from app.storage.files import write_atomic
 
 
@@ -16,8 +16,8 @@ class DataCopies:
         self._directory, self._calendar = directory, calendar
         self._written: dict[str, Table] = {}
 
-    def write(self, known: Known) -> None:
-        for name, table in known.inputs().items():
+    def write(self, state: LiveState) -> None:
+        for name, table in state.inputs().items():
             if self._written.get(name) is not table:
                 path = self._directory / f"{name}.parquet"
                 path.parent.mkdir(exist_ok=True)
@@ -27,9 +27,9 @@ class DataCopies:
             write_atomic(self._directory / "calendar.toml", self._calendar.read_bytes())
 
 
-def altered_copies(directory: Path, known: Known) -> Iterator[Path]:
+def altered_copies(directory: Path, state: LiveState) -> Iterator[Path]:
     """The copies that hold a row which the journal does not. A copy may lag behind it."""
-    for name, table in known.inputs().items():
+    for name, table in state.inputs().items():
         path = directory / f"{name}.parquet"
         if path.exists() and not _is_part_of(path, table.frame, time_column(name)):
             yield path

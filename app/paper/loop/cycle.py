@@ -5,15 +5,15 @@ from datetime import datetime
 
 from app.dataio.sources.feeds import MINUTE
 from app.market.clock import stamp
-from app.paper import wording
-from app.paper.clock import Clock
-from app.paper.contracts import ContractIntake
-from app.paper.intake import Intake
-from app.paper.publisher import Publisher
-from app.paper.recorder import Recorder
-from app.paper.texts import NIGHTLY, FileIntake, RssIntake
-from app.paper.timetable import SETTLE, Timetable
-from app.paper.trader import Trader
+from app.paper.feed.bars import BarIntake
+from app.paper.feed.contracts import ContractIntake
+from app.paper.feed.texts import NIGHTLY, FileIntake, RssIntake
+from app.paper.journal.recorder import Recorder
+from app.paper.loop import wording
+from app.paper.loop.clock import Clock
+from app.paper.loop.publisher import Publisher
+from app.paper.loop.timetable import SETTLE, Timetable
+from app.paper.loop.trader import Trader
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Loop:
     clock: Clock
     recorder: Recorder
     timetable: Timetable
-    bars: Intake
+    bars: BarIntake
     rss: RssIntake | None
     files: FileIntake | None
     broker: ContractIntake | None
@@ -37,20 +37,20 @@ class Loop:
             # The bars for the last tick may be late, but are not waited for overnight.
             if reached >= self.end or wake - self.timetable.ask_within - SETTLE > self.end:
                 return
-            if wake.date() > now.date() and self.recorder.known.start.mode == "forward":
+            if wake.date() > now.date() and self.recorder.state.start.mode == "forward":
                 self._say_good_night(now)
             self._sleep_until(wake)
 
     def do_what_is_due(self) -> datetime:
         """Returns the time that the bars have reached."""
-        known = self.recorder.known
-        before, reached_before = self._shown(), known.reached()
+        state = self.recorder.state
+        before, reached_before = self._shown(), state.reached()
         if self.files:
             self.files.look()
         reached = self.bars.look()
         self._check_freshness(reached)
         # Ticks that wait are taken before anything slower is done.
-        while tick := known.next_tick(min(reached, self.end)):
+        while tick := state.next_tick(min(reached, self.end)):
             self.trader.take(tick)
         if reached <= self.end:
             self.trader.watch()
@@ -58,15 +58,15 @@ class Loop:
         if self.broker:
             self.broker.look()
         hours = self.timetable.feed.hours(reached.date())
-        just_closed = hours and reached_before < hours.close <= known.reached()
+        just_closed = hours and reached_before < hours.close <= state.reached()
         if self._shown() != before or just_closed:
             self.publisher.refresh(self.trader.position)
         return reached
 
     def _shown(self) -> object:
         """What the report must be rewritten for, when it changes."""
-        known = self.recorder.known
-        return len(known.ticks), self.trader.position, dict(known.troubles)
+        state = self.recorder.state
+        return len(state.ticks), self.trader.position, dict(state.troubles)
 
     def _check_freshness(self, reached: datetime) -> None:
         expected = self.timetable.expected(self.recorder.now())
@@ -90,8 +90,8 @@ class Loop:
         self.clock.sleep_until(wake)
 
     def _say_good_night(self, now: datetime) -> None:
-        known, next_tick = self.recorder.known, self.timetable.next_tick(now)
-        if known.lateness:
-            self.recorder.say(wording.lateness_line(self.timetable.feed.name, known.lateness))
+        state, next_tick = self.recorder.state, self.timetable.next_tick(now)
+        if state.lateness:
+            self.recorder.say(wording.lateness_line(self.timetable.feed.name, state.lateness))
         when = stamp(next_tick) if next_tick else "not in the calendar"
         self.recorder.say(f"The market is closed. The next tick is {when}, India time.")

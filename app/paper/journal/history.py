@@ -12,8 +12,8 @@ import pandas as pd
 from app.dataio import Data
 from app.dataio.readers import Table
 from app.dataio.sources.feeds import MINUTE
-from app.paper.entries import StoredInput
-from app.paper.journal import Journal
+from app.paper.journal.chain import Journal
+from app.paper.journal.entries import StoredInput
 from app.storage.files import write_atomic
 
 SERIES = "series/"  # begins the name of each of the user's own series

@@ -11,13 +11,13 @@ from app.errors import ServerError
 from app.market import View
 from app.market.clock import Tick
 from app.models import Book, Change, Decision, Position, Step
-from app.paper import wording
-from app.paper.entries import Answer, Fill
-from app.paper.fills import fills_in
-from app.paper.recorder import Recorder
-from app.paper.replay import decision_of, play_since_last_tick, take_tick
-from app.paper.replies import JournalledReplies
-from app.paper.timetable import Timetable
+from app.paper.journal.entries import Answer, NewFill
+from app.paper.journal.fills import fills_in
+from app.paper.journal.recorder import Recorder
+from app.paper.journal.replay import decision_of, play_since_last_tick, take_tick
+from app.paper.journal.replies import JournalledReplies
+from app.paper.loop import wording
+from app.paper.loop.timetable import Timetable
 from app.run.setup import RunSetup
 
 
@@ -30,8 +30,8 @@ class Trader:
         recorder: Recorder,
         timetable: Timetable,
     ) -> None:
-        self._scenario, self._decider, self._replies = setup, decider, replies
-        self._recorder, self._known = recorder, recorder.known
+        self._setup, self._decider, self._replies = setup, decider, replies
+        self._recorder, self._state = recorder, recorder.state
         self._timetable = timetable
         self._checkpoint: CheckpointManager | None = None
         self._book = Book()
@@ -40,14 +40,14 @@ class Trader:
     def resume(self, book: Book, uncommitted: list[Step]) -> None:
         """Bring the checkpoint up to the journal, which a kill may have left ahead of it."""
         self._book = book
-        if self._known.ticks:
+        if self._state.ticks:
             self._commit(uncommitted)
         if uncommitted:
-            self._announce_fills(uncommitted[-1].changes, self._known.ticks[-1].since)
-        self.position = play_since_last_tick(self._known, book).position
+            self._announce_fills(uncommitted[-1].changes, self._state.ticks[-1].since)
+        self.position = play_since_last_tick(self._state, book).position
 
     def take(self, tick: Tick) -> None:
-        step = take_tick(self._scenario, self._known, tick, self._book, partial(self._answer, tick))
+        step = take_tick(self._setup, self._state, tick, self._book, partial(self._answer, tick))
         self._recorder.announce(wording.plan_line(step))
         self._announce_fills(step.changes, tick.since)
         self._commit([step])
@@ -55,9 +55,9 @@ class Trader:
 
     def watch(self) -> None:
         """Play the bars since the last tick. The next tick will log the same fills."""
-        desk = play_since_last_tick(self._known, self._book)
+        desk = play_since_last_tick(self._state, self._book)
         if desk.changes:
-            self._announce_fills(desk.changes, self._known.ticks[-1].time)
+            self._announce_fills(desk.changes, self._state.ticks[-1].time)
         self.position = desk.position
 
     def _answer(self, tick: Tick, view: View) -> Decision:
@@ -78,7 +78,7 @@ class Trader:
             with self._replies.asking(self._recorder, deadline):
                 decision = decision_of(self._decider.decide(view))
         except ServerError as error:
-            if self._known.start.mode == "rehearsal":  # its clock can wait for the server
+            if self._state.start.mode == "rehearsal":  # its clock can wait for the server
                 raise
             return _missed(str(error))
         arrived = self._recorder.now()
@@ -88,14 +88,14 @@ class Trader:
 
     def _announce_fills(self, changes: Iterable[Change], since: datetime) -> None:
         for fill in fills_in(changes, since):
-            if fill not in self._known.fills:
-                self._recorder.record(Fill(at=self._recorder.now(), fill=fill))
+            if fill not in self._state.fills:
+                self._recorder.record(NewFill(at=self._recorder.now(), fill=fill))
                 self._recorder.announce(wording.fill_line(fill))
 
     def _commit(self, steps: list[Step]) -> None:
         if self._checkpoint is None:
-            setup = replace(self._scenario, ticks=self._known.ticks)
-            self._checkpoint = setup.checkpoint(self._known)
+            setup = replace(self._setup, ticks=self._state.ticks)
+            self._checkpoint = setup.checkpoint(self._state)
             self._checkpoint.begin()
         for step in steps:
             self._checkpoint.record(step)

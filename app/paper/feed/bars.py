@@ -6,35 +6,35 @@ from app.dataio.sources.feeds import Arrivals, Bar, Feed, Open
 from app.dataio.sources.source import Unavailable
 from app.errors import BankNiftyError
 from app.market.clock import stamp
-from app.paper.entries import IgnoredBars, NewBars, Opening
-from app.paper.recorder import Recorder
+from app.paper.journal.entries import IgnoredBars, NewBars, Opening
+from app.paper.journal.recorder import Recorder
 from app.reporting.words import count
 
 CATCH_UP = timedelta(days=30)  # how far before its start a run asks for bars that it lacks
 
 
-class Intake:
+class BarIntake:
     def __init__(self, feed: Feed, recorder: Recorder) -> None:
-        self._feed, self._recorder, self._known = feed, recorder, recorder.known
+        self._feed, self._recorder, self._state = feed, recorder, recorder.state
 
     def look(self) -> datetime:
         """Take in what has arrived. Returns the time up to which the traded index is whole."""
-        known = self._known
-        traded = self._look_at(known.index)
+        state = self._state
+        traded = self._look_at(state.index)
         if traded.unfinished:
             self._take_opening(traded.unfinished)
-        if known.index != "NIFTY":
+        if state.index != "NIFTY":
             self._look_at("NIFTY")  # second, so that it is at least as fresh as the traded index
-        reached = max(known.reached(), traded.complete_until or datetime.min)
+        reached = max(state.reached(), traded.complete_until or datetime.min)
         return min(reached, self._recorder.now())
 
     def _look_at(self, index: str) -> Arrivals:
-        recorder, known = self._recorder, self._known
+        recorder, state = self._recorder, self._state
         topic = f"{self._feed.name} ({index})"
-        last = known.minutes[index].last
-        last_known = max(last.time if last else datetime.min, known.start.at - CATCH_UP)
+        last = state.minutes[index].last
+        last_state = max(last.time if last else datetime.min, state.start.at - CATCH_UP)
         try:
-            arrivals = self._feed.read(index, last_known, recorder.now())
+            arrivals = self._feed.read(index, last_state, recorder.now())
         except Unavailable as failure:
             recorder.trouble(topic, f"failed ({failure}). It is tried again until it answers.")
             return Arrivals([])
@@ -46,21 +46,21 @@ class Intake:
         return arrivals
 
     def _take_opening(self, opening: Open) -> None:
-        known = self._known
-        earlier = known.opening or known.minutes[known.index].last
+        state = self._state
+        earlier = state.opening or state.minutes[state.index].last
         if earlier is None or earlier.time.date() < opening.time.date():
             self._recorder.record(Opening(at=self._recorder.now(), open=opening))
 
     def _take(self, index: str, bars: list[Bar]) -> None:
-        recorder, known = self._recorder, self._known
-        history_end = known.history_ends.get(index, datetime.min)
-        settled = known.settled if index == known.index else datetime.min
+        recorder, state = self._recorder, self._state
+        history_end = state.history_ends.get(index, datetime.min)
+        settled = state.settled if index == state.index else datetime.min
         new: dict[datetime, Bar] = {}
         revised, late = [], []
         for bar in bars:
-            if bar.time <= history_end or (index, bar) in known.ignored:
+            if bar.time <= history_end or (index, bar) in state.ignored:
                 continue
-            first_seen = new.get(bar.time) or known.minutes[index].like(bar)
+            first_seen = new.get(bar.time) or state.minutes[index].like(bar)
             if first_seen and first_seen != bar:
                 revised.append(bar)
             elif not first_seen and bar.time < settled:

@@ -14,10 +14,10 @@ from app.dataio.readers.series import read_series
 from app.dataio.sources.rss import NewsFeeds
 from app.dataio.sources.source import Unavailable
 from app.errors import InputError
-from app.paper.entries import NewRows
-from app.paper.history import SERIES
-from app.paper.known import TIME_COLUMNS, row_key, time_column
-from app.paper.recorder import Recorder
+from app.paper.journal.entries import NewRows
+from app.paper.journal.history import SERIES
+from app.paper.journal.recorder import Recorder
+from app.paper.journal.state import TIME_COLUMNS, row_key, time_column
 
 EVERY = timedelta(minutes=5)  # between readings of the feeds
 NIGHTLY = timedelta(minutes=30)  # the same while the market is closed
@@ -84,8 +84,8 @@ class FileIntake:
         else:
             table = read_input(name, path, options)
         rows = _keyed_rows(table)
-        known = self._recorder.known
-        from_the_start = _keyed_rows(known.history[name]) if name in known.history else {}
+        state = self._recorder.state
+        from_the_start = _keyed_rows(state.history[name]) if name in state.history else {}
         added = {key: row for key, row in rows.items() if key not in from_the_start}
         _record_new(self._recorder, path.name, name, added)
 
@@ -100,7 +100,7 @@ def _record_new(
     recorder: Recorder, source: str, name: str, rows: dict[str, dict[str, Any]]
 ) -> None:
     now, column = recorder.now(), time_column(name)
-    new = {key: row for key, row in rows.items() if key not in recorder.known.row_keys[name]}
+    new = {key: row for key, row in rows.items() if key not in recorder.state.row_keys[name]}
     if new:
         timed = [{**row, column: _counts_from(name, row.get(column), now)} for row in new.values()]
         recorder.record(NewRows(at=now, source=source, input=name, keys=list(new), rows=timed))

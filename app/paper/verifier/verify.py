@@ -13,15 +13,15 @@ from app.errors import InputError
 from app.llm import LLMClient
 from app.market.clock import stamp
 from app.models import Book, Change, Step
-from app.paper import entries
-from app.paper.data_dir import altered_copies
-from app.paper.experiment import scenario_of
-from app.paper.fills import Filled, fills_in
-from app.paper.journal import BrokenChain, Journal, Line
-from app.paper.known import Known
-from app.paper.published import Published
-from app.paper.replay import Differs, play_since_last_tick, retake_tick
-from app.paper.replies import JournalledReplies
+from app.paper.journal import entries
+from app.paper.journal.chain import BrokenChain, Journal, Line
+from app.paper.journal.data_dir import altered_copies
+from app.paper.journal.experiment import setup_of
+from app.paper.journal.fills import IndexFill, fills_in
+from app.paper.journal.replay import Differs, play_since_last_tick, retake_tick
+from app.paper.journal.replies import JournalledReplies
+from app.paper.journal.state import LiveState
+from app.paper.verifier.outputs import Outputs
 from app.run.setup import RunSetup
 
 
@@ -57,31 +57,31 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
         witnessed = {line.hash: line.entry.at for line in journal.read() if line.hash in hashes}
         if unknown := [digest for digest in hashes if digest not in witnessed]:
             raise NotVerified(f"No entry of {journal.path} has the hash {unknown[0]}.")
-        known = Known.at_start(journal)
-        _require_consent(known.start, decider)
+        state = LiveState.at_start(journal)
+        _require_consent(state.start, decider)
         # Read before the journal is, so that a running process cannot put these ahead of it.
-        published = Published(out_dir)
+        outputs = Outputs(out_dir)
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             replies = JournalledReplies(Path(scratch, REPLIES_FILE))
             stack.enter_context(replies)
-            replay = _Replay(known, replies, stack)
+            replay = _Replay(state, replies, stack)
             for line in journal.read():
                 if fault := replay.fault_in(line):
                     raise NotVerified(f"{journal.path}, line {line.number}: {fault}.")
-                known.apply(line)
+                state.apply(line)
     except BrokenChain as broken:
         raise NotVerified(broken.finding) from None
     if fill := replay.unexplained_fill():
         raise NotVerified(f"The bars do not give the fill announced for {stamp(fill.time)}.")
     info = replay.setup.info if replay.setup else None
-    if difference := published.difference_from(replay.steps, info):
+    if difference := outputs.difference_from(replay.steps, info):
         raise NotVerified(difference)
     trades = sum(change.event == "exit" for step in replay.steps for change in step.changes)
-    if path := next(altered_copies(journal.directory, known), None):
+    if path := next(altered_copies(journal.directory, state), None):
         raise NotVerified(f"{path} holds rows that the journal does not.")
     labels = info.labels if info else []
-    counts = journal.length, len(known.ticks), known.missed, trades
-    return Verified(known.start, labels, *counts, journal.hash, witnessed)
+    counts = journal.length, len(state.ticks), state.missed, trades
+    return Verified(state.start, labels, *counts, journal.hash, witnessed)
 
 
 def _require_consent(start: entries.Start, decider: str | None) -> None:
@@ -95,17 +95,17 @@ def _require_consent(start: entries.Start, decider: str | None) -> None:
 
 
 class _Replay:
-    def __init__(self, known: Known, replies: JournalledReplies, stack: ExitStack) -> None:
-        self._known, self._replies, self._stack = known, replies, stack
+    def __init__(self, state: LiveState, replies: JournalledReplies, stack: ExitStack) -> None:
+        self._state, self._replies, self._stack = state, replies, stack
         self.setup: RunSetup | None = None  # made at the first tick, when there are bars
         self.steps: list[Step] = []
         self._decider: Decider | None = None
         self._book = Book()
-        self._announced: list[Filled] = []  # since the last tick
+        self._announced: list[IndexFill] = []  # since the last tick
 
     def fault_in(self, line: Line) -> str | None:
-        entry, known = line.entry, self._known
-        if entry.at < known.latest:
+        entry, state = line.entry, self._state
+        if entry.at < state.latest:
             return "its time is before that of the entry above it"
         match entry:
             case entries.NewBars():
@@ -114,44 +114,44 @@ class _Replay:
                 return "it holds a price from after its own time"
             case entries.Reply():
                 self._replies.restore(entry)
-            case entries.Fill():
+            case entries.NewFill():
                 self._announced.append(entry.fill)
             case entries.Answer():
                 return self._fault_in_answer(entry)
         return None
 
-    def unexplained_fill(self) -> Filled | None:
+    def unexplained_fill(self) -> IndexFill | None:
         """One that was announced after the last tick, and that the bars since then do not give."""
-        return self._not_among(play_since_last_tick(self._known, self._book).changes)
+        return self._not_among(play_since_last_tick(self._state, self._book).changes)
 
-    def _not_among(self, changes: list[Change]) -> Filled | None:
+    def _not_among(self, changes: list[Change]) -> IndexFill | None:
         earlier = self.steps[-1].changes if self.steps else []
         given = set(fills_in([*earlier, *changes], since=datetime.min))
         return next((fill for fill in self._announced if fill not in given), None)
 
     def _fault_in_bars(self, entry: entries.NewBars) -> str | None:
-        known = self._known
+        state = self._state
         for bar in entry.bars:
             if bar.time + MINUTE > entry.at:
                 return f"the bar of {stamp(bar.time)} had not finished by then"
-            too_late = entry.index == known.index and bar.time < known.settled
-            if too_late or known.minutes[entry.index].like(bar):
+            too_late = entry.index == state.index and bar.time < state.settled
+            if too_late or state.minutes[entry.index].like(bar):
                 return f"the bar of {stamp(bar.time)} rewrites the past"
         return None
 
     def _fault_in_answer(self, entry: entries.Answer) -> str | None:
-        known, at = self._known, stamp(entry.tick.time)
-        if entry.tick != known.next_tick(entry.asked or entry.at):
+        state, at = self._state, stamp(entry.tick.time)
+        if entry.tick != state.next_tick(entry.asked or entry.at):
             return f"{at} is not the tick that was due"
         if not entry.decision.missed and not (entry.asked and entry.decision.arrived == entry.at):
             return f"the answer of {at} does not count from when it was written"
         if self.setup is None:
-            self.setup = scenario_of(known.start, known.data())
+            self.setup = setup_of(state.start, state.data())
             config, replies = self.setup.config, self._replies
             client = LLMClient(config.llm, replies, replies.gate) if config.may_ask else None
             self._decider = self.setup.decider(client and self._stack.enter_context(client))
         try:
-            step = retake_tick(self.setup, known, entry, self._book, self._decider)
+            step = retake_tick(self.setup, state, entry, self._book, self._decider)
         except Differs as how:
             return f"when the decider is asked again at {at}, {how}"
         if fill := self._not_among(step.changes):

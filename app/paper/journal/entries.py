@@ -9,7 +9,7 @@ from app.dataio.sources.feeds import Bar, Open
 from app.market.calendar import Calendar
 from app.market.clock import Tick
 from app.models import Decision
-from app.paper.fills import Filled
+from app.paper.journal.fills import IndexFill
 
 
 class _Entry(BaseModel):
@@ -110,9 +110,9 @@ class Answer(_Entry):
     decision: Decision
 
 
-class Fill(_Entry):
+class NewFill(_Entry):
     kind: Literal["fill"] = "fill"
-    fill: Filled
+    fill: IndexFill
 
 
 class Trouble(_Entry):
@@ -133,7 +133,7 @@ Entry = Annotated[
     | NewRows
     | Reply
     | Answer
-    | Fill
+    | NewFill
     | Trouble,
     Field(discriminator="kind"),
 ]

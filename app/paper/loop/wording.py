@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from app.dataio.sources.source import one_line
 from app.market.clock import stamp
 from app.models import MarketPlan, Step
-from app.paper.fills import Filled
+from app.paper.journal.fills import IndexFill
 
 _LONGEST_REASON = 300
 
@@ -26,7 +26,7 @@ def plan_line(step: Step) -> str:
     return f"{start} {order}, from {step.effective_at:%H:%M}. {reason}".rstrip()
 
 
-def fill_line(fill: Filled) -> str:
+def fill_line(fill: IndexFill) -> str:
     start, what = f"{stamp(fill.time)} fill:", f"{fill.side} at {fill.price:.2f}"
     if fill.exit_reason:
         return f"{start} closed the {what} ({fill.exit_reason}), {fill.pnl_pct:+.2f}% before costs."

@@ -6,11 +6,11 @@ from dataclasses import replace
 from app.accounting import ContractSource
 from app.errors import InputError
 from app.models import Position
-from app.paper import wording
-from app.paper.contracts import ContractIntake
-from app.paper.data_dir import DataCopies
-from app.paper.recorder import Recorder
-from app.paper.timetable import Timetable
+from app.paper.feed.contracts import ContractIntake
+from app.paper.journal.data_dir import DataCopies
+from app.paper.journal.recorder import Recorder
+from app.paper.loop import wording
+from app.paper.loop.timetable import Timetable
 from app.results import load_run
 from app.run.outputs import write_mirrors, write_record
 from app.run.setup import RunSetup
@@ -29,7 +29,7 @@ class Publisher:
         contract_files: ContractSource,
         broker: ContractIntake | None,
     ) -> None:
-        self._scenario, self._recorder, self._known = setup, recorder, recorder.known
+        self._setup, self._recorder, self._state = setup, recorder, recorder.state
         self._timetable, self._contract_files, self._broker = timetable, contract_files, broker
         config = setup.config
         calendar = config.calendar or config.paths.data_dir / "calendar.toml"
@@ -39,7 +39,7 @@ class Publisher:
     def refresh(self, position: Position | None) -> None:
         """A rehearsal at full speed spends at most a tenth of its time on this."""
         began = time.monotonic()
-        if self._known.start.mode == "forward" or began >= self._not_before:
+        if self._state.start.mode == "forward" or began >= self._not_before:
             try:
                 self.publish(position)
             except InputError as error:
@@ -50,18 +50,18 @@ class Publisher:
 
     def publish(self, position: Position | None) -> Verdict | None:
         """None while there is nothing to price."""
-        known, config = self._known, self._scenario.config
-        if not known.ticks:
-            self._copies.write(known)
+        state, config = self._state, self._setup.config
+        if not state.ticks:
+            self._copies.write(state)
             return None
-        if known.start.mode == "forward":  # a rehearsal's record covers its whole period
-            data = known.data()
-            setup = replace(self._scenario, data=data, market=data.market(), ticks=known.ticks)
+        if state.start.mode == "forward":  # a rehearsal's record covers its whole period
+            data = state.data()
+            setup = replace(self._setup, data=data, market=data.market(), ticks=state.ticks)
             write_record(setup, setup.info)
         run = load_run(config.paths.out_dir)
         if self._broker:
             self._broker.look(run)
-        self._copies.write(known)
+        self._copies.write(state)
         if self._broker and not self._broker.has_bars:  # as in the first minute
             return None
         for note in write_mirrors(run) if config.excel else []:
@@ -76,11 +76,11 @@ class Publisher:
         )
 
     def _status(self, position: Position | None) -> LiveStatus:
-        known, now = self._known, self._recorder.now()
-        notes = [f"{topic}: {text}" for topic, text in known.troubles.items()]
-        if known.lateness and known.start.mode == "forward":
-            notes.append(wording.lateness_line(self._timetable.feed.name, known.lateness))
-        last = known.minutes[known.index].last
+        state, now = self._state, self._recorder.now()
+        notes = [f"{topic}: {text}" for topic, text in state.troubles.items()]
+        if state.lateness and state.start.mode == "forward":
+            notes.append(wording.lateness_line(self._timetable.feed.name, state.lateness))
+        last = state.minutes[state.index].last
         return LiveStatus(
             as_of=now,
             next_tick=self._timetable.next_tick(now),

@@ -1,0 +1,1 @@
+"""`paper verify`: does the journal, played again, give the results that were published?"""
