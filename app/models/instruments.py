@@ -8,11 +8,17 @@ from typing import Literal
 Kind = Literal["FUT", "CE", "PE"]  # a future, a call or a put, as NSE spells them
 
 # An index that is not listed here is known by its own name alone.
-_OTHER_NAMES = {
-    "BANKNIFTY": ("NIFTYBANK", "NSEBANK", "CNXBANK"),
+OTHER_NAMES: dict[str, tuple[str, ...]] = {
+    "BANKNIFTY": ("NIFTYBANK", "NSEBANK", "CNXBANK", "CNXBAN"),
     "NIFTY": ("NIFTY50", "NSEI", "CNXNIFTY"),
     "FINNIFTY": ("NIFTYFINSERVICE", "NIFTYFINANCIALSERVICES", "CNXFIN", "CNXFINANCE"),
+    "MIDCPNIFTY": ("NIFTYMIDSELECT",),
+    "NIFTYNXT50": ("NIFTYNEXT50",),
+    "SENSEX": ("BSESN",),
+    "BANKEX": (),
 }
+INDICES = frozenset(OTHER_NAMES)
+_EXCHANGE = "(NSE|NFO|BSE|BFO|NS|FO|INDEX|IDX|FUTIDX|OPTIDX)"
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -30,7 +36,14 @@ class Contract:
         return f"{self.index} {self.expiry} {self.strike:g} {self.kind}"
 
 
+def ticker_words(ticker: str) -> str:
+    """In capitals, with a space for each separator, and without the exchange before or after."""
+    words = re.sub(r"\.0+(?!\d)", "", ticker.upper())  # a strike may be written 48000.00
+    words = re.sub(r"(?:[^\w!&]|_)+", " ", words).strip()
+    return re.sub(f"^({_EXCHANGE} )+|( {_EXCHANGE})+$", "", words)
+
+
 def index_named(name: str) -> str:
     """NSE's symbol for a name in a file: `^NSEBANK` and `NSE:NIFTYBANK-INDEX` are BANKNIFTY."""
-    bare = re.sub(r"^NSE(_INDEX)?[:|]|-INDEX$|\.NS$|[\W_]", "", name.strip().upper())
-    return next((index for index, others in _OTHER_NAMES.items() if bare in others), bare)
+    bare = re.sub(r"\W", "", ticker_words(name))
+    return next((index for index, others in OTHER_NAMES.items() if bare in others), bare)

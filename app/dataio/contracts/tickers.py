@@ -8,9 +8,10 @@ import calendar
 import re
 from datetime import date, timedelta
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from app.models.instruments import Kind, index_named
+from app.models.instruments import OTHER_NAMES, Kind, index_named, ticker_words
 
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 KINDS: dict[str, Kind] = {
@@ -35,7 +36,7 @@ _EXPIRIES = (
     rf"{_YEAR}(?P<month>\d\d){_DAY}",  # 221103: TrueData
     rf"20{_YEAR} (?P<month>\d\d) {_DAY}",  # 2022-11-03
 )
-_STRIKE, _RIGHT = r"(?P<strike>[1-9]\d{3,4})(?:\.0+)?", "(?P<kind>CE|PE|CALL|PUT|C|P)"
+_STRIKE, _RIGHT = r"(?P<strike>[1-9]\d{3,4})", "(?P<kind>CE|PE|CALL|PUT|C|P)"
 _OPTIONS = (f"{_STRIKE} ?{_RIGHT}", f"{_RIGHT} ?{_STRIKE}")
 _FUTURE = "(?P<kind>FUT|F)"
 _SPELLINGS = [
@@ -45,6 +46,11 @@ _SPELLINGS = [
     for spelling in (f"{expiry} ?{rest}", f"{rest} {expiry}")
 ] + [re.compile(option) for option in _OPTIONS]
 _ROLLING = re.compile(r"I{1,3}|F[123]|[123]!|FUT|FUTURES?")  # BANKNIFTY-I is always the nearest
+# An index's name may have separators inside it, as in NIFTY BANK. The longest name is tried first.
+_NAMES = sorted(chain(OTHER_NAMES, *OTHER_NAMES.values()), key=len, reverse=True)
+_KNOWN_INDEX = re.compile(rf"({'|'.join(map(' ?'.join, _NAMES))})(\b|(?<=\D)(?=\d))")
+# A stock's may begin with digits, as 360ONE does. In 48000CE and 25JAN24 they are no name.
+_ANY_NAME = re.compile(rf"(\d+(?!({'|'.join([*MONTHS, *KINDS])}|[OND])(\b|\d)))?[A-Z&]+")
 
 
 class Ticker(NamedTuple):
@@ -59,10 +65,10 @@ class Ticker(NamedTuple):
 @lru_cache(maxsize=100_000)
 def split(text: str) -> tuple[str, tuple[Ticker, ...]]:
     """The underlying, or "" if none is named, and each way to read the rest of the ticker."""
-    text = re.sub(r"^(NSE|NFO|NSE_FO)[:|]|\.(NFO|NSE)$", "", text.strip().upper())
-    underlying, rest = re.findall(r"(?s)^([A-Z&]*)(.*)", text)[0]
+    words = ticker_words(text)
+    named = _KNOWN_INDEX.match(words) or _ANY_NAME.match(words)
+    underlying, rest = (named[0], words[named.end() :].strip()) if named else ("", words)
     underlying = underlying.removesuffix("WK")  # some vendors mark a weekly contract so
-    rest = re.sub(r"[\s_-]+", " ", rest).strip()
     if _ROLLING.fullmatch(rest):
         return index_named(underlying), (Ticker("FUT"),)
     matches = (spelling.fullmatch(rest) for spelling in _SPELLINGS)

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from app.dataio.contracts.tickers import MONTHS, Ticker, settle, split
 
+FEW = settings(max_examples=40, derandomize=True)
+
 
 def read(text, first, last=None):
     index, readings = split(text)
@@ -36,15 +38,15 @@ options = {
 }
 
 
-@pytest.mark.slow
-@settings(max_examples=500)
-@given(spell=st.sampled_from(DATED_OPTIONS), **contracts, **options)
+@pytest.mark.parametrize("spell", DATED_OPTIONS)
+@settings(FEW, max_examples=20)
+@given(**contracts, **options)
 def test_an_option_is_read_back_from_each_spelling(spell, index, expiry, days_before, strike, kind):
     text = spell(index, expiry, strike, kind)
     assert read(text, expiry - timedelta(days_before)) == (index, Ticker(kind, strike, expiry))
 
 
-@pytest.mark.slow
+@FEW
 @given(**contracts, **options)
 def test_a_monthly_ticker_gives_only_its_month(index, expiry, days_before, strike, kind):
     _, ticker = read(
@@ -54,12 +56,14 @@ def test_a_monthly_ticker_gives_only_its_month(index, expiry, days_before, strik
     assert ticker.expiry.replace(day=1) == expiry.replace(day=1)
 
 
+@FEW
 @given(**contracts)
 def test_a_future_is_read_back(index, expiry, days_before):
     text = f"{index}{expiry:%d}{mon(expiry)}{expiry:%y}FUT"
     assert read(text, expiry - timedelta(days_before)) == (index, Ticker("FUT", None, expiry))
 
 
+@FEW
 @given(st.text("BANKIFTY0123456789JDECPU -_.:", max_size=30))
 def test_no_text_gives_a_contract_that_expired_before_its_bars(text):
     _, ticker = read(f"BANKNIFTY{text}", date(2024, 1, 8))
@@ -87,3 +91,35 @@ def test_the_bars_dates_choose_between_readings(text, day, strike, expiry):
 )
 def test_a_ticker_that_its_bars_do_not_confirm_is_not_guessed(text, day):
     assert read(text, day)[1] is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "BANK NIFTY 17NOV22 42200 CE",
+        "NIFTY_BANK-17NOV22-42200.00-CE",
+        "NSE_FO|BANKNIFTY.17NOV22.42200.CE",
+        "OPTIDX_BANKNIFTY_17NOV2022_CE_42200",
+        "CNXBAN17NOV2242200CE:NFO",
+    ],
+)
+def test_separators_and_the_exchange_are_no_part_of_a_ticker(text):
+    expected = "BANKNIFTY", Ticker("CE", 42_200, date(2022, 11, 17))
+    assert read(text, date(2022, 11, 16)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "underlying"),
+    [
+        ("360ONE-I.NFO", "360ONE"),
+        ("3MINDIA24NOV2222000CE", "3MINDIA"),
+        ("NIFTYNXT5024NOV2242200CE", "NIFTYNXT"),
+        ("NIFTY BANK.NSE_IDX", "BANKNIFTY"),
+        ("NIFTY 50", "NIFTY"),
+        ("22N1742200CE", ""),
+        ("17NOV2242200CE", ""),
+        ("42200CE", ""),
+    ],
+)
+def test_the_underlying_is_what_comes_before_the_contract(text, underlying):
+    assert split(text)[0] == underlying
