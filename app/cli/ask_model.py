@@ -17,10 +17,10 @@ from app.dataio import Data
 from app.errors import InputError, InvalidReply, ServerError
 from app.llm import LLMClient
 from app.llm.budget import cost_at
-from app.llm.completion import Completion
+from app.llm.context import WORDS_ADDED
 from app.llm.failures import Cause, ModelServerError
 from app.llm.store import ReplyStore, StoredReply
-from app.llm.tokens import Usage
+from app.llm.tokens import fewest_prompt_tokens
 from app.market.clock import Tick
 from app.reporting.terminal import table_lines
 from app.run.dry_run import Question, longest_question
@@ -100,7 +100,7 @@ def _examine(llm: LLMConfig, question: Question) -> Iterator[Finding]:
     ):
         while True:
             try:
-                with LLMClient(llm, store) as client:
+                with LLMClient(llm, store, note=print) as client:
                     yield from _ask(client, store, llm, question)
                 return
             except ModelServerError as error:
@@ -139,10 +139,10 @@ def _ask(
     except InvalidReply as invalid:
         fault = str(invalid)
     reply = list(store.replies())[-1]  # a check of the context would be stored before it
-    completion = Completion.from_body(reply.response)
+    completion = reply.completion
 
     yield from _accepted(llm, before=REPLY)
-    yield _context(client, reply, completion)
+    yield _context(client, reply)
     if completion.cut_off:
         cure = "Raise --max-tokens or the model's context, or turn its thinking off."
         yield Finding(REPLY, False, f"It was cut off before its end. {cure}")
@@ -170,12 +170,16 @@ def _accepted(llm: LLMConfig, before: str) -> Iterator[Finding]:
             yield Finding(topic, True, passed[topic])
 
 
-def _context(client: LLMClient, reply: StoredReply, completion: Completion) -> Finding:
+def _context(client: LLMClient, reply: StoredReply) -> Finding:
     if not reply.prompt_tokens:
         return Finding(CONTEXT, True, "accepted, but with no count of tokens to show a cut prompt")
     whole = f"all {reply.prompt_tokens:,} tokens were read"
-    if not completion.from_ollama:  # the others refuse what does not fit, and charge for a try
-        return Finding(CONTEXT, True, whole)
+    if not reply.completion.from_ollama:  # others charge, so only a low count is checked
+        fewest = fewest_prompt_tokens(json.loads(reply.request))
+        if reply.prompt_tokens >= fewest or client.context.has_room(reply, WORDS_ADDED):
+            return Finding(CONTEXT, True, whole)
+        cut = f"The server read {reply.prompt_tokens:,} tokens, of at least {fewest:,}."
+        return Finding(CONTEXT, False, f"{cut} {Cause.CONTEXT.value}")
     if client.context.has_room(reply, _ROOM):
         return Finding(CONTEXT, True, f"{whole}, with room for {_ROOM:,} more")
     return Finding(
@@ -204,8 +208,7 @@ def _reply(llm: LLMConfig, reply: StoredReply, fault: str | None) -> str:
     if reply.completion_tokens:
         text = f"{reply.completion_tokens:,} tokens {text}"
     if llm.price_in is not None:
-        usage = Usage(reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens)
-        text += f"; it cost {cost_at(llm, usage):.4g}"
+        text += f"; it cost {cost_at(llm, reply.completion.usage):.4g}"
     if fault:
         text += f". A run would ask again, because {fault}"
     return text

@@ -42,6 +42,8 @@ class StandIn:
         check: Callable[[Schema], str | None] | None = None,
         reasks: int | None = None,
         step: int = 0,
+        model: str | None = None,
+        seed: int | None = None,
     ) -> Schema:
         """The same messages always get the same reply."""
         prompt = "\n".join(message["content"] for message in messages)

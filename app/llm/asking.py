@@ -30,6 +30,8 @@ class Asker(Protocol):
         check: Callable[[Schema], str | None] | None = None,
         reasks: int | None = None,
         step: int = 0,
+        model: str | None = None,
+        seed: int | None = None,
     ) -> Schema:
         """The first usable reply. Raises InvalidReply when the model runs out of tries.
 
@@ -40,6 +42,8 @@ class Asker(Protocol):
             check: returns what is wrong with a reply that fits, or None.
             reasks: how often to ask again. None takes the settings' number.
             step: the number of this question among those with the same tag.
+            model: another model of the same server. None takes the settings' own.
+            seed: another sampling seed, likewise.
         """
 
 
@@ -61,12 +65,14 @@ class Reasker(ABC):
         check: Callable[[Schema], str | None] | None = None,
         reasks: int | None = None,
         step: int = 0,
+        model: str | None = None,
+        seed: int | None = None,
     ) -> Schema:
         """See `Asker.ask`."""
         for attempt in range(1 + (self._config.reasks if reasks is None else reasks)):
-            request = build_request(self._config, messages, schema)
+            request = build_request(self._config, messages, schema, model, seed)
             reply = self._reply(request, Use(tag, step, schema.__name__, attempt))
-            completion = Completion.from_body(reply.response)
+            completion = reply.completion
             try:
                 answer = completion.parse(schema, as_first_release=reply.format == 1)
                 if reply.format == 1:

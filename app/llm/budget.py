@@ -3,11 +3,10 @@
 import contextlib
 import json
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from app.errors import BudgetReached
-from app.llm.completion import Completion
+from app.errors import BudgetReached, InputError
 from app.llm.request import Request
 from app.llm.store import StoredReply
 from app.llm.tokens import Usage, cost_of, estimate_prompt_tokens, estimate_tokens
@@ -22,7 +21,8 @@ class Budget:
     def __init__(self, config: LLMConfig, stored: Iterable[StoredReply]) -> None:
         self._config = config
         self._changed = threading.Condition()
-        self._calls, self._spent, self._dearest = 0, 0.0, 0.0
+        self._calls, self._spent = 0, 0.0
+        self._dearest = defaultdict[str, float](float)  # each model's dearest call so far
         self._held: list[float] = []  # for each call that is out, the most that it can cost
         self._calls_by_tag = Counter[str]()
         if config.has_budget:
@@ -31,19 +31,27 @@ class Budget:
                     self.charge(reply)
 
     @contextlib.contextmanager
-    def permit(self, request: Request, tag: str) -> Iterator[None]:
-        """Hold room for one call while it is out. Raises BudgetReached if there is none."""
-        if not self._config.has_budget:
+    def reserve(self, request: Request, tag: str) -> Iterator[None]:
+        """Set aside room for one call while it is out. Raises BudgetReached if there is none."""
+        config, model = self._config, request["model"]
+        if not config.has_budget:
             yield
             return
-        sent, reply_limit = estimate_prompt_tokens(request), self._config.reply_limit
+        if config.max_cost is not None and not config.has_prices_for(model):
+            raise InputError(
+                f"--max-cost needs the prices of {model}, which the decider asks at {tag}. "
+                f"Pass --model-price {model}=IN,OUT (a million tokens)."
+            )
+        sent = estimate_prompt_tokens(request)
+        at_first = cost_at(config, Usage(sent, config.reply_limit or 0), model)
+        at_most = cost_at(config, Usage(sent, config.reply_limit or LONGEST_REPLY, 0, sent), model)
         with self._changed:
             # Calls that are out may cost less than is held for them, so wait and see.
-            while reason := self._refusal(self._dearest or self._cost(sent, reply_limit or 0)):
+            while reason := self._refusal(self._dearest[model] or at_first):
                 if not self._held:
                     raise BudgetReached(f"{reason} Raise it and run again to go on.")
                 self._changed.wait()
-            worst = max(self._dearest, self._cost(sent, reply_limit or LONGEST_REPLY))
+            worst = max(self._dearest[model], at_most)
             self._held.append(worst)
             self._calls_by_tag[tag] += 1
         try:
@@ -54,18 +62,18 @@ class Budget:
                 self._changed.notify_all()
 
     def charge(self, reply: StoredReply) -> None:
+        request, completion = json.loads(reply.request), reply.completion
+        model, to_cache = request["model"], completion.usage.cache_write_tokens
         # A server that counts no tokens must not make the limit unreachable.
-        usage = Usage(
-            reply.prompt_tokens or estimate_prompt_tokens(json.loads(reply.request)),
-            reply.completion_tokens or estimate_tokens(Completion.from_body(reply.response).text),
-            reply.cached_tokens,
-        )
+        sent = reply.prompt_tokens or estimate_prompt_tokens(request)
+        written = reply.completion_tokens or estimate_tokens(completion.text)
+        cost = cost_at(self._config, Usage(sent, written, reply.cached_tokens, to_cache), model)
+        # The next prompt may miss the server's cache, and be written to it whole.
+        uncached = cost_at(self._config, Usage(sent, written, 0, sent if to_cache else 0), model)
         with self._changed:
             self._calls += 1
-            self._spent += cost_at(self._config, usage)
-            # The next prompt may miss the server's cache.
-            in_full = self._cost(usage.prompt_tokens, usage.completion_tokens)
-            self._dearest = max(self._dearest, in_full)
+            self._spent += cost
+            self._dearest[model] = max(self._dearest[model], uncached)
 
     def affords(self, ticks: int) -> bool:
         """Whether so many more ticks would fit, even if each took many calls, and dear ones."""
@@ -78,7 +86,8 @@ class Budget:
             calls = ticks * max([2 + config.reasks, *self._calls_by_tag.values()])
             if config.max_calls is not None and self._calls + calls > config.max_calls:
                 return False
-            return config.max_cost is None or self._spent + calls * self._dearest <= config.max_cost
+            dearest = max(self._dearest.values())
+            return config.max_cost is None or self._spent + calls * dearest <= config.max_cost
 
     def _refusal(self, expected: float) -> str | None:
         max_calls, max_cost = self._config.max_calls, self._config.max_cost
@@ -90,10 +99,9 @@ class Budget:
             )
         return None
 
-    def _cost(self, prompt_tokens: int | None, completion_tokens: int | None) -> float:
-        return cost_at(self._config, Usage(prompt_tokens, completion_tokens))
 
-
-def cost_at(config: LLMConfig, usage: Usage) -> float:
-    """What `usage` costs at the prices of `config`, which are 0 where it has none."""
+def cost_at(config: LLMConfig, usage: Usage, model: str | None = None) -> float:
+    """What `usage` costs at the model's own prices, or else at the run's, or else 0."""
+    if model in config.model_prices:
+        return cost_of(usage, *config.model_prices[model])
     return cost_of(usage, config.price_in or 0, config.price_out or 0, config.price_cached)

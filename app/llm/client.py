@@ -1,11 +1,12 @@
 """Where a run's replies come from: its own store, else the shared cache, else the server.
 
-Every reply is stored before it is used, and bought once.
+Every reply is stored before it is used, so no request is sent twice.
 """
 
 import contextlib
 import json
 import logging
+import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -17,7 +18,7 @@ from app.llm.cache import SharedCache
 from app.llm.context import ContextWatch
 from app.llm.database import Note
 from app.llm.failures import Cause
-from app.llm.request import Request, key_of
+from app.llm.request import Request, fields_that_openai_refuses, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.llm.tokens import estimate_prompt_tokens
 from app.llm.transport import ChatTransport
@@ -37,6 +38,8 @@ class LLMClient(Reasker):
         store: the run's own replies.
         gate: is entered around each request to the server.
         note: is told what the user should know, such as why the run is waiting.
+        seconds_left: gives the time until a deadline. After it, no reply is awaited and no
+            request is sent.
     """
 
     def __init__(
@@ -45,18 +48,23 @@ class LLMClient(Reasker):
         store: ReplyStore,
         gate: Gate = contextlib.nullcontext,
         note: Note = log.warning,
+        seconds_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
         super().__init__(config)
         self._store, self._gate, self._note = store, gate, note
+        self._seconds_left = seconds_left
         self._cache: SharedCache | None = None
+        self._schemas_seen: set[str] = set()
         self.context = ContextWatch(self._send_probe)
         with contextlib.ExitStack() as opened:
             store.verify()  # now, so that nothing more is paid into a damaged file
             if config.cache:
-                self._cache = SharedCache(config.cache, config.replay, config.timeout, note)
+                self._cache = SharedCache(config.cache, config.replay, note)
                 opened.enter_context(self._cache.store).verify()
             self.budget = Budget(config, store.replies())
-            self._transport = opened.enter_context(contextlib.closing(ChatTransport(config)))
+            self._transport = ChatTransport(config, seconds_left)
+            opened.callback(self._transport.close)
+            self._warn_of_stored_failures()
             self._opened = opened.pop_all()
 
     def __enter__(self) -> "LLMClient":
@@ -81,26 +89,49 @@ class LLMClient(Reasker):
             )
         self._note(f"{loss}. The bill and the report leave them out.")
 
+    def _warn_of_stored_failures(self) -> None:
+        if failures := sum(reply.completion.server_failed for reply in self._store.replies()):
+            self._note(
+                f"This run took {count(failures, 'error')} of the server for the model's reply, "
+                "and its ticks stay as they were logged. To ask those questions again, start a "
+                f"new --out-dir with --cache {self._store.path}."
+            )
+
+    def _warn_of_refused_fields(self, request: Request, name: str) -> None:
+        if self._config.response_format != "json_schema" or name in self._schemas_seen:
+            return
+        self._schemas_seen.add(name)
+        schema = request.get("response_format") or {}  # --extra-body may have replaced it
+        schema = schema.get("json_schema", {}).get("schema", {})
+        if fields := list(fields_that_openai_refuses(schema, name)):
+            self._note(
+                f"Warning: OpenAI refuses a schema with a tuple, a set or a dict, as in "
+                f"{', '.join(fields)}. For its models, use a list or a pydantic class there, or "
+                "pass --response-format json_object."
+            )
+
     def _reply(self, request: Request, use: Use) -> StoredReply:
         key, cache = key_of(request), self._cache
-        with cache.sole_buyer(key) if cache else contextlib.nullcontext():
+        longest_wait = min(self._config.timeout, self._seconds_left())
+        with cache.locked(key, longest_wait) if cache else contextlib.nullcontext():
             reply = self._store.get(key)
             if reply is None and cache:
-                reply = cache.borrow(key)
+                reply = cache.get(key)
             if reply is None:
-                reply = self._buy(request, use.tag)
+                reply = self._from_server(request, use)
             self._store.put(reply, use)
             if cache:
-                cache.share(reply)
+                cache.put(reply)
         return reply
 
-    def _buy(self, request: Request, tag: str) -> StoredReply:
+    def _from_server(self, request: Request, use: Use) -> StoredReply:
         if self._config.replay:
             raise InputError(
-                f"{self._config.cache} has no reply for {tag}. Use the data, model and settings "
-                "of the run that filled it, or leave --replay out to ask the server."
+                f"{self._config.cache} has no reply for {use.tag}. Use the data, model and "
+                "settings of the run that filled it, or leave --replay out to ask the server."
             )
-        with self.budget.permit(request, tag):
+        self._warn_of_refused_fields(request, use.schema)
+        with self.budget.reserve(request, use.tag):
             reply = self._send(request)
             if self.context.was_cut(reply):  # so it answers another question, and is not kept
                 sent = estimate_prompt_tokens(request)

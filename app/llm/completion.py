@@ -13,7 +13,14 @@ from app.llm.tokens import Usage
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _MOST_TOKENS = 10**9  # a larger count is a server's slip, such as -1 sent as 2^64 - 1
-_FILTER_CODES = ("content_filter", "content_policy_violation")
+# Of Azure, OpenAI (two) and Alibaba. OpenRouter and DeepSeek give only words.
+_FILTER_CODES = (
+    "content_filter",
+    "content_policy_violation",
+    "invalid_prompt",
+    "data_inspection_failed",
+)
+_FILTER_WORDS = ("moderation", "content exists risk")
 
 
 @dataclass(frozen=True)
@@ -21,18 +28,21 @@ class Completion:
     text: str
     usage: Usage
     fault: str | None = None  # what rules it out before its text is read
+    thinking: str = ""  # the reasoning field
     is_reasoning: bool = False  # there was no content, so `text` is the reasoning field
     cut_off: bool = False  # it reached the limit on tokens
+    rejected: bool = False  # an error about this one question, so a run can go on
     filtered: bool = False  # the server would not show the prompt to the model
+    server_failed: bool = False  # the body is no reply at all. Earlier releases stored some
     unfinished: bool = False  # the server failed while the model was writing
     from_ollama: bool = False
 
     @classmethod
     def from_body(cls, body: str) -> "Completion":
         """Servers differ in what they leave out, so no field is taken for granted."""
-        document = _object(json.loads(body))
+        document = _document(body)
         choices, usage = document.get("choices"), _usage(_object(document.get("usage")))
-        if not choices and (rejection := _rejection(_object(document.get("error")), usage)):
+        if not choices and (rejection := _rejection(error_in(body), usage)):
             return rejection
         choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
         message, ending = _object(choice.get("message")), choice.get("finish_reason")
@@ -45,13 +55,18 @@ class Completion:
             fault = "the reply was cut off before its end, so it must be shorter"
         elif not (content or reasoning):
             fault = "the reply was empty"
+        unfinished = ending in ("error", "insufficient_system_resource")
+        # Gemini leaves the message out where a filter or the limit on tokens ended the reply.
+        answered = bool(message) or str(ending).startswith(("content_filter", "length"))
         return cls(
             content or reasoning or refusal,
             usage,
             fault,
+            reasoning,
             is_reasoning=not content,
             cut_off=ending == "length",
-            unfinished=ending in ("error", "insufficient_system_resource"),
+            server_failed=unfinished or not answered,
+            unfinished=unfinished,
             from_ollama=document.get("system_fingerprint") == "fp_ollama",
         )
 
@@ -71,22 +86,41 @@ class Completion:
             raise InvalidReply("; ".join(map(_violation, error.errors()[:5]))) from None
 
 
-def is_rejection(body: str) -> bool:
-    """Whether an error is about this one question or its answer, so that a run can go on."""
-    if not is_json(body):
-        return False
-    error = _object(_object(json.loads(body)).get("error"))
-    return _rejection(error, Usage(None, None)) is not None
+def error_in(body: str) -> dict[str, Any]:
+    """A failed request's `message` and `code`, wherever its server puts them."""
+    document = _document(body)
+    error = document.get("error")
+    if isinstance(error, dict):
+        return error
+    return {**document, "message": error or document.get("message") or document.get("detail")}
+
+
+def storable(text: str) -> str:
+    """Half a surrogate pair is legal in Python and in JSON, but no file or request can hold it."""
+    return text.encode(errors="replace").decode()
+
+
+def _document(body: str) -> dict[str, Any]:
+    try:
+        document = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    if isinstance(document, list) and document:  # Gemini's errors
+        return {"error": _object(document[0]).get("error")}
+    return _object(document)
 
 
 def _rejection(error: dict[str, Any], usage: Usage) -> Completion | None:
     if error.get("code") == "json_validate_failed":  # Groq
-        return Completion(_text(error.get("failed_generation")), usage, NOT_JSON)
+        return Completion(_text(error.get("failed_generation")), usage, NOT_JSON, rejected=True)
     message = _text(error.get("message"))
-    moderated = "moderation" in message.lower() or "flagged_input" in _object(error.get("metadata"))
-    if error.get("code") in _FILTER_CODES or moderated:  # Azure; OpenRouter
+    if (
+        error.get("code") in _FILTER_CODES
+        or any(words in message.lower() for words in _FILTER_WORDS)
+        or "flagged_input" in _object(error.get("metadata"))
+    ):
         fault = "a refusal: the server's content filter stopped the prompt"
-        return Completion(message, usage, fault, filtered=True)
+        return Completion(message, usage, fault, rejected=True, filtered=True)
     return None
 
 
@@ -94,17 +128,23 @@ def _usage(counts: dict[str, Any]) -> Usage:
     prompt, written = _count(counts.get("prompt_tokens")), _count(counts.get("completion_tokens"))
     if prompt is None:
         return Usage(None, written)
+    details = _object(counts.get("prompt_tokens_details"))
     cached = (
-        _count(_object(counts.get("prompt_tokens_details")).get("cached_tokens"))
+        _count(details.get("cached_tokens"))
         or _count(counts.get("prompt_cache_hit_tokens"))  # DeepSeek
         or _count(counts.get("cache_read_input_tokens"))  # gateways to Anthropic
     )
-    if cached and cached > prompt:  # this server counts the cached part apart
-        return Usage(prompt + cached, written, cached)
+    to_cache = (
+        _count(details.get("cache_write_tokens"))
+        or _count(counts.get("cache_creation_input_tokens"))  # gateways to Anthropic
+        or 0
+    )
+    if max(cached or 0, to_cache) > prompt:  # this server counts the cache's parts apart
+        return Usage(prompt + (cached or 0) + to_cache, written, cached, to_cache)
     total = _count(counts.get("total_tokens")) or 0
     if total > prompt + (written or 0):  # Gemini counts thinking in the total alone
         written = total - prompt
-    return Usage(prompt, written, cached)
+    return Usage(prompt, written, cached, to_cache)
 
 
 def _violation(error: Any) -> str:
@@ -137,5 +177,4 @@ def _object(value: Any) -> dict[str, Any]:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         value = "".join(str(_object(part).get("text", "")) for part in value)
-    # Half a surrogate pair is legal in JSON but cannot be stored or sent back.
-    return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
+    return storable(value).strip() if isinstance(value, str) else ""

@@ -3,6 +3,9 @@
 A low count of prompt tokens is only a sign: a tokenizer may be efficient, and some servers leave
 out what they had cached. So the prompt is sent again with words added. If the count grows with
 them, nothing was cut.
+
+Ollama before September 2026 counts a model's thinking as part of the prompt (ollama/ollama#14957).
+So after thinking, both counts come from requests for one token, which leave no room to think.
 """
 
 import json
@@ -10,52 +13,61 @@ import secrets
 import threading
 from collections.abc import Callable
 
-from app.llm.completion import Completion
 from app.llm.request import Request
 from app.llm.store import StoredReply
-from app.llm.tokens import estimate_prompt_tokens, fewest_prompt_tokens
+from app.llm.tokens import estimate_prompt_tokens, estimate_tokens, fewest_prompt_tokens
 
-_WORDS_ADDED = 64
+WORDS_ADDED = 64
+# A paid server's count is checked when it is below this share of the fewest tokens possible.
+_SUSPECT_SHARE = 0.6
 
 
 class ContextWatch:
-    """Threads may share one. `send` buys the reply to a request."""
+    """Threads may share one. `send` gives the server's reply to a request."""
 
     def __init__(self, send: Callable[[Request], StoredReply]) -> None:
         self._send = send
         self._lock = threading.Lock()
-        self._known_to_fit = 0  # the largest prompt that was shown to be read whole, as estimated
+        # For each model, the estimated size of the largest prompt that it was shown to read whole.
+        self._known_to_fit: dict[str, int] = {}
 
     def was_cut(self, reply: StoredReply) -> bool:
         if not _looks_cut(reply):
             return False
+        request = json.loads(reply.request)
         with self._lock:
-            size = estimate_prompt_tokens(json.loads(reply.request))
-            return size > self._known_to_fit and not self.has_room(reply, _WORDS_ADDED)
+            fits = estimate_prompt_tokens(request) <= self._known_to_fit.get(request["model"], 0)
+            return not (fits or self.has_room(reply, WORDS_ADDED))
 
     def has_room(self, reply: StoredReply, words: int) -> bool:
-        """Whether the server reads the prompt of `reply` and so many more words. It is one call."""
-        request = _padded(json.loads(reply.request), words)
-        if Completion.from_body(reply.response).from_ollama:
+        """Whether the server reads the prompt of `reply` and so many more words."""
+        completion, request = reply.completion, json.loads(reply.request)
+        before = reply.prompt_tokens
+        if completion.from_ollama:
             request["max_tokens"] = 1
-        counted = self._send(request).prompt_tokens
+            if completion.thinking:
+                before = self._send(_padded(request, 0)).prompt_tokens
+        longer = _padded(request, words)
+        after = self._send(longer).prompt_tokens
         # Each word is a token, give or take a few where the words join the prompt.
-        if counted and counted < (reply.prompt_tokens or 0) + words - 8:
+        if after and after < (before or 0) + words - 8:
             return False
-        self._known_to_fit = max(self._known_to_fit, estimate_prompt_tokens(request))
+        known = self._known_to_fit.get(request["model"], 0)
+        self._known_to_fit[request["model"]] = max(known, estimate_prompt_tokens(longer))
         return True
 
 
 def _looks_cut(reply: StoredReply) -> bool:
-    counted = reply.prompt_tokens
+    counted, completion = reply.prompt_tokens, reply.completion
     if not counted:
         return False
     fewest = fewest_prompt_tokens(json.loads(reply.request))
     # Ollama drops whole messages, or keeps as many tokens as its context holds, or half as many.
-    if Completion.from_body(reply.response).from_ollama:
-        return counted < fewest or _is_near_a_multiple(counted, 256, 500)
+    if completion.from_ollama:
+        thinking = estimate_tokens(completion.thinking)
+        return counted - thinking < fewest or _is_near_a_multiple(counted, 256, 500)
     # Elsewhere the second request costs money, so it takes a stronger sign.
-    return counted < fewest / 3 or (counted < fewest and _is_near_a_multiple(counted, 256))
+    return counted < fewest * (1 if _is_near_a_multiple(counted, 256) else _SUSPECT_SHARE)
 
 
 def _is_near_a_multiple(count: int, *units: int) -> bool:
@@ -63,9 +75,9 @@ def _is_near_a_multiple(count: int, *units: int) -> bool:
 
 
 def _padded(request: Request, words: int) -> Request:
-    messages = request["messages"]
+    messages = [dict(message) for message in request["messages"]]
     # The longest message is the one that a server would drop. A new start defeats a prefix cache.
     longest = max(messages, key=lambda message: len(message["content"]))
     longest["content"] = "and so " * (words // 2) + longest["content"]
     messages[0]["content"] = f"{secrets.token_hex(3)} {messages[0]['content']}"
-    return request
+    return {**request, "messages": messages}

@@ -1,6 +1,5 @@
-"""What a server's error means: whether it may pass, how long to wait, and otherwise its cure."""
+"""What a server's error means: whether to try again, how long to wait, and otherwise its cure."""
 
-import json
 import re
 import time
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 
 from app.errors import ServerError
+from app.llm.completion import error_in
 
 
 class Cause(Enum):
@@ -18,6 +18,7 @@ class Cause(Enum):
     )
     PATH = "Check that OPENAI_BASE_URL is right (most end in /v1), and then OPENAI_MODEL."
     SLOW = "If the model is slow, raise --timeout. Then run the same command to go on."
+    LATE = "Check the server, or use a faster model."
     BUSY = "Wait, or send fewer requests at once. Then run the same command to go on."
     KEY = "Check OPENAI_API_KEY, and that it may use this model."
     CREDIT = "The account is out of credit: add some, then run the same command to go on."
@@ -53,7 +54,7 @@ class ModelServerError(ServerError):
 
 
 class RetryableError(Exception):
-    """A failure that may be gone at the next try. `cause` is named if it is not."""
+    """A failure that may be gone at the next try. After the last try, `cause` gives the cure."""
 
     def __init__(self, what: str, cause: Cause = Cause.ADDRESS, retry_after: float = 0.0) -> None:
         super().__init__(what)
@@ -113,13 +114,7 @@ def seconds_to_wait(headers: Mapping[str, str], body: str) -> float:
 
 def brief(body: str) -> str:
     """A server's own words, on one line and safe to print."""
-    try:
-        document = json.loads(body)
-        error = (document[0] if isinstance(document, list) else document)["error"]
-        body = str(error["message"] if isinstance(error, dict) else error)
-    except (ValueError, LookupError, TypeError, RecursionError):
-        pass
-    return printable(body)[:300] or "(no message)"
+    return printable(str(error_in(body).get("message") or body))[:300] or "(no message)"
 
 
 def printable(text: str) -> str:

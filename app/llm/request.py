@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError
@@ -21,7 +22,13 @@ _LEFT_OUT = ("title", "default", "discriminator")
 _NESTED = ("items", "prefixItems", "anyOf", "additionalProperties", "propertyNames")
 
 
-def build_request(config: LLMConfig, messages: Messages, schema: type[BaseModel]) -> Request:
+def build_request(
+    config: LLMConfig,
+    messages: Messages,
+    schema: type[BaseModel],
+    model: str | None = None,
+    seed: int | None = None,
+) -> Request:
     """The body of a chat completion that asks for JSON of `schema`."""
     request: Request = {"model": config.model, "messages": messages}
     if config.response_format == "json_schema":
@@ -40,7 +47,10 @@ def build_request(config: LLMConfig, messages: Messages, schema: type[BaseModel]
         if (value := getattr(config, name)) is not None:
             # 1 and 1.0 are one setting, so they must give one cache key.
             request[name] = float(value) if name in ("temperature", "top_p") else value
-    return {**request, **config.extra_body}
+    chosen = {
+        name: value for name, value in (("model", model), ("seed", seed)) if value is not None
+    }
+    return {**request, **config.extra_body, **chosen}
 
 
 def key_of(request: Request) -> str:
@@ -84,3 +94,16 @@ def strict_schema(schema: type[BaseModel]) -> dict[str, Any]:
         return node
 
     return dict(closed(document, ()))
+
+
+def fields_that_openai_refuses(node: dict[str, Any], path: str = "") -> Iterator[str]:
+    """The tuples, sets and dicts in a strict schema. Local servers take them."""
+    is_dict = node.get("type") == "object" and "properties" not in node
+    if is_dict or "prefixItems" in node or "uniqueItems" in node:
+        yield path
+        return
+    for name, field in node.get("properties", {}).items():
+        yield from fields_that_openai_refuses(field, f"{path}.{name}")
+    for part in (*node.get("anyOf", ()), node.get("items")):
+        if isinstance(part, dict):
+            yield from fields_that_openai_refuses(part, path)

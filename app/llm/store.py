@@ -5,7 +5,7 @@ import json
 import logging
 import shlex
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ class StoredReply:
     latency_s: float
     cached: bool  # another run paid for it
     cached_tokens: int | None
-    format: int  # of the release that bought it: 1 for the first, wherever it is copied since
+    format: int  # of the release that first stored it. A copy keeps it
 
     @classmethod
     def of(
@@ -53,9 +53,13 @@ class StoredReply:
         format: int = formats.REPLIES.version,
     ) -> "StoredReply":
         """A reply with the key of its request and the tokens that its response counts."""
-        sent, written, read_before = astuple(Completion.from_body(response).usage)
-        key = key_of(json.loads(request))
-        return cls(key, request, response, sent, written, latency_s, cached, read_before, format)
+        usage, key = Completion.from_body(response).usage, key_of(json.loads(request))
+        counts = usage.prompt_tokens, usage.completion_tokens
+        return cls(key, request, response, *counts, latency_s, cached, usage.cached_tokens, format)
+
+    @property
+    def completion(self) -> Completion:
+        return Completion.from_body(self.response)
 
 
 class Use(NamedTuple):
@@ -82,6 +86,8 @@ class Call:
     cached: bool  # another run paid for it
     step: int = 0  # the number of the question within its tick
     cached_tokens: int | None = None  # the part of prompt_tokens that the server had read before
+    cache_write_tokens: int = 0  # the part that it kept for later prompts
+    model: str | None = None
 
 
 class ReplyStore:
@@ -130,6 +136,18 @@ class ReplyStore:
                     "DELETE FROM calls WHERE tag=? AND step=? AND schema=? AND attempt>=?", use
                 )
                 db.execute("INSERT INTO calls VALUES (?,?,?,?,?)", (*use, reply.key))
+
+        self._database.run(write)
+
+    def replace(self, reply: StoredReply) -> None:
+        """Keep `reply` in place of the one with its key, unless a run's call rests on that one."""
+
+        def write(db: Connection) -> None:
+            db.execute(
+                "DELETE FROM replies WHERE key = ? AND key NOT IN (SELECT key FROM calls)",
+                (reply.key,),
+            )
+            _insert(db, reply)
 
         self._database.run(write)
 
@@ -214,6 +232,7 @@ class ReplyStore:
             "SELECT rowid, key, request, response, latency_s, cached FROM old_replies ORDER BY 1"
         ):
             try:
+                json.loads(response)
                 reply = StoredReply.of(request, response, float(latency_s), bool(cached), format=1)
             except (ValueError, TypeError):
                 raise self._changed(number) from None
@@ -241,13 +260,16 @@ def _checksum(values: Iterable[Any]) -> str:
 
 
 def _call(use: Use, reply: StoredReply) -> Call:
+    request, completion = json.loads(reply.request), reply.completion
     return Call(
         **use._asdict(),
-        messages=json.loads(reply.request)["messages"],
-        text=Completion.from_body(reply.response).text,
+        messages=request["messages"],
+        text=completion.text,
         prompt_tokens=reply.prompt_tokens,
         completion_tokens=reply.completion_tokens,
         cached_tokens=reply.cached_tokens,
         latency_s=reply.latency_s,
         cached=bool(reply.cached),
+        cache_write_tokens=completion.usage.cache_write_tokens,
+        model=request.get("model"),
     )

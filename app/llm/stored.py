@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from app.llm.asking import Reasker
+from app.llm.cache import is_reusable
 from app.llm.request import Request, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.settings.llm import LLMConfig
@@ -22,12 +23,13 @@ class StoredAsker(Reasker):
 
     Args:
         config: the settings that shape a request.
-        paths: the files of replies, in the order in which to try them. Missing ones are skipped.
+        paths: a run's own replies, and then any caches. Missing files are skipped.
     """
 
     def __init__(self, config: LLMConfig, *paths: Path | None) -> None:
         super().__init__(config)
         self.formats: set[int] = set()  # the `StoredReply.format` of each reply that was found
+        self._own = paths[:1]
         with contextlib.ExitStack() as opened:
             self._stores = [
                 opened.enter_context(ReplyStore(path, read_only=True))
@@ -45,7 +47,8 @@ class StoredAsker(Reasker):
     def _reply(self, request: Request, use: Use) -> StoredReply:
         key = key_of(request)
         for store in self._stores:
-            if reply := store.get(key):
+            reply = store.get(key)
+            if reply and (store.path in self._own or is_reusable(reply, self._config.replay)):
                 self.formats.add(reply.format)
                 return reply
         raise NotStored(request)

@@ -13,6 +13,8 @@ _SMALL_PIECE = re.compile(r" ?(?:[A-Z]?[a-z]{1,4}|[A-Z]{1,2})|.", re.DOTALL)
 _LARGE_PIECE = re.compile(r"[^\W\d]+|\d{1,3}|[.,:](?=[ \d])")
 _AROUND_A_MESSAGE = 10  # tokens of the chat template
 
+CACHE_WRITE_FACTOR = 1.25  # of the input price, at OpenAI and at Anthropic
+
 
 class Counted(Protocol):
     """A call's tokens. Each count is None where the server gave none."""
@@ -23,6 +25,8 @@ class Counted(Protocol):
     def completion_tokens(self) -> int | None: ...
     @property
     def cached_tokens(self) -> int | None: ...
+    @property
+    def cache_write_tokens(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Usage:
     prompt_tokens: int | None
     completion_tokens: int | None  # thinking included
     cached_tokens: int | None = None  # the part of the prompt that the server had read before
+    cache_write_tokens: int = 0  # the part that it kept for later prompts
 
 
 def cost_of(
@@ -38,17 +43,18 @@ def cost_of(
     """What one call costs. Tokens that the server did not count cost nothing here.
 
     Args:
-        call: a `Call`, or anything else with its three counts.
+        call: a `Call`, or anything else with its counts.
         price_in: the price of a million prompt tokens.
         price_out: the price of a million reply tokens.
         price_cached: the price of a million cached prompt tokens. None means `price_in`.
     """
     cached = call.cached_tokens or 0
     read_anew = (call.prompt_tokens or 0) - cached
+    surcharge = min(call.cache_write_tokens, read_anew) * (CACHE_WRITE_FACTOR - 1)
     if price_cached is None:
         price_cached = price_in
     written = call.completion_tokens or 0
-    return (read_anew * price_in + cached * price_cached + written * price_out) / 1e6
+    return ((read_anew + surcharge) * price_in + cached * price_cached + written * price_out) / 1e6
 
 
 def estimate_tokens(text: str) -> int:

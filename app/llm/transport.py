@@ -1,17 +1,15 @@
-"""One request to an OpenAI-compatible server: wait out what may pass, explain what will not."""
+"""One request to an OpenAI-compatible server: retry a passing failure, explain a lasting one."""
 
-import json
 import logging
 import random
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
-from app.llm.answer import is_json
-from app.llm.completion import Completion, is_rejection
+from app.llm.completion import Completion, error_in
 from app.llm.credentials import Credentials
 from app.llm.failures import (
     Cause,
@@ -37,8 +35,9 @@ MOST_BYTES = 8_000_000  # of a reply's body
 
 
 class ChatTransport:
-    def __init__(self, config: LLMConfig) -> None:
+    def __init__(self, config: LLMConfig, seconds_left: Callable[[], float]) -> None:
         self._config, self._credentials = config, Credentials(config)
+        self._seconds_left = seconds_left
         self._wire: Wire | None = None
         self._lock = threading.Lock()
 
@@ -48,7 +47,7 @@ class ChatTransport:
             retry=retry_if_exception_type(RetryableError),
             stop=stop_after_attempt(1 + self._config.retries),
             wait=_pause,
-            before_sleep=_log_pause,
+            before_sleep=self._before_pause,
             reraise=True,
         )
         try:
@@ -71,11 +70,21 @@ class ChatTransport:
             self._wire = self._wire or Wire(self._config, MOST_BYTES)
             return self._wire
 
+    def _before_pause(self, state: RetryCallState) -> None:
+        failure, pause = _failure_of(state), state.upcoming_sleep
+        if pause >= self._seconds_left():
+            raise self.error(f"{failure}, with no time left to try again", Cause.LATE)
+        log.warning("The server %s; trying again in %.1f s", failure, pause)
+
     def _try(self, wire: "Wire", request: Request) -> tuple[str, float]:
-        began = time.perf_counter()
+        began, seconds_left = time.perf_counter(), self._seconds_left()
+        if seconds_left <= 0:
+            raise self.error("was not asked, as the deadline had passed", Cause.LATE)
         try:
-            status, headers, content = wire.post(request)
+            status, headers, content = wire.post(request, min(self._config.timeout, seconds_left))
         except TimeoutError:
+            if seconds_left <= self._config.timeout:
+                raise self.error("gave no answer before the deadline", Cause.LATE) from None
             what = f"gave no answer within --timeout {self._config.timeout:g}"
             raise RetryableError(what, Cause.SLOW) from None
         except ConnectionError:
@@ -84,25 +93,23 @@ class ChatTransport:
         if len(content) > MOST_BYTES:
             raise self.error(f"sent more than the limit of {MOST_BYTES / 1e6:g} MB", Cause.SIZE)
         body = self._credentials.hide_in_reply(content.decode(errors="replace"))
-        if status == 200:
-            status = self._status_within(body)
-        if status != 200 and not (status in (400, 403) and is_rejection(body)):
-            raise self._failure(status, headers, body)
+        self._raise_unless_reply(status, headers, body)
         return body, seconds
 
-    def _status_within(self, body: str) -> int:
-        """Gateways send 200 before the model has answered, and then put the error in the body."""
-        if not is_json(body):
-            raise RetryableError(f"answered with something other than JSON: {self._quote(body)}")
-        if Completion.from_body(body).unfinished:
+    def _raise_unless_reply(self, status: int, headers: Mapping[str, str], body: str) -> None:
+        completion, code = Completion.from_body(body), error_in(body).get("code")
+        if status == 200 and not (completion.server_failed or completion.rejected):
+            return
+        if status == 200 and completion.unfinished:
             raise RetryableError("failed while the model was writing", Cause.BUSY)
-        document = json.loads(body)
-        if not isinstance(document, dict) or document.get("choices") or not document.get("error"):
-            return 200
-        code = document["error"].get("code") if isinstance(document["error"], dict) else None
-        if isinstance(code, int) and 400 <= code < 600:
-            return code
-        raise RetryableError(f"answered with an error: {self._quote(body)}")
+        # Gateways send 200 before the model has answered, and then put the error in the body.
+        if status == 200 and isinstance(code, int) and 400 <= code < 600:
+            status = code
+        if status in (400, 403) and completion.rejected:
+            return
+        if status == 200:
+            raise RetryableError(f"answered with no chat completion: {self._quote(body)}")
+        raise self._failure(status, headers, body)
 
     def _failure(self, status: int, headers: Mapping[str, str], body: str) -> Exception:
         what = f"answered HTTP {status}: {self._quote(body)}"
@@ -124,10 +131,6 @@ def _pause(state: RetryCallState) -> float:
     backoff = min(first * 2.0 ** min(state.attempt_number - 1, 20), LONGEST_BACKOFF)
     # The jitter keeps workers that failed together from trying again together.
     return max(failure.retry_after, backoff) * random.uniform(1, 1.25)
-
-
-def _log_pause(state: RetryCallState) -> None:
-    log.warning("The server %s; trying again in %.1f s", _failure_of(state), state.upcoming_sleep)
 
 
 def _failure_of(state: RetryCallState) -> RetryableError:

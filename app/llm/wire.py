@@ -1,4 +1,7 @@
-"""One HTTP exchange through the `openai` client, bounded in time and in size."""
+"""One HTTP exchange through the `openai` client, bounded in time and in size.
+
+The library has neither bound: its timeout starts anew with each byte, and it reads any body whole.
+"""
 
 import threading
 import time
@@ -13,7 +16,7 @@ from app.llm.request import Request
 from app.settings.llm import LLMConfig
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -24,23 +27,21 @@ class Wire:
 
     def __init__(self, config: LLMConfig, most_bytes: int) -> None:
         url = urlsplit(config.base_url)
-        self._timeout = min(config.timeout, threading.TIMEOUT_MAX / 10)
         self._client = openai.OpenAI(
             base_url=url._replace(query="", fragment="").geturl(),
             default_query=dict(parse_qsl(url.query, keep_blank_values=True)),
             api_key=config.api_key,
-            timeout=self._timeout,
             max_retries=0,
-            http_client=_BoundedClient(most_bytes, self._timeout),
+            http_client=_BoundedClient(most_bytes),
         )
 
-    def post(self, request: Request) -> Answer:
-        """Raises TimeoutError or ConnectionError where there is no whole answer."""
-        # The library's timeout starts anew with each byte, so a thread gives the whole a deadline.
-        deadline = time.monotonic() + self._timeout
-        outcome: Future[Answer] = Future()
-        threading.Thread(target=self._post_into, args=(request, outcome), daemon=True).start()
-        if not wait([outcome], self._timeout).done:
+    def post(self, request: Request, seconds: float) -> Response:
+        """Raises TimeoutError or ConnectionError where there is no whole response in time."""
+        seconds = min(seconds, threading.TIMEOUT_MAX / 10)
+        deadline = time.monotonic() + seconds
+        outcome: Future[Response] = Future()
+        threading.Thread(target=self._post, args=(request, seconds, outcome), daemon=True).start()
+        if not wait([outcome], seconds).done:
             raise TimeoutError
         try:
             return outcome.result()
@@ -51,27 +52,27 @@ class Wire:
     def close(self) -> None:
         self._client.close()
 
-    def _post_into(self, request: Request, outcome: Future[Answer]) -> None:
+    def _post(self, request: Request, seconds: float, outcome: Future[Response]) -> None:
         try:
-            # The body goes and comes as it is, so what is stored is what crossed the wire.
-            body = self._client.post("/chat/completions", body=request, cast_to=bytes)
-            outcome.set_result(Answer(200, {}, body))
+            # The body goes and comes as it is, so what is stored is what the server sent.
+            body = self._client.post(
+                "/chat/completions", body=request, cast_to=bytes, options={"timeout": seconds}
+            )
+            outcome.set_result(Response(200, {}, body))
         except openai.APIStatusError as error:
             response = error.response
-            outcome.set_result(Answer(response.status_code, response.headers, response.content))
+            outcome.set_result(Response(response.status_code, response.headers, response.content))
         except Exception as error:
             outcome.set_exception(error)
 
 
 class _BoundedClient(openai.DefaultHttpxClient):
-    """Reads each body itself, because the library reads to the end however far that is."""
-
-    def __init__(self, most_bytes: int, seconds: float) -> None:
+    def __init__(self, most_bytes: int) -> None:
         super().__init__()
-        self._most_bytes, self._seconds = most_bytes, seconds
+        self._most_bytes = most_bytes
 
     def send(self, request: Any, **options: Any) -> Any:
-        deadline, body = time.monotonic() + self._seconds, bytearray()
+        deadline, body = time.monotonic() + request.extensions["timeout"]["read"], bytearray()
         response = super().send(request, **{**options, "stream": True})
         try:
             for chunk in response.iter_bytes():

@@ -43,7 +43,7 @@ class LLMConfig(Settings):
     reasks: Count = 2  # after a reply that cannot be used
 
     timeout: Annotated[Amount, Field(gt=0)] = 300.0  # seconds
-    retries: Count = 5  # after a failure that may pass
+    retries: Count = 5  # after a failure of the server
     cache: Path | None = None
     replay: bool = False
     max_calls: Count | None = None
@@ -51,6 +51,10 @@ class LLMConfig(Settings):
     price_in: Amount | None = None  # for a million tokens
     price_out: Amount | None = None
     price_cached: Amount | None = None  # for prompt tokens that the server had read before
+    # For other models that an agent asks: the same two or three prices, by the model's name.
+    model_prices: Mapping[str, Annotated[tuple[Amount, ...], Field(min_length=2, max_length=3)]] = (
+        field(default_factory=dict)
+    )
 
     @classmethod
     def from_env(cls, **settings: Any) -> "LLMConfig":
@@ -82,6 +86,10 @@ class LLMConfig(Settings):
         """The settings that can change what the model is taken to have said."""
         names = ("model", "temperature", "top_p", "seed", "max_tokens", "response_format", "reasks")
         return {**{name: getattr(self, name) for name in names}, "extra_body": {**self.extra_body}}
+
+    def has_prices_for(self, model: str) -> bool:
+        is_the_runs_own = model in (self.model, self.extra_body.get("model"))
+        return model in self.model_prices or (is_the_runs_own and self.price_in is not None)
 
     @property
     def has_budget(self) -> bool:

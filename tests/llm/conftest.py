@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from app.config import LLMConfig
@@ -26,11 +28,15 @@ def ask(server, notes):
     """Asks once through a new client, while the server gives `answers` in turn."""
 
     def ask(*answers, schema=TradePlan, messages=MESSAGES, store="replies.sqlite", **settings):
+        seconds_left = settings.pop("seconds_left", lambda: math.inf)
         if answers:
             server.respond = in_turn(*answers)
         config = LLMConfig(**{"model": "m", "base_url": server.url, **settings})
         check = (lambda plan: plan.fault(100)) if schema is TradePlan else None
-        with ReplyStore(store) as own, LLMClient(config, own, note=notes.append) as client:
+        with (
+            ReplyStore(store) as own,
+            LLMClient(config, own, note=notes.append, seconds_left=seconds_left) as client,
+        ):
             return client.ask(messages, schema, check=check).model_dump()
 
     return ask

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from app.cli import main
+from app.llm.tokens import fewest_prompt_tokens
 from tests.support.markets import walk, write_data
 from tests.support.model_server import (
     DROP,
@@ -16,6 +17,7 @@ from tests.support.model_server import (
     completion,
     error,
     prompt_of,
+    tokens,
 )
 
 
@@ -57,7 +59,7 @@ FAILURES = {
     "wrong name": (error(404, "model 'stand-in' not found"), "Model", "list of models"),
     "short context": (error(400, "maximum context length is 512"), "Context", "--text-budget"),
     "schema ignored": ("I would buy.", "Response format", "--response-format json_object"),
-    "reply cut off": (completion("{", "length"), "Reply", "Raise --max-tokens"),
+    "reply cut off": (completion("{", "length", tokens(2000)), "Reply", "Raise --max-tokens"),
 }
 
 
@@ -105,6 +107,21 @@ def test_ollamas_context_must_hold_the_prompt_and_a_second_try(server, check):
         assert failed(verdicts) == ["Context"]
         assert words in said
         assert "OLLAMA_CONTEXT_LENGTH" in said
+
+
+def test_ollama_that_counts_thinking_as_prompt_is_ready(server, check):
+    server.respond = Ollama(16_384, thinks=1200)
+    assert check()[0] == 0
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9])
+def test_count_below_the_fewest_tokens_possible_fails_the_context(server, check, share):
+    def cuts(request):
+        counted = int(share * fewest_prompt_tokens(server.requests[0]))
+        return completion(json.dumps(coin_flips(request)), usage=tokens(counted))
+
+    server.respond = cuts
+    assert failed(check()[1]) == ["Context"]
 
 
 def test_no_model_named_is_said_so(capsys):

@@ -120,6 +120,10 @@ def test_limit_on_a_replys_tokens_counts_under_either_name(server, cap):
 USAGES = {
     "thinking in the total alone": ({**tokens(1000, 10), "total_tokens": 2900}, 5),
     "cached tokens": ({**tokens(10_000, 100), "prompt_cache_hit_tokens": 10_000}, 47),
+    "tokens written to the cache": (
+        {**tokens(10_000, 0), "prompt_tokens_details": {"cache_write_tokens": 10_000}},
+        7,
+    ),
 }
 
 

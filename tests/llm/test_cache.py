@@ -1,5 +1,6 @@
 """No reply is paid for twice: the shared cache, and replays."""
 
+import json
 import shutil
 import tempfile
 import threading
@@ -9,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from app.config import LLMConfig
-from app.llm import LLMClient, database
-from app.llm.store import ReplyStore
+from app.errors import InvalidReply
+from app.llm import LLMClient, NotStored, StoredAsker, database
+from app.llm.request import build_request
+from app.llm.store import ReplyStore, StoredReply, Use
 from app.models import TradePlan
-from tests.llm.questions import GOOD, numbered, stored_in
+from tests.llm.questions import GOOD, MESSAGES, numbered, stored_in
 from tests.support.markets import assert_same_run, metrics, run
 from tests.support.model_server import ModelServer, coin_flips, prompt_of
 from tests.support.paths import SAMPLE
@@ -120,3 +123,38 @@ def test_run_that_waits_for_a_stalled_one_says_so_and_then_asks_for_itself(
         resumed.set()
     assert first.result() == GOOD
     assert "another run on cache.sqlite" in notes[0]
+
+
+ENGINE_DEAD = json.dumps({"object": "error", "message": "engine dead", "code": 500})
+
+
+def store_a_failure(path, use=None):
+    """As the second release did."""
+    request = build_request(LLMConfig(model="m"), MESSAGES, TradePlan)
+    with ReplyStore(path) as store:
+        store.put(StoredReply.of(json.dumps(request), ENGINE_DEAD, 1.0), use)
+
+
+def test_failure_in_a_cache_is_asked_again_and_replaced(ask, server):
+    store_a_failure("cache.sqlite")
+    dry_run = StoredAsker(LLMConfig(model="m"), None, Path("cache.sqlite"))
+    with dry_run, pytest.raises(NotStored):
+        dry_run.ask(MESSAGES, TradePlan, reasks=0)
+    assert ask(GOOD, cache="cache.sqlite", reasks=0) == GOOD
+    assert ask(cache="cache.sqlite", store="next.sqlite", reasks=0, replay=True) == GOOD
+    assert len(server.requests) == 1
+
+
+def test_replay_repeats_a_cached_failure(ask):
+    store_a_failure("cache.sqlite")
+    with pytest.raises(InvalidReply, match="empty"):
+        ask(cache="cache.sqlite", reasks=0, replay=True)
+
+
+def test_run_that_took_a_failure_for_a_reply_keeps_it_and_says_how_to_ask_again(ask, notes):
+    store_a_failure("old.sqlite", Use("", 0, "TradePlan", 0))
+    assert ask(GOOD, cache="old.sqlite", reasks=0) == GOOD
+    with pytest.raises(InvalidReply, match="empty"):
+        ask(store="old.sqlite", cache="cache.sqlite", reasks=0)
+    assert "new --out-dir with --cache old.sqlite" in notes[0]
+    assert stored_in("cache.sqlite") == []

@@ -28,6 +28,8 @@ CUTTERS = {
     "at a decimal length": Ollama(4000, always_good),
     "to half its context": Ollama(4096, always_good, keeps=2050),
     "behind a proxy": lambda request: completion(TEXT, usage=tokens(700)),
+    "by half, behind a proxy": lambda request: completion(TEXT, usage=tokens(1950)),
+    "with thinking that hides the low count": Ollama(1024, always_good, thinks=3300),
     "to a context's length, behind a proxy": lambda request: completion(TEXT, usage=tokens(2048)),
 }
 
@@ -55,8 +57,13 @@ def test_prompt_that_happens_to_be_as_long_as_a_context_goes_on(ask, server):
     assert [request.get("max_tokens") for request in server.requests] == [None, 1]
 
 
+def test_thinking_that_ollama_counts_as_prompt_is_not_taken_for_a_cut(ask, server):
+    server.respond = Ollama(8192, always_good, thinks=500)
+    assert ask(messages=[{"role": "user", "content": "1" * 3096}]) == GOOD  # counted as 2,048
+
+
 def test_efficient_tokenizer_costs_no_further_call(ask, server):
-    server.respond = lambda request: completion(TEXT, usage=tokens(len(prompt_of(request)) // 4))
+    server.respond = lambda request: completion(TEXT, usage=tokens(len(prompt_of(request)) // 3))
     assert ask(messages=prompt(170)) == GOOD
     assert len(server.requests) == 1
 

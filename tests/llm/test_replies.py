@@ -1,14 +1,13 @@
 """What the engine makes of each reply that a server may send, over a real socket."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 from app.errors import InvalidReply
+from app.llm.store import ReplyStore
 from app.llm.tokens import cost_of
 from app.models import TradePlan
-from app.results import load_run
 from tests.llm.questions import DRAFT, GOOD, TEXT, stored_in
 from tests.support.markets import log, run
 from tests.support.model_server import Raw, coin_flips, completion, error, plan
@@ -74,8 +73,8 @@ UNUSABLE = {
     "nested without end": ("[" * 100_000, "not one whole JSON object"),
     "half a surrogate pair": ("\ud83d", "not one whole JSON object"),
     "refusal": (completion(None, refusal="I cannot give financial advice."), "refusal"),
-    "no choices": (Raw({"choices": []}), "empty"),
-    "null choices": (Raw({"choices": None}), "empty"),
+    "empty": (completion(None), "empty"),
+    "filtered, no message": (Raw({"choices": [{"finish_reason": "content_filter"}]}), "refusal"),
     "a list": ("[1]", "the reply must be an object"),
     "extra field": ({**GOOD, "size": 2}, "size is not a field"),
     "missing field": ({"status": "Trade"}, "entry_at is missing"),
@@ -115,12 +114,22 @@ def test_no_trade_with_stray_levels_is_a_no_trade(ask, server):
 FILTERS = {
     "Azure": error(400, "The response was filtered.", code="content_filter"),
     "OpenRouter": error(403, "This model requires moderation. Your input was flagged.", code=403),
+    "OpenAI": error(400, "Invalid prompt: your prompt was flagged.", code="invalid_prompt"),
+    "DeepSeek": error(400, "Content Exists Risk", code="invalid_request_error"),
+    "DeepSeek, earlier": Raw({"detail": "Content Exists Risk"}, 400),
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("refusal", FILTERS.values(), ids=FILTERS)
-def test_filtered_prompt_makes_its_tick_invalid_and_the_run_goes_on(server, refusal):
+def test_filtered_prompt_is_invalid_at_once(ask, server, refusal):
+    with pytest.raises(InvalidReply, match="content filter"):
+        ask(refusal, GOOD)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.slow
+def test_filtered_prompt_makes_its_tick_invalid_and_the_run_goes_on(server):
+    refusal = FILTERS["OpenAI"]
     server.respond = lambda request: refusal if len(server.requests) == 3 else coin_flips(request)
     flags = [*server.flags, "--cache", "cache.sqlite"]
     assert run("out", *flags, end="2023-12-27 11:15") == 0
@@ -154,14 +163,20 @@ def test_tokens_are_counted(ask, usage, counts):
     assert (reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens) == counts
 
 
-@pytest.mark.slow
-def test_cached_tokens_have_their_own_price(server):
-    usage = {"prompt_tokens": 3000, "total_tokens": 3500, "prompt_cache_hit_tokens": 2000}
-    server.respond = lambda request: completion(json.dumps(coin_flips(request)), usage=usage)
-    run("out", *server.flags, end="2023-12-27 09:15")
-    call = load_run("out").calls[0]
-    assert cost_of(call, 2, 10, 0.5) == pytest.approx(0.002 + 0.001 + 0.005)
-    assert cost_of(call, 2, 10) == pytest.approx(0.006 + 0.005)
+CACHE_PRICES = {  # of 3,000 prompt tokens, at 2 a million, or 0.5 where they were cached
+    "read": ({"prompt_cache_hit_tokens": 2000}, 0.003),
+    "written": ({"prompt_tokens_details": {"cache_write_tokens": 2000}}, 0.007),
+    "both": ({"prompt_tokens_details": {"cached_tokens": 2000, "cache_write_tokens": 800}}, 0.0034),
+    "written, counted apart": ({"prompt_tokens": 1000, "cache_creation_input_tokens": 2000}, 0.007),
+}
+
+
+@pytest.mark.parametrize(("usage", "cost"), CACHE_PRICES.values(), ids=CACHE_PRICES)
+def test_tokens_read_from_a_servers_cache_or_written_to_it_have_their_own_price(ask, usage, cost):
+    ask(completion(TEXT, usage={"prompt_tokens": 3000, "completion_tokens": 500, **usage}))
+    with ReplyStore("replies.sqlite") as store:
+        (call,) = store.calls()
+    assert cost_of(call, 2, 10, 0.5) == pytest.approx(cost + 0.005)
 
 
 @pytest.mark.slow

@@ -38,6 +38,15 @@ PASSING = {
     "a proxy's page": Raw("<html>Gateway</html>"),
     "an error sent as 200": error(200, "upstream is busy"),
     "a 502 sent as 200": error(200, "upstream is down", code=502),
+    "vLLM's error as 200": Raw({"object": "error", "message": "engine dead", "code": 500}),
+    "FastAPI's error as 200": Raw({"detail": "Internal error"}),
+    "a moderation service that is down": error(200, "moderation is unavailable"),
+    "an empty object": Raw({}),
+    "a list": Raw([1]),
+    "null": Raw("null"),
+    "no choices": Raw({"choices": []}),
+    "null choices": Raw({"choices": None}),
+    "a choice with no message": Raw({"choices": [{"text": TEXT, "finish_reason": "stop"}]}),
     "OpenRouter failed midway": completion(DRAFT, "error"),
     "DeepSeek failed midway": completion(DRAFT, "insufficient_system_resource"),
 }
@@ -59,6 +68,7 @@ FATAL = {
     "no such path": (Raw("404 page not found", 404), "most end in /v1"),
     "too long, vLLM": (error(400, "This model's maximum context length is 8"), "--text-budget"),
     "too long, llama.cpp": (error(500, "exceeds the available context size"), "--text-budget"),
+    "too long, as 200": (Raw({"message": "Over the context length", "code": 400}), "--text-budget"),
     "no json_schema": (error(400, "'json_schema' is not supported"), "json_object"),
     "no credit, OpenAI": (error(429, "Check your plan.", code="insufficient_quota"), "of credit"),
     "no credit, 402": (error(402, "Payment required"), "out of credit"),
@@ -121,6 +131,30 @@ def test_silence_is_tried_again_and_then_given_up(ask, server):
     with pytest.raises(ServerError, match=r"within --timeout 0.1 \(tries: 2\).*raise --timeout"):
         ask(timeout=0.1, retries=1)
     over.set()
+
+
+def test_hung_question_is_given_up_at_its_deadline_and_not_tried_again(ask, server):
+    over = threading.Event()
+    server.respond = lambda request: over.wait(30) and GOOD
+    with pytest.raises(ServerError, match="gave no answer before the deadline"):
+        ask(seconds_left=lambda: 0.1)
+    over.set()
+    assert len(server.requests) <= 1
+
+
+def test_no_pause_is_taken_that_would_end_after_the_deadline(ask, server, pauses):
+    with pytest.raises(ServerError, match="HTTP 503: later, with no time left to try again"):
+        ask(error(503, "later"), seconds_left=lambda: 3 - sum(pauses))
+    assert len(pauses) == 2
+    assert len(server.requests) == 3
+
+
+def test_after_the_deadline_only_stored_replies_are_given(ask, server):
+    with pytest.raises(ServerError, match="the deadline had passed"):
+        ask(GOOD, seconds_left=lambda: -1, cache="cache.sqlite")
+    assert server.requests == []
+    ask()
+    assert ask(seconds_left=lambda: -1) == GOOD
 
 
 @pytest.mark.slow

@@ -95,10 +95,14 @@ def in_turn(*answers):
 
 
 class Ollama:
-    """Answers as Ollama does with a context of so many tokens: it cuts the prompt in silence."""
+    """Answers as Ollama does with a context of so many tokens: it cuts the prompt in silence.
 
-    def __init__(self, context, respond=coin_flips, keeps=None):
+    It counts `thinks` tokens of thinking as part of the prompt, as it did before September 2026.
+    """
+
+    def __init__(self, context, respond=coin_flips, keeps=None, thinks=0):
         self.context, self.respond, self.keeps = context, respond, keeps or context
+        self.thinks = thinks
 
     def __call__(self, request):
         sizes = [len(message["content"]) // 2 for message in request["messages"]]
@@ -107,7 +111,8 @@ class Ollama:
         counted = sum(sizes) if sum(sizes) <= self.context else self.keeps
         answer = "." if request.get("max_tokens") == 1 else self.respond(request)
         text = answer if isinstance(answer, str) else json.dumps(answer)
-        body = completion(text, usage=tokens(counted)).body
+        thinks = 0 if answer == "." else self.thinks
+        body = completion(text, usage=tokens(counted + thinks), reasoning="so " * thinks).body
         return Raw({**body, "system_fingerprint": "fp_ollama"})
 
 
@@ -173,7 +178,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not isinstance(answer, Raw):
             # A round count keeps bills simple. A long prompt needs more, or it would look cut.
             length = len(prompt_of(request))
-            usage = tokens(1000 if length < 9000 else length // 4)
+            usage = tokens(1000 if length < 6200 else length // 3)
             text = answer if isinstance(answer, str) else json.dumps(answer)
             answer = completion(text, usage=usage)
         self.send_response(answer.status)
