@@ -8,7 +8,7 @@ from app.models import Change, ExitReason, Position, Side, Trade
 
 
 @dataclass(frozen=True)
-class Filled:
+class IndexFill:
     time: datetime
     side: Side  # of the position, for an exit too
     price: float
@@ -16,13 +16,15 @@ class Filled:
     pnl_pct: float | None = None
 
 
-def fills_in(changes: Iterable[Change], since: datetime) -> Iterator[Filled]:
+def fills_in(changes: Iterable[Change], since: datetime) -> Iterator[IndexFill]:
     """A fill may come twice. `since` is the tick from which the changes were played."""
     for change in changes:
         state = change.state
         # A trade that opens and closes between two looks is one change, but two fills.
         held: Position = state.position if isinstance(state, Trade) else state
         if held.entry_time >= since:
-            yield Filled(held.entry_time, held.side, held.entry_price)
+            yield IndexFill(held.entry_time, held.side, held.entry_price)
         if isinstance(state, Trade):
-            yield Filled(change.time, held.side, state.exit_price, state.exit_reason, state.pnl_pct)
+            yield IndexFill(
+                change.time, held.side, state.exit_price, state.exit_reason, state.pnl_pct
+            )
