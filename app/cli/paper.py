@@ -2,22 +2,20 @@
 
 import argparse
 import re
-from dataclasses import fields
 from pathlib import Path
-from typing import get_args
 
+from app.cli.flags import add_flags, given
 from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.cli.verdict_flags import add_verdict_flags, verdict_settings
+from app.config import OUTPUTS, AppConfig
 from app.errors import InputError
 from app.paper.session import run_paper
 from app.paper.verifier.verify import NotVerified, verify
 from app.reporting.words import count
 from app.settings.llm import environment
-from app.settings.paper import PaperSettings, SourceName
+from app.settings.paper import FORWARD, NOTIFY_VARIABLE, PaperSettings
 from app.verdict import earlier_settings
-
-NOTIFY_VARIABLE = "BANKNIFTY_NOTIFY"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,29 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "%(prog)s --data-dir DIR --out-dir DIR (--source NAME | --rehearse) [flags]\n"
         "       %(prog)s verify DIR"
     )
-    add = parser.add_argument_group("the run").add_argument
-    add("--out-dir", type=Path, default=Path("live"), metavar="DIR", help="default: ./live")
-    add("--source", choices=get_args(SourceName), help="where the bars come from")
-    add("--folder", type=Path, metavar="DIR", help="for --source folder; default: --data-dir")
-    add("--rss", action="append", default=[], metavar="URL", help="a news feed; repeat it for more")
-    add(
-        "--notify",
-        action="append",
-        default=[],
-        metavar="URL",
-        help=f"send each plan and fill to this Apprise address; default: {NOTIFY_VARIABLE}",
+    parser.add_argument(
+        "--out-dir", type=Path, default=Path("live"), metavar="DIR", help="default: ./live"
     )
-    add(
-        "--ask-within",
-        type=int,
-        metavar="MINUTES",
-        help="a tick that cannot be asked this soon is missed; default 5, or 20 with Yahoo",
-    )
-    add("--once", action="store_true", help="do what is due and exit, for cron")
-    add("--rehearse", action="store_true", help="play --data-dir's bars on a simulated clock")
-    add("--speed", type=float, metavar="N", help="rehearse at N times real time; default: flat out")
-    add("--no-excel", dest="excel", action="store_false", help="write no workbooks")
-    add("--no-report", dest="report", action="store_false", help="write no report.html")
+    add_flags(parser, PaperSettings, FORWARD)
+    add_flags(parser, AppConfig, OUTPUTS)
     add_data_flags(parser)
     add_decider_flags(parser)
     add_model_flags(parser)
@@ -78,7 +58,7 @@ def _trade(args: argparse.Namespace) -> int:
         raise InputError("--prompt-edition 1 is for backtests that began with it. Leave it out.")
     if not (args.notify or args.rehearse):
         args.notify = environment().get(NOTIFY_VARIABLE, "").split()
-    settings = PaperSettings(**{f.name: getattr(args, f.name) for f in fields(PaperSettings)})
+    settings = PaperSettings(**given(args, PaperSettings))
     verdict = verdict_settings(args, earlier_settings(args.out_dir))
     config = app_config(args, llm=llm_config(args), verdict=verdict)
     if result := run_paper(config, settings, print):

@@ -1,6 +1,5 @@
 """Where a forward run gets its bars and news, and whom it tells."""
 
-from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,20 +8,38 @@ from pydantic.dataclasses import dataclass
 
 from app.errors import InputError
 from app.settings.checks import CHECKED, Amount, Settings
+from app.settings.flags import Group
+
+FORWARD = Group("the forward run")
+NOTIFY_VARIABLE = "BANKNIFTY_NOTIFY"
 
 SourceName = Literal["yahoo", "kite", "openalgo", "folder"]
 
 
 @dataclass(frozen=True, config=CHECKED)
 class PaperSettings(Settings):
-    source: SourceName | None = None
-    folder: Path | None = None  # for the source "folder"; None is the data directory
-    rss: tuple[str, ...] = field(default=(), repr=False)  # these two may hold keys
-    notify: tuple[str, ...] = field(default=(), repr=False)
-    ask_within: PositiveInt | None = None  # minutes; None leaves it to the source
-    once: bool = False
-    rehearse: bool = False
-    speed: Annotated[Amount, Field(gt=0)] | None = None
+    """Where a forward run gets its bars and news, and whom it tells."""
+
+    source: SourceName | None = FORWARD.flag(None, "where the bars come from")
+    folder: Path | None = FORWARD.flag(None, "for --source folder; default: --data-dir", "DIR")
+    # These two may hold keys.
+    rss: tuple[str, ...] = FORWARD.flag((), "a news feed; repeat it for more", "URL", repr=False)
+    notify: tuple[str, ...] = FORWARD.flag(
+        (),
+        f"send each plan and fill to this Apprise address; default: {NOTIFY_VARIABLE}",
+        "URL",
+        repr=False,
+    )
+    ask_within: PositiveInt | None = FORWARD.flag(
+        None,
+        "a tick that cannot be asked this soon is missed; default 5, or 20 with Yahoo",
+        "MINUTES",
+    )
+    once: bool = FORWARD.flag(False, "do what is due and exit, for cron")
+    rehearse: bool = FORWARD.flag(False, "play --data-dir's bars on a simulated clock")
+    speed: Annotated[Amount, Field(gt=0)] | None = FORWARD.flag(
+        None, "rehearse at N times real time; default: flat out", "N"
+    )
 
     def __post_init__(self) -> None:
         if self.rehearse:

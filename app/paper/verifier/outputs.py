@@ -15,7 +15,7 @@ from app.verdict import METRICS_FILE, earlier_settings
 _COMPARED = [name for name in logs.TRADE_COLUMNS if name != "source"]
 
 
-class Published:
+class Outputs:
     """These files may stop short of the journal, as after a kill. They may not differ from it."""
 
     def __init__(self, out_dir: Path) -> None:
