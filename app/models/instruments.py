@@ -25,15 +25,21 @@ _EXCHANGE = "(NSE|NFO|BSE|BFO|NS|FO|INDEX|IDX|FUTIDX|OPTIDX)"
 class Contract:
     index: str
     expiry: date
-    kind: Kind
+    kind: Kind | Literal["INDEX"]  # the index stands in for a future that never expires
     strike: float = 0.0  # a future has none
 
     @property
     def name(self) -> str:
         """Such as `BANKNIFTY 2022-11-03 41200 CE` or `BANKNIFTY 2022-11-24 FUT`."""
+        if self.kind == "INDEX":
+            return f"{self.index} index"
         if self.kind == "FUT":
             return f"{self.index} {self.expiry} FUT"
         return f"{self.index} {self.expiry} {self.strike:g} {self.kind}"
+
+
+def instrument_of(kind: str) -> str:
+    return {"INDEX": "index", "FUT": "future"}.get(kind, "option")
 
 
 def ticker_words(ticker: str) -> str:
