@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from app.errors import BankNiftyError, InputError
 from app.llm import Asker, NotStored
+from app.llm.completion import storable
 
 
 class Questions:
@@ -20,7 +21,11 @@ class Questions:
         self._stop: Exception | None = None
 
     def __call__(
-        self, messages: Any, schema: Any, check: Callable[[Any], str | None] | None
+        self,
+        messages: Any,
+        schema: Any,
+        check: Callable[[Any], str | None] | None,
+        model: str | None = None,
     ) -> Any:
         self.raise_any_stop()
         if isinstance(messages, str):
@@ -29,6 +34,15 @@ class Questions:
             raise TypeError('view.ask takes text, or a list of {"role": ..., "content": text}')
         if not (inspect.isclass(schema) and issubclass(schema, BaseModel)):
             raise TypeError("view.ask takes a subclass of pydantic's BaseModel as its schema")
+        if not (model is None or (isinstance(model, str) and model.isprintable())):
+            raise TypeError("view.ask takes a model's name as text")
+        messages = [
+            {
+                key: storable(text) if isinstance(text, str) else text
+                for key, text in message.items()
+            }
+            for message in messages
+        ]
         try:
             if self._model is None:
                 raise InputError(
@@ -36,7 +50,9 @@ class Questions:
                     "Set OPENAI_MODEL in .env, or pass --model NAME."
                 )
             step = next(self._steps)
-            return self._model.ask(messages, schema, tag=self._tag, check=check, step=step)
+            return self._model.ask(
+                messages, schema, tag=self._tag, check=check, step=step, model=model
+            )
         except (BankNiftyError, NotStored, OSError) as stop:
             self._stop = stop
             raise

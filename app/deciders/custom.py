@@ -1,32 +1,24 @@
-"""The user's own class as the decider, with its failures turned into plain messages."""
+"""The user's own class as the decider."""
 
 import contextlib
 import copy
 import importlib
 import inspect
-import logging
-import sys
-import sysconfig
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from app.deciders.agent import Questions
 from app.deciders.parameters import checked_parameters
+from app.deciders.shared_state import SharedState
+from app.deciders.user_code import guarded, look_in_working_directory
 from app.errors import InputError, InvalidReply
-from app.llm import Asker, NotStored
+from app.llm import Asker
+from app.llm.completion import storable
 from app.market import View
 from app.market.clock import stamp
 from app.models import Decision, TradePlan
-
-log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
-
-_PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -53,13 +45,22 @@ class Strategy:
         return strategy
 
     def instance(self) -> Any:
-        return _guarded(self.name, "to start", self.make)
+        return guarded(f"The decider {self.name}", "to start", self.make)
 
 
 class CustomDecider:
-    def __init__(self, strategy: Strategy, model: Asker | None, independent_days: bool) -> None:
+    """`side_by_side` says that several days will run at once."""
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        model: Asker | None,
+        independent_days: bool,
+        side_by_side: bool = False,
+    ) -> None:
         self._strategy, self._model, self._independent_days = strategy, model, independent_days
         self._instances: dict[date | None, Any] = {}  # one for each independent day under way
+        self._shared = SharedState(type(strategy.instance())) if side_by_side else None
 
     @contextlib.contextmanager
     def asking(self, model: Asker) -> Iterator[None]:
@@ -78,57 +79,35 @@ class CustomDecider:
         if day and view.phase == "closing":
             del self._instances[day]
 
-        name, at = self._strategy.name, f"at {stamp(view.time)}"
-        view.asker = questions = Questions(self._model, stamp(view.time))
+        who, at = f"The decider {self._strategy.name}", f"at {stamp(view.time)}"
+        questions = Questions(self._model, stamp(view.time))
         try:
-            plan = _guarded(name, at, lambda: instance.decide(view))
+            plan = guarded(who, at, lambda: instance.decide(view.with_asker(questions)))
         except InvalidReply as fault:
-            return Decision(None, fault=str(fault))
+            return Decision(None, fault=storable(str(fault)))
         finally:
             questions.raise_any_stop()
+            if self._shared and (name := self._shared.changed()):
+                raise InputError(
+                    f"{who} changed {name}, which all days share. With --workers, a day could "
+                    "then see a later day's prices. Keep it on self, or leave --workers out."
+                )
         if not isinstance(plan, TradePlan):
             raise InputError(
-                f"The decider {name} returned {type(plan).__name__} {at}. "
+                f"{who} returned {type(plan).__name__} {at}. "
                 "Return a TradePlan; TradePlan.no_trade(reason) stays flat."
             )
-        return plan
+        reason = storable(str(plan.brief_reason))
+        if reason == plan.brief_reason:
+            return plan
+        return plan.model_copy(update={"brief_reason": reason})
 
 
 def _imported(name: str) -> Any:
     module_name, _, class_name = name.partition(":")
     if not (module_name and class_name):
         raise InputError(f"--decider must be model, rules or package.module:Class, not {name}.")
-    if str(Path.cwd()) not in sys.path:  # as `python -m` has it
-        sys.path.append(str(Path.cwd()))
-    module = _guarded(name, "to load", lambda: importlib.import_module(module_name))
-    return _guarded(name, "to start", lambda: getattr(module, class_name))
-
-
-def _guarded(name: str, when: str, action: Callable[[], Result]) -> Result:
-    try:
-        return action()
-    except (InvalidReply, NotStored):
-        raise
-    except (Exception, SystemExit) as error:
-        log.exception("The decider %s failed %s", name, when)
-        raise InputError(
-            f"The decider {name} failed {when}{_place(error)}: {type(error).__name__}: "
-            f"{str(error).rstrip('.')}. Mend its name or its code, and run again."
-        ) from error
-
-
-def _place(error: BaseException) -> str:
-    """The last line of the user's own code that ran, or else the first line that is not ours."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not Path(frame.filename).is_relative_to(_PACKAGE) and "<frozen" not in frame.filename
-    ]
-    own = [frame for frame in frames if not _in_a_library(frame.filename)]
-    chosen = own[-1:] or [frame for frame in frames if "importlib" not in frame.filename][:1]
-    return f" ({chosen[0].filename}, line {chosen[0].lineno})" if chosen else ""
-
-
-def _in_a_library(filename: str) -> bool:
-    folders = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-    return any(Path(filename).is_relative_to(folder) for folder in folders)
+    look_in_working_directory()
+    who = f"The decider {name}"
+    module = guarded(who, "to load", lambda: importlib.import_module(module_name))
+    return guarded(who, "to start", lambda: getattr(module, class_name))

@@ -4,7 +4,7 @@ Each entry is written from what was known at its own tick. So a later prompt onl
 server can reuse all that it has read before.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 
 from app.deciders import quoting, tables
@@ -13,24 +13,36 @@ from app.market import View
 from app.models import Change, Position, Trade, Turn
 from app.reporting.words import count
 
+# For a tick's number and view: the lines that come before its own, and the sentences that end it.
+Events = Callable[[int, View], tuple[list[str], list[str]]]
+
 _LONGEST_REASON = 200  # characters
 _EXITS = {"target": "Target reached", "stoploss": "Stopped"}
 
 
 def today_so_far(view: View, blinding: Blinding, text_budget: int) -> str:
-    views = [*view.earlier(), view]
-    changes = [*(turn.before for turn in view.today), view.changes]
-    lines = [
-        " ".join([_market(views[0], None, blinding), *_fills(changes[0], views[0].since, blinding)])
-    ]
-    room = text_budget
-    for turn, before, now, fills in zip(view.today, views, views[1:], changes[1:], strict=False):
-        lines.append(" ".join([_plan(turn, blinding), *_fills(turn.after, turn.time, blinding)]))
-        outcome = ["Not filled."] if _went_unfilled(turn, fills) else []
-        outcome += _fills(fills, now.since, blinding)
-        lines.append(" ".join([_market(now, before, blinding), *outcome]))
+    def events(number: int, now: View) -> tuple[list[str], list[str]]:
+        fills = view.today[number].before if now is not view else view.changes
+        outcome = [*_fills(fills, now.since, blinding)]
+        if number == 0:
+            return [], outcome
+        turn = view.today[number - 1]
+        plan = " ".join([_plan(turn, blinding), *_fills(turn.after, turn.time, blinding)])
+        return [plan], ["Not filled.", *outcome] if _went_unfilled(turn, fills) else outcome
 
-        texts = [] if blinding.is_blind else _new_texts(now, before, text_budget)
+    return day_so_far(view, blinding, text_budget, events)
+
+
+def day_so_far(
+    view: View, blinding: Blinding, text_budget: int, events: Events = lambda *_: ([], [])
+) -> str:
+    """A line on the market at each tick, and then its news."""
+    views, lines, room = [*view.earlier(), view], [], text_budget
+    for number, (before, now) in enumerate(zip([None, *views], views, strict=False)):
+        plans, outcome = events(number, now)
+        lines += [*plans, " ".join([_market(now, before, blinding), *outcome])]
+
+        texts = [] if before is None or blinding.is_blind else _new_texts(now, before, text_budget)
         size = sum(map(len, texts))
         # The newest text is always shown. Older text stays only while the budget has room for it.
         if now is view or size <= room:

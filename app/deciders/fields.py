@@ -3,21 +3,23 @@
 A field's text enters cache keys, so it never changes once released: a new wording gets a new name.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, time
 from string import Template
 
 from app.deciders import diary, quoting, tables
 from app.deciders.blinding import Blinding
+from app.deciders.own_fields import OwnField
 from app.market import View
 from app.market.memory import memory_str
+from app.models import SummaryMorning
 
 OF_THE_MARKET = (
     *("time", "last_price", "index", "every", "session"),
     *("hourly", "daily", "nifty_daily", "recent", "series"),
     *("short_hourly", "short_daily", "short_nifty_daily", "short_recent"),
-    *("news", "timed_news", "sentiment", "transcript"),
+    *("news", "timed_news", "sentiment", "transcript", "market_today"),
 )
 OF_THE_POSITION = ("position", "memory", "morning_summary", "today", "day_pnl")
 
@@ -32,32 +34,50 @@ class Context:
     text_budget: int
     every: int  # minutes between ticks
     round_trip: Callable[[date, float], float | None]  # its cost in points, on a day at a price
+    square_off: time | None = None
 
 
 class Fields(dict[str, str]):
     """The fields at one tick. Each is made when it is first used, by the method of its name."""
 
-    def __init__(self, view: View, blinding: Blinding, context: Context, briefing: str) -> None:
+    def __init__(
+        self,
+        view: View,
+        blinding: Blinding,
+        context: Context,
+        briefing: str,
+        own: Mapping[str, OwnField],
+    ) -> None:
         self._view, self._blinding, self._context = view, blinding, context
-        self._briefing_template = briefing
+        self._briefing_template, self._own = briefing, own
 
     def __missing__(self, name: str) -> str:
-        text: str = getattr(self, f"_{name}")()
+        if name not in self._own:
+            text: str = getattr(self, f"_{name}")()
+        elif self._blinding.is_blind:  # it could hold a real price or date
+            text = quoting.WITHHELD
+        else:
+            text = self._own[name].text(self._view)
         self[name] = text
         return text
+
+    def add_summary(self, summary: SummaryMorning) -> None:
+        self._view = self._view.with_summary(summary)
+        for name in self._own:  # the user's functions may read it
+            self.pop(name, None)
 
     @property
     def news_shown(self) -> str | None:
         """This tick's news, if a prompt that has been filled in holds it."""
         if "news" in self:
             return self["news"]
-        holders = {"timed_news", "today"} if self._view.today else {"timed_news", "briefing"}
-        return self["timed_news"] if self.keys() & holders else None
+        holders = {"today", "market_today"} if self._view.today else {"briefing"}
+        return self["timed_news"] if self.keys() & {"timed_news", *holders} else None
 
     def _briefing(self) -> str:
         """As of the day's first tick, so that all the day's prompts begin alike."""
         first = [*self._view.earlier(), self._view][0]
-        fields = Fields(first, self._blinding, self._context, "")
+        fields = Fields(first, self._blinding, self._context, "", self._own)
         return Template(self._briefing_template).substitute(fields)
 
     def _time(self) -> str:
@@ -139,6 +159,9 @@ class Fields(dict[str, str]):
 
     def _today(self) -> str:
         return diary.today_so_far(self._view, self._blinding, self._context.text_budget)
+
+    def _market_today(self) -> str:
+        return diary.day_so_far(self._view, self._blinding, self._context.text_budget)
 
     def _day_pnl(self) -> str:
         return diary.closed_today(self._view, self._blinding)

@@ -1,5 +1,7 @@
 """A language model as the decider."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from app.deciders import mending
@@ -15,16 +17,29 @@ from app.models import Decision, DecisionOutput, SummaryBankNifty, SummaryMornin
 _PLAN_TEMPLATES = {"morning": "morning_plan", "intrahour": "intrahour", "closing": "closing"}
 _SUMMARY, _PLAN, _LEVELS = range(3)  # the order of a tick's questions
 _NOT_ASKED = "Not asked: no position can be opened at the close."
+_SQUARED_OFF = "Not asked: no position can be opened after the square-off."
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelDecider:
     llm: Asker
     prompts: Prompts
     blind: bool = False
     reasks: int = 2
 
+    @contextlib.contextmanager
+    def asking(self, model: Asker) -> Iterator[None]:
+        """Send its questions to `model` for a while."""
+        usual, self.llm = self.llm, model
+        try:
+            yield
+        finally:
+            self.llm = usual
+
     def decide(self, view: View) -> Decision:
+        square_off = self.prompts.context.square_off
+        if square_off and (view.phase == "closing" or view.time.time() >= square_off):
+            return Decision(TradePlan.no_trade(_SQUARED_OFF), asked=False)
         if view.phase == "closing" and view.position is None and self.prompts.edition > 1:
             return Decision(TradePlan.no_trade(_NOT_ASKED), asked=False)
         blinding, tag = self._blinding(view), stamp(view.time)
@@ -33,7 +48,8 @@ class ModelDecider:
         summary: SummaryMorning | SummaryBankNifty | None = None
         try:
             if view.phase == "morning":
-                summary = view.morning_summary = self._summary(fields, tag)
+                summary = self._summary(fields, tag)
+                fields.add_summary(summary)
             messages = self.prompts.messages(_PLAN_TEMPLATES[view.phase], fields)
             answer = self._answer(messages, view, price)
             plan = _plan_in(answer)

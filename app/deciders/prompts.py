@@ -3,14 +3,15 @@
 import difflib
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 
 from app.deciders import fields
 from app.deciders.blinding import Blinding
 from app.deciders.fields import Context, Fields
+from app.deciders.own_fields import FILE, OwnField, load_own_fields
 from app.errors import InputError
 from app.market import View
 
@@ -18,6 +19,11 @@ EDITION = 2  # that new runs use. A run goes on with the edition that it began w
 
 # These may be filled in ahead of their tick, so they cannot depend on the position.
 _WITHOUT_POSITION = ("system", "briefing", "morning_summary")
+SKILL = "skill_"  # starts the names of the templates of `banknifty skill`, which a run skips
+_SQUARE_OFF = (
+    "\n\nAny position is closed at {:%H:%M}, at the market's price. From then on you are not asked "
+    "and none is opened, so nothing is held overnight."
+)
 
 
 def built_in(edition: int = EDITION) -> dict[str, Path]:
@@ -29,15 +35,32 @@ class Prompts:
     templates: dict[str, str]
     edition: int
     context: Context
+    own_fields: Mapping[str, OwnField] = field(default_factory=dict)
 
     @classmethod
     def load(cls, directory: Path | None, edition: int, context: Context) -> "Prompts":
         """Ours, less those that `directory` replaces. A mistake is named here, before any call."""
-        paths = built_in(edition)
+        paths, own_fields = built_in(edition), {}
         if directory is not None:
-            paths |= _own_templates(directory, paths)
-        templates = {name: _checked(path, edition) for name, path in paths.items()}
-        return cls(templates, edition, context)
+            paths |= own_templates(directory, paths)
+            taken = (*fields.OF_THE_MARKET, *fields.OF_THE_POSITION, "briefing")
+            own_fields = load_own_fields(directory, taken)
+        prompts = cls({}, edition, context, own_fields)
+        for name, path in paths.items():
+            prompts.templates[name] = prompts.read(path, prompts._allowed_in(name))
+        return prompts
+
+    def read(self, path: Path, allowed: Collection[str] | None = None) -> str:
+        """A template that uses only `allowed` fields: by default, those with no position."""
+        return _checked(path, self._allowed_in("system") if allowed is None else allowed)
+
+    def _allowed_in(self, template: str) -> list[str]:
+        allowed = [*self.own_fields, *fields.OF_THE_MARKET]
+        if template not in _WITHOUT_POSITION:
+            allowed += fields.OF_THE_POSITION
+        if self.edition > 1 and template != "briefing":
+            allowed.append("briefing")
+        return allowed
 
     @property
     def digests(self) -> dict[str, object]:
@@ -48,13 +71,17 @@ class Prompts:
     @property
     def fields_used(self) -> set[str]:
         found = (Template.pattern.finditer(text) for text in self.templates.values())
-        return {field["named"] or field["braced"] for template in found for field in template}
+        return {match["named"] or match["braced"] for template in found for match in template}
 
     def fields(self, view: View, blinding: Blinding) -> Fields:
-        return Fields(view, blinding, self.context, self.templates.get("briefing", ""))
+        return Fields(
+            view, blinding, self.context, self.templates.get("briefing", ""), self.own_fields
+        )
 
     def messages(self, name: str, fields: Fields) -> list[dict[str, str]]:
         system, user = (Template(self.templates[n]).substitute(fields) for n in ("system", name))
+        if self.context.square_off:
+            system += _SQUARE_OFF.format(self.context.square_off)
         return [
             {"role": "system", "content": system},
             {"role": "user", "content": f"{user}\nLast price: {fields['last_price']}"},
@@ -69,28 +96,27 @@ def _templates_in(directory: Path) -> dict[str, Path]:
     return {path.stem: path for path in sorted(directory.glob("*.txt"))}
 
 
-def _own_templates(directory: Path, known: Iterable[str]) -> dict[str, Path]:
+def own_templates(
+    directory: Path, known: Iterable[str], for_skill: bool = False
+) -> dict[str, Path]:
+    """The user's templates: those of a run, or those of `banknifty skill`."""
     found = _templates_in(directory)
     if not found:
         raise InputError(
             f"{directory} holds no template. Write ours there with `banknifty prompts {directory}`."
         )
+    found = {name: path for name, path in found.items() if name.startswith(SKILL) == for_skill}
     for name, path in found.items():
         if name not in known:
             raise InputError(f"{path} is not the name of a template. {_choices(name, known)}")
     return found
 
 
-def _checked(path: Path, edition: int) -> str:
+def _checked(path: Path, allowed: Collection[str]) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig").rstrip()
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    allowed = [*fields.OF_THE_MARKET]
-    if path.stem not in _WITHOUT_POSITION:
-        allowed += fields.OF_THE_POSITION
-    if edition > 1 and path.stem != "briefing":
-        allowed.append("briefing")
     for found in Template.pattern.finditer(text):
         line = text.count("\n", 0, found.start()) + 1
         name = found["named"] or found["braced"]
@@ -98,7 +124,8 @@ def _checked(path: Path, edition: int) -> str:
             raise InputError(f"{path}, line {line}: a $ must start a name. Write $$ for a dollar.")
         if name and name not in allowed:
             raise InputError(
-                f"{path}, line {line}: ${name} is not a field here. {_choices(name, allowed)}"
+                f"{path}, line {line}: ${name} is not a field here. {_choices(name, allowed)} "
+                f"For a field of your own, define a function in {path.with_name(FILE)}."
             )
     return text
 

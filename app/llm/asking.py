@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from app.errors import InvalidReply
 from app.llm.answer import after_think_tags
-from app.llm.completion import Completion, Schema
+from app.llm.completion import Completion, Schema, storable
 from app.llm.failures import printable
 from app.llm.request import Messages, Request, build_request
 from app.llm.store import StoredReply, Use
@@ -18,6 +18,7 @@ from app.settings.llm import LLMConfig
 log = logging.getLogger(__name__)
 
 _QUOTED_REPLY = 1500  # characters of a faulty reply that go back with its fault
+_AGAIN = "That cannot be used: {}. Send the JSON again."
 
 
 class Asker(Protocol):
@@ -89,7 +90,7 @@ class Reasker(ABC):
             messages = [
                 *messages,
                 {"role": "assistant", "content": quoted or "(nothing)"},
-                {"role": "user", "content": f"That cannot be used: {fault}. Send the JSON again."},
+                {"role": "user", "content": storable(_AGAIN.format(fault))},
             ]
         raise InvalidReply(printable(str(fault)))
 

@@ -1,5 +1,8 @@
 """Which model is asked, how, and what may be spent on it."""
 
+import contextlib
+import json
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import field
@@ -8,13 +11,17 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from app.errors import InputError
 from app.settings.checks import CHECKED, Amount, Count, Settings
+from app.settings.flags import Group
+
+MODEL = Group("model", "The key is read from OPENAI_API_KEY.")
 
 RESPONSE_FORMATS = ("json_schema", "json_object", "plain")
+_Prices = Annotated[tuple[Amount, ...], Field(min_length=2, max_length=3)]  # in, out, cached
 _VARIABLES = {"model": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"}
 
 
@@ -27,33 +34,80 @@ def environment() -> dict[str, str]:
     return {**{name: value or "" for name, value in saved.items()}, **os.environ}
 
 
+def _number_or_none(text: str) -> float | None:
+    try:
+        return None if text.lower() == "none" else float(text)
+    except ValueError:
+        raise ValueError(f"give a number or none, not {text!r}") from None
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    raise ValueError("give a JSON object, such as '{\"top_k\": 20}'")
+
+
+def _named_prices(text: str) -> tuple[str, tuple[float, ...]]:
+    name, _, prices = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        numbers = tuple(map(float, prices.split(",")))
+        if name and len(numbers) in (2, 3) and all(0 <= n < math.inf for n in numbers):
+            return name, numbers
+    raise ValueError(f"give a name and two or three prices, as in big=2,8, not {text!r}")
+
+
+def _by_name(prices: Any) -> Any:
+    return dict(prices) if isinstance(prices, list) else prices  # a repeated flag gives pairs
+
+
 @dataclass(frozen=True, config=CHECKED)
 class LLMConfig(Settings):
-    model: str | None = None
-    base_url: str = field(default="https://api.openai.com/v1", repr=False)  # may hold a password
+    """Which model is asked, and how. `from_env` also reads the environment and `.env`."""
+
+    model: str | None = MODEL.flag(None, "default: OPENAI_MODEL", "NAME")
+    base_url: str = MODEL.flag(
+        "https://api.openai.com/v1",
+        "default: OPENAI_BASE_URL, else OpenAI's",
+        "URL",
+        repr=False,  # may hold a password
+    )
     api_key: str = field(default="EMPTY", repr=False)
 
     # These shape a reply. None leaves the choice to the server.
-    temperature: Amount | None = 0.6
-    top_p: Annotated[Amount, Field(le=1)] | None = 0.95
-    seed: int | None = None
-    max_tokens: PositiveInt | None = None
-    response_format: str = "json_schema"
-    extra_body: Mapping[str, Any] = field(default_factory=dict)
-    reasks: Count = 2  # after a reply that cannot be used
+    temperature: Amount | None = MODEL.flag(
+        0.6, "a number, or none to leave it to the server", "X", parse=_number_or_none
+    )
+    top_p: Annotated[Amount, Field(le=1)] | None = MODEL.flag(
+        0.95, "a number, or none to leave it to the server", "X", parse=_number_or_none
+    )
+    seed: int | None = MODEL.flag(None, "the model's sampling seed", "N")
+    max_tokens: PositiveInt | None = MODEL.flag(None, "the longest reply", "N")
+    response_format: str = MODEL.flag("json_schema", ", ".join(RESPONSE_FORMATS), "FORMAT")
+    extra_body: Mapping[str, Any] = MODEL.flag(
+        {}, "more fields for each request", "JSON", parse=_json_object
+    )
+    reasks: Count = MODEL.flag(2, "more tries after an unusable reply", "N")
 
-    timeout: Annotated[Amount, Field(gt=0)] = 300.0  # seconds
-    retries: Count = 5  # after a failure of the server
-    cache: Path | None = None
-    replay: bool = False
-    max_calls: Count | None = None
-    max_cost: Amount | None = None
-    price_in: Amount | None = None  # for a million tokens
-    price_out: Amount | None = None
-    price_cached: Amount | None = None  # for prompt tokens that the server had read before
-    # For other models that an agent asks: the same two or three prices, by the model's name.
-    model_prices: Mapping[str, Annotated[tuple[Amount, ...], Field(min_length=2, max_length=3)]] = (
-        field(default_factory=dict)
+    timeout: Annotated[Amount, Field(gt=0)] = MODEL.flag(300.0, "for each request", "SECONDS")
+    retries: Count = MODEL.flag(5, "more tries after a server fault", "N")
+    cache: Path | None = MODEL.flag(None, "share replies with other runs", "FILE")
+    replay: bool = MODEL.flag(False, "use the cache alone, and stop on a miss")
+    max_calls: Count | None = MODEL.flag(None, "stop after N paid calls in all", "N")
+    max_cost: Amount | None = MODEL.flag(None, "stop before the bill passes X", "X")
+    price_in: Amount | None = MODEL.flag(None, "price of a million prompt tokens", "X")
+    price_out: Amount | None = MODEL.flag(None, "price of a million reply tokens", "X")
+    price_cached: Amount | None = MODEL.flag(
+        None,
+        "price of a million prompt tokens that the server had cached; default: --price-in",
+        "X",
+    )
+    model_prices: Annotated[Mapping[str, _Prices], BeforeValidator(_by_name)] = MODEL.flag(
+        {},
+        "prices of another model that an agent asks; a third is for cached tokens",
+        "NAME=IN,OUT",
+        name="--model-price",
+        parse=_named_prices,
     )
 
     @classmethod
@@ -78,6 +132,11 @@ class LLMConfig(Settings):
             raise InputError("--price-in and --price-out go together. Give both.")
         if self.price_cached is not None and self.price_in is None:
             raise InputError("--price-cached needs --price-in and --price-out. Give all three.")
+        if self.model in self.model_prices:
+            raise InputError(
+                f"--model-price is for other models. Price {self.model} with --price-in and "
+                "--price-out."
+            )
         if self.max_cost is not None and self.price_in is None:
             raise InputError("--max-cost needs --price-in and --price-out (a million tokens).")
 
