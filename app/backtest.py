@@ -18,8 +18,9 @@ from app.llm.store import ReplyStore
 from app.logging_setup import logging_to
 from app.market.clock import stamp
 from app.models import Step
-from app.results import load_run
+from app.results import load_run, save_habit
 from app.run import parallel
+from app.run.baselines import habit_log
 from app.run.catch_up import catch_up
 from app.run.edition import load_in_its_edition
 from app.run.outputs import claim_directories, write_mirrors, write_record
@@ -90,11 +91,13 @@ def walk(
     checkpoint = setup.checkpoint()
     client = _client(config, stack, watcher, gate) if config.may_ask else None
     decider = setup.decider(client)
-    if isinstance(decider, CustomDecider):
-        catch_up(setup, checkpoint, decider)
-    elif client:
+    if client and isinstance(decider, ModelDecider):
         ticks_logged = checkpoint.tables["trade_log"].select(["timestamp", "asked"]).to_pylist()
         client.expect_replies(stamp(row["timestamp"]) for row in ticks_logged if row["asked"])
+    if isinstance(decider, CustomDecider) or (
+        isinstance(decider, ModelDecider) and setup.prompts.own_fields
+    ):
+        catch_up(setup, checkpoint, decider)  # the user's code must still do what it did
 
     # Nothing was refused, so from here on files may change.
     stack.enter_context(logging_to(config.paths.out_dir))
@@ -117,6 +120,8 @@ def walk(
         else:
             engine.run(ticks, commit, book)
     checkpoint.commit()
+    if config.baskets and checkpoint.ticks_done:
+        save_habit(config.paths.out_dir, habit_log(setup, load_run(config.paths.out_dir)))
     log.info("Done with %d of %d ticks.", checkpoint.ticks_done, total)
 
 

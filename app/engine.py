@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from app.desk import PlanDesk
+from app.desks import BasketDesk, PlanDesk
+from app.desks import Desk as AnyDesk
+from app.errors import InputError
 from app.market import Market, View
-from app.market.clock import Tick
+from app.market.clock import Tick, stamp
 from app.models import (
+    BasketPlan,
     Book,
     Decision,
     MarketPlan,
@@ -22,7 +25,7 @@ from app.models import (
 
 
 class Decider(Protocol):
-    def decide(self, view: View) -> TradePlan | Decision:
+    def decide(self, view: View) -> TradePlan | BasketPlan | Decision:
         """The plan for this tick. The same views in the same order must give the same plans."""
 
 
@@ -46,55 +49,53 @@ class Engine:
 
     def step(self, tick: Tick, book: Book) -> Step:
         """All that happens from the tick before, which left `book`, to the end of this one."""
-        price, rules = self.market.last_price(tick), self.rules
+        desk, price = self._desk(book), self.market.last_price(tick)
         morning, closing = tick.phase == "morning", tick.phase == "closing"
 
         # Simulate the bars since the last tick.
-        desk = self.played(book, tick.since, tick.time)
-        if morning:
-            desk.open_day(tick.time, price)
-        squared_off = rules.square_off and (closing or tick.time.time() >= rules.square_off)
-        if squared_off:
-            desk.close(tick.time, price, "square_off")
+        desk.reach(tick, price)
 
         # Ask.
         summary, today = (None, ()) if morning else (book.morning_summary, book.today)
         before = tuple(desk.changes)
-        decision = self._ask(View(self.market, tick, desk.book.recalling(summary, today), before))
+        view = View(self.market, tick, desk.book.recalling(summary, today), before)
+        decision = self._ask(view, price)
         if isinstance(decision.summary, SummaryMorning):
             summary = decision.summary
 
-        # Adopt the plan now, or on the first bar after the thinking time.
-        answer = Pending(decision.plan, self._effective_at(tick, decision), closing, price)
-        if squared_off:
-            pass
-        elif answer.effective_at == tick.time:
-            desk.adopt(answer, tick.time, price)
-        else:
-            desk.pending.append(answer)
-        if closing and answer.effective_at == tick.time and rules.version >= 3:
-            desk.forbid_entries()  # or a slower, earlier plan would enter tomorrow
+        # Adopt.
+        effective_at = self._effective_at(tick, decision)
+        desk.take(Pending(decision.plan, effective_at, closing, price), tick, price)
 
-        if closing and rules.independent_days:
-            desk.close(tick.time, price, "day_end")
+        if closing and self.rules.independent_days:
             book = Book()
         else:
             after = tuple(desk.changes[len(before) :])
             holding = desk.position.side if desk.position else None
             turn = Turn(tick.time, tick.phase, tick.since, before, decision.plan, after, holding)
             book = desk.book.recalling(summary, (*today, turn))
-        return Step(tick.time, tick.phase, price, decision, answer.effective_at, desk.changes, book)
+        changes, events = desk.changes, tuple(desk.events)
+        return Step(tick.time, tick.phase, price, decision, effective_at, changes, book, events)
 
-    def played(self, book: Book, since: datetime, until: datetime) -> PlanDesk:
+    def played(self, book: Book, since: datetime, until: datetime) -> AnyDesk:
         """What the bars that start in [since, until) do to `book`, with nobody asked."""
-        desk = PlanDesk(self.market, self.rules, book)
+        desk = self._desk(book)
         desk.play(since, until)
         return desk
 
-    def _ask(self, view: View) -> Decision:
+    def _desk(self, book: Book) -> AnyDesk:
+        return (BasketDesk if self.market.chain else PlanDesk)(self.market, self.rules, book)
+
+    def _ask(self, view: View, price: float) -> Decision:
         """Every decider's plan is held to the same rules."""
-        price, answer = view.last_price, self.decider.decide(view)
-        decision = Decision(answer) if isinstance(answer, TradePlan) else answer
+        answer = self.decider.decide(view)
+        decision = answer if isinstance(answer, Decision) else Decision(answer)
+        if decision.plan and isinstance(decision.plan, BasketPlan) != bool(self.market.chain):
+            cure = "Return a BasketPlan, or leave out" if self.market.chain else "Run it with"
+            raise InputError(
+                f"The decider returned a {type(decision.plan).__name__} at {stamp(view.time)}. "
+                f"{cure} --trade basket."
+            )
         if isinstance(decision.plan, MarketPlan):
             decision = replace(decision, plan=decision.plan.model_copy(update={"entry_at": price}))
         if decision.plan and (fault := decision.plan.fault(price)):

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.checkpoint import REPLIES_FILE, logs, read_checkpoint
+from app.checkpoint import REPLIES_FILE, basket_log, logs, read_checkpoint
 from app.errors import BankNiftyError, CheckpointError, InputError
 from app.llm.store import Call, ReplyStore
 from app.market.bars import Bars
@@ -22,6 +23,7 @@ from app.storage.parquet import read_parquet, write_parquet
 
 RECORD_DIR, TRADES_FILE = "record", "trades.parquet"
 _INFO, _BARS, _RULES = "run.json", "bars.parquet", "rule_stats_log.parquet"
+_HABIT = "habit_log.parquet"
 
 Mode = Literal["backtest", "forward", "rehearsal"]
 
@@ -52,6 +54,9 @@ class RunInfo:
     fill_gaps: bool = False
     square_off: str | None = None  # as in "15:15"
     baskets: bool = False  # its plans were baskets
+    expiries: tuple[str, ...] = ()  # from the user's list, as ISO dates
+    model_prices: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of other models
+    models_asked: tuple[str, ...] = ()  # by an agent
 
     @property
     def labels(self) -> list[str]:
@@ -64,7 +69,9 @@ class RunInfo:
         if self.decider == "rules":
             labels.append("Rule-based decider: no model decided.")
         elif self.decider != "model":
-            asked = f", which asked the model {self.model}" if self.agent else ""
+            models = self.models_asked or (str(self.model),)
+            names = f"model{'s' * (len(models) > 1)} {' and '.join(models)}"
+            asked = f", which asked the {names}" if self.agent else ""
             labels.append(f"Decided by the custom code {self._code}{asked}.")
         return [*labels, *self.warnings]
 
@@ -98,6 +105,17 @@ class Run:
     bars: pd.DataFrame  # the minute bars from the first tick up to the last
     rule_stats_log: pd.DataFrame  # the rule decider's stats_log over the same ticks
     calls: list[Call]
+    basket_log: pd.DataFrame = field(default_factory=pd.DataFrame)  # empty without baskets
+    habit_log: pd.DataFrame | None = None  # that of its most used basket, entered every day
+    latest: tuple[datetime, float] | None = None  # a live run's time and price, after its last tick
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        """`trade_log`, and for a live run its last row once more, at the latest price."""
+        if self.latest is None:
+            return self.trade_log
+        now = self.trade_log.tail(1).assign(timestamp=self.latest[0], last_price=self.latest[1])
+        return pd.concat([self.trade_log, now.astype(self.trade_log.dtypes)], ignore_index=True)
 
     @property
     def trades(self) -> pd.DataFrame:
@@ -105,6 +123,8 @@ class Run:
         trades, path = logs.closed_trades(self.stats_log), self.out_dir / TRADES_FILE
         if not path.is_file():
             return trades
+        if self.info.baskets:  # whose trades are nothing but their fills and money
+            return read_parquet(path).to_pandas()
         priced, keys = read_parquet(path).to_pandas(), ["entry_time", "exit_time", "side"]
         money = priced.columns.difference(trades.columns, sort=False)
         return trades.merge(priced[[*keys, *money]], on=keys, how="left")
@@ -145,6 +165,14 @@ def save_record(
     write_json(record / _INFO, {"format_version": formats.RECORD.version, **document})
 
 
+def save_habit(out_dir: Path, habit_log: pa.Table | None) -> None:
+    path = out_dir / RECORD_DIR / _HABIT
+    if habit_log is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_parquet(path, habit_log)
+
+
 def read_record(out_dir: Path) -> Record | None:
     """None where it is missing or damaged, since running again writes it anew."""
     path = out_dir / RECORD_DIR / _INFO
@@ -171,7 +199,14 @@ def load_run(out_dir: str | Path, ckpt_dir: Path | None = None) -> Run:
     saved = read_checkpoint(ckpt_dir)
     if saved is None:
         raise CheckpointError(f"{ckpt_dir} holds no checkpoint. Move the run's checkpoint back.")
-    frames = {name: table.to_pandas() for name, table in saved.logs.items()}
+    tables = dict(saved.logs)
+    if saved.book.basket and saved.last_tick and saved.book.today[-1].phase != "closing":
+        marks = basket_log.mark_rows(saved.last_tick, saved.book.basket)
+        valued = logs.table_of(basket_log.NAME, marks, info.source)
+        tables[basket_log.NAME] = pa.concat_tables([tables[basket_log.NAME], valued])
+    frames: dict[str, Any] = {name: table.to_pandas() for name, table in tables.items()}
+    if (folder / _HABIT).exists():
+        frames["habit_log"] = _recorded(folder / _HABIT).to_pandas()
     last = saved.last_tick or pd.Timestamp(0)
 
     bars = _recorded(folder / _BARS).to_pandas(split_blocks=True, self_destruct=True)
@@ -182,14 +217,15 @@ def load_run(out_dir: str | Path, ckpt_dir: Path | None = None) -> Run:
             "changed. Put the right one back, or name it with `banknifty export --ckpt-dir`."
         )
     rules = frames["stats_log"]
-    if info.decider != "rules":
+    if info.decider != "rules" and not info.baskets:
         rules = formats.upgraded_log(_recorded(folder / _RULES)).to_pandas()
     calls = []
     if (ckpt_dir / REPLIES_FILE).exists():
         with ReplyStore(ckpt_dir / REPLIES_FILE, read_only=True) as store:
             calls = store.calls()
     if info.decider != "model":  # code has a model on offer, and need not ask it
-        info = replace(info, agent=True) if calls else replace(info, model=None)
+        asked = tuple(sorted({str(call.model or info.model) for call in calls}))
+        info = replace(info, agent=True, models_asked=asked) if calls else replace(info, model=None)
     return Run(
         out_dir,
         info,

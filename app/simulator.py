@@ -1,6 +1,7 @@
 """Fills and exits on minute bars. Where a bar cannot tell the order of events, assume the worse."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -9,7 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.market.bars import Bars, india_time, india_times
-from app.models import MarketPlan, Position, Side, State, Trade, TradePlan
+from app.market.chain import Bar
+from app.models import MarketPlan, OpenLeg, Position, Side, State, Trade, TradePlan
+from app.models.orders import Reason
 
 Minutes = TypeVar("Minutes", Bars, pd.DataFrame)
 
@@ -85,6 +88,24 @@ def exit_at_open(position: Position, time: datetime, price: float) -> Trade | No
     if position.reached_target_at(price):
         return Trade(position, time, price, "target")
     return None
+
+
+def leg_exit(held: OpenLeg, bar: Bar) -> tuple[Reason, float, float | None] | None:
+    """Why and at what price this bar closes a basket's leg, and for a stop its worst price."""
+    sign, stop, target = held.leg.sign, held.stop, held.target
+    worst, *_, best = sorted((bar.open, bar.high, bar.low), reverse=sign < 0)
+    # A bar that touches both levels does not say which came first, so the stop does.
+    if stop is not None and sign * (worst - stop) <= 0:
+        return "stoploss", bar.open if sign * (bar.open - stop) < 0 else stop, worst
+    if target is not None and sign * (best - target) >= 0:
+        return "target", bar.open if sign * (bar.open - target) > 0 else target, None
+    return None
+
+
+def leg_after(held: OpenLeg, bar: Bar) -> OpenLeg:
+    """A trailing stop moves only now: within the bar, its best price may have come last."""
+    best = max(held.best_price, bar.high) if held.leg.sign > 0 else min(held.best_price, bar.low)
+    return replace(held, best_price=best, last_price=bar.close, last_traded=bar.time)
 
 
 def _jump(plan: TradePlan, made_at: float, bars: Bars) -> int | None:

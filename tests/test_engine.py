@@ -259,4 +259,6 @@ def test_a_view_cannot_be_moved_to_a_later_time():
     view = Session({}).views["Mon 10:15"]
     with pytest.raises(AttributeError):
         view.time += timedelta(hours=5)
+    with pytest.raises(AttributeError):
+        view.last_price = 1
     assert view.minutes(1).time[-1] == at(f"{MONDAY} 10:14")

@@ -64,8 +64,8 @@ def read_checkpoint(directory: Path) -> Saved | None:
         settings=saved["fingerprint"]["settings"],
         data=saved["fingerprint"]["data"],
         logs={
-            name: parts.read_log(log_path(directory, name), schema, saved["row_counts"][name])
-            for name, schema in logs.SCHEMAS.items()
+            name: parts.read_log(log_path(directory, name), logs.WITH_BASKETS[name], rows)
+            for name, rows in saved["row_counts"].items()
         },
         outdated=stored["format_version"] < formats.CHECKPOINT.version,
     )

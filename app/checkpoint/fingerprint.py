@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_left, bisect_right
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Protocol
 
 import numpy as np
@@ -19,7 +19,10 @@ class Fingerprint(Protocol):
 
 
 class DataFingerprint:
-    def __init__(self, market: Market, with_expiries: bool = False) -> None:
+    def __init__(
+        self, market: Market, with_expiries: bool = False, chain_from: date | None = None
+    ) -> None:
+        self._chain_day, self._chain_sum = chain_from, 0  # the sum is of the days before it
         self._market, self._with_expiries = market, with_expiries
         self._columns: dict[str, list[hashlib._Hash]] = {}
         self._rows: dict[str, int] = {}
@@ -46,6 +49,12 @@ class DataFingerprint:
         if self._with_expiries:
             seen = sorted(day for day, first_seen in market.expiries().items() if first_seen < time)
             digests["contracts' expiry"] = hashlib.sha256(str(seen).encode()).hexdigest()[:16]
+        if market.chain and market.chain.expiries and self._chain_day:
+            while self._chain_day < time.date():
+                self._chain_sum += market.chain.digest_of(self._chain_day)
+                self._chain_day += timedelta(days=1)
+            today = market.chain.day(time.date()).before(time).digest()
+            digests["contract"] = f"{(self._chain_sum + today) % 2**64:016x}"
         return digests
 
     def _nifty(self, time: datetime) -> str:

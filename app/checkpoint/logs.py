@@ -7,7 +7,17 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from app.models import Decision, MarketPlan, Position, Step, SummaryBankNifty, SummaryMorning, Trade
+from app.checkpoint import basket_log
+from app.models import (
+    BasketPlan,
+    Decision,
+    MarketPlan,
+    Position,
+    Step,
+    SummaryBankNifty,
+    SummaryMorning,
+    Trade,
+)
 
 Row = dict[str, Any]  # a column that is left out is empty
 
@@ -19,8 +29,8 @@ SCHEMAS: dict[str, pa.Schema] = {
         {
             "timestamp": _TIME,
             "phase": _TEXT,  # morning, intrahour, closing
-            "status": _TEXT,  # Trade, No trade, invalid, missed
-            "type": _TEXT,
+            "status": _TEXT,  # Trade, No trade, Keep (a basket), invalid, missed
+            "type": _TEXT,  # long, short, none, or a basket in words
             "entry_at": _NUMBER,
             "target": _NUMBER,
             "stoploss": _NUMBER,
@@ -62,6 +72,8 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
 }
 
+WITH_BASKETS = {**SCHEMAS, basket_log.NAME: basket_log.SCHEMA}
+
 TRADE_COLUMNS = [
     "entry_time",
     "exit_time",
@@ -88,6 +100,8 @@ def rows_of(step: Step) -> dict[str, list[Row]]:
         "effective_at": step.effective_at,
     }
     rows = {"trade_log": [tick | answer], "stats_log": state_rows(step)}
+    if basket_rows := basket_log.rows_of(step):
+        rows[basket_log.NAME] = basket_rows
     if step.phase != "closing":
         log = "expert_log" if step.phase == "morning" else "summary_log"
         rows[log] = [tick | (vars(decision.summary) if decision.summary else {})]
@@ -99,6 +113,10 @@ def plan_columns(decision: Decision) -> Row:
     if plan is None:
         status = "missed" if decision.missed else "invalid"
         return {"status": status, "brief_reason": decision.fault}
+    if isinstance(plan, BasketPlan):
+        status = "Trade" if plan.legs else "Keep" if plan.legs is None else "No trade"
+        order = "market" if plan.legs else None
+        return {"status": status, "type": str(plan), "order": order, "brief_reason": plan.reason}
     if plan.side is None:  # whatever stray levels it came with
         levels = dict.fromkeys(("entry_at", "target", "stoploss"), 0.0)
         return {"status": "No trade", "type": "none", **levels, "brief_reason": plan.brief_reason}
@@ -107,7 +125,7 @@ def plan_columns(decision: Decision) -> Row:
 
 def state_rows(step: Step) -> list[Row]:
     rows = [_state_row(step, change.event, change.time, change.state) for change in step.changes]
-    if step.phase == "closing":
+    if step.phase == "closing" and not step.book.basket:  # which the basket log values
         rows.append(_state_row(step, "close", step.time, step.book.position))
     return rows
 
@@ -141,7 +159,7 @@ def _state_row(step: Step, event: str, time: datetime, state: Position | Trade |
 
 
 def table_of(log: str, rows: Sequence[Row], source: str) -> pa.Table:
-    schema = SCHEMAS[log]
+    schema = WITH_BASKETS[log]
     table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
     sources = pa.repeat(source, len(rows))
     return table.set_column(schema.get_field_index("source"), "source", sources)

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -42,13 +43,15 @@ class CheckpointManager:
         self._settings = json.loads(json.dumps({**settings, "start": stamp(ticks[0].time)}))
         self._interval, self._committed_at = interval, time.monotonic()
         self._data = data
-        self._uncommitted = _no_rows()
+        self._uncommitted: dict[str, list[logs.Row]] = defaultdict(list)
         self._last: tuple[Step, dict[str, int]] | None = None  # a tick, and the rows up to it
 
         saved = read_checkpoint(directory)
         self._outdated = bool(saved and saved.outdated)
         # The logs as they were found.
-        self.tables = saved.logs if saved else {n: s.empty_table() for n, s in logs.SCHEMAS.items()}
+        schemas = logs.WITH_BASKETS if settings.get("baskets") else logs.SCHEMAS
+        found = saved.logs if saved else {}
+        self.tables = {name: found.get(name, one.empty_table()) for name, one in schemas.items()}
         self._logs = {}
         for name, table in self.tables.items():
             parts.refuse_strays(log_path(directory, name))
@@ -56,7 +59,7 @@ class CheckpointManager:
         self.book = saved.book if saved else Book()
         self.remaining = ticks[self.ticks_done :]
         if saved and saved.last_tick:  # before the first tick, there is nothing to contradict
-            changes = [*self._changed_settings(saved.settings)]
+            changes = changed_settings(saved.settings, self._settings)
             if changes := changes or [*self._changed_data(saved, saved.last_tick, ticks)]:
                 raise refusal(directory, saved.last_tick, "; ".join(changes))
 
@@ -85,12 +88,12 @@ class CheckpointManager:
         """When this returns, every recorded tick is on disk."""
         # Taken first: should this be interrupted, the ticks are walked again, never logged twice.
         recorded, self._last = self._last, None
-        uncommitted, self._uncommitted = self._uncommitted, _no_rows()
+        uncommitted, self._uncommitted = self._uncommitted, defaultdict(list)
         if recorded is None:
             return
         last, counts = recorded
         # Ctrl-C may have come midway through `record`, which leaves rows beyond the counts.
-        rows = {name: uncommitted[name][:count] for name, count in counts.items()}
+        rows = {name: uncommitted[name][: counts.get(name, 0)] for name in self._logs}
         grown = {
             name: log.appended(logs.table_of(name, rows[name], self._source)) if rows[name] else log
             for name, log in self._logs.items()
@@ -98,20 +101,6 @@ class CheckpointManager:
         data = self._data.up_to(last.time, last.phase)
         write_checkpoint(self._directory, last, _counts(grown), self._settings, data)
         self._logs, self.book, self._committed_at = grown, last.book, time.monotonic()
-
-    def _changed_settings(self, saved: dict[str, Any]) -> Iterator[str]:
-        # A setting that only one side has follows from another decider, which is named anyway.
-        differing = [name for name, was in saved.items() if self._settings.get(name, was) != was]
-        if "prompt_edition" in differing:  # which explains any other change in the prompts
-            differing = ["prompt_edition"]
-        if "templates" in differing:
-            was, now = saved["templates"], self._settings["templates"]
-            yield from (f"the template {n}.txt has changed" for n in was if was[n] != now[n])
-        elif "prompts" in differing:  # format 1 kept one digest for all the templates
-            yield "a prompt template has changed"
-        for name in differing:
-            if name not in ("templates", "prompts"):
-                yield f"{name} was {saved[name]} and is now {self._settings[name]}"
 
     def _changed_data(self, saved: Saved, last: datetime, ticks: list[Tick]) -> Iterator[str]:
         tick = ticks[min(self.ticks_done, len(ticks)) - 1]
@@ -122,6 +111,22 @@ class CheckpointManager:
         for name, was in saved.data.items():
             if data.get(name) != was or (name == "banknifty_1m" and tick.time != last):
                 yield f"the {name} data up to then has changed"
+
+
+def changed_settings(was: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Each change in words."""
+    # A setting that only one side has follows from another decider, which is named anyway.
+    differing = [name for name, value in was.items() if now.get(name, value) != value]
+    if "prompt_edition" in differing:  # which explains any other change in the prompts
+        differing = ["prompt_edition"]
+    changes = []
+    if "templates" in differing:
+        edited = (name for name, text in was["templates"].items() if now["templates"][name] != text)
+        changes = [f"the template {name}.txt has changed" for name in edited]
+    elif "prompts" in differing:  # format 1 kept one digest for all the templates
+        changes = ["a prompt template has changed"]
+    others = (name for name in differing if name not in ("templates", "prompts"))
+    return changes + [f"{name} was {was[name]} and is now {now[name]}" for name in others]
 
 
 def refusal(directory: Path, last: datetime, change: str) -> CheckpointError:
@@ -137,7 +142,3 @@ def refusal(directory: Path, last: datetime, change: str) -> CheckpointError:
 
 def _counts(parted: dict[str, parts.PartedLog]) -> dict[str, int]:
     return {name: log.rows for name, log in parted.items()}
-
-
-def _no_rows() -> dict[str, list[logs.Row]]:
-    return {name: [] for name in logs.SCHEMAS}

@@ -1,9 +1,9 @@
 """The whole market, past and future alike, with the moment at which each row became known."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ import pandas as pd
 
 from app.market.bars import INDICATORS, PRICES, Bars
 from app.market.calendar import Calendar
+from app.market.chain import Bar, Chain
 from app.market.clock import Tick
 from app.market.session import Floats, Times
 from app.market.texts import Texts, known_at
+from app.models.instruments import Contract
 
 # Gives each expiry with the start of the first bar of any contract that has it. It is a function
 # because finding them means scanning the contract files, which most runs never need.
@@ -101,9 +103,42 @@ class Market:
     transcript: Texts | None
     series: Mapping[str, Series]
     expiries: Expiries
+    chain: Chain | None = None  # in a run that trades baskets
 
     def last_price(self, tick: Tick) -> float:
         """The opening price at a morning tick, else the last close before the tick."""
         row = self.minutes.count_before(tick.time)
         opening = tick.phase == "morning"
         return float(self.minutes.open[row] if opening else self.minutes.close[row - 1])
+
+    def day_before(self, time: datetime) -> date | None:
+        """The last date before that of `time` on which the index has bars."""
+        row = self.minutes.count_before(time.replace(hour=0, minute=0))
+        return self.minutes.time[row - 1].item().date() if row else None
+
+    def nearest_expiry(self, instrument: str, tick: Tick) -> date | None:
+        """Of those seen so far. What trades at the open counts as listed at the morning tick."""
+        assert self.chain
+        opening = timedelta(minutes=tick.phase == "morning")
+        return self.chain.nearest_expiry(instrument, seen_before=tick.time + opening)
+
+    def traded_bars(self, contract: Contract, since: datetime, until: datetime) -> list[Bar]:
+        """Those that start in [since, until), on the day of `since`."""
+        if contract.kind == "INDEX":
+            bars = self.minutes[self.minutes.count_before(since) : self.minutes.count_before(until)]
+            return list(map(Bar, *(getattr(bars, name).tolist() for name in ("time", *PRICES))))
+        assert self.chain
+        day = self.chain.day(since.date()).bars(contract)
+        return day[bisect_left(day, (since,)) : bisect_left(day, (until,))]
+
+    def bars_today(self, contract: Contract, now: datetime) -> list[Bar]:
+        return self.traded_bars(contract, now.replace(hour=0, minute=0), now)
+
+    def bars_the_day_before(self, contract: Contract, now: datetime) -> list[Bar]:
+        if (day := self.day_before(now)) is None:
+            return []
+        return self.bars_today(contract, datetime(day.year, day.month, day.day, 23, 59))
+
+    def lot_size(self, contract: Contract, day: date, bar: Bar | None) -> int:
+        assert self.chain
+        return (bar and bar.lot) or self.chain.lot_size(contract, day)

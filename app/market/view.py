@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,8 +14,20 @@ from app.market.calendar import Hours
 from app.market.clock import Tick
 from app.market.market import Candle, Market, Point
 from app.market.memory import memory_str
+from app.market.quotes import Quote, quotes
 from app.market.texts import summaries_between
-from app.models import Book, Change, Phase, Position, SummaryMorning, Trade, Turn
+from app.models import (
+    Basket,
+    Book,
+    Change,
+    Declined,
+    Fill,
+    Phase,
+    Position,
+    SummaryMorning,
+    Trade,
+    Turn,
+)
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -25,7 +37,7 @@ class NiftyToday(NamedTuple):
     last_price: float
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class View:
     """What was known at one tick. It is read-only.
 
@@ -37,14 +49,14 @@ class View:
     _tick: Tick
     _book: Book
     changes: tuple[Change, ...] = ()  # fills since the tick before
-    asker: Callable[..., Any] | None = None
+    _asker: Callable[..., Any] | None = None
 
     def with_summary(self, summary: SummaryMorning) -> "View":
         return replace(self, _book=replace(self._book, morning_summary=summary))
 
     def with_asker(self, asker: Callable[..., Any]) -> "View":
         """A view whose `ask` calls `asker`."""
-        return replace(self, asker=asker)
+        return replace(self, _asker=asker)
 
     @property
     def index(self) -> str:
@@ -75,7 +87,7 @@ class View:
     def last_trade(self) -> Trade | None:
         return self._book.last_trade
 
-    @cached_property
+    @property
     def morning_summary(self) -> SummaryMorning | None:
         return self._book.morning_summary
 
@@ -83,6 +95,21 @@ class View:
     def today(self) -> tuple[Turn, ...]:
         """The day's earlier ticks."""
         return self._book.today
+
+    @property
+    def basket(self) -> Basket | None:
+        """The open trade, with its `legs`, waiting `orders` and `pnl`. None when flat."""
+        return self._book.basket
+
+    @property
+    def fills(self) -> list[Fill]:
+        """A basket's fills since the tick before was asked."""
+        return [event for event in self._book.unseen if isinstance(event, Fill)]
+
+    @property
+    def refusal(self) -> str | None:
+        """Why a basket was declined since the tick before was asked, if one was."""
+        return " ".join(one.why for one in self._book.unseen if isinstance(one, Declined)) or None
 
     @property
     def memory(self) -> str:
@@ -109,6 +136,26 @@ class View:
     def series_names(self) -> list[str]:
         return sorted(self._market.series)
 
+    def market_only(self) -> "View":
+        """The same tick, with no position and no memory."""
+        return View(self._market, self._tick, Book())
+
+    def chain(self, strikes: int = 5, expiry: date | None = None) -> list[Quote]:
+        """The options nearest the money, by strike, calls first.
+
+        Args:
+            strikes: how many on each side of the one nearest the last price.
+            expiry: by default the nearest, as for a leg.
+        """
+        market = self._market
+        if not (market.chain and "option" in market.chain.expiries):
+            raise InputError(
+                "The option chain needs --trade basket, and a file or folder called options_1m "
+                "in --data-dir."
+            )
+        expiry = expiry or market.nearest_expiry("option", self._tick)
+        return quotes(market, self.time, self.last_price, expiry, strikes) if expiry else []
+
     def earlier(self) -> list["View"]:
         """The market as it was known at each of the day's earlier ticks."""
         ticks = (Tick(turn.time, turn.phase, turn.since) for turn in self.today)
@@ -129,8 +176,8 @@ class View:
             check: returns what is wrong with a reply, if anything. The model is then asked again.
             model: another model on the same server, for this question alone.
         """
-        assert self.asker, "only a custom decider is given a model to ask"
-        answer: Answer = self.asker(messages, schema, check, *([model] if model else []))
+        assert self._asker, "only a custom decider is given a model to ask"
+        answer: Answer = self._asker(messages, schema, check, model)
         return answer
 
     def minutes(self, count: int) -> Bars:

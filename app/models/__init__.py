@@ -1,5 +1,7 @@
 """What a model may answer, and the state of trading. Frozen values, with no I/O."""
 
+from app.models.baskets import BasketPlan, Leg
+from app.models.orders import Basket, Cancelled, Declined, Event, Fill, OpenLeg, Order, Tally
 from app.models.replies import (
     DecisionOutput,
     MarketPlan,
@@ -26,12 +28,21 @@ from app.models.state import (
 
 __all__ = [
     "RULES_VERSION",
+    "Basket",
+    "BasketPlan",
     "Book",
+    "Cancelled",
     "Change",
     "Decision",
     "DecisionOutput",
+    "Declined",
+    "Event",
     "ExitReason",
+    "Fill",
+    "Leg",
     "MarketPlan",
+    "OpenLeg",
+    "Order",
     "Pending",
     "Phase",
     "Position",
@@ -42,6 +53,7 @@ __all__ = [
     "Step",
     "SummaryBankNifty",
     "SummaryMorning",
+    "Tally",
     "Trade",
     "TradePlan",
     "Turn",

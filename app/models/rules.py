@@ -1,10 +1,24 @@
 """The rules under which a run's plans are traded."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import date, datetime, time
+
+from app.models.instruments import Contract
 
 # Raised when a mended fault would change a stored run, which keeps the version that it began with.
 RULES_VERSION = 3
+
+Holding = tuple[Contract, int, float]  # a contract, its units (negative if sold) and its price
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What a basket is checked against before its orders go out."""
+
+    capital: float
+    daily_loss: float | None
+    margin: Callable[[Sequence[Holding], float, date], float]  # at an index price, on a day
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +28,7 @@ class Rules:
     fill_gaps: bool = False
     square_off: time | None = None
     version: int = RULES_VERSION
+    limits: Limits | None = None
 
     def square_off_on(self, day: datetime) -> datetime:
         """The moment from which nothing may be held on that day."""

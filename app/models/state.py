@@ -1,9 +1,11 @@
 """The state of trading, as frozen values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from app.models.baskets import BasketPlan
+from app.models.orders import Basket, Declined, Event, Fill, Tally
 from app.models.replies import MarketPlan, Side, SummaryBankNifty, SummaryMorning, TradePlan
 
 Phase = Literal["morning", "intrahour", "closing"]
@@ -58,7 +60,7 @@ State = Position | Trade | None
 """Where a plan has got to: flat (None), holding (a Position) or finished (a Trade)."""
 
 
-Plan = MarketPlan | TradePlan | None  # the subclass is named so that a checkpoint keeps it
+Plan = MarketPlan | TradePlan | BasketPlan | None  # a checkpoint keeps a subclass that is named
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,12 +112,15 @@ class Book:
     """All that one tick hands to the next."""
 
     position: Position | None = None
-    plan: Plan = None  # waiting for its entry, or guarding the position
+    plan: MarketPlan | TradePlan | None = None  # waiting for its entry, or guarding the position
     morning_summary: SummaryMorning | None = None
     last_trade: Trade | None = None
     pending: tuple[Pending, ...] = ()
     today: tuple[Turn, ...] = ()
     plan_price: float | None = None  # the last price when `plan` was made
+    basket: Basket | None = None
+    tally: Tally = field(default_factory=Tally)
+    unseen: tuple[Fill | Declined, ...] = ()  # since the decider was last asked
 
     def recalling(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> "Book":
         return replace(self, morning_summary=summary, today=today)
@@ -131,3 +136,4 @@ class Step(NamedTuple):
     effective_at: datetime  # from when the decision counts
     changes: list[Change]
     book: Book
+    events: tuple[Event, ...] = ()  # of a basket

@@ -15,6 +15,7 @@ from app.llm.tokens import Usage, estimate_prompt_tokens, estimate_tokens
 from app.market.clock import by_day
 from app.models import Step
 from app.run.setup import RunSetup
+from app.settings.llm import LLMConfig
 
 MOST_DAYS = 250  # that are searched for the longest question
 
@@ -36,6 +37,7 @@ class Question(NamedTuple):
     check: Callable[[Any], str | None] | None
     prompt_tokens: int  # both estimated
     completion_tokens: int
+    model: str | None = None  # None is the run's own
 
 
 def estimate(setup: RunSetup) -> Estimate:
@@ -48,7 +50,7 @@ def estimate(setup: RunSetup) -> Estimate:
             engine.run(checkpoint.remaining, model.allow_for_a_closing_question, checkpoint.book)
     sent = sum(question.prompt_tokens for question in model.unanswered)
     written = sum(question.completion_tokens for question in model.unanswered)
-    cost = None if config.llm.price_in is None else cost_at(config.llm, Usage(sent, written))
+    cost = _cost(config.llm, model.unanswered)
     ticks, calls = len(checkpoint.remaining), len(model.unanswered)
     return Estimate(ticks, calls, sent, written, cost, model.answered)
 
@@ -60,7 +62,15 @@ def longest_question(setup: RunSetup) -> Question | None:
     engine = setup.engine(setup.decider(model))
     for day in days[:: 1 + (len(days) - 1) // MOST_DAYS]:
         engine.run(day, lambda step: None)
-    return max(model.unanswered, key=lambda question: question.prompt_tokens, default=None)
+    own = [question for question in model.unanswered if question.model is None]
+    return max(own or model.unanswered, key=lambda question: question.prompt_tokens, default=None)
+
+
+def _cost(llm: LLMConfig, questions: list[Question]) -> float | None:
+    if llm.price_in is None or not all(llm.has_prices_for(q.model or llm.model) for q in questions):
+        return None
+    usages = ((Usage(one.prompt_tokens, one.completion_tokens), one.model) for one in questions)
+    return sum(cost_at(llm, usage, model) for usage, model in usages)
 
 
 class _Rehearsal:
@@ -87,7 +97,8 @@ class _Rehearsal:
             return answer
         finally:  # the question counts even where the stand-in cannot make up a reply
             tag, check = options.get("tag", ""), options.get("check")
-            self._last_unanswered = Question(tag, messages, schema, check, sent, written)
+            model = options.get("model")
+            self._last_unanswered = Question(tag, messages, schema, check, sent, written, model)
             self.unanswered.append(self._last_unanswered)
 
     def allow_for_a_closing_question(self, step: Step) -> None:

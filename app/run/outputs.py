@@ -4,13 +4,11 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-import pyarrow as pa
-
 from app.checkpoint import logs
 from app.config import Paths
-from app.deciders import RuleDecider
 from app.errors import InputError
-from app.results import RECORD_DIR, Mode, Run, RunInfo, read_record, save_record
+from app.results import RECORD_DIR, Mode, Run, RunInfo, read_record, save_habit, save_record
+from app.run.baselines import rule_stats_log
 from app.run.setup import RunSetup
 from app.simulator import slice_intraday
 from app.storage.files import claim
@@ -40,27 +38,23 @@ def refuse_other_results(out_dir: Path, mode: Mode = "backtest") -> None:
 def write_record(setup: RunSetup, info: RunInfo) -> None:
     """It must cover a tick before that tick is read back with `load_run`."""
     paths, ticks = setup.config.paths, setup.ticks
-    baseline = None if info.decider == "rules" else _rule_stats_log(setup)
+    baseline = None
+    if info.decider != "rules" and not info.baskets:
+        baseline = setup.once("the rules' trades", lambda: rule_stats_log(setup))
     bars = slice_intraday(setup.market.minutes, ticks[0].time, ticks[-1].time)
     save_record(paths.out_dir, paths.checkpoint, info, setup.settings, bars, baseline)
+    save_habit(paths.out_dir, None)  # it is known only once the ticks are
 
 
 def write_mirrors(run: Run) -> list[str]:
-    """The four logs as workbooks. Returns what the user must be told of them, if anything."""
+    """The logs as workbooks. Returns what the user must be told of them, if anything."""
     from app.writer import write_workbook  # openpyxl is slow to import
 
     return [
         note
-        for name in logs.SCHEMAS
+        for name in (logs.WITH_BASKETS if run.info.baskets else logs.SCHEMAS)
         for note in write_workbook(getattr(run, name), run.out_dir / f"{name}.xlsx")
     ]
-
-
-def _rule_stats_log(setup: RunSetup) -> pa.Table:
-    rows: list[logs.Row] = []
-    engine = setup.engine(RuleDecider())
-    engine.run(setup.ticks, lambda step: rows.extend(logs.state_rows(step)))
-    return logs.table_of("stats_log", rows, RunInfo("rules").source)
 
 
 def _holds_other_metrics(path: Path) -> bool:

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from app.market.clock import Tick, ticks_of
 from app.models import RULES_VERSION, Book, Rules
 from app.results import Mode, RunInfo
 from app.run.period import Period
+from app.run.shared import Result, Shared
 from app.storage import formats
 
 # The slippage in the cost that prompts show. It is fixed, so that --slippage changes no decision.
@@ -44,32 +46,35 @@ class RunSetup:
     mode: Mode = "backtest"
     recording: bool = False  # the replies are the demo's
     rules_version: int = RULES_VERSION
+    shared: Shared = field(default_factory=Shared)
 
     @classmethod
-    def load(cls, config: AppConfig) -> "RunSetup":
-        period, paths = Period.parse(config.start, config.end), config.paths
-        version = read_settings(paths.checkpoint).get("rules_version", RULES_VERSION)
-        read = config.read
-        calendar: Path | Calendar | None = config.calendar
-        if config.prompt_edition == 1:  # the first release had no news titles and no calendar
-            read, calendar = replace(read, news_titles=False), FixedHours()
-        data = load_data(
-            paths.data_dir,
-            paths.files,
-            read,
-            config.hourly_labels,
-            index=config.index,
-            calendar=calendar,
-            series=paths.series,
-        )
-        setup = cls.of(config, data, period.select(ticks_for(config, data)))
-        return replace(setup, rules_version=version)
+    def load(cls, config: AppConfig, shared: Shared | None = None) -> "RunSetup":
+        period, shared = Period.parse(config.start, config.end), shared or Shared()
+        version = read_settings(config.paths.checkpoint).get("rules_version", RULES_VERSION)
+        reading = config.index, config.prompt_edition == 1, version
+        data = shared.once(("data", reading), lambda: _read_data(config, version))
+        market = shared.once(("market", reading), data.market)
+        clock = reading, config.every, bool(config.delay)
+        ticks = shared.once(("ticks", clock), lambda: ticks_for(config, data))
+        if config.baskets:
+            market = replace(market, chain=_chain(config))
+        setup = cls.of(config, data, period.select(ticks), market)
+        return replace(setup, rules_version=version, shared=shared)
 
     @classmethod
-    def of(cls, config: AppConfig, data: Data, ticks: list[Tick]) -> "RunSetup":
-        context = Context(config.text_budget, config.every, partial(_round_trip, config.index))
+    def of(
+        cls, config: AppConfig, data: Data, ticks: list[Tick], market: Market | None = None
+    ) -> "RunSetup":
+        round_trip = partial(_round_trip, config.index)
+        context = Context(config.text_budget, config.every, round_trip, config.square_off)
         prompts = Prompts.load(config.prompts, config.prompt_edition or EDITION, context)
-        return cls(config, data, data.market(), ticks, prompts, _code_decider(config))
+        return cls(config, data, market or data.market(), ticks, prompts, _code_decider(config))
+
+    def once(self, what: str, work: Callable[[], Result]) -> Result:
+        """For work that depends on the market, the ticks and the rules, but not on the decider."""
+        ticks = self.ticks[0], self.ticks[-1], len(self.ticks)
+        return self.shared.once((what, self.market, ticks, self.rules), work)
 
     @property
     def prompt_notes(self) -> list[str]:
@@ -112,6 +117,9 @@ class RunSetup:
             params=dict(config.params),
             fill_gaps=config.fill_gaps,
             square_off=self._square_off,
+            baskets=config.baskets,
+            model_prices=dict(config.llm.model_prices),
+            expiries=tuple(map(str, self.data.listed_expiries)),
         )
 
     @property
@@ -122,7 +130,10 @@ class RunSetup:
         settings = {"decider": config.decider_name, **{n: getattr(config, n) for n in names}}
         settings |= {"params": dict(config.params), "prompt_edition": self.prompts.edition}
         settings |= {"rules_version": self.rules_version, "fill_gaps": config.fill_gaps}
-        settings |= {"square_off": self._square_off, "baskets": None}
+        settings |= {"square_off": self._square_off, "baskets": config.baskets}
+        if config.baskets:  # these decide which orders go out
+            names = ("capital", "daily_loss", "min_days_to_expiry", "lots")
+            settings |= {name: getattr(config.verdict, name) for name in names}
         if isinstance(self.code_decider, RuleDecider):
             return {**settings, "the code of rules": RuleDecider.digest}
         if self.code_decider:  # it is checked by playing it again: see `catch_up`
@@ -134,7 +145,10 @@ class RunSetup:
     def inputs_digest(self) -> str:
         """The data, the period and the decider in a few letters, to tie an audit to its run."""
         first, last = self.ticks[0], self.ticks[-1]
-        data = self._fingerprint().up_to(last.time, last.phase)
+        data = self.once(
+            f"the fingerprint, with expiries: {self._shows_expiry}",
+            lambda: DataFingerprint(self.market, self._shows_expiry).up_to(last.time, last.phase),
+        )
         # An audit asks no model, so the model's own settings are left out.
         settings = {n: v for n, v in self.settings.items() if n not in self.config.llm.shape}
         # So are newer settings that are not in use, so that an older audit still fits its run.
@@ -158,7 +172,7 @@ class RunSetup:
         """A decider that has seen no tick yet, and whose questions go to `model`."""
         config, code = self.config, self.code_decider
         if isinstance(code, Strategy):
-            return CustomDecider(code, model, config.independent_days)
+            return CustomDecider(code, model, config.independent_days, config.workers > 1)
         return code or self.model_decider(model)
 
     def model_decider(self, model: Asker | None) -> ModelDecider:
@@ -166,29 +180,68 @@ class RunSetup:
         return ModelDecider(model, self.prompts, self.config.blind, self.config.llm.reasks)
 
     def engine(self, decider: Decider) -> Engine:
+        return Engine(self.market, decider, self.rules)
+
+    @cached_property
+    def rules(self) -> Rules:
         config = self.config
-        rules = Rules(
+        return Rules(
             config.independent_days,
             config.delay,
             config.fill_gaps,
             config.square_off,
             self.rules_version,
+            _limits(config) if config.baskets else None,
         )
-        return Engine(self.market, decider, rules)
 
     @property
     def _square_off(self) -> str | None:
         return f"{self.config.square_off:%H:%M}" if self.config.square_off else None
 
+    @property
+    def _shows_expiry(self) -> bool:
+        return not (self.code_decider or self.config.blind or self.prompts.edition == 1)
+
     def _fingerprint(self) -> DataFingerprint:
-        shows_expiry = not (self.code_decider or self.config.blind or self.prompts.edition == 1)
-        return DataFingerprint(self.market, shows_expiry)
+        first = self.ticks[0].time
+        chain_from = self.market.day_before(first) or first.date()  # quotes look back a day
+        return DataFingerprint(self.market, self._shows_expiry, chain_from)
 
 
 def ticks_for(config: AppConfig, data: Data, now: datetime | None = None) -> list[Tick]:
     """The ticks of all the data, or those that are due at `now`."""
     starts, lead = data.df_bn_1m["datetime"].to_numpy(), CLOSING_LEAD if config.delay else 0
     return ticks_of(starts, data.calendar, config.every, lead, now)
+
+
+def _read_data(config: AppConfig, rules_version: int) -> Data:
+    paths, read = config.paths, config.read
+    calendar: Path | Calendar | None = config.calendar
+    if config.prompt_edition == 1:  # the first release had no news titles and no calendar
+        read, calendar = replace(read, news_titles=False), FixedHours()
+    return load_data(
+        paths.data_dir,
+        paths.files,
+        read,
+        config.hourly_labels,
+        index=config.index,
+        calendar=calendar,
+        series=paths.series,
+        rules_version=rules_version,
+    )
+
+
+def _chain(config: AppConfig):
+    from app.accounting.baskets import chain_for
+
+    chain = chain_for(config.contracts, config.index, config.verdict)
+    return replace(chain, days_kept=2 * config.workers + 2)
+
+
+def _limits(config: AppConfig):
+    from app.accounting.baskets import limits_for
+
+    return limits_for(config.index, config.verdict)
 
 
 def _code_decider(config: AppConfig) -> RuleDecider | Strategy | None:

@@ -13,7 +13,7 @@ from app.errors import BankNiftyError, CheckpointError, InputError
 Document = dict[str, Any]
 
 # The settings that format 3 added, as every earlier run had them.
-SETTINGS_BEFORE_3 = {"rules_version": 2, "fill_gaps": False, "square_off": None, "baskets": None}
+SETTINGS_BEFORE_3 = {"rules_version": 2, "fill_gaps": False, "square_off": None, "baskets": False}
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,13 @@ RECORD = Format(3, {1: _record_1_to_2})
 REPLIES = Format(2)
 METRICS = Format(2, error=InputError)
 RATES = Format(2, error=InputError)
-SWEEP = Format(2, error=InputError)
-CALENDAR = Format(1, error=InputError)
+SWEEP = Format(3, error=InputError)
+CALENDAR = Format(2, error=InputError)
 AUDIT = Format(1)
 FETCHED = Format(1)
-JOURNAL = Format(1)
+JOURNAL = Format(2)
 SCORES = Format(1)
 SKILL = Format(1)
 ORDERS = Format(1)
+STANDING = Format(1, error=InputError)
+TRIES = Format(1, error=InputError)

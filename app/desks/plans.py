@@ -1,55 +1,54 @@
 """The desk that works trade plans: one position on the index, and its orders."""
 
-from dataclasses import replace
 from datetime import datetime
 
+from app.desks.desk import Desk, Forced
 from app.market import Market
 from app.market.bars import Bars
-from app.models import Book, Change, ExitReason, Pending, Position, Rules, State, Trade
+from app.market.clock import Tick
+from app.models import Book, Change, ExitReason, Pending, Position, Rules, State, Trade, TradePlan
 from app.simulator import exit_at_open, simulate_trade_from_signal, slice_intraday
 
 
-class PlanDesk:
-    """Carries a book through time, with a note of each change."""
-
+class PlanDesk(Desk):
     def __init__(self, market: Market, rules: Rules, book: Book) -> None:
-        self._market, self._rules = market, rules
-        self.position, self.last_trade = book.position, book.last_trade
+        super().__init__(market, rules, book)
+        self.position, self._last_trade = book.position, book.last_trade
         self._plan, self._plan_price = book.plan, book.plan_price
-        self.pending = list(book.pending)
-        self.changes: list[Change] = []
 
     @property
     def book(self) -> Book:
         return Book(
             self.position,
             self._plan,
-            last_trade=self.last_trade,
-            pending=tuple(self.pending),
+            last_trade=self._last_trade,
+            pending=tuple(self._pending),
             plan_price=self._plan_price,
         )
 
     def play(self, since: datetime, until: datetime) -> None:
-        """Work the bars that start in [since, until)."""
-        if not (self.position or self._plan or self.pending):
+        if not (self.position or self._plan or self._pending):
             return
         bars = slice_intraday(self._market.minutes, since, until)
-        row = bars.count_before(min(until, self._rules.square_off_on(until)))
+        if (square_off := self._rules.square_off_on(until)) >= until:
+            self._play_plans(bars)
+            return
+        row = bars.count_before(square_off)
         self._play_plans(bars[:row])
         if row < len(bars):
-            self.close(bars.time[row].item(), float(bars.open[row]), "square_off")
+            self._close(bars.time[row].item(), float(bars.open[row]), "square_off")
 
-    def open_day(self, time: datetime, price: float) -> None:
+    def _settle(self, tick: Tick, price: float) -> None:
         """The night may have taken the price past a carried position's stop or target."""
-        if self.position:
-            self._move_to(exit_at_open(self.position, time, price))
+        if self.position and tick.phase == "morning":
+            self._move_to(exit_at_open(self.position, tick.time, price))
 
-    def adopt(self, answer: Pending, time: datetime, price: float) -> None:
+    def _adopt(self, answer: Pending, time: datetime, price: float) -> None:
         """A flip or a No trade closes the position, and the same side moves its levels.
 
         An invalid or missed tick has no plan: it cancels an entry, and leaves a position alone.
         """
-        plan = answer.plan
+        plan = answer.plan if isinstance(answer.plan, TradePlan) else None
         if plan and self.position:
             if plan.side != self.position.side:
                 self._flatten(time, price, "flip" if plan.side else "no_trade")
@@ -60,21 +59,17 @@ class PlanDesk:
         self._plan = plan if plan and plan.side and may_stand else None
         self._plan_price = answer.price
 
-    def close(self, time: datetime, price: float, reason: ExitReason) -> None:
-        """Close the position at `price`, and cancel every order."""
+    def _close(self, time: datetime, price: float, reason: Forced) -> None:
         self._flatten(time, price, reason)
-        self._plan, self.pending = None, []
-
-    def forbid_entries(self) -> None:
-        """Plans that are still on their way may close a position, but no longer open one."""
-        self.pending = [replace(answer, closing=True) for answer in self.pending]
+        self._plan, self._pending = None, []
 
     def _play_plans(self, bars: Bars) -> None:
         """The standing plan holds until the first bar on which a pending one takes effect."""
-        while self.pending and (row := bars.count_before(self.pending[0].effective_at)) < len(bars):
+        pending = self._pending
+        while pending and (row := bars.count_before(pending[0].effective_at)) < len(bars):
             self._simulate(bars[:row])
             bars = bars[row:]
-            self.adopt(self.pending.pop(0), bars.time[0].item(), float(bars.open[0]))
+            self._adopt(pending.pop(0), bars.time[0].item(), float(bars.open[0]))
         self._simulate(bars)
 
     def _simulate(self, bars: Bars) -> None:
@@ -92,7 +87,7 @@ class PlanDesk:
     def _move_to(self, state: State) -> None:
         if isinstance(state, Trade):
             self.changes.append(Change("exit", state.exit_time, state))
-            self.position, self.last_trade = None, state
+            self.position, self._last_trade = None, state
             self._plan = None  # a plan trades at most once
         elif isinstance(state, Position) and not self.position:
             self.changes.append(Change("entry", state.entry_time, state))

@@ -1,0 +1,7 @@
+"""A desk carries a book through time: it takes plans, and works their orders on the bars."""
+
+from app.desks.baskets import BasketDesk
+from app.desks.desk import Desk
+from app.desks.plans import PlanDesk
+
+__all__ = ["BasketDesk", "Desk", "PlanDesk"]

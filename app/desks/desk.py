@@ -1,0 +1,66 @@
+"""What every desk does at a tick, whichever kind of plan it trades."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal
+
+from app.market import Market
+from app.market.clock import Tick
+from app.models import Book, Change, Event, Pending, Position, Rules
+
+Forced = Literal["square_off", "day_end"]
+
+
+class Desk(ABC):
+    position: Position | None = None
+
+    def __init__(self, market: Market, rules: Rules, book: Book) -> None:
+        self._market, self._rules = market, rules
+        self._pending = list(book.pending)
+        self.changes: list[Change] = []  # of a position on the index
+        self.events: list[Event] = []  # of a basket
+
+    def reach(self, tick: Tick, price: float) -> None:
+        """All that happens from the tick before until this one is asked."""
+        self.play(tick.since, tick.time)
+        self._settle(tick, price)
+        if self._is_squared_off(tick):
+            self._close(tick.time, price, "square_off")
+
+    def take(self, answer: Pending, tick: Tick, price: float) -> None:
+        """Adopt the tick's plan now, or on the first bar after the thinking time."""
+        if self._is_squared_off(tick):
+            return
+        if answer.effective_at > tick.time:
+            self._pending.append(answer)
+        else:
+            self._adopt(answer, tick.time, price)
+            if answer.closing and self._rules.version >= 3:
+                # Or an earlier plan that is still on its way would enter tomorrow.
+                self._pending = [replace(slow, closing=True) for slow in self._pending]
+        if answer.closing and self._rules.independent_days:
+            self._close(tick.time, price, "day_end")
+
+    @property
+    @abstractmethod
+    def book(self) -> Book: ...
+
+    @abstractmethod
+    def play(self, since: datetime, until: datetime) -> None:
+        """Work the bars that start in [since, until)."""
+
+    @abstractmethod
+    def _settle(self, tick: Tick, price: float) -> None:
+        """Close what the day's open or close ends by itself."""
+
+    @abstractmethod
+    def _adopt(self, answer: Pending, time: datetime, price: float) -> None: ...
+
+    @abstractmethod
+    def _close(self, time: datetime, price: float, reason: Forced) -> None:
+        """Close everything, and drop the plans that are on their way."""
+
+    def _is_squared_off(self, tick: Tick) -> bool:
+        limit = self._rules.square_off
+        return limit is not None and (tick.phase == "closing" or tick.time.time() >= limit)

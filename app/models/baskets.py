@@ -1,0 +1,147 @@
+"""A basket plan: the futures and options that a decider wants to hold."""
+
+from datetime import date, time
+from typing import Literal
+
+from app.models.instruments import Contract
+from app.models.replies import Reply
+
+BuyOrSell = Literal["buy", "sell"]
+
+MAX_LEGS = 20
+MAX_LOTS = 100_000
+
+
+class Leg(Reply):
+    """One contract of a basket, with its own exits.
+
+    Args:
+        side: "buy" or "sell".
+        type: "CE", "PE", "FUT", or "INDEX" for a stand-in future that needs only index bars.
+        lots: how many lots.
+        offset: strikes out of the money from the one nearest the last price; negative is in the
+            money. By default 0.
+        strike: the strike itself, in place of `offset`.
+        expiry: by default the nearest.
+        stop_pct: the loss that closes the leg, in per cent of its entry price.
+        target_pct: the gain that does.
+        trail: the stop follows the best price so far, at this per cent of the entry price. True
+            means at `stop_pct`.
+    """
+
+    side: BuyOrSell
+    type: Literal["CE", "PE", "FUT", "INDEX"]
+    lots: int = 1
+    offset: int | None = None
+    strike: float | None = None
+    expiry: date | None = None
+    stop_pct: float | None = None
+    target_pct: float | None = None
+    trail: bool | float | None = None
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.side == "buy" else -1
+
+    @property
+    def is_option(self) -> bool:
+        return self.type in ("CE", "PE")
+
+    @property
+    def trail_pct(self) -> float | None:
+        return self.stop_pct if self.trail is True else self.trail or None
+
+    def contract(self, index: str) -> Contract:
+        """For a leg whose strike and expiry have been filled in."""
+        return Contract(index, self.expiry or date.max, self.type, self.strike or 0.0)
+
+    def fault(self) -> str | None:
+        if not 1 <= self.lots <= MAX_LOTS:
+            return f"needs from 1 to {MAX_LOTS:,} lots"
+        if self.offset and self.strike is not None:
+            return "has both an offset and a strike: give one"
+        if not self.is_option and (self.offset or self.strike is not None):
+            return "is no option, so it takes no offset or strike"
+        if self.type == "INDEX" and self.expiry:
+            return "never expires, so it takes no expiry"
+        if self.trail is True and self.stop_pct is None:
+            return "has no stop to trail: give stop_pct, or a per cent as trail"
+        for name in ("strike", "stop_pct", "target_pct", "trail_pct"):
+            if (value := getattr(self, name)) is not None and value <= 0:
+                return f"needs a {name.replace('trail_pct', 'trail')} above 0"
+        falls_to = "stop_pct" if self.side == "buy" else "target_pct"
+        if (getattr(self, falls_to) or 0) > 100:
+            return f"has a {falls_to} over 100, but a price cannot fall below 0"
+        return None
+
+    def __str__(self) -> str:
+        """Such as `sell 1 CE offset 2, stop 25%`."""
+        words = [self.side, str(self.lots), self.type]
+        if self.is_option:
+            words.append(f"{self.strike:g}" if self.strike else f"offset {self.offset or 0}")
+        if self.expiry:
+            words.append(f"of {self.expiry}")
+        exits = {"stop": self.stop_pct, "target": self.target_pct, "trail": self.trail_pct}
+        return " ".join(words) + "".join(f", {name} {pct:g}%" for name, pct in exits.items() if pct)
+
+
+class BasketPlan(Reply):
+    """The position that is wanted. The engine trades the difference from what is held.
+
+    Example:
+        legs = [Leg(side="sell", type=kind, stop_pct=25) for kind in ("CE", "PE")]
+        BasketPlan(legs=legs, exit_at=time(15, 15), reason="Sell the morning's premium.")
+
+    Args:
+        legs: all that should be held. A leg that stays keeps its entry price.
+        max_loss: close everything at this loss, in rupees before costs, closed legs included.
+        take_profit: likewise, at this gain.
+        exit_at: close everything at this time today. Without it the basket may be held overnight.
+        reason: shown in the logs and the report.
+    """
+
+    legs: tuple[Leg, ...] | None  # None changes nothing
+    max_loss: float | None = None
+    take_profit: float | None = None
+    exit_at: time | None = None
+    reason: str = ""
+
+    @classmethod
+    def keep(cls, reason: str = "") -> "BasketPlan":
+        """Change nothing."""
+        return cls(legs=None, reason=reason)
+
+    @classmethod
+    def close(cls, reason: str = "") -> "BasketPlan":
+        """Close everything."""
+        return cls(legs=(), reason=reason)
+
+    @property
+    def side(self) -> None:
+        """Unlike a TradePlan, a basket is neither long nor short."""
+
+    @property
+    def brief_reason(self) -> str:
+        return self.reason
+
+    def fault(self, last_price: float) -> str | None:
+        """Why this plan cannot be traded, in words fit to send back to its author."""
+        legs = self.legs or ()
+        if len(legs) > MAX_LEGS:
+            return f"a basket has at most {MAX_LEGS} legs, not {len(legs)}"
+        for number, leg in enumerate(legs, 1):
+            if fault := leg.fault():
+                return f"leg {number} ({leg}) {fault}"
+        for name in ("max_loss", "take_profit"):
+            if (rupees := getattr(self, name)) is not None and rupees <= 0:
+                return f"{name} is an amount in rupees above 0, not {rupees:g}"
+        if self.exit_at and self.exit_at.tzinfo:
+            return "exit_at is India time, and takes no time zone"
+        return None
+
+    def __str__(self) -> str:
+        if not self.legs:
+            return "keep" if self.legs is None else "close"
+        limits = {"max loss": self.max_loss, "take profit": self.take_profit}
+        parts = [*map(str, self.legs), *(f"{name} ₹{x:g}" for name, x in limits.items() if x)]
+        return "; ".join([*parts, f"exit at {self.exit_at:%H:%M}"] if self.exit_at else parts)
