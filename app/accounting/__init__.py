@@ -1,8 +1,9 @@
 """Signals -> orders -> charges -> equity. The verdict and the pairs backtest share it."""
 
-from app.accounting.account import Account, contracts_needed, open_account
+from app.accounting.account import Account, Opening, contracts_needed, open_account
 from app.accounting.costs import Rates, load_rates, round_trip_points
 from app.accounting.marks import Marks, dates
+from app.accounting.round_trips import Refusal
 from app.accounting.signals import STILL_OPEN, direction, signals_of
 from app.accounting.statement import Statement, closed
 from app.accounting.tariff import COSTS
@@ -18,7 +19,9 @@ __all__ = [
     "ContractSource",
     "Marks",
     "NoContractBars",
+    "Opening",
     "Rates",
+    "Refusal",
     "Statement",
     "closed",
     "contracts_needed",

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,21 +12,30 @@ import pandas as pd
 from app.accounting.choice import Choice, Holding, days_held
 from app.accounting.costs import Rates, load_rates
 from app.accounting.marks import Marks
-from app.accounting.round_trips import ContractRouter, Route, index_routes
-from app.accounting.signals import held_long
+from app.accounting.round_trips import ContractRouter, Refusal, Route, index_routes
+from app.accounting.signals import direction, held_long
 from app.accounting.sizing import Sizer
 from app.accounting.statement import Statement, draw_up
 from app.accounting.tariff import Tariff
 from app.dataio.contracts import (
-    Chain,
+    BarStore,
     ContractDay,
     ContractSource,
     named_bars,
     open_chain,
+    require_near_index,
     save_chain,
 )
+from app.models.instruments import Contract
 from app.reporting.words import count
 from app.settings.verdict import VerdictSettings
+
+
+class Opening(NamedTuple):
+    contract: Contract | None  # None for the index
+    side: Literal["buy", "sell"]
+    lot: int
+    units: int
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Account:
     index: str
     marks: Marks
     rates: Rates
-    chain: Chain | None = None  # None for the index
+    chain: BarStore | None = None  # None for the index
     lots_from_files: bool = True
 
     @property
@@ -58,6 +68,10 @@ class Account:
         return by_contract.get(settings.trade, settings.slippage)
 
     @property
+    def tariff(self) -> Tariff:
+        return Tariff(self.rates, self.slippage, option=self.settings.trade == "option")
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return self.chain.notes if self.chain else ()
 
@@ -79,11 +93,28 @@ class Account:
         settings = self.settings
         if not limits:
             settings = replace(settings, daily_loss=None, margin=None)
-        tariff = Tariff(self.rates, self.slippage, option=settings.trade == "option")
-        sizer, routes = Sizer(settings, tariff), self._routes(signals)
-        stop_distances = (signals["entry_price"] - signals["first_stop"]).abs().round(6).tolist()
-        units = [size for sizes in map(sizer.units, routes, stop_distances) for size in sizes]
-        return draw_up(signals, routes, units, tariff, self.marks)
+        routes = self._routes(signals)
+        units = self._units(settings, signals, routes)
+        return draw_up(signals, routes, units, self.tariff, self.marks)
+
+    def opening(self, signals: pd.DataFrame) -> Opening | Refusal:
+        """The order that opens what the last signal holds: its entry, or its latest roll.
+
+        It is chosen and sized as `price` will, but before any bar has filled it.
+        """
+        routes, contract = self._routes(signals), None
+        last = routes[-1]
+        if self.chain:
+            *rolled, holding = self._holdings([signals.tail(1)], self.chain.expiries)[0]
+            if (contract := holding.contract) and len(last.trips) >= len(rolled):
+                router, sign = self._router(self.chain), direction(signals)[-1]
+                last.trips[len(rolled) :] = [router.before_its_fill(contract, holding.start, sign)]
+                last.refusal = None
+        units = self._units(self.settings, signals, routes)
+        if last.refusal:
+            return last.refusal
+        trip = last.trips[-1]
+        return Opening(contract, "buy" if trip.sign > 0 else "sell", trip.lot, units[-1])
 
     def buy_and_hold(self) -> Statement:
         """`lots` held long through the run. It has no stop, so no limit applies to it."""
@@ -105,13 +136,20 @@ class Account:
         # A contract takes on a new lot size at a roll. The index is bought anew for it.
         return held_long(self.marks, changes if self.settings.trade == "index" else changes[:1])
 
+    def _units(
+        self, settings: VerdictSettings, signals: pd.DataFrame, routes: list[Route]
+    ) -> list[int]:
+        sizer = Sizer(settings, self.tariff)
+        stop_distances = (signals["entry_price"] - signals["first_stop"]).abs().round(6).tolist()
+        return [size for sizes in map(sizer.units, routes, stop_distances) for size in sizes]
+
     def _routes(self, signals: pd.DataFrame) -> list[Route]:
         if self.chain is None:
             return index_routes(signals, self.index, self.marks, self.rates)
         planned = self._holdings([signals], self.chain.expiries)
         return self._router(self.chain).routes(signals, planned)
 
-    def _router(self, chain: Chain) -> ContractRouter:
+    def _router(self, chain: BarStore) -> ContractRouter:
         return ContractRouter(chain, self.marks, self.rates, self.lots_from_files)
 
     def _holdings(
@@ -141,6 +179,8 @@ def open_account(
     chain = open_chain(index, settings.trade, source, record)
     planned = account._holdings([*signals, account._held_long()], chain.expiries)
     account._router(chain).load(planned)
+    if chain.origin:
+        require_near_index(chain.origin, chain.rows, marks.last_time, marks.last)
     return replace(account, chain=chain)
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from app.accounting.rates_file import BUILT_IN, LOT, STRIKE_STEP, Row, read_rates
+from app.accounting.rates_file import BUILT_IN, LOT, STRIKE_STEP, WEEKLY_LOT, Row, read_rates
 from app.errors import InputError
 from app.market.session import Floats, Times
+from app.models.instruments import Contract
 
 CHARGES = {
     "brokerage": "Brokerage",
@@ -59,6 +60,11 @@ class Rates:
     def lot_size(self, index: str, days: Days) -> Floats:
         return self.on(LOT + index.lower(), days)
 
+    def contract_lot(self, contract: Contract) -> int:
+        weekly = WEEKLY_LOT + contract.index.lower()
+        own = int(self.on(weekly, contract.expiry)) if weekly in self.schedules else 0
+        return own or int(self.lot_size(contract.index, contract.expiry))
+
     def strike_step(self, index: str, day: date) -> float:
         return float(self.on(STRIKE_STEP + index.lower(), day))
 
@@ -101,7 +107,9 @@ def load_rates(path: Path | None = None) -> Rates:
                 f"{path}: unknown item {item!r}. Use {', '.join(built_in)}. "
                 f"A new index needs both {LOT}name and {STRIKE_STEP}name, in lower case."
             )
-    return Rates(built_in | {item: _schedule(rows) for item, rows in given.items()})
+    replaced = {WEEKLY_LOT + name for name in names}  # the user's lots hold for weeklies too
+    kept = {item: schedule for item, schedule in built_in.items() if item not in replaced}
+    return Rates(kept | {item: _schedule(rows) for item, rows in given.items()})
 
 
 def round_trip_points(index: str, day: date, price: float) -> float | None:

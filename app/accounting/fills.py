@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from app.market.bars import Bars
+from app.dataio.contracts import Rows
 
 MAX_WAIT = timedelta(minutes=5)
 MINUTE = timedelta(minutes=1)
@@ -22,39 +22,49 @@ class TradedPrice:
     late: bool = False  # it waited longer than MAX_WAIT
 
 
-def fill(bars: Bars, time: datetime, close: datetime) -> TradedPrice | None:
+def fill(bars: Rows, time: datetime, close: datetime) -> TradedPrice | None:
     """The fill of an order caused at `time`, on a day that ends at `close`. None with no bar."""
     row = _count_up_to(bars, time)
-    following: datetime | None = bars.time[row].item() if row < len(bars) else None
+    following = _start(bars, row) if row < len(bars) else None
     day_is_over = following is None or following.date() != time.date()
     # Earlier in the day this would use hindsight: that no bar is going to follow.
     if day_is_over and close - time <= MAX_WAIT and row:
-        began: datetime = bars.time[row - 1].item()
+        began = _start(bars, row - 1)
         if time - began <= MAX_WAIT:
-            return TradedPrice(
-                max(close, time, began + MINUTE), float(bars.close[row - 1]), row - 1
-            )
+            price = float(bars["close"][row - 1])
+            return TradedPrice(max(close, time, began + MINUTE), price, row - 1)
     if following is None:
         return None
-    return TradedPrice(following, float(bars.open[row]), row, late=following - time > MAX_WAIT)
+    price = float(bars["close" if bars["stale_open"][row] else "open"][row])
+    return TradedPrice(following, price, row, late=following - time > MAX_WAIT)
 
 
-def quote(bars: Bars, time: datetime) -> float | None:
-    """The day's latest price that is known to an order caused at `time`.
+def quote(bars: Rows, time: datetime) -> float | None:
+    """The day's latest price when an order caused at `time` goes out, which is a minute later.
 
-    It is an open, because a bar that is longer than a minute may not have closed yet.
+    Of a longer bar that has not closed by then, only the open is known.
     """
     row = _count_up_to(bars, time) - 1
-    if row < 0 or bars.time[row].item().date() != time.date():
+    if row < 0 or _start(bars, row).date() != time.date():
         return None
-    return float(bars.open[row])
+    length = int(bars["minutes"][row]) * MINUTE
+    has_closed = length and _start(bars, row) + length <= time + MINUTE
+    return float(bars["close" if has_closed else "open"][row])
 
 
-def value_at(bars: Bars, bought: TradedPrice, time: datetime) -> float:
-    """The last traded price before `time` of a contract that is held."""
-    row = bars.count_before(time) - 1
-    return float(bars.close[row]) if row >= bought.row else bought.price
+def last_trade(bars: Rows, bought: TradedPrice, time: datetime) -> TradedPrice:
+    """The last trade before `time` in a contract that is held. It is late if it is stale."""
+    row = int(bars["datetime"].searchsorted(np.datetime64(time, "s"))) - 1
+    if row < bought.row:
+        return bought
+    began = _start(bars, row)
+    return TradedPrice(began, float(bars["close"][row]), row, late=time - began > MAX_WAIT)
 
 
-def _count_up_to(bars: Bars, time: datetime) -> int:
-    return int(bars.time.searchsorted(np.datetime64(time, "s"), side="right"))
+def _start(bars: Rows, row: int) -> datetime:
+    start: datetime = bars["datetime"][row].item()
+    return start
+
+
+def _count_up_to(bars: Rows, time: datetime) -> int:
+    return int(bars["datetime"].searchsorted(np.datetime64(time, "s"), side="right"))

@@ -12,7 +12,8 @@ from app.storage import formats
 from app.storage.toml import read_toml
 
 BUILT_IN = Path(__file__).with_name("rates.toml")
-LOT, STRIKE_STEP = "lot_", "strike_step_"  # each is followed by an index's name
+# Each is followed by an index's name.
+LOT, WEEKLY_LOT, STRIKE_STEP = "lot_", "weekly_lot_", "strike_step_"
 
 
 class Row(BaseModel):

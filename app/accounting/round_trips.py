@@ -3,6 +3,7 @@
 A signal has one, and one more for each roll. A round trip has prices, but no size yet.
 """
 
+import math
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple
@@ -13,10 +14,12 @@ import pandas as pd
 from app.accounting import fills
 from app.accounting.choice import Holding, days_held
 from app.accounting.costs import Rates
+from app.accounting.fills import TradedPrice
 from app.accounting.marks import Marks, dates
 from app.accounting.signals import STILL_OPEN, direction
-from app.dataio.contracts import Chain, days_of
+from app.dataio.contracts import BarStore, Rows, days_of
 from app.market.clock import stamp
+from app.models.instruments import Contract
 
 Cause = Literal["no price", "risk", "daily loss", "equity"]
 
@@ -80,7 +83,7 @@ def index_routes(signals: pd.DataFrame, index: str, marks: Marks, rates: Rates) 
 
 @dataclass(frozen=True)
 class ContractRouter:
-    chain: Chain
+    chain: BarStore
     marks: Marks
     rates: Rates
     lots_from_files: bool
@@ -126,38 +129,58 @@ class ContractRouter:
             reason = f"{contract.name} has no traded bar within 5 minutes after {stamp(start)}."
             return Refusal("no price", reason)
         opening = PricedOrder(start, fills.quote(bars, start), bought.time, bought.price)
+        closing, note = _closing(contract, bars, bought, end, self.marks, closes)
 
-        sold = fills.fill(bars, end, self.marks.close_of(end.date())) if closes else None
-        known = fills.quote(bars, end) or fills.value_at(bars, bought, end)
-        note = ""
-        if sold:
-            closing = PricedOrder(end, known, sold.time, sold.price, late=sold.late)
-            if sold.late:
-                note = f"The exit waited until {stamp(sold.time)} for a trade in {contract.name}."
-        else:
-            value = fills.value_at(bars, bought, end)
-            closing = PricedOrder(
-                end, known, max(end, bought.time), value, filled=False, late=closes
-            )
-            if closes:
-                note = (
-                    f"{contract.name} has no traded bar after {stamp(end)}, so no exit was filled. "
-                    "It is valued at its last traded price."
-                )
-
-        lot = self.chain.lot_of(contract, bought.row) if self.lots_from_files else None
-        lot = lot or int(self.rates.lot_size(contract.index, contract.expiry))
         days = np.array([opening.time, closing.time], "datetime64[D]")
-        held = [
-            (day, fills.value_at(bars, bought, self.marks.last_time[day].item()))
-            for day in range(*np.searchsorted(self.marks.days, days))
-        ]
-        sign = sign if contract.kind == "FUT" else 1.0  # options are only bought
+        held = []
+        for day in range(*np.searchsorted(self.marks.days, days)):
+            last = fills.last_trade(bars, bought, self.marks.last_time[day].item())
+            held.append((day, last.price))
+            if np.datetime64(last.time.date()) < self.marks.days[day] and not note:
+                note = (
+                    f"{contract.name} did not trade on {self.marks.days[day]}, so that day's "
+                    "P&L rests on an older price."
+                )
+        lot, sign = self._lot(contract, bars[bought.row :][:1]), _sign(contract, sign)
         return RoundTrip(contract.name, sign, lot, opening, closing, held, rolled, note)
+
+    def before_its_fill(self, contract: Contract, start: datetime, sign: float) -> RoundTrip:
+        """What is known of a round trip when its first order goes out: enough to size it."""
+        bars = self.chain.bars_of(contract)
+        order = PricedOrder(start, fills.quote(bars, start), start, math.nan, filled=False)
+        lot, sign = self._lot(contract, bars[-1:]), _sign(contract, sign)
+        return RoundTrip(contract.name, sign, lot, order, order, [])
+
+    def _lot(self, contract: Contract, bar: Rows) -> int:
+        given = int(bar["lot"].sum()) if self.lots_from_files else 0
+        return given or self.rates.contract_lot(contract)
 
     def _last_day(self, expiry: date) -> date:
         last: date = self.marks.days[-1].item()
         return min(expiry, last)
+
+
+def _closing(
+    contract: Contract, bars: Rows, bought: TradedPrice, end: datetime, marks: Marks, closes: bool
+) -> tuple[PricedOrder, str]:
+    """The order that closes a position, or else its value at `end`, and what was wrong with it."""
+    last = fills.last_trade(bars, bought, end)
+    known = fills.quote(bars, end) or last.price
+    if closes and (sold := fills.fill(bars, end, marks.close_of(end.date()))):
+        waited = f"The exit waited until {stamp(sold.time)} for a trade in {contract.name}."
+        order = PricedOrder(end, known, sold.time, sold.price, late=sold.late)
+        return order, waited if sold.late else ""
+    stale = closes or last.late
+    order = PricedOrder(end, known, max(end, bought.time), last.price, filled=False, late=stale)
+    note = f"It is valued at its last traded price, of {stamp(last.time)}." if stale else ""
+    if closes:
+        no_bar = f"{contract.name} has no traded bar after {stamp(end)}"
+        note = f"{no_bar}, so no exit was filled. {note}"
+    return order, note
+
+
+def _sign(contract: Contract, sign: float) -> float:
+    return sign if contract.kind == "FUT" else 1.0  # options are only bought
 
 
 def _times(column: "pd.Series[pd.Timestamp]") -> list[datetime]:

@@ -21,7 +21,8 @@ _TRADE_COLUMNS = [*logs.TRADE_COLUMNS, "units", "gross_inr", "costs_inr", "net_i
 class Statement:
     """`ledger` and `declined` keep the signals' columns and labels. `trade` links the others.
 
-    A position that is still held is the ledger's last row, with only its entry paid for.
+    A position that is still held is the ledger's last row, with only its entry paid for. Its
+    `last_contract` is the one that it is held in, and is empty if it could not be rolled.
     """
 
     ledger: pd.DataFrame  # one row for each signal that was taken
@@ -41,8 +42,12 @@ class Statement:
 
     @property
     def missing_prices(self) -> int:
-        """How many signals had no price for their entry, or none in time for a roll or exit."""
+        """How many signals lacked a fresh price for an entry, a roll, an exit or a valuation."""
         return int((self.declined["cause"] == "no price").sum() + self.ledger["late_exit"].sum())
+
+    def losses_over(self, risk: float) -> pd.DataFrame:
+        """The ledger's rows that lost more than `risk` before costs, the worst first."""
+        return self.ledger[self.ledger["gross_inr"] < -risk].sort_values("gross_inr")
 
     def daily_pnl(self, marks: Marks) -> Floats:
         """Each day's change in equity after costs, with whatever is held at its last price."""
@@ -88,6 +93,9 @@ def draw_up(
     ledger = signals[is_taken].assign(
         trade=trade[first_trips],
         contract=_texts([route.trips[0].contract for route in taken]),
+        last_contract=_texts(
+            ["" if route.refusal else route.trips[-1].contract for route in taken]
+        ),
         units=np.array(units, np.int64)[first_trips],
         gross_inr=by_trade(gross),
         costs_inr=by_trade(costs),

@@ -6,6 +6,7 @@ import pytest
 from app.accounting.costs import load_rates, round_trip_points
 from app.accounting.rates_file import BUILT_IN
 from app.errors import InputError
+from app.models.instruments import Contract
 
 RATES = load_rates()
 
@@ -60,6 +61,7 @@ def test_a_rate_changes_on_its_date_and_not_before(item, day, old, new):
 
 def test_every_change_in_the_table_is_tested_above():
     table = {(item, str(day)) for item, (days, _) in RATES.schedules.items() for day in days[1:]}
+    table = {(item, day) for item, day in table if not item.startswith("weekly_")}  # see below
     assert table == {(item, day) for item, day, *_ in CHANGES}
 
 
@@ -137,3 +139,22 @@ def test_options_pay_their_own_rates_on_the_premium():
 def test_a_round_trip_in_points_is_its_charges_over_the_lot():
     assert round_trip_points("BANKNIFTY", date(2024, 1, 15), 48_000) == pytest.approx(185.584 / 15)
     assert round_trip_points("SENSEX", date(2024, 1, 15), 72_000) is None
+
+
+@pytest.mark.parametrize(
+    ("index", "lots"),
+    [
+        ("NIFTY", {"2021-06-24": 75, "2021-07-01": 75, "2021-07-22": 75, "2021-07-29": 50}),
+        ("NIFTY", {"2024-12-26": 25, "2025-01-02": 75, "2025-01-23": 75, "2025-01-30": 25}),
+        ("BANKNIFTY", {"2020-07-02": 20, "2020-07-23": 20, "2020-07-30": 25}),
+        ("BANKNIFTY", {"2023-07-06": 25, "2023-07-20": 25, "2023-07-27": 15}),
+    ],
+)
+def test_weekly_contracts_changed_lot_on_dates_of_their_own(index, lots):
+    options = {day: Contract(index, date.fromisoformat(day), "CE", 1000) for day in lots}
+    assert {day: load_rates().contract_lot(option) for day, option in options.items()} == lots
+
+
+def test_a_users_lots_hold_for_weekly_contracts_too(tmp_path):
+    (path := tmp_path / "rates.toml").write_text("format_version = 2\nlot_nifty = 10\n")
+    assert load_rates(path).contract_lot(Contract("NIFTY", date(2025, 1, 2), "CE", 1000)) == 10

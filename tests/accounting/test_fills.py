@@ -89,10 +89,12 @@ def test_an_exit_that_never_fills_keeps_its_loss_and_invents_no_order():
     assert "no exit was filled" in statement.ledger["price_note"].item()
 
 
-@pytest.mark.parametrize(("trade", "kind", "points"), [("future", "FUT", 1), ("option", "CE", 0.5)])
-def test_every_order_pays_slippage_even_at_a_target(trade, kind, points):
+@pytest.mark.parametrize(
+    ("trade", "kind", "price", "points"), [("future", "FUT", 48_000, 1), ("option", "CE", 100, 0.5)]
+)
+def test_every_order_pays_slippage_even_at_a_target(trade, kind, price, points):
     at_target = signal(f"{MON} 10:00", f"{MON} 11:00", exit_reason="target")
-    statement = priced(at_target, level(100, MON, type=kind), trade=trade)
+    statement = priced(at_target, level(price, MON, type=kind), trade=trade)
     assert orders(statement, "slippage") == [(points * 15,)] * 2
     assert statement.ledger["gross_inr"].item() == 0
 

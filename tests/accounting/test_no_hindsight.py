@@ -11,7 +11,7 @@ from tests.accounting.books import DAYS, NEXT_WED, PRICES, WED, marks_of, priced
 MINUTES = pd.DatetimeIndex(
     np.concatenate([pd.date_range(f"{day} 09:15", periods=375, freq="min") for day in DAYS[1:4]])
 )
-LIMITS = {"risk": 9000, "daily_loss": 1500, "margin": 1, "capital": 30_000}
+LIMITS = {"risk": 9000, "daily_loss": 1500, "margin": 0.01, "capital": 30_000}
 MINUTE = pd.Timedelta(minutes=1)
 
 
@@ -22,7 +22,7 @@ def thin_chain(dice, kinds):
         for kind, strike in kinds:
             listed = MINUTES[dice.integers(200) :]
             times = listed[(dice.random(len(listed)) < 0.4) & (listed < f"{expiry} 15:30")]
-            open_, close = dice.integers(60, 140, (2, len(times)))
+            open_, close = dice.integers(60, 140, (2, len(times))) + 48_000 * (kind == "FUT")
             prices = open_, np.maximum(open_, close), np.minimum(open_, close), close
             columns = {"datetime": times, **dict(zip(PRICES, prices, strict=True))}
             volume, lot = dice.integers(0, 4, len(times)), dice.choice([15, 30])

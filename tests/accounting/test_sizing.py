@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.accounting.books import MON, TUE, account_of, bars, level, priced, signal
+from tests.accounting.books import MON, NEXT_WED, TUE, WED, account_of, bars, level, priced, signal
 
 
 def at(hour, day=MON, **rest):
@@ -26,8 +26,37 @@ def test_risk_sizes_a_future_by_its_stop_on_the_index():
 
 
 def test_risk_sizes_an_option_by_the_premium_known_before_its_fill():
-    option = bars({f"{MON} 10:00": 100, f"{MON} 10:01": 200, f"{MON} 10:31": 200})
+    option = bars({f"{MON} 10:00": (50, 100), f"{MON} 10:01": 200, f"{MON} 10:31": 200})
     assert priced(at(10), option, risk=6000).ledger["units"].item() == 60
+
+
+@pytest.mark.parametrize(("entered", "units"), [("10:03", 120), ("10:04", 60)])
+def test_a_longer_bars_close_sizes_nothing_before_it_is_known(entered, units):
+    times = pd.date_range(f"{MON} 09:15", f"{MON} 11:00", freq="5min")
+    option = bars(dict.fromkeys(map(str, times), (50, 100)))
+    statement = priced(signal(f"{MON} {entered}", f"{MON} 10:30"), option, risk=6000)
+    assert statement.ledger["units"].item() == units
+
+
+def test_a_stop_that_was_widened_or_jumped_loses_more_than_the_risk():
+    signals = [at(10, exit=47_900), at(11, exit=47_850), at(12, exit=47_800)]
+    assert priced(signals, risk=6000).losses_over(6000)["gross_inr"].tolist() == [-12_000, -9000]
+
+
+def test_an_opening_order_is_known_before_any_bar_fills_it():
+    held = pd.DataFrame([signal(f"{MON} 10:00", f"{MON} 10:01", "short", exit_reason="open")])
+    put = bars({f"{MON} 10:00": (50, 100)}, type="PE")
+    contract, *order = account_of(put, risk=6000).opening(held)
+    assert contract.name == "BANKNIFTY 2024-01-10 48000 PE"
+    assert order == ["buy", 15, 60]
+    assert account_of(put, risk=1000).opening(held).cause == "risk"
+    assert account_of(lots=2).opening(held) == (None, "sell", 15, 30)
+
+
+def test_the_opening_order_of_a_rolled_position_is_its_roll():
+    held = pd.DataFrame([signal(f"{TUE} 10:00", f"{WED} 15:30", exit_reason="open")])
+    account = account_of(level(100, TUE, WED), level(200, TUE, expiry=NEXT_WED))
+    assert str(account.opening(held).contract.expiry) == NEXT_WED
 
 
 def test_an_option_with_no_price_yet_cannot_be_sized():

@@ -1,21 +1,21 @@
-"""The second pass over contract files: the traded bars of a few contracts."""
+"""The second pass over contract files: the traded bars of some of their spans."""
 
-from collections.abc import Iterator, Mapping
-from datetime import date
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from app.dataio.contracts import layout
-from app.dataio.contracts.chain import BAR, ContractDay, Fetched, Rows
-from app.dataio.contracts.survey import SheetSurvey, Span, Survey
-from app.dataio.contracts.tickers import Ticker
+from app.dataio.contracts.listing import Listing
+from app.dataio.contracts.spans import SheetMap, Span
+from app.dataio.contracts.store import ContractDay, Fetched, by_contract
+from app.dataio.contracts.survey import Survey
 from app.dataio.readers import conventions
-from app.dataio.readers.days import time_at, times_of, usual_step
-from app.dataio.readers.headers import PRICES
+from app.dataio.readers.days import DAY, time_at, times_of, usual_step
+from app.dataio.readers.headers import PRICES, Layout
 from app.dataio.readers.reading import STRIDE, Reading
 from app.dataio.readers.sheet import Sheet
 from app.dataio.readers.table import Part, parse_sheets, require_numbers, unreadable
@@ -25,141 +25,191 @@ from app.market.session import in_session
 from app.models.instruments import Contract
 from app.reporting.words import count
 
-Picked = tuple[Sheet, NDArray[np.intp]]  # some rows, and the number of each one's contract
+# Some vendors open each bar at the last close. Of the bars that move by a point or more, about one
+# in ten opens there in a true file, and eight in ten do in theirs.
+STALE_SHARE = 0.6
 
 
-def read_bars(survey: Survey, days: set[ContractDay]) -> Fetched:
-    """The bars of those contracts from each sheet that has one of those days."""
-    wanted: dict[Contract, list[date]] = {}
-    for contract, day in days:
-        wanted.setdefault(contract, []).append(day)
-    contracts = sorted(wanted)
-    numbers = {contract: number for number, contract in enumerate(contracts)}
-    named = {
-        name: (numbers[contract], wanted[contract])
-        for name, contract in survey.contracts.items()
-        if contract in wanted
+def read_days(listing: Listing, days: set[ContractDay]) -> Fetched:
+    """The bars of those contracts, from each sheet that has one of those days."""
+    wanted = by_contract(days)
+    spans = {
+        span: number
+        for number, contract in enumerate(wanted)
+        for span in listing.spans.get(contract, ())
+        if any(span.overlaps(day, day) for day in wanted[contract])
     }
-    picked = [one for file in survey.files for one in _pick(survey, file, named)]
-    if not picked:
-        return Fetched({})
-    reading, parts = parse_sheets(
-        survey.path, [sheet for sheet, _ in picked], layout.BARS, survey.options
-    )
-    for part, (_, contract_of_row) in zip(parts, picked, strict=True):
-        frame = part.frame.assign(contract=contract_of_row[part.frame.index % STRIDE])
-        part.frame = frame.sort_values("datetime", kind="stable")
-    parts = [part for part in parts if len(part.frame)]
-    for part in parts:
-        _check_interval(reading, part)
-        conventions.place_in_india(reading, part, "minute", in_session)
-        conventions.to_whole_minutes(reading, part)
-    conventions.label_by_start(reading, parts)
+    if not spans:
+        return Fetched(pd.DataFrame(), [])
+    return read_bars(listing.survey, spans, list(wanted), layout.BARS)
 
-    frame = pd.concat([_with_volume(reading, part) for part in parts])
-    synthetic = "synthetic" in frame and bool(frame["synthetic"].any())
-    frame = _without_duplicates(reading, _traded(reading, frame), contracts)
-    rows = _rows(frame)
-    edges = np.searchsorted(frame["contract"], np.arange(len(contracts) + 1))
-    by_contract = dict(zip(contracts, np.split(rows, edges[1:-1]), strict=True))
-    return Fetched(by_contract, reading.table(frame[:0]).notes, synthetic)
+
+def read_bars(
+    survey: Survey, spans: Mapping[Span, int], contracts: Sequence[Contract], columns: Layout
+) -> Fetched:
+    """In order of contract and time. Each span is given with its place in `contracts`."""
+    numbers: dict[SheetMap, dict[int, int]] = {}
+    for span, number in spans.items():
+        numbers.setdefault(span.sheet, {})[span.number] = number
+    sheets, contract_of_row = zip(*_pick(survey, numbers, columns), strict=True)
+    reading, parts = parse_sheets(survey.path, sheets, columns, survey.options)
+    for part, numbered in zip(parts, contract_of_row, strict=True):
+        part.frame["contract"] = numbered[part.frame.index.to_numpy() % STRIDE]
+    parts = [part for part in parts if len(part.frame)]
+    _settle_times(reading, parts)
+    frames = [_traded(reading, part) for part in parts]
+    frame = _without_duplicates(reading, frames, contracts)
+    frame["lot"] = frame["lot"].fillna(0).astype(int) if "lot" in frame else 0
+    for name in {"volume", "oi"} - set(frame):
+        frame[name] = np.nan
+    table = reading.table(frame)
+    return Fetched(frame, contracts, table.notes, table.synthetic)
 
 
 def _pick(
-    survey: Survey, file: Path, named: Mapping[Ticker, tuple[int, list[date]]]
-) -> Iterator[Picked]:
-    def number_of(span: Span) -> int:
-        if not isinstance(span.name, Ticker) or span.name not in named:
-            return -1
-        number, days = named[span.name]
-        first, last = span.first.date(), span.last.date()
-        return number if any(first <= day <= last for day in days) else -1
-
-    surveys = survey.files[file]
-    numbers = [np.array([*map(number_of, sheet.spans), -1]) for sheet in surveys]
-    if all(each.max() < 0 for each in numbers):
-        return
-    sheets = layout.sheets_of(file, layout.BARS, survey.options)
-    for sheet, surveyed, of_span in zip(sheets, surveys, numbers, strict=False):
-        if of_span.max() >= 0:
-            rows = np.flatnonzero((of_span >= 0).take(_spans_of(sheet, surveyed)))
-            yield sheet.take(rows), of_span[surveyed.span_of_row[rows]]
+    survey: Survey, numbers: Mapping[SheetMap, Mapping[int, int]], columns: Layout
+) -> Iterator[tuple[Sheet, NDArray[np.intp]]]:
+    """The wanted rows of each sheet, and the number of each one's contract."""
+    in_order = sorted(numbers, key=lambda where: (where.file, where.position))
+    for file, group in groupby(in_order, lambda where: where.file):
+        maps = {where.position: where for where in group}
+        sheets = layout.sheets_of(file, columns, survey.options, only=maps)
+        for where in maps.values():
+            # A program may still be adding rows. The survey does not know them, so they are left.
+            if (sheet := next(sheets, None)) is None or len(sheet.rows) < len(where.span_of_row):
+                raise InputError(f"{where.name} changed while it was being read. Try again.")
+            of_span = np.full(int(where.span_of_row.max()) + 1, -1)
+            of_span[list(numbers[where])] = list(numbers[where].values())
+            rows = np.flatnonzero((of_span >= 0).take(where.span_of_row))
+            picked = sheet if len(rows) == len(sheet.rows) else sheet.take(rows)
+            yield picked, of_span[where.span_of_row[rows]]
 
 
-def _spans_of(sheet: Sheet, surveyed: SheetSurvey) -> NDArray[np.intp]:
-    # A program may still be adding rows. The survey does not know them, so they are left out.
-    if len(sheet.rows) < len(surveyed.span_of_row):
-        raise InputError(f"{sheet.name} changed while it was being read. Try again.")
-    return surveyed.span_of_row
+def _settle_times(reading: Reading, parts: Sequence[Part]) -> None:
+    """Label each bar by its start in India time, and say how many minutes it lasts.
+
+    All contracts share a few hundred times a day, so each distinct time is looked at once.
+    """
+    clocks, codes = [], []
+    for part in parts:
+        code, _ = pd.factorize(times_of(part.frame).view(np.int64))
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(code), prepend=-1))
+        distinct = part.frame[["datetime"]].take(firsts).assign(code=np.arange(len(firsts)))
+        clock = Part(part.sheet, distinct.sort_values("datetime"), part.zoned)
+        part.frame["minutes"] = np.int16(_bar_length(reading, clock))
+        conventions.place_in_india(reading, clock, "minute", in_session)
+        conventions.to_whole_minutes(reading, clock)
+        clocks.append(clock)
+        codes.append(code)
+    conventions.label_by_start(reading, clocks)
+    for part, clock, code in zip(parts, clocks, codes, strict=True):
+        settled = np.full(code.max() + 1, np.datetime64("NaT", "s"))
+        settled[clock.frame["code"]] = times_of(clock.frame)
+        part.frame["datetime"] = settled[code]
+        if np.isnat(settled).any():
+            part.frame = part.frame.dropna(subset="datetime")
 
 
-def _check_interval(reading: Reading, part: Part) -> None:
-    """Longer bars are read, because a contract that seldom trades looks much the same."""
-    times = np.unique(times_of(part.frame))
-    step = usual_step(times)
+def _bar_length(reading: Reading, part: Part) -> int:
+    """In minutes. Longer bars are read, as a contract that seldom trades looks much the same."""
+    times = times_of(part.frame)
+    step = usual_step(times) or 1
     daily = (times == midnight(times)).all()
-    if daily or (step and round(step, 1) < 1):
+    if daily or round(step, 1) < 1:
         found = "one bar a day" if daily else "ticks, or bars of a few seconds"
         raise InputError(
             f"{part.sheet.name} holds {found}, and not 1-minute bars. "
             "Export it again at the 1-minute interval."
         )
-    if step and step > 1:
+    if step > 1:
         reading.note(
             f"the bars are {step:.0f} minutes apart, so orders wait longer for a fill", part.sheet
         )
+    gaps = np.diff(np.unique(times.astype("datetime64[m]"))).astype(int)
+    gaps = gaps[gaps < DAY / 2]
+    return int(np.gcd.reduce(gaps)) if len(gaps) >= 10 else 1  # fewer may share a factor by chance
 
 
-def _with_volume(reading: Reading, part: Part) -> pd.DataFrame:
-    """Marks the bars on which nothing traded."""
-    frame = part.frame
-    if "volume" in frame:
-        return frame.assign(traded=frame["volume"] > 0)
-    reading.note(
-        "there is no volume column, so a bar counts as traded unless it repeats the last close",
-        part.sheet,
-    )
-    last_close = frame.groupby("contract")["close"].shift()
-    return frame.assign(
-        volume=np.nan, traded=frame[list(PRICES)].ne(last_close, axis=0).any(axis=1)
-    )
-
-
-def _traded(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
+def _traded(reading: Reading, part: Part) -> pd.DataFrame:
+    """The sound bars on which something traded, in order of contract and time."""
+    frame = _in_order(part.frame)
     for name in (name for name in ("volume", "lot") if name in frame):
-        frame = reading.reject(
-            frame,
-            unreadable(reading, frame, name) | (frame[name] < 0),
-            partial(_no_count, reading, name),
+        bad = unreadable(reading, frame, name) | (frame[name].to_numpy() < 0)
+        frame = reading.reject(frame, bad, partial(_no_count, reading, name))
+    if "volume" in frame:
+        traded = frame["volume"].to_numpy() > 0
+    else:
+        traded = (frame[list(PRICES)].to_numpy() != _last_closes(frame)[:, None]).any(axis=1)
+        reading.note(
+            "there is no volume column, so a bar counts as traded unless it repeats the last "
+            "close (if there is one, name it with --column volume=HEADER)",
+            part.sheet,
         )
-    frame = frame[frame["traded"]]
+    frame = frame if traded.all() else frame[traded]
     for name in PRICES:
         frame = require_numbers(reading, frame, name)
     # Some vendors write 0 for the open of a contract's first bar of the day.
     frame = reading.skip(frame, frame["open"] == 0, "with an open of 0")
-    return reading.reject(
+    open_, high, low, close = (frame[name].to_numpy() for name in PRICES)
+    frame = reading.reject(
         frame,
-        (frame[list(PRICES)] <= 0).any(axis=1) | (frame["high"] < frame["low"]),
+        (open_ <= 0) | (low <= 0) | (close <= 0) | (high < low),
         lambda row: (
             "the prices cannot be right ("
             + ", ".join(f"{name} {frame[name].loc[row]:g}" for name in PRICES)
             + ")"
         ),
     )
+    frame["stale_open"] = stale = _opens_are_stale(frame)
+    if stale:
+        reading.note(
+            "most bars open at the last close, which is no trade of their own minute, so orders "
+            "fill at a bar's close",
+            part.sheet,
+        )
+    return frame
+
+
+def _opens_are_stale(frame: pd.DataFrame) -> bool:
+    if "synthetic" in frame and frame["synthetic"].any():
+        return False  # a formula's price is as good at the open as at the close
+    last = _last_closes(frame)
+    moved = np.abs(frame["close"].to_numpy() - last) >= 1
+    repeats = np.count_nonzero(moved & (frame["open"].to_numpy() == last))
+    return bool(repeats >= 3 and repeats > STALE_SHARE * np.count_nonzero(moved))
+
+
+def _last_closes(frame: pd.DataFrame) -> NDArray[np.float64]:
+    """The close of the row before, or NaN where that is another contract's."""
+    follows = np.diff(frame["contract"], prepend=-1) == 0
+    return np.where(follows, np.roll(frame["close"], 1), np.nan)
 
 
 def _no_count(reading: Reading, name: str, row: int) -> str:
     return f"{name} is {reading.written(row, name)}, not a count"
 
 
+def _places(frame: pd.DataFrame) -> NDArray[np.int64]:
+    """A number for each row that rises with its contract, and then with its time."""
+    return np.asarray(frame["contract"].to_numpy() * 2**34 + times_of(frame).view(np.int64))
+
+
+def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.take(np.argsort(_places(frame), kind="stable"))
+
+
+def has_duplicates(frame: pd.DataFrame) -> bool:
+    """Whether some contract has two bars at one time."""
+    return not np.diff(np.sort(_places(frame), kind="stable")).all()
+
+
 def _without_duplicates(
-    reading: Reading, frame: pd.DataFrame, contracts: list[Contract]
+    reading: Reading, frames: Sequence[pd.DataFrame], contracts: Sequence[Contract]
 ) -> pd.DataFrame:
-    """Sorted by contract and time."""
-    key = ["contract", "datetime"]
-    frame = frame.sort_values(key, kind="stable")
-    if not frame.duplicated(key).any():
+    frame = _in_order(pd.concat(frames)) if len(frames) > 1 else frames[0]
+    if not has_duplicates(frame):
         return frame
+    key = ["contract", "datetime"]
     distinct = frame.drop_duplicates([*key, *PRICES])
     if copies := len(frame) - len(distinct):
         reading.note(f"dropped {count(copies, 'duplicate row')}")
@@ -170,12 +220,3 @@ def _without_duplicates(
 
     cure = "Keep one bar for each minute of each contract"
     return reading.reject(distinct, distinct.duplicated(key, keep=False), clash, cure)
-
-
-def _rows(frame: pd.DataFrame) -> Rows:
-    rows = np.zeros(len(frame), BAR)
-    for name in ("datetime", *PRICES, "volume"):
-        rows[name] = frame[name].to_numpy()
-    if "lot" in frame:
-        rows["lot"] = frame["lot"].fillna(0).to_numpy()
-    return rows

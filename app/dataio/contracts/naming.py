@@ -1,15 +1,16 @@
 """Which contract some rows belong to: by their columns, else their ticker, else the file's name."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from app.dataio.contracts import tickers
 from app.dataio.contracts.tickers import KINDS, Ticker
-from app.models.instruments import Kind
+from app.models.instruments import INDICES, Kind
 
 _ADD_COLUMNS = "Add the columns expiry, strike and type"
 
@@ -21,6 +22,14 @@ class Cells(NamedTuple):
     expiry: date | None
     strike: float | None
     type: str
+    unreadable: tuple[str, str] | None = None  # a column, and what stands in it
+
+
+class FileName(NamedTuple):
+    """What a file's name, and its folders' names, say about the contracts in it."""
+
+    ticker: str | None
+    expiry: date | None
 
 
 @dataclass(frozen=True)
@@ -36,26 +45,62 @@ class Unnamed:
 
     problem: str
     kind: Kind | None = None
-    beside_contracts: bool = False  # a series that vendors put beside the contracts
+    beside_contracts: bool = False  # they may be a series that vendors put beside contracts
+    untyped: bool = False  # an option that may be a call or a put
 
 
 Name = Ticker | Other | Unnamed  # a Ticker here has its kind and expiry, and an option its strike
 
 
-def name_by_cells(index: str, cells: Cells, first: date, last: date) -> Name:
+def name_of(index: str, cells: Cells, file: FileName, first: date, last: date) -> Name:
     """The contract of `index` that has these cells on bars from `first` to `last`."""
-    return _name(index, cells, cells.ticker, first, last)
+    name = _name(index, cells, first, last)
+    if file.ticker and (isinstance(name, Unnamed) or not cells.ticker):
+        cells = cells._replace(ticker=file.ticker)
+        name = _name(index, cells, first, last)
+    if file.expiry and not cells.expiry and _lacks_the_day(name, file.expiry):
+        name = _name(index, cells._replace(expiry=file.expiry), first, last)
+    return name
 
 
-def name_by_file(index: str, cells: Cells, file: str, first: date, last: date) -> Name:
-    """The same, with the ticker in the file's name and the expiry in a folder's."""
-    path = PurePath(file)
-    if cells.expiry is None:
-        cells = cells._replace(expiry=_folder_expiry(path, first))
-    return _name(index, cells, _ticker_in(path.name, index) or cells.ticker, first, last)
+def file_names(index: str, root: Path, first_days: Mapping[str, date]) -> dict[str, FileName]:
+    """For each file under `root`, given with the day of its first bar.
+
+    A folder's bare date is an expiry only if bars in it come earlier. Else it is their trading day.
+    """
+    folders = {file: _dated_folder(PurePath(file), root) for file in first_days}
+    expiries = {
+        folder.path: folder.day
+        for file, folder in folders.items()
+        if folder and (folder.says_expiry or first_days[file] < folder.day)
+    }
+    return {
+        file: FileName(_ticker_in(PurePath(file).name, index), folder and expiries.get(folder.path))
+        for file, folder in folders.items()
+    }
 
 
-@lru_cache(maxsize=1)
+class _Folder(NamedTuple):
+    path: PurePath
+    day: date
+    says_expiry: bool
+
+
+def _dated_folder(file: PurePath, root: Path) -> _Folder | None:
+    for folder in (file.parent, *(each for each in file.parents if each.is_relative_to(root))):
+        if found := re.fullmatch(r"(?i)(expiry[\W_]*)?(\d{4})-?(\d\d)-?(\d\d)", folder.name):
+            with suppress(ValueError):
+                return _Folder(folder, date(*map(int, found.groups()[1:])), bool(found[1]))
+    return None
+
+
+def _lacks_the_day(name: Name, expiry: date) -> bool:
+    if isinstance(name, Ticker):
+        could_expire = name.kind != "FUT" or expiry.day >= tickers.LAST_WEEK
+        return name.month_only and _allows(name, expiry) and could_expire
+    return isinstance(name, Unnamed)
+
+
 def _ticker_in(file: str, index: str) -> str | None:
     """A name may have words before and after its ticker, as in fyers_NIFTY2372019800PE_1min."""
     words = re.split(r"[\s_]+", file.partition(".")[0])
@@ -63,42 +108,43 @@ def _ticker_in(file: str, index: str) -> str | None:
         for start in range(len(words) - length + 1):
             ticker = " ".join(words[start : start + length])
             underlying, readings = tickers.split(ticker)
-            is_an_index = underlying in ("", index, "SENSEX") or "NIFTY" in underlying
+            is_an_index = underlying in ("", index, *INDICES) or "NIFTY" in underlying
             if is_an_index and any(reading.kind for reading in readings):
                 return ticker
     return None
 
 
-def _name(index: str, cells: Cells, ticker: str, first: date, last: date) -> Name:
-    underlying, readings = tickers.split(ticker)
+def _name(index: str, cells: Cells, first: date, last: date) -> Name:
+    underlying, readings = tickers.split(cells.ticker)
     if underlying not in ("", index):
         return Other(underlying)
     kind = KINDS.get(cells.type.upper())
-    if cells.type and kind is None:
-        return Unnamed(f"the type is {cells.type[:40]!r}. Write CE, PE or FUT")
+    if cells.unreadable and (kind, cells.unreadable[0]) != ("FUT", "strike"):
+        column, written = cells.unreadable
+        return Unnamed(f"{written[:40]!r} is no {column}. Correct the file")
     said = Ticker(kind, cells.strike or None, cells.expiry)
     if not (said.expiry and (kind == "FUT" or (kind and said.strike))):
         if cells.expiry:
             readings = tuple(one for one in readings if _allows(one, cells.expiry)) or readings
         settled = tickers.settle(index, readings, first, last)
         if settled is None:
-            return _unsettled(ticker, readings, first, last)
+            return _unsettled(cells.ticker, readings, first, last)
         said = Ticker(
             kind or settled.kind,
             said.strike or settled.strike,
             said.expiry or settled.expiry,
             settled.month_only and not said.expiry,
         )
-    return _complete(said, ticker)
+    return _complete(said, cells)
 
 
-def _complete(said: Ticker, ticker: str) -> Name:
+def _complete(said: Ticker, cells: Cells) -> Name:
     kind = said.kind or ("FUT" if said.expiry and not said.strike else None)
     if kind == "FUT" and said.expiry:
         return Ticker(kind, None, said.expiry, said.month_only)
     if kind == "FUT":
         return Unnamed(
-            f"{ticker or 'the future'} has no expiry, so its rolls cannot be found and two "
+            f"{cells.ticker or 'the future'} has no expiry, so its rolls cannot be found and two "
             "contracts would be read as one. Add an expiry column",
             kind,
             beside_contracts=True,
@@ -111,11 +157,14 @@ def _complete(said: Ticker, ticker: str) -> Name:
             "the file in a folder that is named after it, such as expiry-2024-01-10",
             kind,
         )
+    if said.strike:
+        problem = f"the type is {cells.type[:40]!r}" if cells.type else "nothing gives the type"
+        return Unnamed(f"{problem}. Write CE, PE or FUT in a column called type", untyped=True)
     return Unnamed(
         f"nothing says which contract this is. {_ADD_COLUMNS}, or a ticker such as "
         "BANKNIFTY25JAN2447000CE in a column or in the file's name",
         kind,
-        beside_contracts=bool(ticker) and said == Ticker(),
+        beside_contracts=said == Ticker(),
     )
 
 
@@ -136,15 +185,3 @@ def _unsettled(ticker: str, readings: tuple[Ticker, ...], first: date, last: dat
         f"{last} do not confirm. {_ADD_COLUMNS}",
         readings[0].kind,
     )
-
-
-def _folder_expiry(path: PurePath, first: date) -> date | None:
-    """A bare date counts only if bars come before it. Otherwise it may be their trading day."""
-    found = re.fullmatch(r"(?i)(expiry[\W_]*)?(\d{4})-?(\d\d)-?(\d\d)", path.parent.name)
-    if found is None:
-        return None
-    try:
-        expiry = date(*map(int, found.groups()[1:]))
-    except ValueError:
-        return None
-    return expiry if found[1] or first < expiry else None

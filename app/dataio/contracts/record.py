@@ -8,10 +8,17 @@ import json
 from datetime import date, datetime
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from app.dataio.contracts.chain import BAR, Chain, ContractDay, Fetched, NoContractBars, named_bars
+from app.dataio.contracts.store import (
+    BarStore,
+    ContractDay,
+    Fetched,
+    NoContractBars,
+    as_rows,
+    by_contract,
+    named_bars,
+)
 from app.errors import CheckpointError
 from app.models.instruments import Contract
 from app.storage import formats
@@ -20,16 +27,13 @@ from app.storage.parquet import read_parquet, write_parquet
 _KEY = b"banknifty"
 
 
-def save_chain(record: Path, instrument: str, chain: Chain) -> None:
+def save_chain(record: Path, instrument: str, chain: BarStore) -> None:
     """Days that an earlier verdict kept stay, so that its settings can still be priced."""
-    kept = Chain(chain.index, chain.expiries, chain.fetch)
+    kept = BarStore(chain.index, chain.expiries, chain.fetch)
     kept.add(chain.loaded, chain.rows)
     if earlier := _earlier(record, instrument, chain.index):
         kept.add(earlier.loaded - chain.loaded, earlier.rows)
 
-    days: dict[Contract, list[str]] = {}
-    for contract, day in sorted(kept.loaded):
-        days.setdefault(contract, []).append(str(day))
     document = {
         "format_version": formats.RECORD.version,
         "index": chain.index,
@@ -41,10 +45,10 @@ def save_chain(record: Path, instrument: str, chain: Chain) -> None:
                 "expiry": str(contract.expiry),
                 "kind": contract.kind,
                 "strike": contract.strike,
-                "days": days[contract],
-                "rows": len(kept.rows.get(contract, ())),
+                "days": list(map(str, days)),
+                "rows": len(kept.bars_of(contract)),
             }
-            for contract in days
+            for contract, days in by_contract(kept.loaded).items()
         ],
     }
     table = pa.Table.from_pandas(named_bars(kept.rows), preserve_index=False)
@@ -54,7 +58,7 @@ def save_chain(record: Path, instrument: str, chain: Chain) -> None:
     )
 
 
-def load_chain(record: Path, instrument: str) -> Chain | None:
+def load_chain(record: Path, instrument: str) -> BarStore | None:
     path = _path(record, instrument)
     if not path.exists():
         return None
@@ -75,7 +79,7 @@ class DamagedRecord(NoContractBars):
     """The kept bars cannot be read. The run itself is whole."""
 
 
-def _earlier(record: Path, instrument: str, index: str) -> Chain | None:
+def _earlier(record: Path, instrument: str, index: str) -> BarStore | None:
     try:
         chain = load_chain(record, instrument)
     except DamagedRecord:
@@ -83,7 +87,7 @@ def _earlier(record: Path, instrument: str, index: str) -> Chain | None:
     return chain if chain and chain.index == index else None
 
 
-def _chain(path: Path, table: pa.Table, document: formats.Document) -> Chain:
+def _chain(path: Path, table: pa.Table, document: formats.Document) -> BarStore:
     def not_kept(days: set[ContractDay]) -> Fetched:
         contract, day = min(days)
         raise NoContractBars(
@@ -96,10 +100,8 @@ def _chain(path: Path, table: pa.Table, document: formats.Document) -> Chain:
         for expiry, seen in document["expiries"].items()
     }
     index, notes = document["index"], tuple(document["notes"])
-    chain = Chain(index, expiries, not_kept, notes, document["synthetic"])
-    rows = np.empty(len(table), BAR)
-    for name in BAR.names or ():
-        rows[name] = table[name].to_numpy()
+    chain = BarStore(index, expiries, not_kept, notes, document["synthetic"])
+    rows = as_rows(table.to_pandas())
     for item in document["contracts"]:
         contract = Contract(index, date.fromisoformat(item["expiry"]), item["kind"], item["strike"])
         chain.rows[contract], rows = rows[: item["rows"]], rows[item["rows"] :]

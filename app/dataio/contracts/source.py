@@ -6,14 +6,17 @@ from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 
-from app.dataio.contracts.bars import read_bars
-from app.dataio.contracts.chain import Chain, NoContractBars
+from app.dataio.contracts.bars import read_days
 from app.dataio.contracts.description import describe
 from app.dataio.contracts.listing import Listing, list_contracts
+from app.dataio.contracts.nearness import require_near_index
 from app.dataio.contracts.record import load_chain
+from app.dataio.contracts.store import BarStore, NoContractBars
 from app.dataio.contracts.survey import Survey, survey
+from app.dataio.contracts.tickers import Ticker
 from app.dataio.readers.finding import find_input
 from app.errors import InputError
+from app.market.bars import Bars
 from app.settings.reading import DEFAULTS, ReadOptions, flag_of
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}
@@ -33,21 +36,35 @@ class ContractSource:
     files: Mapping[str, Path] = field(default_factory=dict)
     options: ReadOptions = DEFAULTS
 
-    def chain(self, index: str, instrument: str) -> Chain | None:
+    def chain(self, index: str, instrument: str) -> BarStore | None:
         """The index's futures or options, with no bars loaded yet. None where there is no file."""
         if (listing := self._listing(index, instrument)) is None:
             return None
-        return Chain(index, listing.expiries, partial(read_bars, listing.survey), listing.notes)
+        return BarStore(
+            index,
+            listing.expiries,
+            partial(read_days, listing),
+            listing.notes,
+            origin=listing.survey.path,
+        )
 
-    def require(self, index: str, instrument: str, first_day: date, last_day: date) -> None:
-        """Refuse files that could price nothing in these days, before a run pays for decisions."""
+    def require(
+        self, index: str, instrument: str, first_day: date, last_day: date, bars: Bars | None = None
+    ) -> None:
+        """Refuse files that could price nothing in these days, before a run pays for decisions.
+
+        Given the index's `bars`, also refuse prices that cannot be those of its contracts.
+        """
         if instrument not in INPUT_OF:
             return
         if (listing := self._listing(index, instrument)) is None:
             raise self.missing(instrument)
-        for contract, (first, last) in listing.spans.items():
-            if first.date() <= last_day and first_day <= last.date():
-                read_bars(listing.survey, {(contract, first.date())})  # shows a missing column
+        for contract, spans in listing.spans.items():
+            for span in (span for span in spans if span.overlaps(first_day, last_day)):
+                day = max(span.first.date(), first_day)
+                rows = read_days(listing, {(contract, day)}).rows  # shows a missing column
+                if bars is not None:
+                    require_near_index(listing.survey.path, rows, bars.time, bars.close)
                 return
         raise InputError(
             f"{listing.survey.path} has {index} {instrument}s from {listing.first_day} to "
@@ -57,18 +74,19 @@ class ContractSource:
 
     def expiries(self, index: str) -> dict[date, datetime]:
         """Each expiry of the index's contracts, with the start of the first bar that showed it."""
-        listings = [
-            list_contracts(found, instrument)
-            for found in self._surveys(index)
-            for instrument in INPUT_OF
-        ]
+        surveys = self._surveys(index)
         # Past a month whose expiry day is not known, neither is the next expiry.
-        limit = min((day for each in listings for day in each.survey.open_months), default=date.max)
+        limit = min(
+            (day for each in surveys for day in each.expiries.open_months), default=date.max
+        )
         seen: dict[date, datetime] = {}
-        for expiry, time in (item for each in listings for item in each.expiries.items()):
-            if expiry < limit:
-                seen[expiry] = min(time, seen.get(expiry, time))
-        return dict(sorted(seen.items()))
+        for found in surveys:
+            for span in found.spans():
+                if isinstance(name := span.name, Ticker) and name.expiry:
+                    # A stated date stays, as nobody knew beforehand that it would be moved.
+                    day = found.expiries.contracts[name].expiry if name.month_only else name.expiry
+                    seen[day] = min(span.first, seen.get(day, span.first))
+        return {day: seen[day] for day in sorted(seen) if day < limit}
 
     def describe(self, index: str) -> list[str]:
         """Lines for `banknifty check`. Every bar is read, so that any fault shows now."""
@@ -101,7 +119,7 @@ class ContractSource:
 
 def open_chain(
     index: str, instrument: str, source: ContractSource | None, record: Path | None
-) -> Chain:
+) -> BarStore:
     if source and (chain := source.chain(index, instrument)):
         return chain
     if record and (chain := load_chain(record, instrument)):

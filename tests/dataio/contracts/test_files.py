@@ -46,7 +46,7 @@ def read(files, contract=CALL, **options):
 
 def opens(chain, contract=CALL):
     found = chain.bars_of(contract)
-    return dict(zip(found.time.tolist(), found.open.tolist(), strict=True))
+    return dict(zip(found["datetime"].tolist(), found["open"].tolist(), strict=True))
 
 
 def times(frame):
@@ -89,6 +89,30 @@ LAYOUTS = {
             ]
         ).sample(frac=1, random_state=0)
     },
+    "among tickers and cells of other underlyings": lambda frame: {
+        "a.csv": pd.concat(
+            [
+                unnamed(frame).assign(Ticker="BANKNIFTY10JAN2448000CE.NFO"),
+                frame.assign(Ticker="360ONE-I.NFO", expiry="near", strike="ATM", close="x"),
+            ]
+        )
+    },
+    "a stock code": lambda frame: {
+        "a.csv": pd.concat(
+            [frame.assign(stock_code="CNXBAN"), frame.assign(stock_code="NIFTY", open=8)]
+        )
+    },
+    "the type under any header": lambda frame: {
+        "a.csv": frame.assign(instrument_type="OPTIDX", product="OPT").rename(
+            columns={"type": "side"}
+        )
+    },
+    "a strike with a thousands mark": lambda frame: {
+        "a.csv": frame.assign(strike="48,000", high=frame["high"] + 0.05)
+    },
+    "a ticker with its day, in a folder named for the download": lambda frame: {
+        "2024-01-31/BANKNIFTY2411048000CE.csv": unnamed(frame)
+    },
     "files that overlap": lambda frame: {"a.csv.gz": frame[:8], "b.csv.gz": frame[4:]},
     "labelled by the end": lambda frame: {
         "a.csv": frame.assign(datetime=times(frame) + pd.Timedelta(minutes=1))
@@ -107,6 +131,42 @@ LAYOUTS = {
 def test_each_layout_gives_the_same_bars(layout):
     expected = dict(zip(times(clean()), clean()["open"], strict=True))
     assert opens(read(LAYOUTS[layout](clean()))) == expected
+
+
+def test_a_file_with_no_header_may_begin_with_the_ticker():
+    rows = unnamed(clean())
+    rows.insert(0, "ticker", "BANKNIFTY24011048000CE")
+    rows.to_csv("options_1m.csv", index=False, header=False)
+    chain = ContractSource(Path()).chain("BANKNIFTY", "option")
+    chain.load({(CALL, date(2024, 1, 8))})
+    assert list(opens(chain).values()) == [100, 101, 102, 103, 104, 105]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "\n",
+        "datetime,open,high,low,close\n",
+        '{"s": "no_data", "candles": []}',
+        "Downloaded 2 files.\n",
+        "tradingsymbol,expiry,strike,lot_size\nBANKNIFTY2411048000CE,2024-01-10,48000,15\n",
+        "datetime,open,high,low,close\n2024-01-08 09:15,48000,48000,48000,48000\n",
+    ],
+)
+def test_a_file_that_holds_no_contract_is_named_and_left_out(text):
+    files = source({"a.csv": clean()})
+    Path("options_1m/other.csv").write_text(text)
+    chain = files.chain("BANKNIFTY", "option")
+    assert list(chain.expiries) == [CALL.expiry]
+    assert "other.csv" in chain.notes[0]
+
+
+@pytest.mark.parametrize("cells", [{"type": "Others"}, {"type": "FUT", "strike": "XX"}])
+def test_a_future_needs_no_strike_or_option_type(cells):
+    future = Contract("BANKNIFTY", date(2024, 1, 10), "FUT")
+    chain = read({"a.csv": level(48_200, MON, type="FUT").assign(**cells)}, future)
+    assert set(opens(chain, future).values()) == {48_200}
 
 
 def test_only_the_contracts_and_days_asked_for_are_kept():
@@ -193,6 +253,8 @@ BAD_FILES = {
     "no column for close": {"a.parquet": clean().drop(columns="close")},
     "one bar a day": {"a.csv": bars({MON: 1, TUE: 2, WED: 3})},
     "several bars for 2024-01-08 09:15": {"a.csv": clean(), "b.csv": clean().assign(close=99)},
+    "nothing gives the type": {"a.csv": clean().drop(columns="type")},
+    "no column for datetime": {"a.csv": pd.DataFrame({"name": ["no bars"]})},
     "holds ticks": {"a.csv": unnamed(clean())[["datetime", "volume"]].assign(ltp=100)},
     "bars of a few seconds": {"a.csv": bars({f"{MON} 09:15:0{n}": 9 for n in range(9)})},
     "a rolling series": {

@@ -72,7 +72,7 @@ def test_files_that_give_no_expiry_are_refused():
         source.chain("BANKNIFTY", "option")
 
 
-def test_nothing_fills_on_stale_bars():
+def test_nothing_fills_on_a_stale_bar_or_a_stale_open():
     folder = real("data/options-2024-01")
     shutil.copytree(folder, "options_1m/expiry-2024-01-10", copy_function=shutil.copyfile)
     call = pd.read_csv(folder / "47400CE.csv", parse_dates=["date"]).set_index("date")
@@ -90,4 +90,4 @@ def test_nothing_fills_on_stale_bars():
     assert len(fills) > 100
     assert len(statement.declined) > 10
     assert not fills["time"].isin(stale).any()
-    assert fills["price"].tolist() == call.loc[fills["time"], "open"].tolist()
+    assert fills["price"].tolist() == call.loc[fills["time"], "close"].tolist()
