@@ -46,7 +46,9 @@ def test_where_a_file_opens_bars_at_the_last_close_orders_fill_at_the_close():
 
 
 def test_the_record_remembers_that_its_opens_are_stale():
-    account_of(opening_at_the_last_close()).save(Path("record"))
+    first = account_of(opening_at_the_last_close())
+    first.price(pd.DataFrame([MORNING]))
+    first.save(Path("record"))
     settings = VerdictSettings(trade="option")
     account = open_account(settings, "BANKNIFTY", marks_of(), record=Path("record"))
     assert orders(account.price(pd.DataFrame([MORNING])), "price") == [(360,), (361,)]

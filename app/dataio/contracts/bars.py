@@ -140,11 +140,7 @@ def _traded(reading: Reading, part: Part) -> pd.DataFrame:
         traded = frame["volume"].to_numpy() > 0
     else:
         traded = (frame[list(PRICES)].to_numpy() != _last_closes(frame)[:, None]).any(axis=1)
-        reading.note(
-            "there is no volume column, so a bar counts as traded unless it repeats the last "
-            "close (if there is one, name it with --column volume=HEADER)",
-            part.sheet,
-        )
+        reading.note(_no_volume(part.sheet), part.sheet)
     frame = frame if traded.all() else frame[traded]
     for name in PRICES:
         frame = require_numbers(reading, frame, name)
@@ -168,6 +164,14 @@ def _traded(reading: Reading, part: Part) -> pd.DataFrame:
             part.sheet,
         )
     return frame
+
+
+def _no_volume(sheet: Sheet) -> str:
+    note = "there is no volume column, so a bar counts as traded unless it repeats the last close"
+    after_close = f"column {sheet.header.positions['close'] + 2}"
+    if after_close in sheet.header.titles:  # the file has no header
+        note += f'. If {after_close} is the volume, add --column volume="{after_close}"'
+    return note
 
 
 def _opens_are_stale(frame: pd.DataFrame) -> bool:

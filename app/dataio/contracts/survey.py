@@ -93,6 +93,8 @@ def _read_files(path: Path, files: Iterable[Path], index: str, options: ReadOpti
 
 
 def _read(file: Path, options: ReadOptions) -> list[Span]:
+    if file.stat().st_size < 8:  # a line end at most
+        return []
     sheets = enumerate(layout.sheets_of(file, layout.NAMES_AND_TIMES, options))
     return [span for at, sheet in sheets for span in spans_in(sheet, file, at, options)]
 

@@ -140,6 +140,11 @@ def test_a_file_with_no_header_may_begin_with_the_ticker():
     chain = ContractSource(Path()).chain("BANKNIFTY", "option")
     chain.load({(CALL, date(2024, 1, 8))})
     assert list(opens(chain).values()) == [100, 101, 102, 103, 104, 105]
+    assert '--column volume="column 7"' in chain.notes[0]
+    told = ContractSource(Path(), options=ReadOptions(column={"volume": "column 7"}))
+    chain = told.chain("BANKNIFTY", "option")
+    chain.load({(CALL, date(2024, 1, 8))})
+    assert set(chain.bars_of(CALL)["volume"]) == {100}
 
 
 @pytest.mark.parametrize(
