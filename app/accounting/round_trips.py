@@ -87,6 +87,7 @@ class ContractRouter:
     marks: Marks
     rates: Rates
     lots_from_files: bool
+    rules_version: int
 
     def load(self, planned: list[list[Holding]]) -> None:
         """Read the bars of the days held, and later ones for each exit that has to wait."""
@@ -128,8 +129,10 @@ class ContractRouter:
         if bought is None or bought.late:
             reason = f"{contract.name} has no traded bar within 5 minutes after {stamp(start)}."
             return Refusal("no price", reason)
-        opening = PricedOrder(start, fills.quote(bars, start), bought.time, bought.price)
-        closing, note = _closing(contract, bars, bought, end, self.marks, closes)
+        opening = PricedOrder(
+            start, fills.quote(bars, start, self.rules_version), bought.time, bought.price
+        )
+        closing, note = self._closing(contract, bought, end, closes)
 
         days = np.array([opening.time, closing.time], "datetime64[D]")
         held = []
@@ -144,10 +147,31 @@ class ContractRouter:
         lot, sign = self._lot(contract, bars[bought.row :][:1]), _sign(contract, sign)
         return RoundTrip(contract.name, sign, lot, opening, closing, held, rolled, note)
 
+    def _closing(
+        self, contract: Contract, bought: TradedPrice, end: datetime, closes: bool
+    ) -> tuple[PricedOrder, str]:
+        """The closing order, or else the value at `end`, and what was wrong with its price."""
+        bars = self.chain.bars_of(contract)
+        last = fills.last_trade(bars, bought, end)
+        known = fills.quote(bars, end, self.rules_version) or last.price
+        if closes and (sold := fills.fill(bars, end, self.marks.close_of(end.date()))):
+            waited = f"The exit waited until {stamp(sold.time)} for a trade in {contract.name}."
+            order = PricedOrder(end, known, sold.time, sold.price, late=sold.late)
+            return order, waited if sold.late else ""
+        stale = closes or last.late
+        order = PricedOrder(end, known, max(end, bought.time), last.price, filled=False, late=stale)
+        note = f"It is valued at its last traded price, of {stamp(last.time)}." if stale else ""
+        if closes:
+            no_bar = f"{contract.name} has no traded bar after {stamp(end)}"
+            note = f"{no_bar}, so no exit was filled. {note}"
+        return order, note
+
     def before_its_fill(self, contract: Contract, start: datetime, sign: float) -> RoundTrip:
         """What is known of a round trip when its first order goes out: enough to size it."""
         bars = self.chain.bars_of(contract)
-        order = PricedOrder(start, fills.quote(bars, start), start, math.nan, filled=False)
+        order = PricedOrder(
+            start, fills.quote(bars, start, self.rules_version), start, math.nan, filled=False
+        )
         lot, sign = self._lot(contract, bars[-1:]), _sign(contract, sign)
         return RoundTrip(contract.name, sign, lot, order, order, [])
 
@@ -158,25 +182,6 @@ class ContractRouter:
     def _last_day(self, expiry: date) -> date:
         last: date = self.marks.days[-1].item()
         return min(expiry, last)
-
-
-def _closing(
-    contract: Contract, bars: Rows, bought: TradedPrice, end: datetime, marks: Marks, closes: bool
-) -> tuple[PricedOrder, str]:
-    """The order that closes a position, or else its value at `end`, and what was wrong with it."""
-    last = fills.last_trade(bars, bought, end)
-    known = fills.quote(bars, end) or last.price
-    if closes and (sold := fills.fill(bars, end, marks.close_of(end.date()))):
-        waited = f"The exit waited until {stamp(sold.time)} for a trade in {contract.name}."
-        order = PricedOrder(end, known, sold.time, sold.price, late=sold.late)
-        return order, waited if sold.late else ""
-    stale = closes or last.late
-    order = PricedOrder(end, known, max(end, bought.time), last.price, filled=False, late=stale)
-    note = f"It is valued at its last traded price, of {stamp(last.time)}." if stale else ""
-    if closes:
-        no_bar = f"{contract.name} has no traded bar after {stamp(end)}"
-        note = f"{no_bar}, so no exit was filled. {note}"
-    return order, note
 
 
 def _sign(contract: Contract, sign: float) -> float:

@@ -22,6 +22,7 @@ CHANGES = [
     ("option_stt_pct", "2026-04-01", 0.1, 0.15),
     ("option_exchange_pct", "2024-10-01", 0.05, 0.03503),
     ("option_exchange_pct", "2026-03-01", 0.03503, 0.03553),
+    ("margin_expiry_day_pct", "2024-11-20", 0, 2),
     ("lot_banknifty", "2015-10-30", 25, 30),
     ("lot_banknifty", "2016-07-01", 30, 40),
     ("lot_banknifty", "2018-10-26", 40, 20),

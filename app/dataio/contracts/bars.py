@@ -183,6 +183,17 @@ def _opens_are_stale(frame: pd.DataFrame) -> bool:
     return bool(repeats >= 3 and repeats > STALE_SHARE * np.count_nonzero(moved))
 
 
+def without_stale_opens(frame: pd.DataFrame) -> pd.DataFrame:
+    """Open those bars at their close. A high or low that is only the last close gives way too."""
+    last, opens = _last_closes(frame), frame["open"]
+    repeats = frame["stale_open"] & ((opens == last) | np.isnan(last))
+    ends = {name: repeats & (frame[name] == opens) for name in ("high", "low")}
+    replaced = {"open": frame["stale_open"], **ends}
+    return frame.assign(
+        **{name: frame[name].mask(at, frame["close"]) for name, at in replaced.items()}
+    )
+
+
 def _last_closes(frame: pd.DataFrame) -> NDArray[np.float64]:
     """The close of the row before, or NaN where that is another contract's."""
     follows = np.diff(frame["contract"], prepend=-1) == 0

@@ -1,19 +1,70 @@
 """Every contract's bars, a day at a time, from files that are too large to hold."""
 
+import threading
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
 from app.dataio.contracts import layout
-from app.dataio.contracts.bars import has_duplicates, read_bars
+from app.dataio.contracts.bars import has_duplicates, read_bars, without_stale_opens
 from app.dataio.contracts.listing import Listing
 from app.dataio.contracts.spans import SheetMap, Span
+from app.errors import InputError
+from app.market.calendar import Calendar
+from app.market.chain import Bar, ChainDay
+from app.models.instruments import Contract
+
+KEPT_UNASKED = timedelta(days=31)  # parallel workers ask for days a little out of order
+_COLUMNS = {"time": "datetime", "open_interest": "oi"}  # where a Bar's field has another name
+
+
+class AllDays:
+    """The futures and the options together, as the engine reads them. Threads may share it."""
+
+    def __init__(self, listings: Sequence[Listing], calendar: Calendar) -> None:
+        self.expiries = {listing.instrument: listing.expiries for listing in listings}
+        by_input: dict[object, list[Listing]] = {}
+        for listing in listings:
+            by_input.setdefault(listing.survey.path, []).append(listing)
+        self._readers = list(map(DayReader, by_input.values()))
+        self._calendar, self._lock = calendar.for_contracts(), threading.Lock()
+
+    def read(self, day: date) -> ChainDay:
+        contracts: list[Contract] = []
+        pieces = []
+        for reader in self._readers:
+            with self._lock:
+                bars = reader.bars(day)
+            if len(bars := self._tradable(reader, bars, day)):
+                codes, numbers = pd.factorize(bars["contract"].to_numpy(), sort=True)
+                columns = {name: bars[_COLUMNS.get(name, name)].to_numpy() for name in Bar._fields}
+                pieces.append(columns | {"codes": codes + len(contracts)})
+                contracts += [reader.contracts[number] for number in numbers]
+        if not pieces:
+            return ChainDay()
+        joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        return ChainDay(tuple(contracts), joined.pop("codes"), joined)
+
+    def _tradable(self, reader: "DayReader", bars: pd.DataFrame, day: date) -> pd.DataFrame:
+        if bars.empty:
+            return bars
+        if (minutes := bars["minutes"].max()) > 1:
+            raise InputError(
+                f"{reader.survey.path} has {minutes}-minute bars on {day}, and a basket's stops "
+                "need 1-minute bars. Export it again at the 1-minute interval."
+            )
+        if bars["stale_open"].any():
+            bars = without_stale_opens(bars)
+        times, parts = bars["datetime"].to_numpy(), self._calendar.hours_of_bars(day).parts
+        spans = np.array(parts, times.dtype)
+        inside = np.any([(start <= times) & (times < end) for start, end in spans], axis=0)
+        return bars if inside.all() else bars[inside]
 
 
 class DayReader:
-    """Asked for days in rising order, it reads each sheet once and keeps only the days to come."""
+    """Asked for each day once, it reads each sheet once, and keeps only the days to come."""
 
     def __init__(self, listings: Sequence[Listing]) -> None:
         """The listings are of one survey."""
@@ -30,21 +81,21 @@ class DayReader:
             sheet: (min(one.first for one in spans).date(), max(one.last for one in spans).date())
             for sheet, spans in self._spans.items()
         }
-        self._today = date.min
+        self._gone: set[date] = set()  # days whose bars were handed over or dropped
         self._done: set[SheetMap] = set()
         self._kept: dict[date, list[pd.DataFrame]] = {}
 
     def bars(self, day: date) -> pd.DataFrame:
         """The day's rows as `read_bars` gives them. The frame is empty if there are none."""
-        if day < self._today:
-            self._done, self._kept = set(), {}
-        self._today = day
+        if day in self._gone:
+            self._gone, self._done, self._kept = set(), set(), {}
         sheets = {sheet for sheet, (first, last) in self._periods.items() if first <= day <= last}
-        for later, frame in self._read(sheets - self._done).items():
-            self._kept.setdefault(later, []).append(frame)
+        for other, frame in self._read(sheets - self._done).items():
+            self._kept.setdefault(other, []).append(frame)
         self._done |= sheets
-        self._kept = {later: frames for later, frames in self._kept.items() if later >= day}
-        frames = self._kept.get(day, [pd.DataFrame()])
+        frames = self._kept.pop(day, [pd.DataFrame()])
+        self._gone |= {day, *(other for other in self._kept if other < day - KEPT_UNASKED)}
+        self._kept = {other: kept for other, kept in self._kept.items() if other not in self._gone}
         if len(frames) == 1:
             return frames[0]
         joined = pd.concat(frames)

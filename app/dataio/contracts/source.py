@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from app.dataio.contracts.bars import read_days
+from app.dataio.contracts.days import AllDays
 from app.dataio.contracts.description import describe
 from app.dataio.contracts.listing import Listing, list_contracts
 from app.dataio.contracts.nearness import require_near_index
@@ -17,6 +18,7 @@ from app.dataio.contracts.tickers import Ticker
 from app.dataio.readers.finding import find_input
 from app.errors import InputError
 from app.market.bars import Bars
+from app.market.calendar import Calendar
 from app.settings.reading import DEFAULTS, ReadOptions, flag_of
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}
@@ -47,6 +49,11 @@ class ContractSource:
             listing.notes,
             origin=listing.survey.path,
         )
+
+    def days(self, index: str, calendar: Calendar) -> AllDays:
+        """Whatever futures and options there are, to be read a day at a time."""
+        listings = (self._listing(index, instrument) for instrument in INPUT_OF)
+        return AllDays([listing for listing in listings if listing], calendar)
 
     def require(
         self, index: str, instrument: str, first_day: date, last_day: date, bars: Bars | None = None

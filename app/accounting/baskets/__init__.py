@@ -1,0 +1,6 @@
+"""Baskets: the chain and the limits that the engine trades them under, and their statement."""
+
+from app.accounting.baskets.margin import limits_for, margin
+from app.accounting.baskets.terms import chain_for
+
+__all__ = ["chain_for", "limits_for", "margin"]
