@@ -1,0 +1,51 @@
+"""The estimate of a basket's margin."""
+
+from datetime import date
+
+import pytest
+
+from app.accounting import load_rates
+from app.accounting.baskets import margin
+from app.models.instruments import Contract
+
+DAY, EXPIRY = date(2025, 1, 6), date(2025, 1, 30)
+
+
+def estimate(index_price, *legs, day=DAY, expiry=EXPIRY):
+    """A leg is its units, type, strike and price."""
+    held = [
+        (Contract("X", expiry, kind, strike), units, price) for units, kind, strike, price in legs
+    ]
+    return margin(load_rates(), held, index_price, day)
+
+
+@pytest.mark.parametrize("premium", [300, 600])  # the broker's page does not give it
+def test_a_sold_call_is_near_a_brokers_figure(premium):
+    assert estimate(24_000, (-65, "CE", 23_700, premium)) == pytest.approx(173_159, rel=0.15)
+
+
+def test_a_condor_on_an_expiry_day_before_the_extra_margin_is_near_a_brokers_figure():
+    bought = (15, "CE", 51_500, 32), (15, "PE", 51_100, 15.05)
+    sold = (-15, "CE", 51_700, 14.30), (-15, "PE", 50_900, 7.35)
+    day = date(2024, 11, 13)
+    found = estimate(51_365.70, *bought, *sold, day=day, expiry=day)
+    assert found == pytest.approx(31_522, rel=0.02)
+
+
+def test_a_sold_option_needs_two_per_cent_more_on_its_expiry_day():
+    put = (-10, "PE", 50_000, 100)
+    assert estimate(50_000, put, day=EXPIRY) - estimate(50_000, put) == 10_000
+
+
+def test_a_bought_straddle_needs_its_premium_though_a_large_move_would_pay():
+    assert estimate(50_000, (10, "CE", 50_000, 300), (10, "PE", 50_000, 200)) == 5000
+
+
+@pytest.mark.parametrize(("units", "kind"), [(10, "FUT"), (-10, "FUT"), (10, "INDEX")])
+def test_a_future_needs_the_same_on_either_side(units, kind):
+    assert estimate(50_000, (units, kind, 0, 50_200)) == 56_500
+
+
+def test_a_hedge_lowers_the_margin_to_the_spreads_width_and_the_exposure():
+    spread = (-10, "CE", 50_000, 300), (10, "CE", 50_500, 100)
+    assert estimate(50_000, *spread) == 3000 + 10_000
