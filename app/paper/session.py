@@ -11,10 +11,10 @@ from app.config import AppConfig
 from app.dataio.sources.feeds import ServiceFeed
 from app.dataio.sources.rss import NewsFeeds
 from app.dataio.sources.source import Say
-from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached
 from app.llm import LLMClient
 from app.logging_setup import logging_to
+from app.models import RULES_VERSION
 from app.paper.feed.bars import BarIntake
 from app.paper.feed.contracts import ContractIntake
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
@@ -30,9 +30,10 @@ from app.paper.loop.notices import Notifier
 from app.paper.loop.publisher import Publisher
 from app.paper.loop.timetable import Timetable
 from app.paper.loop.trader import Trader
-from app.paper.starting import begin, catch_up, same_setup
+from app.paper.starting import begin, read_journal, same_setup
 from app.reporting.words import count
 from app.run.outputs import claim_directories, write_record
+from app.run.paths import with_absolute_paths
 from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 from app.verdict import Verdict
@@ -47,24 +48,30 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         say: is given each line that the user should read.
     """
     # The rule baseline is given a minute to think, which also asks the closing question early.
-    config = replace(config, delay=1)
+    config = with_absolute_paths(replace(config, delay=1, checkpoint_interval=0))
     clock: Clock = RealClock()
-    inputs = rehearsal_inputs(config) if settings.rehearse else live_inputs(config, settings, say)
-    feeds = NewsFeeds(settings.rss) if settings.rss else None
     journal = Journal(config.paths.out_dir)
+    rules_version = journal.start().rules_version if journal.exists() else RULES_VERSION
+    if settings.rehearse:
+        inputs = rehearsal_inputs(config, rules_version)
+    else:
+        inputs = live_inputs(config, settings, say, rules_version)
+    feeds = NewsFeeds(settings.rss) if settings.rss else None
     with ExitStack() as stack:
         notifier = stack.enter_context(Notifier(settings.notify, say))
         claim_directories(config.paths, stack, "rehearsal" if settings.rehearse else "forward")
         if is_new := not journal.exists():
             begin(journal, config, settings, inputs, clock)
-        state = LiveState.at_start(journal)
-        setup = same_setup(config, inputs, journal, state)
+        state = LiveState(journal, journal.start())
+        setup = same_setup(config, inputs, state)
 
         replies = JournalledReplies(config.paths.checkpoint / REPLIES_FILE)
         stack.enter_context(replies)
-        client = LLMClient(config.llm, replies, replies.gate, say) if config.may_ask else None
+        client = None
+        if config.may_ask:
+            client = LLMClient(config.llm, replies, replies.gate, say, replies.seconds_left)
         decider = setup.decider(client and stack.enter_context(client))
-        book, uncommitted = catch_up(setup, journal, state, replies, decider)
+        engine, uncommitted = read_journal(setup, journal, state, replies, decider)
 
         # Nothing was refused, so the run goes on.
         stack.enter_context(logging_to(config.paths.out_dir))
@@ -73,8 +80,11 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
             write_record(setup, setup.info)  # for the whole period, as a backtest does
         notifier.title = f"banknifty paper: {setup.info.source}"
         recorder = Recorder(journal, state, clock, say, notifier)
-        loop = _loop(setup, settings, inputs, clock, recorder, decider, replies, feeds)
-        loop.trader.resume(book, uncommitted)
+        ask_within = timedelta(minutes=settings.ask_within or inputs.feed.ask_within)
+        timetable = Timetable(inputs.feed, config.every, ask_within)
+        trader = Trader(engine, decider, replies, recorder, timetable)
+        loop = _loop(setup, inputs, clock, recorder, timetable, trader, feeds)
+        trader.resume(uncommitted)
         _note_the_calendar(recorder, inputs)
         if is_new or not settings.once:
             _introduce(recorder, setup, loop)
@@ -91,17 +101,14 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
 
 def _loop(
     setup: RunSetup,
-    settings: PaperSettings,
     inputs: Inputs,
     clock: Clock,
     recorder: Recorder,
-    decider: Decider,
-    replies: JournalledReplies,
+    timetable: Timetable,
+    trader: Trader,
     feeds: NewsFeeds | None,
 ) -> Loop:
     config, feed = setup.config, inputs.feed
-    ask_within = timedelta(minutes=settings.ask_within or feed.ask_within)
-    timetable = Timetable(feed, config.every, ask_within)
     broker = None
     if isinstance(feed, ServiceFeed) and config.verdict.trade != "index":
         broker = ContractIntake(feed, config.verdict, recorder)
@@ -111,9 +118,9 @@ def _loop(
         timetable=timetable,
         bars=BarIntake(feed, recorder),
         rss=RssIntake(feeds, recorder) if feeds else None,
-        files=None if settings.rehearse else FileIntake(config, recorder),
+        files=None if inputs.stored else FileIntake(config, recorder),
         broker=broker,
-        trader=Trader(setup, decider, replies, recorder, timetable),
+        trader=trader,
         publisher=Publisher(setup, recorder, timetable, inputs.contract_files, broker),
         end=inputs.period.end,
     )

@@ -1,19 +1,41 @@
-"""Giving a custom decider its state back on a resume, by playing it over the committed ticks."""
+"""Asking a decider again at ticks that it has answered: to give it its state back, or to check it.
+
+A resumed backtest, a restarted paper run and `paper verify` all do so through `retake`.
+"""
 
 from app.checkpoint import REPLIES_FILE, CheckpointManager, logs
 from app.checkpoint.manager import refusal
 from app.deciders import CustomDecider
-from app.errors import CheckpointError
+from app.engine import Engine
 from app.llm import NotStored, StoredAsker
-from app.market.clock import stamp
-from app.models import Book
+from app.market.clock import Tick, stamp
+from app.models import Book, Step
 from app.run.setup import RunSetup
 
-_PLAN = ["status", "type", "order", "entry_at", "target", "stoploss"]
-_CAUSES = (
+CAUSES = (
     "Its code, a module that it imports or the data that it reads has changed, or it uses the "
     "clock or unseeded random numbers"
 )
+_PLAN = ["status", "type", "order", "entry_at", "target", "stoploss"]
+
+
+class Differs(Exception):
+    """Asked again, the decider does not do what it did."""
+
+    def __init__(self, tick: Tick, how: str) -> None:
+        super().__init__(f"at {stamp(tick.time)} the decider {how}")
+
+
+def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row) -> Step:
+    """The tick's step, if its plan is the `logged` one. The decider asks only a StoredAsker."""
+    try:
+        step = engine.step(tick, book)
+    except NotStored:
+        raise Differs(tick, "asks a question, or a model, that has no stored reply") from None
+    now = logs.plan_columns(step.decision)
+    if any(now.get(name) != logged.get(name) for name in _PLAN):
+        raise Differs(tick, f"now plans {_in_words(now)}, where it planned {_in_words(logged)}")
+    return step
 
 
 def catch_up(setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDecider) -> None:
@@ -21,21 +43,13 @@ def catch_up(setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDeci
     config, engine, book = setup.config, setup.engine(decider), Book()
     logged = checkpoint.tables["trade_log"].select(_PLAN).to_pylist()
     replies = config.paths.checkpoint / REPLIES_FILE
-
-    def refused(difference: str) -> CheckpointError:
-        last = setup.ticks[len(logged) - 1].time
-        change = f"at {stamp(tick.time)} the decider {difference}. {_CAUSES}"
-        return refusal(config.paths.checkpoint, last, change)
-
     with StoredAsker(config.llm, replies, config.llm.cache) as stored, decider.asking(stored):
-        for tick, was in zip(setup.ticks, logged, strict=False):
-            try:
-                step = engine.step(tick, book)
-            except NotStored:
-                raise refused("asks a question, or a model, that has no stored reply") from None
-            now, book = logs.plan_columns(step.decision), step.book
-            if any(now.get(name) != value for name, value in was.items()):
-                raise refused(f"now plans {_in_words(now)}, where it planned {_in_words(was)}")
+        try:
+            for tick, row in zip(setup.ticks, logged, strict=False):
+                book = retake(engine, tick, book, row).book
+        except Differs as change:
+            last = setup.ticks[len(logged) - 1].time
+            raise refusal(config.paths.checkpoint, last, f"{change}. {CAUSES}") from None
 
 
 def _in_words(plan: logs.Row) -> str:

@@ -115,7 +115,7 @@ def test_a_decider_gets_its_state_back_and_a_lost_checkpoint_is_rebuilt(monkeypa
     assert_equals_the_backtest(SAMPLE, *flags, "--end=2023-12-28 12:15")
     monkeypatch.setattr(Counter, "step", 3)
     assert rehearse(SAMPLE, *flags, "--end=2023-12-28 13:15") == 2
-    assert "at 2023-12-28 09:15, it gives another decision" in capsys.readouterr().err
+    assert "at 2023-12-28 09:15 the decider now plans a short" in capsys.readouterr().err
 
 
 def test_a_rehearsal_stops_for_a_dead_server_or_its_budget_and_misses_nothing():
@@ -136,7 +136,7 @@ def test_a_rehearsal_goes_on_only_from_the_same_start_on_the_same_bars(capsys):
     assert rehearse(market, "--start=2024-01-01 10:15") == 2
     assert "--start was 2024-01-01 09:15" in capsys.readouterr().err
     assert rehearse(market, "--end=2024-01-01 09:15") == 2
-    assert "gone past --end" in capsys.readouterr().err
+    assert "--end or the data now stops before that" in capsys.readouterr().err
     bars.loc[3, "high"] += 1
     assert rehearse(write_data(market, banknifty_1m=bars)) == 2
     assert "bars that it has played have changed" in capsys.readouterr().err

@@ -117,8 +117,8 @@ def call_it_forward(lines):
 @pytest.mark.parametrize(
     ("forge", "words"),
     [
-        (change_a_bar, "the journal has no reply"),
-        (change_a_reply, "another decision"),
+        (change_a_bar, "has no stored reply"),
+        (change_a_reply, "in other words"),
         (change_a_time, "does not count from when it was written"),
         (see_a_bar_early, "had not finished"),
         (drop_a_tick, "not the tick that was due"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from app.dataio.sources.source import DAY, FEED_DELAY, PRICES, Listing, Source, is_sound
+from app.dataio.sources.source import DAY, FEED_DELAY, Listing, Source, is_sound
 from app.market.bars import Bars
 from app.market.calendar import Calendar, Hours
 
@@ -124,17 +124,19 @@ class StoredFeed(Feed):
         stored, minute = self._bars[index], now.replace(second=0, microsecond=0)
         row = stored.count_before(minute)
         new = stored[stored.count_before(last_known + MINUTE) : row]
-        columns = (getattr(new, name).tolist() for name in Bar._fields)
         unfinished = None
         if row < len(stored) and stored.time[row].item() == minute:
             unfinished = Open(minute, float(stored.open[row]))
-        return Arrivals(list(map(Bar, *columns)), unfinished, min(minute, self._end))
+        return Arrivals(one_by_one(new), unfinished, min(minute, self._end))
 
     def hours(self, day: date) -> Hours | None:
         """A backtest trades the bars of a day that the calendar calls closed, so this does too."""
         return self.calendar.hours_of_bars(day) if day in self._days else super().hours(day)
 
 
+def one_by_one(bars: Bars) -> list[Bar]:
+    return list(map(Bar, *(getattr(bars, name).tolist() for name in Bar._fields)))
+
+
 def bars_of(rows: pd.DataFrame) -> list[Bar]:
-    times = rows["datetime"].to_numpy("datetime64[s]").tolist()
-    return list(map(Bar, times, *(rows[name].tolist() for name in PRICES)))
+    return one_by_one(Bars.of(rows))

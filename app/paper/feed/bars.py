@@ -31,7 +31,7 @@ class BarIntake:
     def _look_at(self, index: str) -> Arrivals:
         recorder, state = self._recorder, self._state
         topic = f"{self._feed.name} ({index})"
-        last = state.minutes[index].last
+        last = state.last_bar.get(index)
         last_state = max(last.time if last else datetime.min, state.start.at - CATCH_UP)
         try:
             arrivals = self._feed.read(index, last_state, recorder.now())
@@ -42,12 +42,13 @@ class BarIntake:
             recorder.trouble(topic, str(error))
             return Arrivals([])
         recorder.trouble(topic, arrivals.problem)
-        self._take(index, arrivals.finished)
+        if arrivals.finished:
+            self._take(index, arrivals.finished)
         return arrivals
 
     def _take_opening(self, opening: Open) -> None:
         state = self._state
-        earlier = state.opening or state.minutes[state.index].last
+        earlier = state.opening or state.last_bar.get(state.index)
         if earlier is None or earlier.time.date() < opening.time.date():
             self._recorder.record(Opening(at=self._recorder.now(), open=opening))
 
@@ -55,12 +56,13 @@ class BarIntake:
         recorder, state = self._recorder, self._state
         history_end = state.history_ends.get(index, datetime.min)
         settled = state.settled if index == state.index else datetime.min
+        seen = state.bars_by_time(index, bars[0].time)
         new: dict[datetime, Bar] = {}
         revised, late = [], []
         for bar in bars:
             if bar.time <= history_end or (index, bar) in state.ignored:
                 continue
-            first_seen = new.get(bar.time) or state.minutes[index].like(bar)
+            first_seen = new.get(bar.time) or seen.get(bar.time)
             if first_seen and first_seen != bar:
                 revised.append(bar)
             elif not first_seen and bar.time < settled:

@@ -17,7 +17,7 @@ from app.errors import InputError
 from app.paper.journal.entries import NewRows
 from app.paper.journal.history import SERIES
 from app.paper.journal.recorder import Recorder
-from app.paper.journal.state import TIME_COLUMNS, row_key, time_column
+from app.paper.journal.state import TEXT_TIMES, row_key, time_column
 
 EVERY = timedelta(minutes=5)  # between readings of the feeds
 NIGHTLY = timedelta(minutes=30)  # the same while the market is closed
@@ -71,7 +71,7 @@ class FileIntake:
 
     def _paths(self) -> Iterator[tuple[str, Path]]:
         paths = self._config.paths
-        for name in TIME_COLUMNS:
+        for name in TEXT_TIMES:
             if isinstance(path := paths.files.get(name) or find_input(paths.data_dir, name), Path):
                 yield name, path
         for name, path in find_series(paths.data_dir).items():
@@ -111,5 +111,5 @@ def _counts_from(name: str, claimed: pd.Timestamp | None, seen: datetime) -> str
     seen = seen.replace(microsecond=0)
     if claimed is None or name == "news":
         return seen.isoformat()
-    late_today = name in TIME_COLUMNS and claimed.date() == seen.date() and claimed < seen
+    late_today = name in TEXT_TIMES and claimed.date() == seen.date() and claimed < seen
     return (seen if late_today else claimed).isoformat()

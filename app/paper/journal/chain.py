@@ -52,6 +52,11 @@ class Journal:
     def exists(self) -> bool:
         return self.path.is_file()
 
+    def start(self) -> Start:
+        entry = next(self.read()).entry
+        assert isinstance(entry, Start)  # `read` has checked that
+        return entry
+
     def read(self) -> Iterator[Line]:
         """Each entry in order, with its hash checked. Safe beside a running writer."""
         self.hash, self.length, self._size = NO_HASH, 0, 0

@@ -10,6 +10,7 @@ from app.market.calendar import Calendar
 from app.market.clock import Tick
 from app.models import Decision
 from app.paper.journal.fills import IndexFill
+from app.storage import formats
 
 
 class _Entry(BaseModel):
@@ -42,6 +43,15 @@ class Start(_Entry):
     calendar: Calendar
     expiries: dict[date, NaiveDatetime]  # those of the history's contract files
 
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """With those that its release did not have yet."""
+        return formats.SETTINGS_BEFORE_3 | self.settings
+
+    @property
+    def rules_version(self) -> int:
+        return int(self.all_settings["rules_version"])
+
 
 class NewCalendar(_Entry):
     """The calendar has changed since the start, as when a new year is added to it."""
@@ -69,7 +79,7 @@ class NewBars(_Entry):
     kind: Literal["bars"] = "bars"
     source: str
     index: str
-    bars: list[Bar]
+    bars: list[Bar] = Field(min_length=1)
 
 
 class IgnoredBars(_Entry):

@@ -1,20 +1,20 @@
-"""The engine on what is known: for a live tick, and again for a restart or for `verify`."""
+"""The engine on what the journal holds: for a live tick, and again for a restart or `verify`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 
-from app.engine import Decider, Desk
-from app.errors import BudgetReached, ServerError
+from app.checkpoint import logs
+from app.deciders import RuleDecider
+from app.desk import PlanDesk
+from app.engine import Decider, Engine
 from app.market import View
 from app.market.clock import Tick
-from app.models import Book, Decision, Step, TradePlan
+from app.models import Book, Decision, Step
 from app.paper.journal.entries import Answer
 from app.paper.journal.state import LiveState
+from app.run.catch_up import Differs, retake
 from app.run.setup import RunSetup
-
-
-class Differs(Exception):
-    """The decider, asked again, does not say what the journal says that it did."""
 
 
 @dataclass(frozen=True)
@@ -22,46 +22,45 @@ class _Answering:
     decide: Callable[[View], Decision]
 
 
-def take_tick(
-    setup: RunSetup, state: LiveState, tick: Tick, book: Book, answer: Callable[[View], Decision]
-) -> Step:
-    """One step of the engine, on what is known now."""
-    grown = replace(setup, market=state.data().market())
-    return grown.engine(_Answering(answer)).step(tick, book)
+@dataclass
+class LiveEngine:
+    setup: RunSetup
+    state: LiveState
+    book: Book  # as the last tick left it
 
+    def take(self, tick: Tick, answer: Callable[[View], Decision]) -> Step:
+        step = self._engine(_Answering(answer)).step(tick, self.book)
+        self.book = step.book
+        return step
 
-def retake_tick(
-    setup: RunSetup, state: LiveState, entry: Answer, book: Book, decider: Decider | None
-) -> Step:
-    """The step that the journalled answer gives. A `decider` is asked again, and must agree."""
-
-    def answer(view: View) -> Decision:
+    def retake(self, entry: Answer, decider: Decider | None) -> Step:
+        """The step that a journalled answer gives. A `decider` is asked again, and must agree."""
+        engine = self._engine(_Answering(lambda view: entry.decision))
+        step = engine.step(entry.tick, self.book)
         if decider and entry.asked:
-            _ask_again(decider, view, entry.decision)
-        return entry.decision
+            try:
+                _ask_again(replace(engine, decider=decider), entry.tick, self.book, step.decision)
+            except Differs:
+                # A missed tick is asked only because the decider may have kept something from it.
+                if not entry.decision.missed:
+                    raise
+        self.book = step.book
+        return step
 
-    return take_tick(setup, state, entry.tick, book, answer)
+    def since_last_tick(self, book: Book | None = None, until: datetime | None = None) -> PlanDesk:
+        """What the bars since the last tick have done to `book`, by default the run's own."""
+        state = self.state
+        since = state.ticks[-1].time if state.ticks else state.start.first_tick
+        # Nobody is asked, so no indicator or text has to be brought up to date.
+        market = replace(self.setup.market, minutes=state.bars(state.index, since))
+        engine = replace(self.setup.engine(RuleDecider()), market=market)
+        return engine.played(book or self.book, since, max(since, until or state.reached()))
+
+    def _engine(self, decider: Decider) -> Engine:
+        return replace(self.setup.engine(decider), market=self.state.data().market())
 
 
-def play_since_last_tick(state: LiveState, book: Book) -> Desk:
-    desk, bars = Desk(book), state.minutes[state.index].bars
-    if state.ticks:
-        desk.play(bars[bars.count_before(state.ticks[-1].time) :])
-    return desk
-
-
-def decision_of(answer: TradePlan | Decision) -> Decision:
-    return Decision(answer) if isinstance(answer, TradePlan) else answer
-
-
-def _ask_again(decider: Decider, view: View, journalled: Decision) -> None:
-    # A missed tick is asked too, as a decider may have kept something from it.
-    try:
-        again = decision_of(decider.decide(view))
-    except (ServerError, BudgetReached):
-        if journalled.missed:
-            return
-        raise Differs("it makes a request to which the journal has no reply") from None
-    # Compared as text, because a faulty plan may hold NaN.
-    if not journalled.missed and repr(again) != repr(replace(journalled, arrived=None)):
-        raise Differs("it gives another decision than the journal's")
+def _ask_again(engine: Engine, tick: Tick, book: Book, journalled: Decision) -> None:
+    again = retake(engine, tick, book, logs.plan_columns(journalled)).decision
+    if again != replace(journalled, arrived=None):
+        raise Differs(tick, "gives the same plan as the journal, but in other words")

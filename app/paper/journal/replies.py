@@ -1,21 +1,18 @@
 """The model's replies go into the journal before they are stored or used."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from app.errors import ServerError
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.paper.journal.entries import Reply
 from app.paper.journal.recorder import Recorder
 
 
 class JournalledReplies(ReplyStore):
-    """A run's reply store, and the gate of its model client.
-
-    Except within `asking`, the gate is shut, so a replay can never reach a server.
-    """
+    """A run's reply store. It also gives the model's client its gate and its deadline."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -33,13 +30,14 @@ class JournalledReplies(ReplyStore):
 
     @contextlib.contextmanager
     def gate(self) -> Iterator[None]:
-        if self._live is None:
-            raise ServerError("The journal has no reply to the request that was made.")
-        recorder, deadline = self._live
-        self._sent = recorder.now()
-        if self._sent >= deadline:
-            raise ServerError("The time for this tick ran out between two questions.")
+        self._sent = self._live[0].now() if self._live else None
         yield
+
+    def seconds_left(self) -> float:
+        if self._live is None or self._live[0].state.start.mode == "rehearsal":
+            return math.inf  # a simulated clock stands still while the model thinks
+        recorder, deadline = self._live
+        return (deadline - recorder.now()).total_seconds()
 
     def put(self, reply: StoredReply, use: Use | None = None) -> None:
         if self._live and use and (use, reply.key) not in self._journalled:

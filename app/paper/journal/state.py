@@ -5,6 +5,7 @@ same data at every tick.
 """
 
 import hashlib
+from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from dataclasses import replace
 from datetime import date, datetime, time
@@ -16,23 +17,23 @@ import pandas as pd
 
 from app.dataio import Data, assemble
 from app.dataio.readers import Table
-from app.dataio.sources.feeds import MINUTE, Bar, Open
-from app.market.bars import PRICES, Bars
+from app.dataio.sources.feeds import MINUTE, Bar, Open, one_by_one
+from app.market.bars import Bars
 from app.market.clock import Tick, ticks_of
 from app.models import Phase
 from app.paper.journal import entries
 from app.paper.journal.chain import Journal, Line
 from app.paper.journal.fills import IndexFill
-from app.paper.journal.growing import GrowingBars
 from app.paper.journal.history import SERIES, load_history
 from app.run.setup import CLOSING_LEAD
 from app.settings.reading import inputs_of
 
-TIME_COLUMNS = {
+TEXT_TIMES = {
     "news": "datetime_ist",
     "sentiment": "predicted_for",
     "transcript": "prediction_for",
 }
+_NO_BARS = Bars(np.empty(0, "datetime64[s]"), *np.empty((4, 0)))
 
 
 def minutes_name(index: str) -> str:
@@ -40,7 +41,7 @@ def minutes_name(index: str) -> str:
 
 
 def time_column(name: str) -> str:
-    return TIME_COLUMNS.get(name, "datetime")
+    return "expiry" if name == "expiries" else TEXT_TIMES.get(name, "datetime")
 
 
 def row_key(*values: object) -> str:
@@ -57,12 +58,16 @@ class LiveState:
 
         self.history = load_history(journal, start.inputs)
         self.tables = dict(self.history)
-        self.minutes: dict[str, GrowingBars] = defaultdict(GrowingBars)
-        self.history_ends: dict[str, datetime] = {}
+        self._bars: dict[str, Bars] = {}
+        # Joined to `_bars` only when a tick needs them all, as that copies the whole history.
+        self._newer_bars: dict[str, list[Bar]] = defaultdict(list)
+        self.last_bar: dict[str, Bar] = {}
         for index in {self.index, "NIFTY"}:
-            if (table := self.tables.get(minutes_name(index))) and len(table.frame):
-                self.minutes[index] = GrowingBars(Bars.of(table.frame))
-                self.history_ends[index] = table.frame["datetime"].iloc[-1].to_pydatetime()
+            table = self.tables.get(minutes_name(index))
+            self._bars[index] = Bars.of(table.frame) if table else _NO_BARS
+            if len(self._bars[index]):
+                [self.last_bar[index]] = one_by_one(self._bars[index][-1:])
+        self.history_ends = {index: bar.time for index, bar in self.last_bar.items()}
         self._opening: Open | None = None
         self.ignored: set[tuple[str, Bar]] = set()
         self.row_keys: dict[str, set[str]] = defaultdict(set)
@@ -73,12 +78,6 @@ class LiveState:
         self.fills: deque[IndexFill] = deque(maxlen=32)  # more than two ticks can have
         self.troubles: dict[str, str] = {}
         self._tick_hashes: dict[datetime, str] = {}
-
-    @classmethod
-    def at_start(cls, journal: Journal) -> "LiveState":
-        start = next(journal.read()).entry
-        assert isinstance(start, entries.Start)  # the journal has checked that
-        return cls(journal, start)
 
     def apply(self, line: Line) -> None:
         entry = line.entry
@@ -123,28 +122,36 @@ class LiveState:
     @property
     def opening(self) -> Open | None:
         """The traded index's first price today, until a finished bar takes its place."""
-        opening, last = self._opening, self.minutes[self.index].last
+        opening, last = self._opening, self.last_bar.get(self.index)
         return opening if opening and (last is None or last.time < opening.time) else None
 
     def reached(self) -> datetime:
         """The time up to which the feed has delivered the traded index."""
         if opening := self.opening:
             return opening.time
-        if (last := self.minutes[self.index].last) is None:
+        if (last := self.last_bar.get(self.index)) is None:
             return datetime.min
         end = last.time + MINUTE
         parts = self.calendar.hours_of_bars(end.date()).parts
         # No bar is due between the parts of a split session.
         return next((b[0] for a, b in pairwise(parts) if a[1] == end), end)
 
+    def bars(self, index: str, since: datetime = datetime.min) -> Bars:
+        older, newer = self._bars[index], self._newer_bars[index]
+        return _joined(older[older.count_before(since) :], newer[bisect_left(newer, (since,)) :])
+
+    def bars_by_time(self, index: str, since: datetime) -> dict[datetime, Bar]:
+        return {bar.time: bar for bar in one_by_one(self.bars(index, since))}
+
     def next_tick(self, now: datetime) -> Tick | None:
         """The first tick by `now` that has not been taken. A backtest finds the same ones."""
         after = self.ticks[-1].time if self.ticks else self.start.first_tick
-        bars = self.minutes[self.index].bars
-        row = bars.count_before(datetime.combine(after, time.min))
-        if not self.ticks:  # the first tick's news reaches back to the day before
-            row = 0 if row == 0 else bars.count_before(_midnight(bars.time[row - 1]))
-        starts = bars.time[row:]
+        since = datetime.combine(after, time.min)
+        if not self.ticks:  # the first tick's news reaches back to the trading day before
+            starts = self.bars(self.index).time
+            eve = starts[starts < np.datetime64(since)][-1:].tolist()
+            since = datetime.combine(eve[0], time.min) if eve else since
+        starts = self.bars(self.index, since).time
         if opening := self.opening:
             starts = np.append(starts, np.datetime64(opening.time, "s"))
         for tick in ticks_of(starts, self.calendar, self.every, CLOSING_LEAD, now):
@@ -174,12 +181,12 @@ class LiveState:
     def inputs(self, opening: Open | None = None) -> dict[str, Table]:
         """Each input that has rows, by name."""
         tables = dict(self.tables)
-        for index, growing in self.minutes.items():
-            name, bars = minutes_name(index), growing.bars
+        for index in self._bars:
+            name, bars = minutes_name(index), self.bars(index)
+            self._bars[index], self._newer_bars[index] = bars, []
             if opening and index == self.index:
-                prices = (np.append(getattr(bars, price), opening.price) for price in PRICES)
-                bars = Bars(np.append(bars.time, np.datetime64(opening.time, "s")), *prices)
-            frame = bars.copy().to_frame()
+                bars = _joined(bars, [Bar(opening.time, *[opening.price] * 4)])
+            frame = bars.to_frame()
             if name in self.start.inputs and self.start.inputs[name].synthetic:
                 frame["synthetic"] = True
             tables[name] = _with_frame(tables.get(name), name, frame)
@@ -187,7 +194,8 @@ class LiveState:
 
     def _add_bars(self, entry: entries.NewBars) -> None:
         for bar in entry.bars:
-            self.minutes[entry.index].add(bar)
+            insort(self._newer_bars[entry.index], bar)
+            self.last_bar[entry.index] = max(bar, self.last_bar.get(entry.index, bar))
         newest = entry.bars[-1].time
         if entry.index == self.index and newest >= self.start.first_tick:
             self.lateness.append((entry.at - newest - MINUTE).total_seconds())
@@ -207,5 +215,11 @@ def _with_frame(table: Table | None, name: str, frame: pd.DataFrame) -> Table:
     return replace(table, frame=frame) if table else Table(frame, Path(name))
 
 
-def _midnight(moment: np.datetime64) -> datetime:
-    return datetime.combine(moment.astype("datetime64[D]").item(), time.min)
+def _joined(bars: Bars, more: list[Bar]) -> Bars:
+    """`more` is in order of time, and may fill holes in `bars`."""
+    if not more:
+        return bars
+    columns = list(zip(*more, strict=True))
+    rows = bars.time.searchsorted(np.array(columns[0], bars.time.dtype))
+    pairs = zip(Bar._fields, columns, strict=True)
+    return Bars(*(np.insert(getattr(bars, name), rows, values) for name, values in pairs))

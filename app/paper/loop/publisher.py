@@ -80,7 +80,7 @@ class Publisher:
         notes = [f"{topic}: {text}" for topic, text in state.troubles.items()]
         if state.lateness and state.start.mode == "forward":
             notes.append(wording.lateness_line(self._timetable.feed.name, state.lateness))
-        last = state.minutes[state.index].last
+        last = state.last_bar.get(state.index)
         return LiveStatus(
             as_of=now,
             next_tick=self._timetable.next_tick(now),

@@ -10,52 +10,49 @@ from app.engine import Decider
 from app.errors import ServerError
 from app.market import View
 from app.market.clock import Tick
-from app.models import Book, Change, Decision, Position, Step
+from app.models import Change, Decision, Position, Step
 from app.paper.journal.entries import Answer, NewFill
 from app.paper.journal.fills import fills_in
 from app.paper.journal.recorder import Recorder
-from app.paper.journal.replay import decision_of, play_since_last_tick, take_tick
+from app.paper.journal.replay import LiveEngine
 from app.paper.journal.replies import JournalledReplies
 from app.paper.loop import wording
 from app.paper.loop.timetable import Timetable
-from app.run.setup import RunSetup
 
 
 class Trader:
     def __init__(
         self,
-        setup: RunSetup,
+        engine: LiveEngine,
         decider: Decider,
         replies: JournalledReplies,
         recorder: Recorder,
         timetable: Timetable,
     ) -> None:
-        self._setup, self._decider, self._replies = setup, decider, replies
+        self._engine, self._decider, self._replies = engine, decider, replies
         self._recorder, self._state = recorder, recorder.state
         self._timetable = timetable
         self._checkpoint: CheckpointManager | None = None
-        self._book = Book()
         self.position: Position | None = None  # as of the latest bar
 
-    def resume(self, book: Book, uncommitted: list[Step]) -> None:
+    def resume(self, uncommitted: list[Step]) -> None:
         """Bring the checkpoint up to the journal, which a kill may have left ahead of it."""
-        self._book = book
         if self._state.ticks:
             self._commit(uncommitted)
         if uncommitted:
             self._announce_fills(uncommitted[-1].changes, self._state.ticks[-1].since)
-        self.position = play_since_last_tick(self._state, book).position
+        self.position = self._engine.since_last_tick().position
 
     def take(self, tick: Tick) -> None:
-        step = take_tick(self._setup, self._state, tick, self._book, partial(self._answer, tick))
+        step = self._engine.take(tick, partial(self._answer, tick))
         self._recorder.announce(wording.plan_line(step))
         self._announce_fills(step.changes, tick.since)
         self._commit([step])
-        self._book, self.position = step.book, step.book.position
+        self.position = step.book.position
 
     def watch(self) -> None:
         """Play the bars since the last tick. The next tick will log the same fills."""
-        desk = play_since_last_tick(self._state, self._book)
+        desk = self._engine.since_last_tick()
         if desk.changes:
             self._announce_fills(desk.changes, self._state.ticks[-1].time)
         self.position = desk.position
@@ -76,7 +73,7 @@ class Trader:
     def _ask(self, view: View, deadline: datetime) -> Decision:
         try:
             with self._replies.asking(self._recorder, deadline):
-                decision = decision_of(self._decider.decide(view))
+                answer = self._decider.decide(view)
         except ServerError as error:
             if self._state.start.mode == "rehearsal":  # its clock can wait for the server
                 raise
@@ -84,7 +81,9 @@ class Trader:
         arrived = self._recorder.now()
         if arrived >= deadline:
             return _missed(f"The answer came at {arrived:%H:%M:%S}, after {deadline:%H:%M}.")
-        return replace(decision, arrived=arrived)
+        return replace(
+            answer if isinstance(answer, Decision) else Decision(answer), arrived=arrived
+        )
 
     def _announce_fills(self, changes: Iterable[Change], since: datetime) -> None:
         for fill in fills_in(changes, since):
@@ -94,7 +93,7 @@ class Trader:
 
     def _commit(self, steps: list[Step]) -> None:
         if self._checkpoint is None:
-            setup = replace(self._setup, ticks=self._state.ticks)
+            setup = replace(self._engine.setup, ticks=self._state.ticks)
             self._checkpoint = setup.checkpoint(self._state)
             self._checkpoint.begin()
         for step in steps:

@@ -10,7 +10,7 @@ from app.checkpoint import REPLIES_FILE
 from app.dataio.sources.feeds import MINUTE
 from app.engine import Decider
 from app.errors import InputError
-from app.llm import LLMClient
+from app.llm import StoredAsker
 from app.market.clock import stamp
 from app.models import Book, Change, Step
 from app.paper.journal import entries
@@ -18,11 +18,11 @@ from app.paper.journal.chain import BrokenChain, Journal, Line
 from app.paper.journal.data_dir import altered_copies
 from app.paper.journal.experiment import setup_of
 from app.paper.journal.fills import IndexFill, fills_in
-from app.paper.journal.replay import Differs, play_since_last_tick, retake_tick
+from app.paper.journal.replay import LiveEngine
 from app.paper.journal.replies import JournalledReplies
 from app.paper.journal.state import LiveState
 from app.paper.verifier.outputs import Outputs
-from app.run.setup import RunSetup
+from app.run.catch_up import Differs
 
 
 class NotVerified(Exception):
@@ -57,7 +57,7 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
         witnessed = {line.hash: line.entry.at for line in journal.read() if line.hash in hashes}
         if unknown := [digest for digest in hashes if digest not in witnessed]:
             raise NotVerified(f"No entry of {journal.path} has the hash {unknown[0]}.")
-        state = LiveState.at_start(journal)
+        state = LiveState(journal, journal.start())
         _require_consent(state.start, decider)
         # Read before the journal is, so that a running process cannot put these ahead of it.
         outputs = Outputs(out_dir)
@@ -73,7 +73,7 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
         raise NotVerified(broken.finding) from None
     if fill := replay.unexplained_fill():
         raise NotVerified(f"The bars do not give the fill announced for {stamp(fill.time)}.")
-    info = replay.setup.info if replay.setup else None
+    info = replay.engine.setup.info if replay.engine else None
     if difference := outputs.difference_from(replay.steps, info):
         raise NotVerified(difference)
     trades = sum(change.event == "exit" for step in replay.steps for change in step.changes)
@@ -97,10 +97,9 @@ def _require_consent(start: entries.Start, decider: str | None) -> None:
 class _Replay:
     def __init__(self, state: LiveState, replies: JournalledReplies, stack: ExitStack) -> None:
         self._state, self._replies, self._stack = state, replies, stack
-        self.setup: RunSetup | None = None  # made at the first tick, when there are bars
+        self.engine: LiveEngine | None = None  # made at the first tick, when there are bars
         self.steps: list[Step] = []
         self._decider: Decider | None = None
-        self._book = Book()
         self._announced: list[IndexFill] = []  # since the last tick
 
     def fault_in(self, line: Line) -> str | None:
@@ -122,7 +121,7 @@ class _Replay:
 
     def unexplained_fill(self) -> IndexFill | None:
         """One that was announced after the last tick, and that the bars since then do not give."""
-        return self._not_among(play_since_last_tick(self._state, self._book).changes)
+        return self._not_among(self.engine.since_last_tick().changes if self.engine else [])
 
     def _not_among(self, changes: list[Change]) -> IndexFill | None:
         earlier = self.steps[-1].changes if self.steps else []
@@ -131,11 +130,12 @@ class _Replay:
 
     def _fault_in_bars(self, entry: entries.NewBars) -> str | None:
         state = self._state
+        seen = state.bars_by_time(entry.index, min(entry.bars).time)
         for bar in entry.bars:
             if bar.time + MINUTE > entry.at:
                 return f"the bar of {stamp(bar.time)} had not finished by then"
             too_late = entry.index == state.index and bar.time < state.settled
-            if too_late or state.minutes[entry.index].like(bar):
+            if too_late or bar.time in seen:
                 return f"the bar of {stamp(bar.time)} rewrites the past"
         return None
 
@@ -145,17 +145,17 @@ class _Replay:
             return f"{at} is not the tick that was due"
         if not entry.decision.missed and not (entry.asked and entry.decision.arrived == entry.at):
             return f"the answer of {at} does not count from when it was written"
-        if self.setup is None:
-            self.setup = setup_of(state.start, state.data())
-            config, replies = self.setup.config, self._replies
-            client = LLMClient(config.llm, replies, replies.gate) if config.may_ask else None
-            self._decider = self.setup.decider(client and self._stack.enter_context(client))
+        if self.engine is None:
+            setup = setup_of(state.start, state.data())
+            stored = self._stack.enter_context(StoredAsker(setup.config.llm, self._replies.path))
+            self._decider = setup.decider(stored if setup.config.may_ask else None)
+            self.engine = LiveEngine(setup, state, Book())
         try:
-            step = retake_tick(self.setup, state, entry, self._book, self._decider)
-        except Differs as how:
-            return f"when the decider is asked again at {at}, {how}"
+            step = self.engine.retake(entry, self._decider)
+        except Differs as difference:
+            return str(difference)
         if fill := self._not_among(step.changes):
             return f"the bars do not give the fill that was announced for {stamp(fill.time)}"
         self.steps.append(step)
-        self._book, self._announced = step.book, []
+        self._announced = []
         return None
