@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = actions.add_parser("verify", help=summary, description=summary).add_argument
     add("directory", type=Path, metavar="DIR", help="the run's --out-dir")
     add("--decider", metavar="NAME", help="the run's custom class, which this lets be imported")
+    add("--prompts", type=Path, metavar="DIR", help="the folder with the run's fields.py, likewise")
     add(
         "--hash",
         action="append",
@@ -68,7 +69,7 @@ def _trade(args: argparse.Namespace) -> int:
 
 def _verify(args: argparse.Namespace) -> int:
     try:
-        found = verify(args.directory, args.decider, tuple(args.hash))
+        found = verify(args.directory, args.decider, tuple(args.hash), args.prompts)
     except NotVerified as finding:
         print(f"NOT VERIFIED. {finding}")
         return 1

@@ -20,8 +20,10 @@ from app.paper.feed.contracts import ContractIntake
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
 from app.paper.feed.texts import FileIntake, RssIntake
 from app.paper.journal.chain import Journal
+from app.paper.journal.data_dir import DataCopies
 from app.paper.journal.entries import NewCalendar
 from app.paper.journal.recorder import Recorder
+from app.paper.journal.replay import LiveEngine
 from app.paper.journal.replies import JournalledReplies
 from app.paper.journal.state import LiveState
 from app.paper.loop.clock import Clock, RealClock, SimulatedClock
@@ -82,8 +84,10 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         recorder = Recorder(journal, state, clock, say, notifier)
         ask_within = timedelta(minutes=settings.ask_within or inputs.feed.ask_within)
         timetable = Timetable(inputs.feed, config.every, ask_within)
+        # A rehearsal ends at its last tick, as the backtest that it must equal does.
+        engine.end = setup.ticks[-1].time if settings.rehearse else inputs.period.end
         trader = Trader(engine, decider, replies, recorder, timetable)
-        loop = _loop(setup, inputs, clock, recorder, timetable, trader, feeds)
+        loop = _loop(engine, inputs, clock, recorder, timetable, trader, feeds)
         trader.resume(uncommitted)
         _note_the_calendar(recorder, inputs)
         if is_new or not settings.once:
@@ -91,16 +95,16 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         with _announcing_a_stop(recorder):
             # A kill may have left the report behind the journal.
             if uncommitted or not settings.once:
-                loop.publisher.refresh(loop.trader.position)
+                loop.publisher.refresh()
             if settings.once:
                 loop.do_what_is_due()
             else:
                 loop.run()
-        return None if settings.once else loop.publisher.publish(loop.trader.position)
+        return None if settings.once else loop.publisher.finish()
 
 
 def _loop(
-    setup: RunSetup,
+    engine: LiveEngine,
     inputs: Inputs,
     clock: Clock,
     recorder: Recorder,
@@ -108,10 +112,13 @@ def _loop(
     trader: Trader,
     feeds: NewsFeeds | None,
 ) -> Loop:
-    config, feed = setup.config, inputs.feed
+    config, feed = engine.setup.config, inputs.feed
     broker = None
     if isinstance(feed, ServiceFeed) and config.verdict.trade != "index":
         broker = ContractIntake(feed, config.verdict, recorder)
+    copies = DataCopies(
+        recorder.journal.directory, config.calendar or config.paths.data_dir / "calendar.toml"
+    )
     return Loop(
         clock=clock,
         recorder=recorder,
@@ -121,7 +128,7 @@ def _loop(
         files=None if inputs.stored else FileIntake(config, recorder),
         broker=broker,
         trader=trader,
-        publisher=Publisher(setup, recorder, timetable, inputs.contract_files, broker),
+        publisher=Publisher(engine, recorder, timetable, inputs.contract_files, broker, copies),
         end=inputs.period.end,
     )
 
@@ -137,8 +144,6 @@ def _introduce(recorder: Recorder, setup: RunSetup, loop: Loop) -> None:
     lines = [*setup.info.labels, *setup.info.notes]
     if isinstance(feed, ServiceFeed) and feed.source.advice:
         lines.append(feed.source.advice)
-    if not feed.calendar.covers(now.date()):
-        lines.append(f"The calendar lacks the holidays of {now.year}: they will look like outages.")
     for line in lines:
         recorder.say(line)
     doing = f"Resuming after {count(len(state.ticks), 'tick')}" if state.ticks else "Starting"

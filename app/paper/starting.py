@@ -6,7 +6,7 @@ from dataclasses import replace
 from app.checkpoint import read_checkpoint
 from app.checkpoint.manager import changed_settings, refusal
 from app.config import AppConfig
-from app.deciders import CustomDecider
+from app.deciders import CustomDecider, ModelDecider
 from app.engine import Decider
 from app.errors import CheckpointError, InputError
 from app.llm import StoredAsker
@@ -21,7 +21,7 @@ from app.paper.journal.replies import JournalledReplies
 from app.paper.journal.state import LiveState
 from app.paper.loop.clock import Clock
 from app.results import Mode
-from app.run.catch_up import CAUSES, Differs
+from app.run.catch_up import Differs, causes
 from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 
@@ -76,7 +76,10 @@ def read_journal(
     config, saved = setup.config, read_checkpoint(setup.config.paths.checkpoint)
     committed, stored_ticks = len(saved.logs["trade_log"]) if saved else 0, replies.tags()
     # The user's own code gets its state back by seeing every tick again.
-    custom = decider if isinstance(decider, CustomDecider) else None
+    runs_own_code = config.is_custom or setup.prompts.own_fields
+    custom = (
+        decider if runs_own_code and isinstance(decider, CustomDecider | ModelDecider) else None
+    )
     engine, uncommitted = (
         LiveEngine(setup, state, saved.book if saved and not custom else Book()),
         [],
@@ -93,7 +96,7 @@ def read_journal(
                 try:
                     step = engine.retake(entry, custom)
                 except Differs as change:
-                    raise _refusal(config, state, f"{change}. {CAUSES}") from None
+                    raise _refusal(config, state, f"{change}. {causes(setup)}") from None
                 if not is_committed:
                     uncommitted.append(step)
             state.apply(line)

@@ -5,17 +5,13 @@ A resumed backtest, a restarted paper run and `paper verify` all do so through `
 
 from app.checkpoint import REPLIES_FILE, CheckpointManager, logs
 from app.checkpoint.manager import refusal
-from app.deciders import CustomDecider
+from app.deciders import CustomDecider, ModelDecider
 from app.engine import Engine
 from app.llm import NotStored, StoredAsker
 from app.market.clock import Tick, stamp
 from app.models import Book, Step
 from app.run.setup import RunSetup
 
-CAUSES = (
-    "Its code, a module that it imports or the data that it reads has changed, or it uses the "
-    "clock or unseeded random numbers"
-)
 _PLAN = ["status", "type", "order", "entry_at", "target", "stoploss"]
 
 
@@ -38,7 +34,9 @@ def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row) -> Step:
     return step
 
 
-def catch_up(setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDecider) -> None:
+def catch_up(
+    setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDecider | ModelDecider
+) -> None:
     """Raises CheckpointError at the first plan that differs from the log. Nothing is paid for."""
     config, engine, book = setup.config, setup.engine(decider), Book()
     logged = checkpoint.tables["trade_log"].select(_PLAN).to_pylist()
@@ -49,11 +47,21 @@ def catch_up(setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDeci
                 book = retake(engine, tick, book, row).book
         except Differs as change:
             last = setup.ticks[len(logged) - 1].time
-            raise refusal(config.paths.checkpoint, last, f"{change}. {CAUSES}") from None
+            raise refusal(config.paths.checkpoint, last, f"{change}. {causes(setup)}") from None
+
+
+def causes(setup: RunSetup) -> str:
+    code = "Its code" if setup.code_decider else f"{setup.config.prompts}/fields.py"
+    return (
+        f"{code}, a module that it imports or the data that it reads has changed, or it uses the "
+        "clock or unseeded random numbers"
+    )
 
 
 def _in_words(plan: logs.Row) -> str:
     if plan["status"] != "Trade":
-        return "no trade" if plan["status"] == "No trade" else "nothing usable"
+        return {"No trade": "no trade", "Keep": "no change"}.get(plan["status"], "nothing usable")
+    if plan["type"] not in ("long", "short"):  # a basket, in words
+        return str(plan["type"])
     entry = "the market" if plan["order"] == "market" else plan["entry_at"]
     return f"a {plan['type']} at {entry} (target {plan['target']}, stoploss {plan['stoploss']})"

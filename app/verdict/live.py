@@ -1,4 +1,4 @@
-"""What a forward run tells the report of its present state."""
+"""What a forward run tells the report, beside the run itself."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,3 +16,4 @@ class LiveStatus:
     last_price: float | None
     journal_hash: str = ""
     notes: tuple[str, ...] = ()  # such as a late feed
+    ended: bool = False  # it has reached its --end, or its budget

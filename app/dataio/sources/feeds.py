@@ -74,7 +74,7 @@ class ServiceFeed(Feed):
     def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
         rows = self._since(index, last_known.date(), now.date())
         if rows.empty:
-            return Arrivals([])
+            return Arrivals([], problem=self._silence(last_known.date(), now))
         finished_before = now - MINUTE
         if self.source.delayed:
             # Our clock cannot tell when a delayed minute is whole. A later bar can.
@@ -94,6 +94,13 @@ class ServiceFeed(Feed):
         finished = (rows["datetime"].dt.date == day) & (rows["datetime"] <= now - MINUTE)
         kept: pd.DataFrame = rows[finished & is_sound(rows)]
         return kept.drop_duplicates("datetime")
+
+    def _silence(self, first: date, now: datetime) -> str | None:
+        """A service whose login has expired may answer with no bars, and no error."""
+        for day in reversed(self.calendar.open_days(first, now.date())):
+            if self.calendar.hours_of_bars(day).open + FEED_DELAY * MINUTE <= now:
+                return f"it sends no bars, though {day} has some. {self.source.when_silent}"
+        return None
 
     def _since(self, index: str, first: date, today: date) -> pd.DataFrame:
         if reach := self.source.minute_reach:

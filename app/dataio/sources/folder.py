@@ -15,6 +15,7 @@ from app.dataio.readers.finding import data_files
 from app.dataio.sources.feeds import MINUTE, Arrivals, Bar, Feed, Open, bars_of
 from app.errors import InputError
 from app.market.calendar import Calendar
+from app.market.clock import stamp
 from app.market.session import InSession, Times
 
 TEXT_FILES = (".csv", ".tsv", ".txt")
@@ -46,7 +47,9 @@ class FolderFeed(Feed):
                 file.problems = []
         except (InputError, OSError) as error:
             problems.append(str(error))
-        lines = self._in_session(lines)
+        if ahead := [bar.time for bar in lines if bar.time.date() > now.date()]:
+            problems.append(f"left out the line of {stamp(ahead[0])}, a day that has not come.")
+        lines = self._in_session([bar for bar in lines if bar.time.date() <= now.date()])
         finished = self._finished(index, lines, now)
         begun = [Open(time, bar.open) for time, bar in self._early[index].items() if time <= now]
         return Arrivals(finished, min(begun, default=None), problem=next(iter(problems), None))
@@ -58,7 +61,8 @@ class FolderFeed(Feed):
         minute has a line, which shows that the program has moved on.
         """
         latest = {**self._early.get(index, {}), **{bar.time: bar for bar in lines}}
-        newest, fresh = max(latest, default=now), {bar.time for bar in lines}
+        newest = max((time for time in latest if time <= now), default=now)
+        fresh = {bar.time for bar in lines}
         done = [t for t in sorted(latest) if t <= now - MINUTE and (t in fresh or t < newest)]
         finished = [latest.pop(time) for time in done]
         self._early[index] = latest
@@ -117,11 +121,13 @@ class _GrowingFile:
     def _refuse_guesses(self, rows: list[bytes]) -> None:
         """New lines are read alone, so their times must not depend on the rest of the file."""
         try:
-            last = self._parse(rows, self.options, self.calendar.in_session)[-1]
+            together = set(self._parse(rows, self.options, self.calendar.in_session))
         except InputError:
             return  # `_sound_bars` finds the line, and says what is wrong with it
         alone = (bar for row in reversed(rows) for bar in self._sound_bars([row]))
-        if last not in islice(alone, AFTER_HOURS_LINES):
+        # A bar that stands still equals its neighbour, and so would hide a shift of one minute.
+        agree = (bar in together for bar in islice(alone, AFTER_HOURS_LINES) if bar.high > bar.low)
+        if not (next(agree, True) or any(agree)):
             raise InputError(
                 f"{self.path}: a line's time cannot be told from that line alone. Say how to read "
                 "it, with --minute-labels, --timezone or --date-order."

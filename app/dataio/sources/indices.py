@@ -52,7 +52,7 @@ def fetch_indices(source: Source, directory: Path, start: date | None, end: date
     if files[banknifty].bars_by_day().keys().isdisjoint(banknifty.days()):
         raise InputError(
             f"{source.name} sent no BANKNIFTY bars from {first} to {last}. "
-            "Check --start and --end, or try again later."
+            f"Check --start and --end. {source.when_silent}"
         )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import partial
 from typing import ClassVar
 
 import pandas as pd
@@ -11,6 +12,7 @@ from dotenv import dotenv_values
 from app.dataio.sources.source import (
     GARBLED,
     PRICES,
+    TIMEOUT,
     Interval,
     Listing,
     Say,
@@ -20,6 +22,7 @@ from app.dataio.sources.source import (
     import_client,
     read_key,
 )
+from app.dataio.sources.waiting import within
 from app.errors import InputError, ServerError
 from app.market.calendar import Calendar
 
@@ -49,7 +52,7 @@ class Kite(Source):
         keys = read_key("KITE_API_KEY", environment), read_key(TOKEN, environment)
         kiteconnect = import_client("kiteconnect", "kite")
         self._errors = kiteconnect.exceptions
-        self._client = kiteconnect.KiteConnect(*keys, timeout=30)
+        self._client = kiteconnect.KiteConnect(*keys, timeout=TIMEOUT)
 
     def request(
         self, symbol: str | Listing, interval: Interval, first: date, last: date
@@ -57,8 +60,8 @@ class Kite(Source):
         code = symbol.code if isinstance(symbol, Listing) else INDICES[symbol]
         with self._explaining_failures():
             span = f"{first} 00:00:00", f"{last} 23:59:59"
-            candles = self._client.historical_data(code, *span, INTERVALS[interval])
-            bars = pd.DataFrame(candles, columns=["date", *PRICES, "volume"])
+            ask = partial(self._client.historical_data, code, *span, INTERVALS[interval])
+            bars = pd.DataFrame(within(TIMEOUT, ask), columns=["date", *PRICES, "volume"])
             return bars[[*PRICES, "volume"]].astype(float).assign(datetime=bars["date"])
 
     def listings(self, index: str) -> list[Listing]:
@@ -71,7 +74,7 @@ class Kite(Source):
                     row["strike"],
                     row["lot_size"],
                 )
-                for row in self._client.instruments("NFO")
+                for row in within(TIMEOUT, partial(self._client.instruments, "NFO"))
                 if row["name"] == index
             ]
 

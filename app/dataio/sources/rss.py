@@ -3,17 +3,23 @@
 import html
 import io
 import re
+import sys
+import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from app.dataio.sources.source import Unavailable, import_client, one_line
+from app.dataio.sources.waiting import started
 from app.errors import InputError
 
 TIMEOUT = 10  # seconds, for all the feeds together
 MOST_BYTES = 5_000_000
 MOST_CHARACTERS = 1000  # of one item
+_REFERENCE = re.compile(rb"&#(?:(\d{1,20})|[xX]([0-9a-fA-F]{1,20}));")
+_REFERENCES = re.compile(b"(?:%s)+" % _REFERENCE.pattern)
 
 
 class Headline(NamedTuple):
@@ -26,36 +32,30 @@ class NewsFeeds:
         self._urls = {_name(number, url): url for number, url in enumerate(urls, 1)}
         self._feedparser = import_client("feedparser", "paper")
         self._requests = import_client("requests", "paper")
-        self._threads = ThreadPoolExecutor(len(urls))
-        self._reading: dict[str, Future[list[Headline]]] = {}
 
     def read(self) -> dict[str, list[Headline] | Unavailable]:
         """Each feed's items or its failure, under a name that is safe to store."""
-        for name, url in self._urls.items():
-            if name not in self._reading:
-                self._reading[name] = self._threads.submit(self._read_one, url)
-        wait(self._reading.values(), TIMEOUT)
-        return {name: self._outcome(name) for name in self._urls}
+        reading = {name: started(partial(self._read_one, url)) for name, url in self._urls.items()}
+        wait(reading.values(), TIMEOUT)
+        return {name: _outcome(future) for name, future in reading.items()}
 
-    def _outcome(self, name: str) -> list[Headline] | Unavailable:
-        if not self._reading[name].done():
-            return Unavailable(f"no answer in {TIMEOUT} s")
-        try:
-            return self._reading.pop(name).result()
-        except Unavailable as failure:
-            return failure
-        except Exception as error:  # its message may quote the address, and so a key
-            return Unavailable(type(error).__name__)
-
-    def _read_one(self, url: str) -> list[Headline]:
-        # feedparser can download too, but with no timeout and no limit on the size.
-        headers = {"User-Agent": self._feedparser.USER_AGENT}
+    def _download(self, url: str) -> bytes:
+        # feedparser can download too, but with no limit on the time or the size.
+        headers, deadline = {"User-Agent": self._feedparser.USER_AGENT}, time.monotonic() + TIMEOUT
+        content = bytearray()
         with self._requests.get(url, headers=headers, timeout=TIMEOUT, stream=True) as reply:
             if not reply.ok:
                 raise Unavailable(f"HTTP {reply.status_code}")
-            content = reply.raw.read(MOST_BYTES + 1, decode_content=True)
-        if len(content) > MOST_BYTES:
-            raise Unavailable(f"it is larger than {MOST_BYTES // 10**6} MB")
+            while piece := reply.raw.read1(2**16, decode_content=True):
+                content += piece
+                if len(content) > MOST_BYTES:
+                    raise Unavailable(f"it is larger than {MOST_BYTES // 10**6} MB")
+                if time.monotonic() > deadline:
+                    raise _too_slow()
+        return bytes(content)
+
+    def _read_one(self, url: str) -> list[Headline]:
+        content = _REFERENCES.sub(_as_characters, self._download(url))
         feed = self._feedparser.parse(io.BytesIO(content))
         if not feed.get("version"):
             raise Unavailable("it is not an RSS or Atom feed")
@@ -65,6 +65,30 @@ class NewsFeeds:
             if text := ": ".join(filter(None, parts))[:MOST_CHARACTERS]:
                 headlines.append(Headline(text, one_line(item.get("published", ""))[:50]))
         return headlines
+
+
+def _outcome(reading: Future[list[Headline]]) -> list[Headline] | Unavailable:
+    if not reading.done():
+        return _too_slow()
+    try:
+        return reading.result()
+    except Unavailable as failure:
+        return failure
+    except Exception as error:  # its message may quote the address, and so a key
+        return Unavailable(type(error).__name__)
+
+
+def _too_slow() -> Unavailable:
+    return Unavailable(f"no whole answer in {TIMEOUT} s")
+
+
+def _as_characters(references: re.Match[bytes]) -> bytes:
+    """feedparser fails on a reference that is no character, such as either half of an emoji."""
+    found = _REFERENCE.findall(references[0])
+    codes = (int(digits) if digits else int(letters, 16) for digits, letters in found)
+    halves = "".join(chr(code) if code <= sys.maxunicode else "\ufffd" for code in codes)
+    text = halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return b"".join(b"&#%d;" % ord(character) for character in text)
 
 
 def _plain(markup: str) -> str:

@@ -31,6 +31,7 @@ Say = Callable[[str], None]
 
 DAY = timedelta(days=1)
 PRICES = ["open", "high", "low", "close"]
+TIMEOUT = 30  # seconds for one request
 WAITS = (1, 3, 10, 30, 60)  # seconds before each new try
 FEED_DELAY = 30  # minutes after the close, by which a delayed feed has caught up
 GARBLED = (LookupError, TypeError, ValueError, AttributeError)  # raised on a malformed reply
@@ -59,6 +60,7 @@ class Source(ABC):
     minute_reach: ClassVar[int | None] = None  # days for which minute bars are kept, if limited
     indices: ClassVar[Mapping[str, str]] = {}  # its own codes, where they are not NSE's names
     delayed: ClassVar[bool] = False  # whether its bars may lag behind the clock
+    when_silent: ClassVar[str] = "Try again later."  # the cure for a reply with no bars
     advice: ClassVar[str | None] = None  # for those who leave a forward run going
 
     def __init__(self, say: Say, calendar: Calendar) -> None:
@@ -107,7 +109,7 @@ class Source(ABC):
         asked: pd.Series[bool] = bars["datetime"].dt.date.between(first, last)
         if interval == "minute":
             starts = bars["datetime"].to_numpy("datetime64[s]")
-            asked &= self.calendar.fitted_to(starts).in_session(starts)
+            asked &= self.calendar.keeps(starts)
         bars = bars[asked]
         sound = is_sound(bars)
         if not sound.all():

@@ -11,6 +11,7 @@ from app.dataio.sources.source import (
     DAY,
     GARBLED,
     PRICES,
+    TIMEOUT,
     Interval,
     Listing,
     Say,
@@ -54,7 +55,7 @@ class Yahoo(Source):
                 interval=INTERVALS[interval],
                 auto_adjust=False,
                 actions=False,
-                timeout=30,
+                timeout=TIMEOUT,  # for the whole request, as curl counts it
             )
         except self._yfinance.exceptions.YFTickerMissingError as error:
             reason = getattr(error, "yahoo_reason", None)

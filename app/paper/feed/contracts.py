@@ -1,6 +1,6 @@
 """From a broker, the bars of the futures or options that pricing the run needs, and no others."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import pandas as pd
@@ -9,12 +9,16 @@ from app.accounting import Marks, contracts_needed
 from app.dataio.sources.feeds import MINUTE, ServiceFeed
 from app.dataio.sources.source import PRICES, Listing, Unavailable
 from app.errors import ServerError
+from app.market.clock import stamp
 from app.models.instruments import Contract
 from app.paper.journal.entries import NewExpiries, NewRows
 from app.paper.journal.recorder import Recorder
+from app.reporting.words import count
 from app.results import Run
 from app.settings.verdict import VerdictSettings
 from app.verdict.study import Signals
+
+FURTHEST_MOVE = timedelta(days=6)  # of an expiry. A week on, it would be the next one
 
 
 class ContractIntake:
@@ -35,9 +39,8 @@ class ContractIntake:
         topic = f"{self._feed.name} ({self._settings.trade}s)"
         try:
             self._list()
-            for contract, day in sorted(self._needed(run) - self._finished) if run else []:
-                if contract in self._listings and self._feed.hours(day):
-                    self._record_day(contract, day)
+            if run:
+                self._name_the_unlisted(self.record(self._needed(run)))
         except (Unavailable, ServerError) as failure:
             self._recorder.trouble(
                 topic, f"no contract bars ({failure}). They are asked for later."
@@ -45,54 +48,98 @@ class ContractIntake:
         else:
             self._recorder.trouble(topic, None)
 
+    def record(self, days: set[tuple[Contract, date]]) -> set[Contract]:
+        """Journal the bars of these contracts on these days. Returns those that are not listed."""
+        self._list()
+        unlisted, today = set(), self._recorder.now().date()
+        for contract, day in sorted(days - self._finished):
+            if not self._feed.hours(day):
+                continue
+            if contract in self._listings:
+                self._record_day(contract, day)
+            elif day == today or not self._last_recorded(contract, day):
+                unlisted.add(contract)
+                continue
+            if day < today:
+                self._finished.add((contract, day))
+        return unlisted
+
     def _list(self) -> None:
         now, state, trade = self._recorder.now(), self._state, self._settings.trade
         if self._listed_on == now.date():
             return
         self._listings = {
             Contract(
-                state.index, row.expiry, row.kind, 0.0 if row.kind == "FUT" else row.strike
+                state.index, row.expiry, row.kind, row.strike if trade == "option" else 0.0
             ): row
             for row in self._feed.source.listings(state.index)
             if (row.kind == "FUT") == (trade == "future")
         }
+        if not self._listings:
+            raise Unavailable(f"it lists no {state.index} {trade}s")
         self._listed_on = now.date()
-        earlier = state.expiries[trade]
-        since = datetime.combine(now if earlier else state.start.at, time.min)
-        if new := sorted({contract.expiry for contract in self._listings} - earlier.keys()):
-            self._recorder.record(
-                NewExpiries(at=now, of=trade, known_from=dict.fromkeys(new, since))
+        self._note_expiries({contract.expiry for contract in self._listings})
+
+    def _note_expiries(self, listed: set[date]) -> None:
+        """NSE may move a live contract's expiry, as when it declares a holiday."""
+        recorder, now, trade = self._recorder, self._recorder.now(), self._settings.trade
+        earlier = self._state.expiries[trade]
+        new, moved = listed - earlier.keys(), {}
+        for gone in sorted(day for day in earlier.keys() - listed if day >= now.date()):
+            if near := [(abs(day - gone), day) for day in new if abs(day - gone) <= FURTHEST_MOVE]:
+                moved[gone] = min(near)[1]
+                new.remove(moved[gone])
+        if new or moved:
+            since = datetime.combine(now if earlier else self._state.start.at, time.min)
+            known_from = dict.fromkeys(sorted(new), since)
+            recorder.record(NewExpiries(at=now, of=trade, known_from=known_from, moved=moved))
+        for was, day in moved.items():
+            recorder.announce(
+                f"{stamp(now)} The {trade}s that were to expire on {was} now expire on {day}. "
+                "The run follows them, under the new date."
             )
+
+    def _name_the_unlisted(self, unlisted: set[Contract]) -> None:
+        text = None
+        if unlisted:
+            self._listed_on = None  # the list may grow during the day
+            others = f" and {count(len(unlisted) - 1, 'other')}" if len(unlisted) > 1 else ""
+            text = (
+                f"{self._feed.name} does not list {min(unlisted).name}{others}, which the run "
+                "needs. Trades in them cannot be priced. Check the broker's list of contracts."
+            )
+        self._recorder.trouble("Contracts", text)
 
     def _needed(self, run: Run) -> set[tuple[Contract, date]]:
         signals, expiries = Signals.of(run), self._state.expiries[self._settings.trade]
         priced = [signals.own, signals.replayed, signals.mirrored, signals.rules]
-        marks = Marks.of(run.trade_log)
+        marks = Marks.of(run.prices)
         return contracts_needed(self._settings, self._state.index, marks, priced, expiries)
 
-    def _record_day(self, contract: Contract, day: date) -> None:
-        name, now = f"{self._folder}{day}", self._recorder.now()
-        listing, close = self._listings[contract], self._feed.calendar.hours_of_bars(day).close
-        names: dict[str, Any] = {
-            "expiry": str(contract.expiry),
-            "type": contract.kind,
-            "strike": contract.strike,
-        }
-        last = datetime.min
-        if table := self._state.tables.get(name):
+    def _last_recorded(self, contract: Contract, day: date) -> datetime | None:
+        if table := self._state.tables.get(f"{self._folder}{day}"):
+            names = _columns(contract)
             own = (table.frame[list(names)] == pd.Series(names)).all(axis=1)
-            last = max(table.frame["datetime"][own], default=last)
-        if last < close - MINUTE:
-            bars = self._feed.contract_bars(listing, day, now)
-            rows = [
-                {"symbol": contract.index, **names, "lot": listing.lot}
-                | {"datetime": bar["datetime"].isoformat()}
-                | {column: bar[column] for column in (*PRICES, "volume")}
-                for bar in bars.to_dict("records")
-                if last < bar["datetime"] < close
-            ]
-            if rows:
-                entry = NewRows(at=now, source=self._feed.name, input=name, keys=[], rows=rows)
-                self._recorder.record(entry)
-        if day < now.date():
-            self._finished.add((contract, day))
+            return max(table.frame["datetime"][own], default=None)
+        return None
+
+    def _record_day(self, contract: Contract, day: date) -> None:
+        now, listing = self._recorder.now(), self._listings[contract]
+        close = self._feed.calendar.for_contracts().hours_of_bars(day).close
+        last = self._last_recorded(contract, day) or datetime.min
+        if last + 2 * MINUTE > min(now, close):  # no later bar has finished
+            return
+        rows = [
+            {"symbol": contract.index, **_columns(contract), "lot": listing.lot}
+            | {"datetime": bar["datetime"].isoformat()}
+            | {column: bar[column] for column in (*PRICES, "volume")}
+            for bar in self._feed.contract_bars(listing, day, now).to_dict("records")
+            if last < bar["datetime"] < close
+        ]
+        if rows:
+            name, source = f"{self._folder}{day}", self._feed.name
+            self._recorder.record(NewRows(at=now, source=source, input=name, keys=[], rows=rows))
+
+
+def _columns(contract: Contract) -> dict[str, Any]:
+    return {"expiry": str(contract.expiry), "type": contract.kind, "strike": contract.strike}

@@ -1,6 +1,6 @@
 """News, sentiment, transcripts and series that appear while a run is going."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,17 @@ from app.dataio.readers.series import read_series
 from app.dataio.sources.rss import NewsFeeds
 from app.dataio.sources.source import Unavailable
 from app.errors import InputError
+from app.market.texts import known_at
 from app.paper.journal.entries import NewRows
 from app.paper.journal.history import SERIES
 from app.paper.journal.recorder import Recorder
-from app.paper.journal.state import TEXT_TIMES, row_key, time_column
+from app.paper.journal.state import TEXT_TIMES, LiveState, row_key, time_column
+from app.reporting.words import count
 
 EVERY = timedelta(minutes=5)  # between readings of the feeds
 NIGHTLY = timedelta(minutes=30)  # the same while the market is closed
+
+Row = dict[str, Any]
 
 
 class RssIntake:
@@ -55,6 +59,7 @@ class FileIntake:
     def __init__(self, config: AppConfig, recorder: Recorder) -> None:
         self._config, self._recorder = config, recorder
         self._changed_at: dict[str, object] = {}
+        self._from_the_start: dict[str, set[str]] = {}  # the keys of each input's rows
 
     def look(self) -> None:
         try:
@@ -78,38 +83,71 @@ class FileIntake:
             yield SERIES + name, path
 
     def _take(self, name: str, path: Path) -> None:
-        options = self._config.read
+        options, state = self._config.read, self._recorder.state
         if name.startswith(SERIES):
             table = read_series(path, options, name=name.removeprefix(SERIES))
         else:
-            table = read_input(name, path, options)
-        rows = _keyed_rows(table)
-        state = self._recorder.state
-        from_the_start = _keyed_rows(state.history[name]) if name in state.history else {}
-        added = {key: row for key, row in rows.items() if key not in from_the_start}
-        _record_new(self._recorder, path.name, name, added)
+            version = state.start.rules_version
+            table = read_input(name, path, options, calendar=state.calendar, rules_version=version)
+        if name in state.history and name not in self._from_the_start:
+            self._from_the_start[name] = set(_keyed_rows(state.history[name]))
+        old = self._from_the_start.get(name, set())
+        _record_new(self._recorder, path.name, name, _keyed_rows(table), old)
 
 
-def _keyed_rows(table: Table) -> dict[str, dict[str, Any]]:
+def _keyed_rows(table: Table) -> dict[str, Row]:
     records = table.frame.drop(columns="synthetic", errors="ignore").to_dict("records")
     rows = [{str(column): value for column, value in row.items()} for row in records]
     return {row_key(*row.values()): row for row in rows}
 
 
 def _record_new(
-    recorder: Recorder, source: str, name: str, rows: dict[str, dict[str, Any]]
+    recorder: Recorder, source: str, name: str, rows: dict[str, Row], old: Set[str] = frozenset()
 ) -> None:
-    now, column = recorder.now(), time_column(name)
-    new = {key: row for key, row in rows.items() if key not in recorder.state.row_keys[name]}
-    if new:
-        timed = [{**row, column: _counts_from(name, row.get(column), now)} for row in new.values()]
-        recorder.record(NewRows(at=now, source=source, input=name, keys=list(new), rows=timed))
+    """Each new row gets a time by which the run had it, so no backtest on the journal sees more."""
+    state, now, column = recorder.state, recorder.now(), time_column(name)
+    old = old | state.row_keys[name]
+    new = {key: row for key, row in rows.items() if key not in old}
+    if not new:
+        return
+    seen = now.replace(microsecond=0)
+    if name.startswith(SERIES):
+        times = _times_of_values(rows, old, state, seen)
+    else:
+        times = {key: _time_of_text(name, row.get(column), seen) for key, row in new.items()}
+    timed = [{**new[key], column: time.isoformat()} for key, time in times.items() if time]
+    recorder.record(NewRows(at=now, source=source, input=name, keys=list(new), rows=timed))
+    if left_out := len(new) - len(timed):
+        recorder.say(f"{source}: left out {count(left_out, 'row')} added too late to be used.")
 
 
-def _counts_from(name: str, claimed: pd.Timestamp | None, seen: datetime) -> str:
-    """News counts from when it was seen, and so does any other text that is late for today."""
-    seen = seen.replace(microsecond=0)
+def _time_of_text(name: str, claimed: datetime | None, seen: datetime) -> datetime | None:
+    """Sentiment and transcripts are shown on their own day, and so are no use after it."""
     if claimed is None or name == "news":
-        return seen.isoformat()
-    late_today = name in TEXT_TIMES and claimed.date() == seen.date() and claimed < seen
-    return (seen if late_today else claimed).isoformat()
+        return seen
+    if claimed.date() < seen.date():
+        return None
+    return max(claimed, seen) if claimed.date() == seen.date() else claimed
+
+
+def _times_of_values(
+    rows: dict[str, Row], old: Set[str], state: LiveState, seen: datetime
+) -> dict[str, datetime | None]:
+    """A value keeps its time unless the market has moved on since. It then counts from `seen`.
+
+    A late one that an older row follows is left out, as it would pass for the latest value.
+    """
+    keys, claimed = list(rows), pd.Series([row["datetime"] for row in rows.values()])
+    last_old = max((place for place, key in enumerate(keys) if key in old), default=-1)
+    times: dict[str, datetime | None] = {}
+    free = seen  # a series has one value a time
+    for place, (key, time, known) in enumerate(zip(keys, claimed, known_at(claimed), strict=True)):
+        if key in old:
+            continue
+        if known >= state.reached() and (free == seen or known >= free):
+            times[key] = time
+        elif place < last_old:
+            times[key] = None
+        else:
+            times[key], free = free, free + timedelta(seconds=1)
+    return times

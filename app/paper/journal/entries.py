@@ -61,11 +61,12 @@ class NewCalendar(_Entry):
 
 
 class NewExpiries(_Entry):
-    """Those that the broker lists for the first time."""
+    """Expiries that the broker lists for the first time."""
 
     kind: Literal["expiries"] = "expiries"
     of: str  # "future" or "option"
     known_from: dict[date, NaiveDatetime]
+    moved: dict[date, date] = {}  # an expiry that was listed before, and its new date
 
 
 class Opening(_Entry):

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from app import __version__
@@ -31,6 +32,7 @@ def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: da
         config={
             "decider": config.decider_name,
             "prompt_edition": setup.prompts.edition,
+            "own_fields": sorted(setup.prompts.own_fields),
             "llm": config.llm.shape if config.may_ask else {},
             **{name: getattr(config, name) for name in (*_CONFIG, *_LATER_CONFIG)},
         },
@@ -43,9 +45,11 @@ def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: da
     )
 
 
-def setup_of(start: Start, data: Data) -> RunSetup:
-    """The same decider, from the journal alone. It has no key and no server's address."""
+def setup_of(start: Start, data: Data, prompts_dir: Path | None) -> RunSetup:
+    """The same decider, with no key and no server's address. The templates are the journal's."""
     settings = {**start.config, "llm": LLMConfig(**start.config["llm"])}
+    if settings.pop("own_fields", None):
+        settings["prompts"] = prompts_dir
     setup = RunSetup.of(AppConfig(**settings), data, [])
     prompts = replace(setup.prompts, templates=start.templates or setup.prompts.templates)
     return replace(setup, prompts=prompts, mode=start.mode, rules_version=start.rules_version)

@@ -55,6 +55,7 @@ class LiveState:
         self.every: int = start.config["every"]
         self.calendar = start.calendar
         self.expiries: dict[str, dict[date, datetime]] = {"future": {}, "option": {}}
+        self.moved_expiries: dict[date, date] = {}
 
         self.history = load_history(journal, start.inputs)
         self.tables = dict(self.history)
@@ -86,7 +87,7 @@ class LiveState:
             case entries.NewCalendar():
                 self.calendar = entry.calendar
             case entries.NewExpiries():
-                self.expiries[entry.of] |= entry.known_from
+                self._add_expiries(entry)
             case entries.Opening():
                 self._opening = entry.open
             case entries.NewBars():
@@ -169,13 +170,15 @@ class LiveState:
         tables = self.inputs(self.opening)
         series = {n.removeprefix(SERIES): t for n, t in tables.items() if n.startswith(SERIES)}
         plain = [name for name in tables if name in inputs_of(self.index)]
+        expiries = self.expiries["future"] | self.expiries["option"] | self.start.expiries
+        expiries = {self.moved_expiries.get(day, day): seen for day, seen in expiries.items()}
         return assemble(
             {name: tables[name] for name in plain},
             self.start.hourly_labels,
             index=self.index,
             calendar=self.calendar,
             series=series,
-            expiries=(self.expiries["future"] | self.expiries["option"] | self.start.expiries).copy,
+            expiries=expiries.copy,
         )
 
     def inputs(self, opening: Open | None = None) -> dict[str, Table]:
@@ -200,8 +203,21 @@ class LiveState:
         if entry.index == self.index and newest >= self.start.first_tick:
             self.lateness.append((entry.at - newest - MINUTE).total_seconds())
 
+    def _add_expiries(self, entry: entries.NewExpiries) -> None:
+        """A contract whose expiry has moved is the same contract, so its bars take the new date."""
+        known = self.expiries[entry.of]
+        self.expiries[entry.of] = {entry.moved.get(day, day): seen for day, seen in known.items()}
+        self.expiries[entry.of] |= entry.known_from
+        self.moved_expiries |= entry.moved
+        dates = {str(was): str(day) for was, day in entry.moved.items()}
+        for name, table in self.tables.items():
+            if dates and name.startswith(f"{entry.of}s_1m/"):
+                self.tables[name] = replace(table, frame=table.frame.replace({"expiry": dates}))
+
     def _add_rows(self, entry: entries.NewRows) -> None:
         self.row_keys[entry.input].update(entry.keys)
+        if not entry.rows:
+            return
         table, column = self.tables.get(entry.input), time_column(entry.input)
         frame = pd.DataFrame(entry.rows)
         frame[column] = pd.to_datetime(frame[column], format="ISO8601")

@@ -49,24 +49,24 @@ class Loop:
             self.files.look()
         reached = self.bars.look()
         self._check_freshness(reached)
+        self._check_the_year()
         # Ticks that wait are taken before anything slower is done.
         while tick := state.next_tick(min(reached, self.end)):
             self.trader.take(tick)
-        if reached <= self.end:
-            self.trader.watch()
+        self.trader.watch()
         self._read_news()
         if self.broker:
             self.broker.look()
         hours = self.timetable.feed.hours(reached.date())
         just_closed = hours and reached_before < hours.close <= state.reached()
         if self._shown() != before or just_closed:
-            self.publisher.refresh(self.trader.position)
+            self.publisher.refresh()
         return reached
 
     def _shown(self) -> object:
-        """What the report must be rewritten for, when it changes."""
+        """The report is rewritten when this value changes."""
         state = self.recorder.state
-        return len(state.ticks), self.trader.position, dict(state.troubles)
+        return len(state.ticks), self.trader.book, dict(state.troubles), len(state.moved_expiries)
 
     def _check_freshness(self, reached: datetime) -> None:
         expected = self.timetable.expected(self.recorder.now())
@@ -77,6 +77,15 @@ class Loop:
         since = "at all" if reached == datetime.min else f"since {stamp(reached - MINUTE)}"
         text = f"none has come {since}. Ticks are missed until they come."
         self.recorder.trouble("Bars", text if stale else None)
+
+    def _check_the_year(self) -> None:
+        year = self.recorder.now().year
+        text = (
+            f"it lacks the holidays of {year}, so they will look like outages. "
+            "Add them to calendar.toml in the data directory, and restart the run."
+        )
+        known = self.timetable.feed.calendar.knows_holidays_of(year)
+        self.recorder.trouble("The calendar", None if known else text)
 
     def _read_news(self) -> None:
         if self.rss:

@@ -3,8 +3,10 @@
 import queue
 import threading
 from collections.abc import Sequence
+from functools import partial
 
-from app.dataio.sources.source import Say, import_client
+from app.dataio.sources.source import TIMEOUT, Say, Unavailable, import_client
+from app.dataio.sources.waiting import within
 from app.errors import InputError
 
 LAST_WAIT = 20  # seconds that an ending run gives its unsent notices
@@ -21,7 +23,9 @@ class Notifier:
         if not urls:
             return
         apprise = import_client("apprise", "paper")
-        self._apprise, self._plain_text = apprise.Apprise(), apprise.NotifyFormat.TEXT
+        # Its own threads would keep the process from exiting while a server hangs.
+        self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+        self._plain_text = apprise.NotifyFormat.TEXT
         for number, url in enumerate(urls, 1):
             if not self._apprise.add(url):
                 raise InputError(
@@ -47,8 +51,15 @@ class Notifier:
     def _send_all(self) -> None:
         worked = True
         for text in iter(self._waiting.get, None):
-            # As plain text, so that a model's words are not taken for markup.
-            sent = bool(self._apprise.notify(text, self.title, body_format=self._plain_text))
+            sent = self._send(text)
             if worked and not sent:
                 self._say("A notice could not be sent. Check its address. The run goes on.")
             worked = sent
+
+    def _send(self, text: str) -> bool:
+        # As plain text, so that a model's words are not taken for markup.
+        notify = partial(self._apprise.notify, text, self.title, body_format=self._plain_text)
+        try:
+            return bool(within(TIMEOUT, notify))
+        except Unavailable:
+            return False

@@ -3,68 +3,87 @@
 import time
 from dataclasses import replace
 
+import pandas as pd
+
 from app.accounting import ContractSource
+from app.checkpoint import logs
+from app.deciders import RuleDecider
 from app.errors import InputError
-from app.models import Position
+from app.models import Book, Step
 from app.paper.feed.contracts import ContractIntake
 from app.paper.journal.data_dir import DataCopies
 from app.paper.journal.recorder import Recorder
+from app.paper.journal.replay import LiveEngine
 from app.paper.loop import wording
 from app.paper.loop.timetable import Timetable
-from app.results import load_run
-from app.run.outputs import write_mirrors, write_record
+from app.results import Run, RunInfo, load_run, save_record
+from app.run.outputs import write_mirrors
 from app.run.setup import RunSetup
+from app.simulator import slice_intraday
 from app.verdict import Verdict, publish
 from app.verdict.live import LiveStatus
 
 REHEARSAL_PAUSE = 10.0  # seconds of real time between reports, at least
+_RULES = RunInfo("rules").source
 
 
 class Publisher:
     def __init__(
         self,
-        setup: RunSetup,
+        engine: LiveEngine,
         recorder: Recorder,
         timetable: Timetable,
         contract_files: ContractSource,
         broker: ContractIntake | None,
+        copies: DataCopies,
     ) -> None:
-        self._setup, self._recorder, self._state = setup, recorder, recorder.state
+        self._engine, self._recorder, self._state = engine, recorder, recorder.state
         self._timetable, self._contract_files, self._broker = timetable, contract_files, broker
-        config = setup.config
-        calendar = config.calendar or config.paths.data_dir / "calendar.toml"
-        self._copies = DataCopies(recorder.journal.directory, calendar)
+        self._config, self._copies = engine.setup.config, copies
         self._not_before = time.monotonic() + REHEARSAL_PAUSE
+        # The rule baseline, which takes each tick once.
+        self._has_rules = self._config.decider_name != "rules" and not self._config.baskets
+        self._rule_book, self._rule_ticks = Book(), 0
+        self._rule_rows: list[logs.Row] = []
 
-    def refresh(self, position: Position | None) -> None:
+    def refresh(self) -> None:
         """A rehearsal at full speed spends at most a tenth of its time on this."""
         began = time.monotonic()
         if self._state.start.mode == "forward" or began >= self._not_before:
             try:
-                self.publish(position)
+                self._publish(ended=False)
             except InputError as error:
                 self._recorder.trouble("The report", str(error))
             else:
                 self._recorder.trouble("The report", None)
             self._not_before = began + max(REHEARSAL_PAUSE, 10 * (time.monotonic() - began))
 
-    def publish(self, position: Position | None) -> Verdict | None:
+    def finish(self) -> Verdict | None:
+        """None if the run had no tick."""
+        verdict = self._publish(ended=True)
+        if self._state.ticks and verdict is None:
+            troubles = "".join(f" {topic}: {text}" for topic, text in self._state.troubles.items())
+            raise InputError(
+                f"No {self._config.verdict.trade}'s bars were recorded, so there is no verdict."
+                f"{troubles} Run the same command again to ask for them."
+            )
+        return verdict
+
+    def _publish(self, ended: bool) -> Verdict | None:
         """None while there is nothing to price."""
-        state, config = self._state, self._setup.config
+        state, config = self._state, self._config
         if not state.ticks:
             self._copies.write(state)
             return None
-        if state.start.mode == "forward":  # a rehearsal's record covers its whole period
-            data = state.data()
-            setup = replace(self._setup, data=data, market=data.market(), ticks=state.ticks)
-            write_record(setup, setup.info)
-        run = load_run(config.paths.out_dir)
+        self._update_record()
+        stored = load_run(config.paths.out_dir)
+        run = self._up_to_the_latest_bar(stored)
         if self._broker:
             self._broker.look(run)
         self._copies.write(state)
         if self._broker and not self._broker.has_bars:  # as in the first minute
             return None
-        for note in write_mirrors(run) if config.excel else []:
+        for note in write_mirrors(stored) if config.excel else []:
             self._recorder.say(note)
         return publish(
             run,
@@ -72,20 +91,63 @@ class Publisher:
             excel=config.excel,
             report=config.report,
             contracts=self._contract_files,
-            live=self._status(position),
+            live=self._status(run, ended),
         )
 
-    def _status(self, position: Position | None) -> LiveStatus:
+    def _update_record(self) -> None:
+        """A rehearsal's record is left alone, as it covers the whole period."""
+        state, setup, paths = self._state, self._engine.setup, self._config.paths
+        if setup.mode == "forward":
+            data = state.data()
+            setup = replace(setup, data=data, market=data.market(), ticks=list(state.ticks))
+        if self._has_rules:
+            self._follow_with_the_rules(setup)
+        if setup.mode == "forward":
+            bars = slice_intraday(setup.market.minutes, state.ticks[0].time, state.ticks[-1].time)
+            rules = logs.table_of("stats_log", self._rule_rows, _RULES) if self._has_rules else None
+            save_record(paths.out_dir, paths.checkpoint, setup.info, setup.settings, bars, rules)
+
+    def _follow_with_the_rules(self, setup: RunSetup) -> None:
+        engine = setup.engine(RuleDecider())
+        for tick in self._state.ticks[self._rule_ticks :]:
+            step = engine.step(tick, self._rule_book)
+            self._rule_rows += logs.state_rows(step)
+            self._rule_book, self._rule_ticks = step.book, self._rule_ticks + 1
+
+    def _up_to_the_latest_bar(self, run: Run) -> Run:
+        """With what has happened since the last tick, so that every figure is of one moment."""
+        if (own := self._engine.since_last_tick()) is None:
+            return run
+        stats_log = rule_stats_log = _with_step(run.stats_log, own, run.info.source)
+        if self._has_rules and (rules := self._engine.since_last_tick(self._rule_book)):
+            rule_stats_log = _with_step(run.rule_stats_log, rules, _RULES)
+        bars = self._engine.bars_since_last_tick().to_frame().astype(run.bars.dtypes)
+        return replace(
+            run,
+            stats_log=stats_log,
+            rule_stats_log=rule_stats_log,
+            bars=pd.concat([run.bars, bars], ignore_index=True),
+            latest=(own.time, own.last_price),
+        )
+
+    def _status(self, run: Run, ended: bool) -> LiveStatus:
         state, now = self._state, self._recorder.now()
         notes = [f"{topic}: {text}" for topic, text in state.troubles.items()]
         if state.lateness and state.start.mode == "forward":
             notes.append(wording.lateness_line(self._timetable.feed.name, state.lateness))
-        last = state.last_bar.get(state.index)
+        next_tick = self._timetable.next_tick(now)
+        ended = ended or bool(next_tick and next_tick > self._engine.end)
         return LiveStatus(
-            as_of=now,
-            next_tick=self._timetable.next_tick(now),
-            position=position,
-            last_price=last.close if last else None,
+            as_of=run.prices["timestamp"].iloc[-1].to_pydatetime(),
+            next_tick=None if ended else next_tick,
+            position=run.open_position,
+            last_price=float(run.prices["last_price"].iloc[-1]),
             journal_hash=self._recorder.journal.hash,
             notes=tuple(notes),
+            ended=ended,
         )
+
+
+def _with_step(stats_log: pd.DataFrame, step: Step, source: str) -> pd.DataFrame:
+    rows = logs.table_of("stats_log", logs.state_rows(step), source).to_pandas()
+    return pd.concat([stats_log, rows], ignore_index=True) if len(rows) else stats_log

@@ -10,7 +10,7 @@ from app.engine import Decider
 from app.errors import ServerError
 from app.market import View
 from app.market.clock import Tick
-from app.models import Change, Decision, Position, Step
+from app.models import Change, Decision, Step
 from app.paper.journal.entries import Answer, NewFill
 from app.paper.journal.fills import fills_in
 from app.paper.journal.recorder import Recorder
@@ -33,7 +33,7 @@ class Trader:
         self._recorder, self._state = recorder, recorder.state
         self._timetable = timetable
         self._checkpoint: CheckpointManager | None = None
-        self.position: Position | None = None  # as of the latest bar
+        self.book = engine.book  # as of the latest bar
 
     def resume(self, uncommitted: list[Step]) -> None:
         """Bring the checkpoint up to the journal, which a kill may have left ahead of it."""
@@ -41,21 +41,20 @@ class Trader:
             self._commit(uncommitted)
         if uncommitted:
             self._announce_fills(uncommitted[-1].changes, self._state.ticks[-1].since)
-        self.position = self._engine.since_last_tick().position
+        self.watch()
 
     def take(self, tick: Tick) -> None:
         step = self._engine.take(tick, partial(self._answer, tick))
         self._recorder.announce(wording.plan_line(step))
         self._announce_fills(step.changes, tick.since)
         self._commit([step])
-        self.position = step.book.position
+        self.book = step.book
 
     def watch(self) -> None:
         """Play the bars since the last tick. The next tick will log the same fills."""
-        desk = self._engine.since_last_tick()
-        if desk.changes:
-            self._announce_fills(desk.changes, self._state.ticks[-1].time)
-        self.position = desk.position
+        if step := self._engine.since_last_tick():
+            self._announce_fills(step.changes, self._state.ticks[-1].time)
+            self.book = step.book
 
     def _answer(self, tick: Tick, view: View) -> Decision:
         recorder = self._recorder

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from app.dataio.sources.source import one_line
 from app.market.clock import stamp
-from app.models import MarketPlan, Step
+from app.models import BasketPlan, MarketPlan, Step
 from app.paper.journal.fills import IndexFill
 
 _LONGEST_REASON = 300
@@ -19,7 +19,9 @@ def plan_line(step: Step) -> str:
         status = "missed" if decision.missed else "invalid"
         return f"{start} {status}. {one_line(decision.fault or '')[:_LONGEST_REASON]}"
     order = "no trade"
-    if plan.side:
+    if isinstance(plan, BasketPlan):
+        order = str(plan)
+    elif plan.side:
         entry = "market" if isinstance(plan, MarketPlan) else f"{plan.entry_at:.2f}"
         order = f"{plan.side} at {entry}, target {plan.target:.2f}, stop {plan.stoploss:.2f}"
     reason = one_line(plan.brief_reason)[:_LONGEST_REASON]

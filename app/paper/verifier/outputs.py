@@ -32,8 +32,16 @@ class Outputs:
         self._checkpoint = self._record.ckpt_dir if self._record else out_dir / "checkpoint"
         self._saved = read_checkpoint(self._checkpoint)
 
-    def difference_from(self, steps: list[Step], info: RunInfo | None) -> str | None:
-        """The first one, in words. `info` describes the replay, if it had a tick."""
+    def difference_from(
+        self, steps: list[Step], after: list[Step], info: RunInfo | None
+    ) -> str | None:
+        """The first difference, in words.
+
+        Args:
+            steps: the replay's, one for each tick.
+            after: what the bars after its last tick did.
+            info: describes the replay, if it had a tick.
+        """
         source = info.source if info else ""
         if info and self._record and self._record.info.source != source:
             return f"The results are labelled {self._record.info.source!r}, and not {source!r}."
@@ -44,7 +52,7 @@ class Outputs:
             for name, table in _logs(steps[:done], source).items():
                 if not table.equals(self._saved.logs[name]):
                     return f"The {name} in {self._checkpoint} is not what the journal gives."
-        if self._trades is not None and not self._has_the_trades_of(steps, self._trades):
+        if self._trades is not None and not self._has_the_trades_of([*steps, *after], self._trades):
             return f"{self._trades_path} does not hold the trades that the journal gives."
         return None
 

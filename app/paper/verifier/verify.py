@@ -41,13 +41,19 @@ class Verified:
     witnessed: dict[str, datetime]  # each hash that was asked for, with its entry's time
 
 
-def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = ()) -> Verified:
+def verify(
+    out_dir: Path,
+    decider: str | None = None,
+    hashes: tuple[str, ...] = (),
+    prompts: Path | None = None,
+) -> Verified:
     """Raises NotVerified unless the chain is whole and the decisions and trades are the same.
 
     Args:
         out_dir: the run's directory.
         decider: the run's own custom class, named again as consent to run its code.
         hashes: from notices. Each must be the hash of an entry.
+        prompts: the folder with the run's own fields.py, likewise named as consent.
     """
     journal = Journal(out_dir)
     if not journal.exists():
@@ -58,13 +64,13 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
         if unknown := [digest for digest in hashes if digest not in witnessed]:
             raise NotVerified(f"No entry of {journal.path} has the hash {unknown[0]}.")
         state = LiveState(journal, journal.start())
-        _require_consent(state.start, decider)
+        _require_consent(state.start, decider, prompts)
         # Read before the journal is, so that a running process cannot put these ahead of it.
         outputs = Outputs(out_dir)
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             replies = JournalledReplies(Path(scratch, REPLIES_FILE))
             stack.enter_context(replies)
-            replay = _Replay(state, replies, stack)
+            replay = _Replay(state, replies, stack, prompts)
             for line in journal.read():
                 if fault := replay.fault_in(line):
                     raise NotVerified(f"{journal.path}, line {line.number}: {fault}.")
@@ -74,9 +80,10 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
     if fill := replay.unexplained_fill():
         raise NotVerified(f"The bars do not give the fill announced for {stamp(fill.time)}.")
     info = replay.engine.setup.info if replay.engine else None
-    if difference := outputs.difference_from(replay.steps, info):
+    if difference := outputs.difference_from(replay.steps, replay.after_last_tick, info):
         raise NotVerified(difference)
-    trades = sum(change.event == "exit" for step in replay.steps for change in step.changes)
+    steps = [*replay.steps, *replay.after_last_tick]
+    trades = sum(change.event == "exit" for step in steps for change in step.changes)
     if path := next(altered_copies(journal.directory, state), None):
         raise NotVerified(f"{path} holds rows that the journal does not.")
     labels = info.labels if info else []
@@ -84,7 +91,7 @@ def verify(out_dir: Path, decider: str | None = None, hashes: tuple[str, ...] = 
     return Verified(state.start, labels, *counts, journal.hash, witnessed)
 
 
-def _require_consent(start: entries.Start, decider: str | None) -> None:
+def _require_consent(start: entries.Start, decider: str | None, prompts: Path | None) -> None:
     """A journal may come from anyone, and must not choose what code is imported."""
     name = start.config["decider"]
     if name not in ("model", "rules", decider):
@@ -92,10 +99,18 @@ def _require_consent(start: entries.Start, decider: str | None) -> None:
             f"This run was decided by the code {name!r}, which verifying would run. "
             "If you have it and trust it, name it with --decider."
         )
+    if start.config.get("own_fields") and not prompts:
+        raise InputError(
+            "This run's prompts have fields from a fields.py, which verifying would run. "
+            "If you have it and trust it, name its folder with --prompts."
+        )
 
 
 class _Replay:
-    def __init__(self, state: LiveState, replies: JournalledReplies, stack: ExitStack) -> None:
+    def __init__(
+        self, state: LiveState, replies: JournalledReplies, stack: ExitStack, prompts: Path | None
+    ) -> None:
+        self._prompts = prompts
         self._state, self._replies, self._stack = state, replies, stack
         self.engine: LiveEngine | None = None  # made at the first tick, when there are bars
         self.steps: list[Step] = []
@@ -119,9 +134,14 @@ class _Replay:
                 return self._fault_in_answer(entry)
         return None
 
+    @property
+    def after_last_tick(self) -> list[Step]:
+        step = self.engine and self.engine.since_last_tick()
+        return [step] if step else []
+
     def unexplained_fill(self) -> IndexFill | None:
         """One that was announced after the last tick, and that the bars since then do not give."""
-        return self._not_among(self.engine.since_last_tick().changes if self.engine else [])
+        return self._not_among([change for step in self.after_last_tick for change in step.changes])
 
     def _not_among(self, changes: list[Change]) -> IndexFill | None:
         earlier = self.steps[-1].changes if self.steps else []
@@ -146,7 +166,7 @@ class _Replay:
         if not entry.decision.missed and not (entry.asked and entry.decision.arrived == entry.at):
             return f"the answer of {at} does not count from when it was written"
         if self.engine is None:
-            setup = setup_of(state.start, state.data())
+            setup = setup_of(state.start, state.data(), self._prompts)
             stored = self._stack.enter_context(StoredAsker(setup.config.llm, self._replies.path))
             self._decider = setup.decider(stored if setup.config.may_ask else None)
             self.engine = LiveEngine(setup, state, Book())
