@@ -58,7 +58,7 @@ class Engine:
         # Ask.
         summary, today = (None, ()) if morning else (book.morning_summary, book.today)
         before = tuple(desk.changes)
-        view = View(self.market, tick, desk.book.recalling(summary, today), before)
+        view = View(self.market, tick, desk.book(summary, today), before)
         decision = self._ask(view, price)
         if isinstance(decision.summary, SummaryMorning):
             summary = decision.summary
@@ -73,7 +73,7 @@ class Engine:
             after = tuple(desk.changes[len(before) :])
             holding = desk.position.side if desk.position else None
             turn = Turn(tick.time, tick.phase, tick.since, before, decision.plan, after, holding)
-            book = desk.book.recalling(summary, (*today, turn))
+            book = desk.book(summary, (*today, turn))
         changes, events = desk.changes, tuple(desk.events)
         return Step(tick.time, tick.phase, price, decision, effective_at, changes, book, events)
 

@@ -11,7 +11,7 @@ from app.desks.orders import Trader
 from app.market import Market
 from app.market.chain import Bar
 from app.market.clock import Tick, stamp
-from app.models import BasketPlan, Book, Declined, Fill, Pending, Rules
+from app.models import BasketPlan, Book, Declined, Fill, Pending, Rules, SummaryMorning, Turn
 from app.models.instruments import Contract
 from app.models.orders import MAX_WAIT, MINUTE
 from app.simulator import leg_after, leg_exit
@@ -25,11 +25,12 @@ class BasketDesk(Desk):
         self._bars: dict[Contract, dict[datetime, Bar]] = {}  # of the stretch being played
         self._span = datetime.min, datetime.min
 
-    @property
-    def book(self) -> Book:
+    def book(self, summary: SummaryMorning | None = None, today: tuple[Turn, ...] = ()) -> Book:
         news = (event for event in self.events[self._seen :] if isinstance(event, Fill | Declined))
         return Book(
+            morning_summary=summary,
             pending=tuple(self._pending),
+            today=today,
             basket=self._trader.basket,
             tally=self._trader.tally,
             unseen=(*self._unseen, *news),
@@ -93,7 +94,7 @@ class BasketDesk(Desk):
         if not isinstance(plan, BasketPlan) or plan.legs is None:
             return
         try:
-            checks.require_allowed(answer, plan, self.book, self._market, self._rules, time)
+            checks.require_allowed(answer, plan, self.book(), self._market, self._rules, time)
         except CannotTrade as why:
             self.events.append(Declined(time, str(why)))
             return

@@ -7,7 +7,7 @@ from typing import Literal
 
 from app.market import Market
 from app.market.clock import Tick
-from app.models import Book, Change, Event, Pending, Position, Rules
+from app.models import Book, Change, Event, Pending, Position, Rules, SummaryMorning, Turn
 
 Forced = Literal["square_off", "day_end"]
 
@@ -42,9 +42,9 @@ class Desk(ABC):
         if answer.closing and self._rules.independent_days:
             self._close(tick.time, price, "day_end")
 
-    @property
     @abstractmethod
-    def book(self) -> Book: ...
+    def book(self, summary: SummaryMorning | None = None, today: tuple[Turn, ...] = ()) -> Book:
+        """Where things stand, with what the decider is to recall of the day."""
 
     @abstractmethod
     def play(self, since: datetime, until: datetime) -> None:

@@ -6,7 +6,19 @@ from app.desks.desk import Desk, Forced
 from app.market import Market
 from app.market.bars import Bars
 from app.market.clock import Tick
-from app.models import Book, Change, ExitReason, Pending, Position, Rules, State, Trade, TradePlan
+from app.models import (
+    Book,
+    Change,
+    ExitReason,
+    Pending,
+    Position,
+    Rules,
+    State,
+    SummaryMorning,
+    Trade,
+    TradePlan,
+    Turn,
+)
 from app.simulator import exit_at_open, simulate_trade_from_signal, slice_intraday
 
 
@@ -16,15 +28,9 @@ class PlanDesk(Desk):
         self.position, self._last_trade = book.position, book.last_trade
         self._plan, self._plan_price = book.plan, book.plan_price
 
-    @property
-    def book(self) -> Book:
-        return Book(
-            self.position,
-            self._plan,
-            last_trade=self._last_trade,
-            pending=tuple(self._pending),
-            plan_price=self._plan_price,
-        )
+    def book(self, summary: SummaryMorning | None = None, today: tuple[Turn, ...] = ()) -> Book:
+        pending, price = tuple(self._pending), self._plan_price
+        return Book(self.position, self._plan, summary, self._last_trade, pending, today, price)
 
     def play(self, since: datetime, until: datetime) -> None:
         if not (self.position or self._plan or self._pending):

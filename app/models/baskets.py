@@ -1,7 +1,10 @@
 """A basket plan: the futures and options that a decider wants to hold."""
 
+from collections.abc import Sequence
 from datetime import date, time
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from app.models.instruments import Contract
 from app.models.replies import Reply
@@ -100,7 +103,7 @@ class BasketPlan(Reply):
         reason: shown in the logs and the report.
     """
 
-    legs: tuple[Leg, ...] | None  # None changes nothing
+    legs: Annotated[Sequence[Leg], AfterValidator(tuple)] | None  # None changes nothing
     max_loss: float | None = None
     take_profit: float | None = None
     exit_at: time | None = None

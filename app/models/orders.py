@@ -143,3 +143,6 @@ class Tally:
 
     def plus(self, day: date, pnl: float) -> "Tally":
         return Tally(self.total + pnl, day, self.on(day) + pnl)
+
+
+NOTHING_CLOSED = Tally()

@@ -1,11 +1,11 @@
 """The state of trading, as frozen values."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from app.models.baskets import BasketPlan
-from app.models.orders import Basket, Declined, Event, Fill, Tally
+from app.models.orders import NOTHING_CLOSED, Basket, Declined, Event, Fill, Tally
 from app.models.replies import MarketPlan, Side, SummaryBankNifty, SummaryMorning, TradePlan
 
 Phase = Literal["morning", "intrahour", "closing"]
@@ -119,11 +119,8 @@ class Book:
     today: tuple[Turn, ...] = ()
     plan_price: float | None = None  # the last price when `plan` was made
     basket: Basket | None = None
-    tally: Tally = field(default_factory=Tally)
+    tally: Tally = NOTHING_CLOSED
     unseen: tuple[Fill | Declined, ...] = ()  # since the decider was last asked
-
-    def recalling(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> "Book":
-        return replace(self, morning_summary=summary, today=today)
 
 
 class Step(NamedTuple):

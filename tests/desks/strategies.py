@@ -1,0 +1,30 @@
+"""Baskets for tests that run the command."""
+
+from datetime import time
+
+from app.models import BasketPlan, Leg
+
+
+class Condor:
+    def decide(self, view):
+        if view.time.time() != time(9, 20):
+            return BasketPlan.keep()
+        legs = [
+            Leg(side=side, type=kind, offset=offset)
+            for side, offset in (("sell", 2), ("buy", 5))
+            for kind in ("CE", "PE")
+        ]
+        return BasketPlan(legs=legs, max_loss=1000, exit_at=time(15, 15))
+
+
+class Overnight:
+    """Sells a strangle at each day's fourth tick, and holds it until the next day's second."""
+
+    def decide(self, view):
+        if len(view.today) == 1:
+            return BasketPlan.close()
+        if len(view.today) != 3:
+            return BasketPlan.keep()
+        offset = max(view.chain(1), key=lambda quote: quote.volume).offset
+        legs = [Leg(side="sell", type=kind, offset=offset, trail=80) for kind in ("CE", "PE")]
+        return BasketPlan(legs=legs)
