@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from app.desks import BasketDesk, PlanDesk
-from app.desks import Desk as AnyDesk
+from app.desks import BasketDesk, Desk, PlanDesk
 from app.errors import InputError
 from app.market import Market, View
 from app.market.clock import Tick, stamp
@@ -58,7 +57,7 @@ class Engine:
         # Ask.
         summary, today = (None, ()) if morning else (book.morning_summary, book.today)
         before = tuple(desk.changes)
-        view = View(self.market, tick, desk.book(summary, today), before)
+        view = View(self.market, tick, desk.book_with(summary, today), before)
         decision = self._ask(view, price)
         if isinstance(decision.summary, SummaryMorning):
             summary = decision.summary
@@ -73,17 +72,17 @@ class Engine:
             after = tuple(desk.changes[len(before) :])
             holding = desk.position.side if desk.position else None
             turn = Turn(tick.time, tick.phase, tick.since, before, decision.plan, after, holding)
-            book = desk.book(summary, (*today, turn))
+            book = desk.book_with(summary, (*today, turn))
         changes, events = desk.changes, tuple(desk.events)
         return Step(tick.time, tick.phase, price, decision, effective_at, changes, book, events)
 
-    def played(self, book: Book, since: datetime, until: datetime) -> AnyDesk:
+    def played(self, book: Book, since: datetime, until: datetime) -> Desk:
         """What the bars that start in [since, until) do to `book`, with nobody asked."""
         desk = self._desk(book)
         desk.play(since, until)
         return desk
 
-    def _desk(self, book: Book) -> AnyDesk:
+    def _desk(self, book: Book) -> Desk:
         return (BasketDesk if self.market.chain else PlanDesk)(self.market, self.rules, book)
 
     def _ask(self, view: View, price: float) -> Decision:
@@ -108,13 +107,3 @@ class Engine:
         if decision.arrived:
             return decision.arrived.replace(second=0, microsecond=0) + timedelta(minutes=1)
         return tick.time + timedelta(minutes=self.rules.delay)
-
-
-class Desk(PlanDesk):
-    """For `paper`, until it calls `Engine.played`."""
-
-    def __init__(self, book: Book) -> None:
-        super().__init__(None, Rules(), book)  # type: ignore[arg-type]
-
-    def play(self, bars) -> None:  # type: ignore
-        self._play_plans(bars)

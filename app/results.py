@@ -53,6 +53,7 @@ class RunInfo:
     inputs_digest: str = ""
     fill_gaps: bool = False
     square_off: str | None = None  # as in "15:15"
+    rules_version: int = 2  # as in the records that lack it
     baskets: bool = False  # its plans were baskets
     expiries: tuple[str, ...] = ()  # from the user's list, as ISO dates
     model_prices: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of other models

@@ -28,10 +28,10 @@ class Breakout:
             gain = 100 * held.leg.sign * (view.last_price / held.entry_price - 1)
             if held.leg.lots == 2 and gain >= self.gain_pct:
                 return self._hold(held.leg.side == "buy", 1, f"Up {gain:.2f}%: take half off.")
-        elif self.day == view.time.date() and view.time.time() <= LAST_ENTRY:
-            if not self.low <= view.last_price <= self.high:
-                self.day = None
-                return self._hold(view.last_price > self.high, 2, "It left the opening range.")
+        may_enter = self.day == view.time.date() and view.time.time() <= LAST_ENTRY
+        if may_enter and not self.low <= view.last_price <= self.high:
+            self.day = None
+            return self._hold(view.last_price > self.high, 2, "It left the opening range.")
         return BasketPlan.keep()
 
     def _hold(self, long: bool, lots: int, reason: str) -> BasketPlan:

@@ -28,7 +28,7 @@ SCHEMA = pa.schema(
         "lots": pa.int64(),
         "units": pa.int64(),
         "price": _NUMBER,  # of a fill; otherwise the last traded
-        "reason": _TEXT,  # why the order went out
+        "reason": _TEXT,  # why the order went out, or the kind of cause for declining
         "stop": _NUMBER,
         "target": _NUMBER,
         "worst_price": _NUMBER,  # of a stop's bar
@@ -65,7 +65,7 @@ def mark_rows(time: datetime, basket: Basket | None) -> list[dict[str, Any]]:
 def _event_row(event: Event) -> dict[str, Any]:
     match event:
         case Declined():
-            row: dict[str, Any] = {"event": "declined", "note": event.why}
+            row: dict[str, Any] = {"event": "declined", "reason": event.cause, "note": event.why}
         case Order():
             row = {"event": "order", **_order_columns(event)}
         case Cancelled():

@@ -25,7 +25,7 @@ class BasketDesk(Desk):
         self._bars: dict[Contract, dict[datetime, Bar]] = {}  # of the stretch being played
         self._span = datetime.min, datetime.min
 
-    def book(self, summary: SummaryMorning | None = None, today: tuple[Turn, ...] = ()) -> Book:
+    def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         news = (event for event in self.events[self._seen :] if isinstance(event, Fill | Declined))
         return Book(
             morning_summary=summary,
@@ -42,7 +42,7 @@ class BasketDesk(Desk):
         try:
             plan = checks.with_contracts(plan, self._market, tick, price)
         except CannotTrade as why:
-            self.events.append(Declined(tick.time, str(why)))
+            self.events.append(Declined(tick.time, str(why), why.cause))
             plan = BasketPlan.keep()
         super().take(replace(answer, plan=plan), tick, price)
 
@@ -66,7 +66,7 @@ class BasketDesk(Desk):
         for order in trader.open.orders:
             if order.opens and minute >= order.time + MAX_WAIT:
                 why = f"{order.contract.name} did not trade in 5 minutes from {stamp(order.time)}"
-                self.events.append(Declined(minute, f"{why}, so the basket is closed."))
+                self.events.append(Declined(minute, f"{why}, so the basket is closed.", "no price"))
                 trader.close_all(minute, "unfilled")
                 break
         for order in trader.open.orders:
@@ -94,9 +94,9 @@ class BasketDesk(Desk):
         if not isinstance(plan, BasketPlan) or plan.legs is None:
             return
         try:
-            checks.require_allowed(answer, plan, self.book(), self._market, self._rules, time)
+            checks.require_allowed(answer, plan, self.book, self._market, self._rules, time)
         except CannotTrade as why:
-            self.events.append(Declined(time, str(why)))
+            self.events.append(Declined(time, str(why), why.cause))
             return
         trader.adopt(plan, time, checks.exit_time(plan, self._market, time))
 

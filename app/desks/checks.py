@@ -9,12 +9,17 @@ from app.market import Market
 from app.market.clock import Tick, stamp
 from app.models import BasketPlan, Book, Leg, OpenLeg, Pending, Rules
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, MINUTE
+from app.models.orders import MAX_WAIT, MINUTE, Cause
 from app.models.rules import Holding, Limits
+from app.reporting.numbers import inr
 
 
 class CannotTrade(Exception):
     """The plan is declined, and changes nothing. The decider is told why."""
+
+    def __init__(self, why: str, cause: Cause = "declined") -> None:
+        super().__init__(why)
+        self.cause = cause
 
 
 def with_contracts(plan: BasketPlan, market: Market, tick: Tick, price: float) -> BasketPlan:
@@ -58,8 +63,9 @@ def require_allowed(
     lost = -(book.tally.on(now.date()) + open_pnl)
     if opening and limits.daily_loss and lost >= limits.daily_loss:
         raise CannotTrade(
-            f"{opening[0].name} is not opened, as the day has lost ₹{lost:,.0f}, and "
-            f"--daily-loss is ₹{limits.daily_loss:,.0f}."
+            f"{opening[0].name} is not opened, as the day has lost {inr(lost)}, and "
+            f"--daily-loss is {inr(limits.daily_loss)}.",
+            "daily loss",
         )
     equity = limits.capital + book.tally.total + open_pnl
     _require_margin(wanted, held, equity, limits, market, now, answer.price or 0.0)
@@ -76,7 +82,9 @@ def _with_contract(leg: Leg, name: str, market: Market, tick: Tick, price: float
         )
     expiry = leg.expiry or market.nearest_expiry(instrument, tick)
     if expiry is None:
-        raise CannotTrade(f"{name} has no expiry: the files had shown none that is late enough.")
+        raise CannotTrade(
+            f"{name} has no expiry: the files had shown none that is late enough.", "no price"
+        )
     if expiry < today:
         raise CannotTrade(f"{name} has expired.")
     strike = leg.strike
@@ -92,12 +100,14 @@ def _require_trading(contract: Contract, number: int, market: Market, now: datet
         return
     if not (bars := market.bars_today(contract, now)):
         raise CannotTrade(
-            f"Leg {number}, {contract.name}, has no bar in the files today before {now:%H:%M}."
+            f"Leg {number}, {contract.name}, has no bar in the files today before {now:%H:%M}.",
+            "no price",
         )
     if now - bars[-1].time > MAX_WAIT:
         raise CannotTrade(
             f"Leg {number}, {contract.name}, has not traded in the last 5 minutes, but last at "
-            f"{bars[-1].time:%H:%M}."
+            f"{bars[-1].time:%H:%M}.",
+            "no price",
         )
 
 
@@ -116,8 +126,9 @@ def _require_margin(
     needed = limits.margin(after, index_price, now.date())
     if needed > equity and needed > limits.margin(before, index_price, now.date()):
         raise CannotTrade(
-            f"The basket needs about ₹{needed:,.0f} of margin, and equity is ₹{equity:,.0f}. "
-            "Trade fewer lots, or raise --capital."
+            f"The basket needs about {inr(needed)} of margin, and equity is {inr(equity)}. "
+            "Trade fewer lots, or raise --capital.",
+            "equity",
         )
 
 

@@ -42,8 +42,12 @@ class Desk(ABC):
         if answer.closing and self._rules.independent_days:
             self._close(tick.time, price, "day_end")
 
+    @property
+    def book(self) -> Book:
+        return self.book_with(None, ())
+
     @abstractmethod
-    def book(self, summary: SummaryMorning | None = None, today: tuple[Turn, ...] = ()) -> Book:
+    def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         """Where things stand, with what the decider is to recall of the day."""
 
     @abstractmethod

@@ -28,7 +28,7 @@ class PlanDesk(Desk):
         self.position, self._last_trade = book.position, book.last_trade
         self._plan, self._plan_price = book.plan, book.plan_price
 
-    def book(self, summary: SummaryMorning | None = None, today: tuple[Turn, ...] = ()) -> Book:
+    def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         pending, price = tuple(self._pending), self._plan_price
         return Book(self.position, self._plan, summary, self._last_trade, pending, today, price)
 

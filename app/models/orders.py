@@ -23,6 +23,7 @@ Reason = Literal[
     "square_off",
     "day_end",
 ]
+Cause = Literal["no price", "equity", "daily loss", "declined"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +107,7 @@ class Cancelled:
 class Declined:
     time: datetime
     why: str
+    cause: Cause
 
 
 Event = Order | Fill | Cancelled | Declined

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from app.accounting.baskets import chain_for, limits_for
 from app.accounting.costs import round_trip_points
 from app.checkpoint import CheckpointManager
 from app.checkpoint.document import read_settings
@@ -49,16 +50,21 @@ class RunSetup:
     shared: Shared = field(default_factory=Shared)
 
     @classmethod
-    def load(cls, config: AppConfig, shared: Shared | None = None) -> "RunSetup":
+    def load(
+        cls, config: AppConfig, shared: Shared | None = None, rules_version: int | None = None
+    ) -> "RunSetup":
+        """By default the rules are those of the run's checkpoint, or else the present ones."""
         period, shared = Period.parse(config.start, config.end), shared or Shared()
-        version = read_settings(config.paths.checkpoint).get("rules_version", RULES_VERSION)
+        stored = read_settings(config.paths.checkpoint)
+        version = rules_version or stored.get("rules_version", RULES_VERSION)
         reading = config.index, config.prompt_edition == 1, version
         data = shared.once(("data", reading), lambda: _read_data(config, version))
         market = shared.once(("market", reading), data.market)
         clock = reading, config.every, bool(config.delay)
         ticks = shared.once(("ticks", clock), lambda: ticks_for(config, data))
         if config.baskets:
-            market = replace(market, chain=_chain(config))
+            chain = chain_for(config.contracts, config.index, config.verdict, data.calendar)
+            market = replace(market, chain=replace(chain, days_kept=2 * config.workers + 2))
         setup = cls.of(config, data, period.select(ticks), market)
         return replace(setup, rules_version=version, shared=shared)
 
@@ -117,6 +123,7 @@ class RunSetup:
             params=dict(config.params),
             fill_gaps=config.fill_gaps,
             square_off=self._square_off,
+            rules_version=self.rules_version,
             baskets=config.baskets,
             model_prices=dict(config.llm.model_prices),
             expiries=tuple(map(str, self.data.listed_expiries)),
@@ -191,7 +198,7 @@ class RunSetup:
             config.fill_gaps,
             config.square_off,
             self.rules_version,
-            _limits(config) if config.baskets else None,
+            limits_for(config.index, config.verdict) if config.baskets else None,
         )
 
     @property
@@ -229,19 +236,6 @@ def _read_data(config: AppConfig, rules_version: int) -> Data:
         series=paths.series,
         rules_version=rules_version,
     )
-
-
-def _chain(config: AppConfig):
-    from app.accounting.baskets import chain_for
-
-    chain = chain_for(config.contracts, config.index, config.verdict)
-    return replace(chain, days_kept=2 * config.workers + 2)
-
-
-def _limits(config: AppConfig):
-    from app.accounting.baskets import limits_for
-
-    return limits_for(config.index, config.verdict)
 
 
 def _code_decider(config: AppConfig) -> RuleDecider | Strategy | None:

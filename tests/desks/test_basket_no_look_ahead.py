@@ -65,7 +65,7 @@ class RandomBaskets:
 
 def engine_of(seed, contracts):
     decider = RandomBaskets(seed)
-    rules = Rules(delay=seed % 3 * 2, limits=Limits(9000, 500, decider.margin))
+    rules = Rules(delay=seed % 3 * 2, limits=Limits(9000, 1500, decider.margin))
     return Engine(market_of(contracts), decider, rules)
 
 
@@ -77,7 +77,9 @@ def walk(engine, ticks=TICKS, book=None):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_no_fill_margin_or_row_of_the_chain_depends_on_a_later_bar(seed):
-    cut = random.Random(seed).choice([tick.time for tick in TICKS[20:] if tick.phase != "morning"])
+    cut = random.Random(seed).choice(
+        [tick.time for tick in TICKS[20:-2] if tick.phase != "morning"]
+    )
     real = {option: random_bars([seed, n]) for n, option in enumerate(OPTIONS)}
     other = {
         option: [bar for bar in bars if bar.time < cut]
@@ -92,7 +94,9 @@ def test_no_fill_margin_or_row_of_the_chain_depends_on_a_later_bar(seed):
     assert steps == other_steps
     assert engines[0].decider.seen == engines[1].decider.seen
     assert any(isinstance(event, Fill) for step in steps for event in step.events)
-    assert walk(engines[0]) != walk(engines[1])  # the change does show later
+    for engine, so_far in zip(engines, (steps, other_steps), strict=True):
+        walk(engine, TICKS[len(until_cut) :][:2], so_far[-1].book)
+    assert engines[0].decider.seen != engines[1].decider.seen  # the change does show later
 
 
 @pytest.mark.parametrize("seed", range(3))
