@@ -16,7 +16,7 @@ from app.market.session import CLOSE, Floats
 CARRY = 0.06  # a year, by which the future lies above the index
 VOLATILITY = 0.14  # a year, which is about that of the sample's random walk
 STRIKE_STEP = 100
-STRIKES_AROUND = 3  # beyond the range that the index has covered
+STRIKES_AROUND = 6  # beyond the range that the index has covered
 OPTION_LIFE = pd.Timedelta(days=10)
 FUTURE_LIFE = pd.Timedelta(days=70)
 
@@ -58,9 +58,12 @@ def option_bars(
         calls[name], puts[name] = _to_tick(call), _to_tick(call - spot + strike)
     puts["high"], puts["low"] = puts["low"], puts["high"]
     times = np.tile(index["datetime"].to_numpy(), len(strikes))
+    out_of_the_money = (strike - index["close"].to_numpy()).ravel()
     sides = (
-        _labelled(times, prices, expiry, kind, strikes.repeat(len(index)))
-        for kind, prices in (("CE", calls), ("PE", puts))
+        _labelled(times, prices, expiry, kind, strikes.repeat(len(index))).assign(
+            oi=_open_interest(sign * out_of_the_money)
+        )
+        for kind, prices, sign in (("CE", calls, 1), ("PE", puts, -1))
     )
     return pd.concat(sides, ignore_index=True)
 
@@ -77,6 +80,12 @@ def _alive(index: pd.DataFrame, expiry: pd.Timestamp, life: pd.Timedelta) -> pd.
 def _years_left(index: pd.DataFrame, expiry: pd.Timestamp) -> Floats:
     left = expiry + pd.Timedelta(minutes=CLOSE) - pd.DatetimeIndex(index["datetime"])
     return (left / pd.Timedelta(days=365)).to_numpy(float)
+
+
+def _open_interest(points_out_of_the_money: Floats) -> NDArray[np.int64]:
+    """It is highest a few strikes out of the money, and knows nothing of later prices."""
+    strikes_from_peak = np.abs(points_out_of_the_money // STRIKE_STEP - 3)
+    return (1_500_000 // (1 + strikes_from_peak)).astype(np.int64)
 
 
 def _to_tick(prices: Floats) -> Floats:

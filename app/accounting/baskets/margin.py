@@ -17,21 +17,22 @@ def limits_for(index: str, settings: VerdictSettings) -> Limits:
 
 def margin(rates: Rates, held: Sequence[Holding], index_price: float, day: date) -> float:
     """The worst loss in a large move, plus a share of each future's and sold option's exposure."""
-    move, exposure, expiry_day = (
-        index_price * float(rates.on(f"margin_{item}_pct", day)) / 100
-        for item in ("move", "exposure", "expiry_day")
+    exposure, expiry_day = (
+        index_price * float(rates.on(item, day)) / 100
+        for item in ("margin_exposure_pct", "margin_expiry_day_pct")
     )
-    total = worst_loss(held, index_price, move)
+    total = worst_loss(rates, held, index_price, day)
     for contract, units, _ in held:
         if not contract.strike:
             total += abs(units) * exposure
         elif units < 0:
-            total -= units * (exposure + expiry_day * (contract.expiry == day))
+            total -= units * (exposure + (expiry_day if contract.expiry == day else 0))
     return round(total, 2)
 
 
-def worst_loss(held: Sequence[Holding], index_price: float, move: float) -> float:
-    """Rupees lost at expiry, with the index anywhere within `move` points of its price."""
+def worst_loss(rates: Rates, held: Sequence[Holding], index_price: float, day: date) -> float:
+    """Rupees lost at expiry, with the index anywhere within the table's move of its price."""
+    move = index_price * float(rates.on("margin_move_pct", day)) / 100
 
     def profit(at: float) -> float:
         total = 0.0

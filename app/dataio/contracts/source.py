@@ -52,8 +52,7 @@ class ContractSource:
 
     def days(self, index: str, calendar: Calendar) -> AllDays:
         """Whatever futures and options there are, to be read a day at a time."""
-        listings = (self._listing(index, instrument) for instrument in INPUT_OF)
-        return AllDays([listing for listing in listings if listing], calendar)
+        return AllDays(self._listings(index), calendar)
 
     def require(
         self, index: str, instrument: str, first_day: date, last_day: date, bars: Bars | None = None
@@ -62,22 +61,19 @@ class ContractSource:
 
         Given the index's `bars`, also refuse prices that cannot be those of its contracts.
         """
+        if instrument == "basket":  # it needs no files if it trades only the index
+            for found in self._listings(index):
+                _check_first_bars(found, first_day, last_day, bars)
         if instrument not in INPUT_OF:
             return
         if (listing := self._listing(index, instrument)) is None:
             raise self.missing(instrument)
-        for contract, spans in listing.spans.items():
-            for span in (span for span in spans if span.overlaps(first_day, last_day)):
-                day = max(span.first.date(), first_day)
-                rows = read_days(listing, {(contract, day)}).rows  # shows a missing column
-                if bars is not None:
-                    require_near_index(listing.survey.path, rows, bars.time, bars.close)
-                return
-        raise InputError(
-            f"{listing.survey.path} has {index} {instrument}s from {listing.first_day} to "
-            f"{listing.last_day}, but the run is from {first_day} to {last_day}. "
-            "Add those days, or choose others with --start and --end."
-        )
+        if not _check_first_bars(listing, first_day, last_day, bars):
+            raise InputError(
+                f"{listing.survey.path} has {index} {instrument}s from {listing.first_day} to "
+                f"{listing.last_day}, but the run is from {first_day} to {last_day}. "
+                "Add those days, or choose others with --start and --end."
+            )
 
     def expiries(self, index: str) -> dict[date, datetime]:
         """Each expiry of the index's contracts, with the start of the first bar that showed it."""
@@ -116,12 +112,26 @@ class ContractSource:
         paths = dict.fromkeys(map(self._path, INPUT_OF.values()))
         return [survey(path, index, self.options) for path in paths if path]
 
+    def _listings(self, index: str) -> list[Listing]:
+        return [listing for each in INPUT_OF if (listing := self._listing(index, each))]
+
     def _listing(self, index: str, instrument: str) -> Listing | None:
         if path := self._path(INPUT_OF[instrument]):
             return list_contracts(survey(path, index, self.options), instrument).usable()
         # Vendors often put futures and options in the same files.
         listings = (list_contracts(found, instrument) for found in self._surveys(index))
         return next((listing.usable() for listing in listings if listing.spans), None)
+
+
+def _check_first_bars(listing: Listing, first: date, last: date, index: Bars | None) -> bool:
+    """Read one contract of these days, which shows a missing column. False if there is none."""
+    for contract, spans in listing.spans.items():
+        for span in (span for span in spans if span.overlaps(first, last)):
+            rows = read_days(listing, {(contract, max(span.first.date(), first))}).rows
+            if index is not None:
+                require_near_index(listing.survey.path, rows, index.time, index.close)
+            return True
+    return False
 
 
 def open_chain(
