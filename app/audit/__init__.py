@@ -1,5 +1,6 @@
 """Evidence, on the user's own files, that no decision sees the future."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from app.audit.columns import check_columns
@@ -7,6 +8,7 @@ from app.audit.daily import check_daily_rows
 from app.audit.finding import Finding
 from app.audit.replay import check_replays
 from app.audit.series import check_series
+from app.audit.walks import Walk, walks_of
 from app.results import RECORD_DIR
 from app.run.setup import RunSetup
 from app.storage import formats
@@ -15,10 +17,13 @@ from app.storage.files import write_json
 __all__ = ["Finding", "audit", "save_audit"]
 
 
-def audit(setup: RunSetup, samples: int) -> list[Finding]:
-    """Replay `samples` ticks with other futures, and test the files against each other."""
+def audit(setup: RunSetup, samples: int, more_walks: Mapping[str, Walk]) -> list[Finding]:
+    """Replay `samples` ticks with other futures, and test the files against each other.
+
+    `more_walks` are replayed beside those of a run, each under the words for what it writes down.
+    """
     return [
-        *check_replays(setup, samples),
+        *check_replays(setup, samples, {**walks_of(setup), **more_walks}),
         *check_columns(setup.data),
         *check_daily_rows(setup.data),
         *check_series(setup.market),

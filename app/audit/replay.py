@@ -1,5 +1,6 @@
 """Change or remove all that comes after a tick, walk up to it again, and compare."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from app.audit.finding import Finding
 from app.audit.future import with_another_future, with_no_future
-from app.audit.walks import Trace, Walk, data_on_offer, walks_of
+from app.audit.walks import Trace, Walk, data_on_offer
 from app.dataio import Data
 from app.errors import InputError
 from app.market.clock import Tick, stamp
@@ -16,8 +17,8 @@ from app.run.setup import RunSetup, ticks_for
 LEAD_IN = 16  # ticks walked before a sampled one, so that it has a position and a memory
 
 
-def check_replays(setup: RunSetup, samples: int) -> list[Finding]:
-    walks = {"ticks": _clock, **walks_of(setup)}
+def check_replays(setup: RunSetup, samples: int, walks: Mapping[str, Walk]) -> list[Finding]:
+    walks = {"ticks": _clock, **walks}
     dice = np.random.default_rng(0)
     chosen = _sample(setup.ticks, samples, dice)
     leaks: dict[str, str] = {}

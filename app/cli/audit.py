@@ -12,6 +12,7 @@ from app.results import read_record
 from app.run.edition import load_in_its_edition
 from app.run.setup import RunSetup
 from app.settings.llm import LLMConfig
+from app.skill.questions import prompt_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        setup = _scenario(args)
+        setup = _setup(args)
     except FileShowsFuture as leak:  # a run refuses such a file, and here it is the finding
         return _print_findings([Finding("FAIL", str(leak))])
     if setup.data.synthetic:
         print("Synthetic data: not a real market.")
     print(*setup.data.warnings, *setup.data.notes, "", sep="\n")
-    findings = audit(setup, args.samples)
+    findings = audit(setup, args.samples, {"questions of `banknifty skill`": prompt_lines})
     exit_code = _print_findings(findings)
     if "out_dir" in args:
         save_audit(args.out_dir, setup, args.samples, findings)
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     return exit_code
 
 
-def _scenario(args: argparse.Namespace) -> RunSetup:
+def _setup(args: argparse.Namespace) -> RunSetup:
     record = read_record(args.out_dir) if "out_dir" in args else None
     by_a_model = args.blind or args.prompts or (record and record.info.decider == "model")
     decider = args.decider or ("model" if by_a_model else "rules")

@@ -47,7 +47,13 @@ class Score:
         return self.interval[0] > self.break_even_pct
 
 
-def score(said_up: Bools, moves: Floats, round_trips: Floats, tries: int = 1) -> Score | None:
+def score(
+    said_up: Bools,
+    moves: Floats,
+    round_trips: Floats,
+    tries: int = 1,
+    mean_move: float | None = None,
+) -> Score | None:
     """None if no call was followed by a move. A move of zero is neither right nor wrong.
 
     Args:
@@ -55,12 +61,13 @@ def score(said_up: Bools, moves: Floats, round_trips: Floats, tries: int = 1) ->
         moves: the points by which the price then changed.
         round_trips: what trading each call would have cost, in points.
         tries: multiplies the p-value, where this is not the only test that was made.
+        mean_move: of the whole period, where the calls are a sample of it. By default, their own.
     """
     moved = moves != 0
     if not moved.any():
         return None
     said_up, moves, cost = said_up[moved], moves[moved], float(round_trips[moved].mean())
-    went_up, mean_move = moves > 0, float(np.abs(moves).mean())
+    went_up, mean_move = moves > 0, mean_move or float(np.abs(moves).mean())
     hits = int((said_up == went_up).sum())
     interval = hit_rate_interval(hits, len(moves))
     p = min(1.0, tries * _fisher(said_up, went_up))

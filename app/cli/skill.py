@@ -1,0 +1,102 @@
+"""`banknifty skill`"""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from app.checkpoint import REPLIES_FILE
+from app.cli.flags import add_flags, given
+from app.cli.model_flags import add_model_flags, llm_config
+from app.cli.progress import Terminal
+from app.cli.run_flags import add_data_flags, app_config
+from app.cli.verdict_flags import verdict_settings
+from app.config import DECISIONS, AppConfig
+from app.llm.budget import cost_at
+from app.reporting.numbers import money
+from app.reporting.words import count
+from app.run.setup import RunSetup
+from app.settings.checks import Settings
+from app.settings.flags import Group
+from app.settings.verdict import COSTS, VERDICT, VerdictSettings
+from app.skill.asking import estimate, stored_answers
+from app.skill.measuring import checked_looks, measure_skill, notes_before
+from app.skill.page import PAGE_FILE
+from app.skill.questions import Questionnaire
+from app.skill.settings import QUESTIONS, SkillSettings
+
+_INTRODUCTION = """\
+Ask a model three questions: can it call the direction, what drives its answers, and does it
+remember these days? The same command goes on from where it stopped.
+
+example:
+  banknifty skill --data-dir market --out-dir result/skill \\
+    --model qwen3:8b --base-url http://localhost:11434/v1"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--data-dir DIR] [--out-dir DIR] --model NAME [more flags]"
+    parser.description = _INTRODUCTION
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    add = parser.add_argument
+    add(
+        "--out-dir",
+        type=Path,
+        default=Path("result/skill"),
+        metavar="DIR",
+        help="default: %(default)s",
+    )
+    add("--dry-run", action="store_true", help="count calls, tokens and money, and ask nothing")
+    add("--workers", type=int, default=1, metavar="N", help="days to ask about at once")
+    add_flags(parser, SkillSettings, QUESTIONS)
+    add_data_flags(parser)
+    add_model_flags(parser)
+    _add_only(parser, AppConfig, DECISIONS, "prompts", "text_budget", "blind")
+    _add_only(parser, VerdictSettings, COSTS, "slippage", "rates")
+    _add_only(parser, VerdictSettings, VERDICT, "model_cutoff")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = SkillSettings(**given(args, SkillSettings))
+    config = app_config(
+        args,
+        llm=llm_config(args),
+        verdict=verdict_settings(args),
+        decider="model",
+        independent_days=True,
+    )
+    asked = Questionnaire.of(RunSetup.load(config), settings)
+    if args.dry_run:
+        return _dry_run(asked)
+    with Terminal("question") as terminal:
+        result = measure_skill(asked, terminal)
+    print(f"\nOpen {args.out_dir / PAGE_FILE} for the pictures.")
+    print(*result.lines, sep="\n")
+    return 0
+
+
+def _add_only(
+    parser: argparse.ArgumentParser, kind: type[Settings], group: Group, *names: str
+) -> None:
+    others = {field.name for field in fields(kind)} - set(names)
+    add_flags(parser, kind, group, leave_out=others, defaults=False)
+
+
+def _dry_run(asked: Questionnaire) -> int:
+    checked_looks(asked)
+    config, wanted = asked.setup.config, asked.wanted
+    llm = config.llm
+    stored = stored_answers(wanted, llm, config.paths.out_dir / REPLIES_FILE, llm.cache)
+    left = [question for question in wanted if question not in stored]
+    print(*notes_before(asked), sep="\n")
+    print(f"\nDry run: {count(len(left), 'model call')}.")
+    if left:
+        usage = estimate(left, llm)
+        cost = "give --price-in and --price-out"
+        if llm.price_in is not None:
+            cost = f"about {money(cost_at(llm, usage))}"
+        print(f"Tokens: about {usage.prompt_tokens:,} in and {usage.completion_tokens:,} out.")
+        print(f"Cost: {cost}.")
+        print(f"Thinking adds tokens, and each unusable reply up to {count(llm.reasks, 'call')}.")
+    if stored:
+        print(f"Left out, as their replies are stored: {count(len(stored), 'question')}.")
+    return 0

@@ -1,0 +1,100 @@
+"""The third question: does the model remember these days?"""
+
+import calendar
+import math
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from statistics import median
+
+from app.reporting.words import count
+from app.skill.asking import Answers, mostly_unusable
+from app.skill.prompts import Recall
+from app.skill.questions import Questionnaire
+from app.skill.sampling import Day
+from app.verdict.luck import SIGNIFICANT
+
+CAVEAT = "Failing to recall a day does not prove that the model has never seen it."
+
+_TICK = 0.05  # points. No guess counts as closer than this.
+
+
+@dataclass(frozen=True)
+class Month:
+    month: str  # as 2024-01
+    days: int
+    remembered: bool
+    p_value: float  # of coming this close from earlier levels alone
+    miss_pct: float  # the median distance of its closes from the true ones
+    miss_of_the_month_before_pct: float  # the same for repeating the last close before the month
+    directions_right: int
+
+
+@dataclass(frozen=True)
+class Memory:
+    sentence: str
+    remembers_until: date | None  # the end of the last month remembered: the --model-cutoff to use
+    months: list[Month]  # empty where there is no finding
+
+
+def judge_memory(asked: Questionnaire, answers: Answers) -> Memory:
+    given = [answers[question] for question in asked.of_section("memory")]
+    if not given:
+        return Memory("No finding: too little data, with no whole day to ask about.", None, [])
+    if reason := mostly_unusable(given):
+        return Memory(reason, None, [])
+    recalled = recalled_days(asked, answers)
+    by_month = [list(days) for _, days in groupby(recalled, lambda one: f"{one[0].date:%Y-%m}")]
+    months = [_month(days, SIGNIFICANT / len(by_month)) for days in by_month]
+
+    tested = count(len(months), "month")
+    remembered = [
+        days[0][0].date for days, month in zip(by_month, months, strict=True) if month.remembered
+    ]
+    if not remembered:
+        return Memory(f"It recalled the closes of none of the {tested} asked about.", None, months)
+    last = remembered[-1]
+    until = last.replace(day=calendar.monthrange(last.year, last.month)[1])
+    sentence = (
+        f"It remembers the market until {until:%B %Y} ({len(remembered)} of {tested} asked about), "
+        f"so give your runs --model-cutoff {until}"
+    )
+    if months[-1].remembered:
+        sentence += " or later: the data ends before its memory does"
+    return Memory(f"{sentence}.", until, months)
+
+
+def recalled_days(asked: Questionnaire, answers: Answers) -> list[tuple[Day, Recall]]:
+    """Each day that has a usable answer."""
+    given = zip(asked.days, map(answers.get, asked.of_section("memory")), strict=True)
+    return [(day, answer) for day, answer in given if isinstance(answer, Recall)]
+
+
+def _month(recalled: list[tuple[Day, Recall]], level: float) -> Month:
+    days = [day for day, _ in recalled]
+    misses = [max(abs(answer.close - day.close), _TICK) / day.close for day, answer in recalled]
+    p = _p_of_closest([_chance(miss, day) for miss, day in zip(misses, days, strict=True)])
+    return Month(
+        month=f"{days[0].date:%Y-%m}",
+        days=len(days),
+        remembered=p < level,
+        p_value=p,
+        miss_pct=100 * min(median(misses), 1.0),  # a wild guess must not overflow
+        miss_of_the_month_before_pct=100 * median(abs(d.month_before / d.close - 1) for d in days),
+        directions_right=sum((one.direction == "up") == (day.move > 0) for day, one in recalled),
+    )
+
+
+def _chance(miss: float, day: Day) -> float:
+    """Of coming this close, for one who knew even the close of the day asked before."""
+    return math.erf(miss / day.usual_miss / math.sqrt(2)) if day.usual_miss else 1.0
+
+
+def _p_of_closest(chances: list[float]) -> float:
+    """Tests the closest guess, the two closest and so on, as memory may end within the month."""
+    days = len(chances)
+    each = (
+        sum(math.comb(days, n) * luck**n * (1 - luck) ** (days - n) for n in range(rank, days + 1))
+        for rank, luck in enumerate(sorted(chances), start=1)
+    )
+    return min(1.0, days * min(each))
