@@ -25,22 +25,36 @@ INTERRUPTED = 130
 _ADDRESS = r"\w+://\S*"
 _PLAIN_SERVER = r"--(base-url|scheduler)[ =]\w+://[\w.:/-]+(?= |$)"
 
-COMMANDS = {
-    "demo": "replay a real model's recorded run on the synthetic sample",
-    "sample": "write a synthetic data directory to try things on",
-    "fetch": "download market data into a data directory",
-    "check": "show how a data directory is read, and run nothing",
-    "run": "run or resume a backtest",
-    "export": "write a run's workbooks and results from its checkpoint",
-    "report": "judge a run again, with other costs if asked",
-    "compare": "put runs side by side",
-    "audit": "prove on your own files that no decision sees the future",
-    "prompts": "write the prompt templates, to start your own from",
-    "paper": "trade forward on live bars, with a record that anyone can replay",
-    "sweep": "run a grid of backtests on Dask",
-    "pairs": "run or grade the NIFTY/BANKNIFTY pairs backtest",
-    "env": "serve IndicatorsEnv, or score a model on it",
+TASKS = {
+    "try it": {
+        "demo": "replay a real model's recorded answers on the synthetic sample",
+        "sample": "write a synthetic data directory to try things on",
+    },
+    "get your data ready": {
+        "fetch": "download market data into a data directory",
+        "check": "show how a data directory is read, and run nothing",
+        "audit": "test on your own files that no decision sees the future",
+    },
+    "test a model or a strategy": {
+        "skill": "find out in an afternoon whether a model can call the market",
+        "run": "run or resume a backtest",
+        "report": "judge a run again, with other costs if asked",
+        "export": "write a run's workbooks and results from its checkpoint",
+    },
+    "improve it": {
+        "prompts": "write the prompt templates, to start your own from",
+        "compare": "put runs side by side",
+        "sweep": "run a grid of variants, and test the best on days that it has not seen",
+    },
+    "run it forward": {
+        "paper": "trade on live bars, with a record that anyone can replay",
+    },
+    "other tools": {
+        "pairs": "run or grade the NIFTY/BANKNIFTY pairs backtest",
+        "env": "serve IndicatorsEnv, or score a model on it",
+    },
 }
+COMMANDS = {name: summary for commands in TASKS.values() for name, summary in commands.items()}
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,11 +91,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(chosen: str) -> Parser:
-    parser = Parser(prog="banknifty", description="Backtest a language model on BANKNIFTY.")
+    groups = (
+        "\n".join([f"{task}:", *(f"  {name:9}{summary}" for name, summary in commands.items())])
+        for task, commands in TASKS.items()
+    )
+    parser = Parser(
+        prog="banknifty",
+        usage="%(prog)s COMMAND [--help] [flags]",
+        description="\n\n".join(["Would this model have made money trading BANKNIFTY?", *groups]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        prog="banknifty", required=True, metavar="COMMAND", help=argparse.SUPPRESS
+    )
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(name, description=summary)
         if name == chosen:
             module = importlib.import_module(f"app.cli.{name}")
             module.add_arguments(command)
