@@ -7,7 +7,7 @@ from app.llm.tokens import cost_of
 from app.market.session import Floats, Times
 from app.results import Run
 from app.settings.verdict import VerdictSettings
-from app.verdict.evidence import Figures
+from app.verdict.track_record import Figures
 
 
 def bill_figures(run: Run, settings: VerdictSettings) -> Figures | None:

@@ -13,10 +13,10 @@ from app.results import Run, RunInfo
 from app.settings.verdict import VerdictSettings
 from app.verdict import luck
 from app.verdict.compare_text import comparison_lines
-from app.verdict.evidence import Evidence, Figures
 from app.verdict.headline import headline
 from app.verdict.metrics import measure, results, ruin
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
+from app.verdict.track_record import Figures, TrackRecord
 
 _FIGURES = ["net_inr", "return_pct", "sharpe", "max_drawdown_inr", "win_rate_pct", "invalid_pct"]
 COLUMNS = ["run", "group", "first_day", "last_day", "days", "days_left_out", "trades", *_FIGURES]
@@ -38,7 +38,7 @@ class _Entry:
 
     name: str
     info: RunInfo
-    evidence: Evidence
+    record: TrackRecord
     metrics: Figures  # of the whole run
 
 
@@ -75,12 +75,12 @@ def compare_runs(
 def _entry(
     name: str, run: Run, settings: VerdictSettings, contracts: ContractSource | None
 ) -> _Entry:
-    study = study_run(run, replace(settings, tried=1), contracts)
-    return _Entry(name, run.info, study.evidence, measure(study, intervals=False))
+    priced = price_run(run, replace(settings, tried=1), contracts)
+    return _Entry(name, run.info, priced.record, measure(priced, intervals=False))
 
 
 def _shared_days(period: list[_Entry]) -> Times:
-    return reduce(np.intersect1d, (entry.evidence.days for entry in period))
+    return reduce(np.intersect1d, (entry.record.days for entry in period))
 
 
 def _periods(entries: list[_Entry]) -> list[list[_Entry]]:
@@ -100,21 +100,21 @@ def _periods(entries: list[_Entry]) -> list[list[_Entry]]:
 def _rows(period: list[_Entry], capital: float) -> list[Figures]:
     """Each run's metrics, with those of the shared days in place of its own."""
     days = _shared_days(period)
-    shared = [entry.evidence.on(days) for entry in period]
+    shared = [entry.record.on(days) for entry in period]
     daily = np.column_stack([part.daily_pnl - part.daily_bill for part in shared])
     order = np.argsort(-daily.sum(axis=0), kind="stable")
     p_vs_best = luck.paired_p_values(daily)[order[0]]
     rows = []
     for index in order:
-        entry, evidence, metrics = period[index], shared[index], period[index].metrics
+        entry, record, metrics = period[index], shared[index], period[index].metrics
         asked, bill = metrics["asked_ticks"], metrics["model_bill"]
         if bill and bill["cost_inr"] is not None:
-            bill = {**bill, "cost_inr": evidence.daily_bill.sum()}
+            bill = {**bill, "cost_inr": record.daily_bill.sum()}
         rows.append(
             {
                 **metrics,
-                **results(evidence, capital, tried=1),
-                "ruin": ruin(evidence, capital),
+                **results(record, capital, tried=1),
+                "ruin": ruin(record, capital),
                 "model_bill": bill,
                 "run": entry.name,
                 "days_left_out": metrics["days"] - len(days),

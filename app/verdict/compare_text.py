@@ -9,8 +9,8 @@ from app.reporting.numbers import UNDEFINED, inr, number, p_value, percent, poin
 from app.reporting.terminal import table_lines
 from app.reporting.words import count
 from app.verdict import summary
-from app.verdict.evidence import MIN_TRADES, Figures
 from app.verdict.luck import SIGNIFICANT
+from app.verdict.track_record import MIN_TRADES, Figures
 
 _SENTENCES = 5  # for the top rows of a table; every run's is in its `sentence` column
 

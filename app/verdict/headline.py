@@ -5,8 +5,8 @@ from typing import Literal
 
 from app.reporting.numbers import inr, money, p_value
 from app.reporting.words import count
-from app.verdict.evidence import MIN_DAYS, MIN_TRADES, Figures
 from app.verdict.luck import SIGNIFICANT, bonferroni
+from app.verdict.track_record import MIN_DAYS, MIN_TRADES, Figures
 
 MANY_MISSING_PRICES = 0.05  # of the signals
 

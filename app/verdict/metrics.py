@@ -15,26 +15,26 @@ from app.settings.verdict import Instrument
 from app.storage import formats
 from app.verdict import luck, summary
 from app.verdict.bill import bill_figures
-from app.verdict.evidence import Evidence, Figures
 from app.verdict.headline import headline
-from app.verdict.reliance import rests_on
+from app.verdict.priced_run import PricedRun
+from app.verdict.rests_on import rests_on
 from app.verdict.rows import bar_rows
-from app.verdict.study import Study
+from app.verdict.track_record import Figures, TrackRecord
 
 
-def measure(study: Study, *, intervals: bool, others: Iterable[Study] = ()) -> Figures:
+def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] = ()) -> Figures:
     """Every key of metrics.json.
 
     Args:
-        study: the run, priced in the instrument that it is judged in.
+        priced: the run, priced in the instrument that it is judged in.
         intervals: whether to work out the bootstrap intervals, which are slow.
         others: the same run priced in other instruments, to show beside it.
     """
-    run, info, account = study.run, study.run.info, study.account
+    run, info, account = priced.run, priced.run.info, priced.account
     labels = list(info.labels)
     if account.synthetic:
         labels.append("Synthetic contracts: not real prices.")
-    priced = {one.settings.trade: one for one in (study, *others)}
+    ways = {one.settings.trade: one for one in (priced, *others)}
     metrics = {
         "format_version": formats.METRICS.version,
         "decider": info.decider,
@@ -44,76 +44,74 @@ def measure(study: Study, *, intervals: bool, others: Iterable[Study] = ()) -> F
         "blind": info.blind,
         "mode": info.mode,
         "index": info.index,
-        "instrument": study.settings.trade,
+        "instrument": priced.settings.trade,
         "priced_in": account.name,
         "slippage_assumed": account.slippage,
         "complete": len(run.trade_log) >= info.planned_ticks,
         "planned_ticks": info.planned_ticks,
         **_ticks(run.trade_log),
-        "signals": _signals(study),
-        "open_position": _open_position(study),
-        **_figures(study, intervals),
-        "ruin": ruin(study.evidence, study.settings.capital),
-        "rests_on": rests_on(study),
-        "held_across_missing_days": _held_across(study.ledger, info.missing_days),
-        "pricings": {
-            kind: _pricing(priced[kind]) for kind in get_args(Instrument) if kind in priced
-        },
-        "cutoff": _cutoff(study, intervals),
-        "model_bill": bill_figures(run, study.settings),
-        "settings": study.settings.as_json(),
+        "signals": _signals(priced),
+        "open_position": _open_position(priced),
+        **_figures(priced, intervals),
+        "ruin": ruin(priced.record, priced.settings.capital),
+        "rests_on": rests_on(priced),
+        "held_across_missing_days": _held_across(priced.ledger, info.missing_days),
+        "pricings": {kind: _pricing(ways[kind]) for kind in get_args(Instrument) if kind in ways},
+        "cutoff": _cutoff(priced, intervals),
+        "model_bill": bill_figures(run, priced.settings),
+        "settings": priced.settings.as_json(),
     }
     top = asdict(headline(metrics))
     sentence = top.pop("sentence")
     return {**metrics, "warnings": summary.warnings(metrics), "headline": top, "sentence": sentence}
 
 
-def results(evidence: Evidence, capital: float, tried: int) -> Figures:
+def results(record: TrackRecord, capital: float, tried: int) -> Figures:
     """The figures that need only the trades and the days."""
-    days, net = evidence.days, closed(evidence.ledger)["net_inr"]
+    days, net = record.days, closed(record.ledger)["net_inr"]
     return {
         "first_day": str(days[0]) if len(days) else None,
         "last_day": str(days[-1]) if len(days) else None,
         "days": len(days),
         "trades": len(net),
-        **_returns(evidence.daily_pnl, capital),
-        "net_after_bill_inr": rupees(evidence.daily_pnl.sum() - evidence.daily_bill.sum()),
-        "drawdown": _deepest_drawdown(evidence.daily_pnl, days),
+        **_returns(record.daily_pnl, capital),
+        "net_after_bill_inr": rupees(record.daily_pnl.sum() - record.daily_bill.sum()),
+        "drawdown": _deepest_drawdown(record.daily_pnl, days),
         "win_rate_pct": ratio((net > 0).sum() * 100, len(net)),
         "profit_factor": ratio(net[net > 0].sum(), abs(net[net < 0].sum())),
         "expectancy_inr": rupees(ratio(net.sum(), len(net))),
-        **evidence.figures(tried),
+        **record.figures(tried),
     }
 
 
-def ruin(evidence: Evidence, capital: float) -> Figures | None:
+def ruin(record: TrackRecord, capital: float) -> Figures | None:
     """When equity first fell to zero or below, at a trade's exit or at a day's end."""
-    trades = closed(evidence.ledger)
-    days = np.append(dates(trades["exit_time"]), evidence.days)
-    equity = capital + np.append(trades["net_inr"].cumsum(), evidence.daily_pnl.cumsum())
+    trades = closed(record.ledger)
+    days = np.append(dates(trades["exit_time"]), record.days)
+    equity = capital + np.append(trades["net_inr"].cumsum(), record.daily_pnl.cumsum())
     if not (broke := np.flatnonzero(equity <= 0)).size:
         return None
     first = broke[days[broke].argmin()]
     return {"day": str(days[first]), "equity_inr": rupees(equity[first])}
 
 
-def _figures(study: Study, intervals: bool) -> Figures:
+def _figures(priced: PricedRun, intervals: bool) -> Figures:
     """Money includes the open position; counts and averages of trades do not."""
-    ledger, capital = study.ledger, study.settings.capital
-    total, sharpe = luck.intervals(study.daily_pnl) if intervals else (None, None)
+    ledger, capital = priced.ledger, priced.settings.capital
+    total, sharpe = luck.intervals(priced.daily_pnl) if intervals else (None, None)
     return {
         "total_pnl_pct": float(closed(ledger)["pnl_pct"].sum()),
         "gross_inr": rupees(ledger["gross_inr"].sum()),
         "costs_inr": rupees(ledger["costs_inr"].sum()),
         "cost_items_inr": {name: rupees(ledger[name].sum()) for name in COSTS},
-        **results(study.evidence, capital, study.settings.tried),
-        **_exposure(study),
+        **results(priced.record, capital, priced.settings.tried),
+        **_exposure(priced),
         "breakeven_slippage": _breakeven_slippage(ledger),
         "return_pct_interval": total and [end / capital * 100 for end in total],
         "sharpe_interval": sharpe and list(sharpe),
         "baselines": {
-            "buy_and_hold": _returns(study.hold_daily_pnl, capital),
-            "rules": _returns(study.rule_daily_pnl, capital),
+            "buy_and_hold": _returns(priced.hold_daily_pnl, capital),
+            "rules": _returns(priced.rule_daily_pnl, capital),
         },
     }
 
@@ -156,8 +154,8 @@ def _ticks(trade_log: pd.DataFrame) -> Figures:
     }
 
 
-def _signals(study: Study) -> Figures:
-    statement = study.statement
+def _signals(priced: PricedRun) -> Figures:
+    statement = priced.statement
     causes = statement.declined["cause"].value_counts()
     return {
         "total": statement.signal_count,
@@ -167,13 +165,13 @@ def _signals(study: Study) -> Figures:
     }
 
 
-def _pricing(study: Study) -> Figures:
-    ledger = study.statement.ledger
+def _pricing(priced: PricedRun) -> Figures:
+    ledger = priced.statement.ledger
     return {
-        "priced_in": study.account.name,
+        "priced_in": priced.account.name,
         "trades": len(closed(ledger)),
         **{name: rupees(ledger[name].sum()) for name in ("gross_inr", "costs_inr", "net_inr")},
-        "missing_prices": study.statement.missing_prices,
+        "missing_prices": priced.statement.missing_prices,
     }
 
 
@@ -186,9 +184,9 @@ def _held_across(ledger: pd.DataFrame, days: Iterable[str]) -> list[str]:
     ]
 
 
-def _exposure(study: Study) -> Figures:
+def _exposure(priced: PricedRun) -> Figures:
     """Minutes in a position, in percent of the minutes traded. A trade lasts at least one."""
-    bars, ledger, days = study.run.bars, study.ledger, study.marks.days
+    bars, ledger, days = priced.run.bars, priced.ledger, priced.marks.days
     held = bar_rows(bars, ledger["exit_time"]) - bar_rows(bars, ledger["entry_time"])
     held = np.maximum(held, 1)
     minutes = (bar_rows(bars, pd.Series(days + 1)) - bar_rows(bars, pd.Series(days))).sum()
@@ -204,8 +202,8 @@ def _breakeven_slippage(ledger: pd.DataFrame) -> float | None:
     return ratio(profit, ledger["slipped_units"].sum()) if profit > 0 else None
 
 
-def _open_position(study: Study) -> Figures | None:
-    held = study.ledger[study.ledger["exit_reason"] == OPEN]
+def _open_position(priced: PricedRun) -> Figures | None:
+    held = priced.ledger[priced.ledger["exit_reason"] == OPEN]
     if held.empty:
         return None
     row = held.iloc[0]
@@ -221,12 +219,12 @@ def _open_position(study: Study) -> Figures | None:
     }
 
 
-def _cutoff(study: Study, intervals: bool) -> Figures | None:
+def _cutoff(priced: PricedRun, intervals: bool) -> Figures | None:
     """Every figure again for each side of the model's cutoff; None for a side with no days."""
-    if (cutoff := study.settings.model_cutoff) is None:
+    if (cutoff := priced.settings.model_cutoff) is None:
         return None
     before, after = (
         _figures(part, intervals) if len(part.marks.days) else None
-        for part in study.split(np.datetime64(cutoff))
+        for part in priced.split(np.datetime64(cutoff))
     )
     return {"date": str(cutoff), "before": before, "after": after}

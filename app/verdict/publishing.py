@@ -13,8 +13,8 @@ from app.storage.files import write_atomic, write_json
 from app.verdict import summary
 from app.verdict.live import LiveStatus
 from app.verdict.metrics import measure
+from app.verdict.priced_run import PricedRun, price_run
 from app.verdict.stored import METRICS_FILE, REPORT_FILE
-from app.verdict.study import Study, study_run
 
 FILLS_FILE = "fills.parquet"
 
@@ -79,9 +79,9 @@ def publish(
         contracts: where to read futures and options. None uses the bars in the run's record.
         live: a forward run's position and next tick, for the top of the report.
     """
-    study = study_run(run, settings, contracts)
-    others, notes = _other_pricings(study, contracts) if report else ([], [])
-    metrics = measure(study, intervals=report, others=others)
+    priced = price_run(run, settings, contracts)
+    others, notes = _other_pricings(priced, contracts) if report else ([], [])
+    metrics = measure(priced, intervals=report, others=others)
 
     # Nothing was refused, so from here on files may change.
     out_dir = run.out_dir
@@ -90,9 +90,9 @@ def publish(
         # So that no failure below leaves an old report beside new figures. A live page stays up
         # until it is replaced, as it says at its top which tick it is from.
         (out_dir / REPORT_FILE).unlink(missing_ok=True)
-    for priced in (study, *others):
-        priced.account.save(out_dir / RECORD_DIR)
-    trades, fills = study.statement.trades, study.statement.fills.assign(source=run.info.source)
+    for each in (priced, *others):
+        each.account.save(out_dir / RECORD_DIR)
+    trades, fills = priced.statement.trades, priced.statement.fills.assign(source=run.info.source)
     write_atomic(out_dir / TRADES_FILE, trades.to_parquet(index=False))
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
     write_json(out_dir / METRICS_FILE, metrics)
@@ -101,26 +101,26 @@ def publish(
         from app.writer import write_workbook
 
         notes += write_workbook(trades, out_dir / "trades.xlsx")
-        notes += write_results(out_dir / "results.xlsx", study, metrics)
+        notes += write_results(out_dir / "results.xlsx", priced, metrics)
     if report:
         from app.verdict.report import write_report  # and so is Jinja
 
-        write_report(out_dir / REPORT_FILE, study, metrics, live)
-    lines = [*study.account.notes, *notes, *summary.lines(metrics, report=report)]
+        write_report(out_dir / REPORT_FILE, priced, metrics, live)
+    lines = [*priced.account.notes, *notes, *summary.lines(metrics, report=report)]
     return Verdict(metrics["sentence"], lines, metrics)
 
 
 def _other_pricings(
-    study: Study, contracts: ContractSource | None
-) -> tuple[list[Study], list[str]]:
+    priced: PricedRun, contracts: ContractSource | None
+) -> tuple[list[PricedRun], list[str]]:
     """The run in each other instrument that has bars, and a note on each that could not be read."""
     others, notes = [], []
     for instrument in get_args(Instrument):
-        if instrument == study.settings.trade:
+        if instrument == priced.settings.trade:
             continue
-        settings = replace(study.settings, trade=instrument)
+        settings = replace(priced.settings, trade=instrument)
         try:
-            others.append(study_run(study.run, settings, contracts, study.signals))
+            others.append(price_run(priced.run, settings, contracts, priced.signals))
         except NoContractBars:
             pass
         except InputError as error:  # these files were not asked for, so they stop nothing

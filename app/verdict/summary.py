@@ -4,8 +4,8 @@ from app.reporting.numbers import inr, money, number, p_value, percent, points
 from app.reporting.rounding import remainder
 from app.reporting.terminal import table_lines
 from app.reporting.words import count
-from app.verdict.evidence import Figures
 from app.verdict.headline import may_remember, outcome, period, straddles_cutoff
+from app.verdict.track_record import Figures
 
 MANY_INVALID = 0.10  # of the ticks that were asked
 _TRADING_YEAR = 250  # days

@@ -18,10 +18,10 @@ from app.accounting.performance import drawdown
 from app.reporting.page import sentence
 from app.reporting.rounding import rounded_parts
 from app.verdict import summary
-from app.verdict.evidence import Figures
+from app.verdict.priced_run import PricedRun
 from app.verdict.report.effects import histories_of
 from app.verdict.report.trades import EXITS, fill_costs, trade_note
-from app.verdict.study import Study
+from app.verdict.track_record import Figures
 from app.writer import (
     INDENT,
     Look,
@@ -57,22 +57,22 @@ class _Line(NamedTuple):
     tone: str = ""
 
 
-def write_results(path: Path, study: Study, metrics: Figures) -> list[str]:
+def write_results(path: Path, priced: PricedRun, metrics: Figures) -> list[str]:
     """Write the workbook, and return what the user must be told of it, if anything."""
     book = Workbook(write_only=True)
-    _add_verdict(book, study, metrics)
-    days = _days(study)
-    _add_chart(add_table(book, "Daily P&L", days, _LOOKS), days, study.run.info.source)
-    add_table(book, "Trades", _trades(study), _LOOKS)
-    if study.settings.trade != "index":
-        add_table(book, "Fills", _fills(study.statement.fills), _LOOKS)
-    if len(study.statement.declined):
-        add_table(book, "Not traded", _declined(study.statement.declined), _LOOKS)
+    _add_verdict(book, priced, metrics)
+    days = _days(priced)
+    _add_chart(add_table(book, "Daily P&L", days, _LOOKS), days, priced.run.info.source)
+    add_table(book, "Trades", _trades(priced), _LOOKS)
+    if priced.settings.trade != "index":
+        add_table(book, "Fills", _fills(priced.statement.fills), _LOOKS)
+    if len(priced.statement.declined):
+        add_table(book, "Not traded", _declined(priced.statement.declined), _LOOKS)
     return lock_notes(path, save(book, path))
 
 
-def _add_verdict(book: Workbook, study: Study, metrics: Figures) -> None:
-    info, headline = study.run.info, metrics["headline"]
+def _add_verdict(book: Workbook, priced: PricedRun, metrics: Figures) -> None:
+    info, headline = priced.run.info, metrics["headline"]
     blocks = [
         [_Line("Index", info.index), _Line("Decided by", info.source)],
         [
@@ -103,17 +103,17 @@ def _listed(name: str, sentences: list[str], tone: str = "") -> list[_Line]:
     return [_Line("" if place else name, words, tone=tone) for place, words in enumerate(sentences)]
 
 
-def _days(study: Study) -> pd.DataFrame:
-    total = study.daily_pnl.cumsum()
+def _days(priced: PricedRun) -> pd.DataFrame:
+    total = priced.daily_pnl.cumsum()
     columns = {
-        "Day": study.marks.days.tolist(),
-        "Day's P&L": study.daily_pnl,
+        "Day": priced.marks.days.tolist(),
+        "Day's P&L": priced.daily_pnl,
         "Drawdown": 0.0 - drawdown(total),
         "Running total": total,
-        "Buy and hold": study.hold_daily_pnl.cumsum(),
+        "Buy and hold": priced.hold_daily_pnl.cumsum(),
     }
-    if study.run.info.decider != "rules":
-        columns["Rule decider"] = study.rule_daily_pnl.cumsum()
+    if priced.run.info.decider != "rules":
+        columns["Rule decider"] = priced.rule_daily_pnl.cumsum()
     return pd.DataFrame(columns).round(2)
 
 
@@ -144,9 +144,9 @@ def _add_chart(sheet: Any, days: pd.DataFrame, source: str) -> None:
     sheet.add_chart(chart, f"{get_column_letter(days.shape[1] + 2)}3")
 
 
-def _trades(study: Study) -> pd.DataFrame:
+def _trades(priced: PricedRun) -> pd.DataFrame:
     """The position still open is the last row, so that Net adds up to the verdict's figure."""
-    run, ledger = study.run, study.ledger
+    run, ledger = priced.run, priced.ledger
     histories, reasons = histories_of(run.stats_log, run.trade_log), run.trade_log["brief_reason"]
     entered, left = [], []
     for trade in ledger.to_dict("records"):
@@ -155,8 +155,8 @@ def _trades(study: Study) -> pd.DataFrame:
         mended = run.trade_log["mended"][history.opening_tick]
         entered.append(f"{reason} (Its levels were mended.)" if mended else reason)
         closing = "" if history.closing_tick is None else reasons[history.closing_tick]
-        left.append(f"{closing} {trade_note(trade, history, study)}".strip() or None)
-    on_index = study.settings.trade == "index"
+        left.append(f"{closing} {trade_note(trade, history, priced)}".strip() or None)
+    on_index = priced.settings.trade == "index"
     columns = {
         "Trade": ledger["trade"],
         "Entered": ledger["entry_time"],

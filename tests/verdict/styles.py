@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from app.verdict import VerdictSettings, profit
-from app.verdict.evidence import MIN_DAYS, Evidence
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
+from app.verdict.track_record import MIN_DAYS, TrackRecord
 from tests.verdict.runs import Coin, Oracle, World, bracket
 
 MINUTES = 375
@@ -111,13 +111,13 @@ PLAYED = {
 }
 
 
-def played(style, world) -> Evidence:
+def played(style, world) -> TrackRecord:
     """One long run through the engine, with no costs."""
     run = world.run(PLAYED[style](world), baseline=False)
-    return study_run(run, VerdictSettings(slippage=0, rates=NO_CHARGES)).evidence
+    return price_run(run, VerdictSettings(slippage=0, rates=NO_CHARGES)).record
 
 
-def breaking_even(run: Evidence) -> Evidence:
+def breaking_even(run: TrackRecord) -> TrackRecord:
     """The run with each day paying what leaves it with exactly no profit.
 
     That is the hardest case: after real costs most of these deciders plainly lose.
@@ -125,6 +125,6 @@ def breaking_even(run: Evidence) -> Evidence:
     return replace(run, daily_pnl=run.daily_pnl - run.daily_pnl.mean())
 
 
-def cut(run: Evidence, days) -> list[Evidence]:
+def cut(run: TrackRecord, days) -> list[TrackRecord]:
     starts = range(0, len(run.days) - days + 1, days)
     return [run.on(run.days[start : start + days]) for start in starts]

@@ -8,7 +8,7 @@ import pytest
 from app.dataio import load_data
 from app.deciders import RuleDecider
 from app.settings.verdict import VerdictSettings
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
 from tests.verdict.runs import Coin, Oracle, World, random_walk
 from tests.verdict.styles import Bull
 
@@ -29,7 +29,7 @@ def p_values(world, deciders):
     for seed, habit in zip(range(deciders), cycle(HABITS)):
         first = seed * starts // deciders
         run = world.run(Coin(seed, **HABITS[habit]), slice(first, first + TICKS), baseline=False)
-        found.append((habit, study_run(run, VerdictSettings()).flips.p_value))
+        found.append((habit, price_run(run, VerdictSettings()).flips.p_value))
     table = pd.DataFrame(found, columns=["habit", "p"])
     print(f"p < 0.05 for {(table['p'] < 0.05).sum()} of {deciders} random deciders")
     return table
@@ -57,7 +57,7 @@ def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decid
         world.run(decider, slice(first, first + ticks), baseline=False)
         for first in range(0, len(world.ticks), ticks)
     )
-    lucky = pd.Series([study_run(run, VerdictSettings()).flips.p_value < 0.05 for run in runs])
+    lucky = pd.Series([price_run(run, VerdictSettings()).flips.p_value < 0.05 for run in runs])
     print(f"p < 0.05 for {lucky.sum()} of {len(lucky)} runs")
     assert lucky.mean() <= 0.075
 
@@ -65,4 +65,4 @@ def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decid
 def test_a_decider_that_is_handed_the_future_gets_p_under_1_percent():
     for seed in range(3):
         world = random_walk(10, seed=seed)
-        assert study_run(world.run(Oracle(world)), VerdictSettings()).flips.p_value < 0.01
+        assert price_run(world.run(Oracle(world)), VerdictSettings()).flips.p_value < 0.01

@@ -3,7 +3,7 @@ import pytest
 
 from app.verdict import VerdictSettings
 from app.verdict.compare import compare_runs
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
 from tests.verdict.runs import Coin, Oracle, Script, random_walk
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def test_the_best_comes_first_and_a_real_lead_is_significant():
     assert table.index[0] == "oracle"
     assert (table["p_vs_best"][1:] < 0.01).all()
     assert table.loc["oracle", "p_corrected"] == 3 * table.loc["oracle", "p_value"]
-    own = study_run(runs["a"], SETTINGS)
+    own = price_run(runs["a"], SETTINGS)
     assert table.loc["a", "net_inr"] == pytest.approx(own.ledger["net_inr"].sum())
     assert table.loc["a", "p_value"] == own.flips.p_value
     assert "beats every other run by more than chance" in text
@@ -46,7 +46,7 @@ def test_overlapping_runs_are_compared_on_the_days_they_share():
     early, late = WORLD.run(Coin(1), slice(30 * 8)), WORLD.run(Coin(2), slice(10 * 8, None))
     table, text = compared({"early": early, "late": late})
     assert table["days"].tolist() == [20, 20]
-    shared = study_run(early, SETTINGS).daily_pnl[10:].sum()
+    shared = price_run(early, SETTINGS).daily_pnl[10:].sum()
     assert table.loc["early", "net_inr"] == pytest.approx(shared)
     assert "2024-01-15 to 2024-02-09, 20 days in common" in text
 

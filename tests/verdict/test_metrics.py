@@ -10,7 +10,7 @@ from app.deciders import RuleDecider
 from app.llm.store import Call
 from app.verdict import VerdictSettings, summary
 from app.verdict.metrics import measure
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
 from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
 
 NO_SLIPPAGE = VerdictSettings(slippage=0)
@@ -18,7 +18,7 @@ LONG = bracket("long", 48_000, 100, 100)
 
 
 def metrics_of(run, settings=NO_SLIPPAGE):
-    return measure(study_run(run, settings), intervals=False)
+    return measure(price_run(run, settings), intervals=False)
 
 
 def one_day(end_price, day="2024-01-15"):
@@ -64,7 +64,7 @@ def test_at_the_breakeven_slippage_the_profit_is_gone():
 def test_a_trade_keeps_its_lot_size_and_each_order_pays_the_rates_of_its_own_day():
     def held_overnight(*days):
         world = steps(*((day, {"09:15": 48_000}) for day in days))
-        return study_run(world.run(Script(*[LONG] * 8)), NO_SLIPPAGE).ledger.iloc[0]
+        return price_run(world.run(Script(*[LONG] * 8)), NO_SLIPPAGE).ledger.iloc[0]
 
     assert held_overnight("2025-01-30", "2025-01-31")["units"] == 15
     assert held_overnight("2024-09-30", "2024-10-01")["stt"] == pytest.approx(144)
@@ -75,10 +75,10 @@ def test_an_open_position_is_marked_each_day_and_has_paid_only_its_entry():
         ("2024-01-15", {"09:15": 48_000, "12:00": 48_040}),
         ("2024-01-16", {"09:15": 47_950, "10:00": 48_020, "10:30": 48_090}),
     )
-    study = study_run(world.run(Script(*[LONG] * 10), slice(10)), VerdictSettings())
-    metrics = measure(study, intervals=False)
+    priced = price_run(world.run(Script(*[LONG] * 10), slice(10)), VerdictSettings())
+    metrics = measure(priced, intervals=False)
     entry_costs = 54.99  # 20 + 13.68 + 0.72 + 14.40, and GST of 6.19
-    assert study.daily_pnl == pytest.approx([40 * 15 - entry_costs, -20 * 15])
+    assert priced.daily_pnl == pytest.approx([40 * 15 - entry_costs, -20 * 15])
     assert metrics["open_position"]["net_inr"] == metrics["net_inr"] == 245.01
     assert (metrics["trades"], metrics["total_pnl_pct"], metrics["win_rate_pct"]) == (0, 0, None)
 
@@ -88,22 +88,22 @@ def test_an_open_position_is_marked_each_day_and_has_paid_only_its_entry():
 @pytest.mark.parametrize("coin", [Coin(1), Coin(2, 900, 700, holds=True, flat=0)])
 def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
     run = random_walk().run(coin, ticks)
-    study = study_run(run, VerdictSettings(lots=3))
+    priced = price_run(run, VerdictSettings(lots=3))
     closes = run.trade_log.groupby(run.trade_log["timestamp"].dt.date)["last_price"].last()
-    entries = study.statement.fills.query("purpose == 'entry'").set_index("trade")
+    entries = priced.statement.fills.query("purpose == 'entry'").set_index("trade")
     entry_costs = entries["charges_inr"] + entries["slippage"]
-    for (day, close), equity in zip(closes.items(), study.daily_pnl.cumsum(), strict=True):
+    for (day, close), equity in zip(closes.items(), priced.daily_pnl.cumsum(), strict=True):
         expected = 0
-        for trade in study.ledger.itertuples():
+        for trade in priced.ledger.itertuples():
             if trade.exit_time.date() <= day:
                 expected += trade.net_inr
             elif trade.entry_time.date() <= day:
                 points = (close - trade.entry_price) * (1 if trade.side == "long" else -1)
                 expected += points * 45 - entry_costs[trade.trade]
         assert equity == pytest.approx(expected, abs=0.02)
-    metrics = measure(study, intervals=False)
+    metrics = measure(priced, intervals=False)
     held = metrics["open_position"]["net_inr"] if run.open_position else 0
-    closed = study.ledger["net_inr"][: len(run.trades)].sum()
+    closed = priced.ledger["net_inr"][: len(run.trades)].sum()
     assert metrics["net_inr"] == pytest.approx(closed + held, abs=0.005)
     assert metrics["net_inr"] == pytest.approx(metrics["gross_inr"] - metrics["costs_inr"])
 
@@ -112,8 +112,8 @@ def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
 def test_sharpe_sortino_and_drawdown_agree_with_empyrical(seed):
     import empyrical
 
-    study = study_run(random_walk().run(Coin(seed)), VerdictSettings(capital=400_000))
-    metrics, returns = measure(study, intervals=False), pd.Series(study.daily_pnl / 400_000)
+    priced = price_run(random_walk().run(Coin(seed)), VerdictSettings(capital=400_000))
+    metrics, returns = measure(priced, intervals=False), pd.Series(priced.daily_pnl / 400_000)
     equity = 1 + returns.cumsum()
     compounding = equity / equity.shift(fill_value=1) - 1
     assert metrics["sharpe"] == pytest.approx(empyrical.sharpe_ratio(returns))
@@ -141,7 +141,7 @@ def test_buy_and_hold_follows_the_lot_size():
         ("2025-01-30", {"09:15": 48_000, "12:00": 48_100}),
         ("2025-01-31", {"09:15": 48_200, "12:00": 48_500}),
     )
-    held = study_run(world.run(Script()), NO_SLIPPAGE).hold_statement.ledger
+    held = price_run(world.run(Script()), NO_SLIPPAGE).hold_statement.ledger
     assert held["gross_inr"].tolist() == [200 * 15, 300 * 30]
 
 
@@ -149,7 +149,7 @@ def test_buy_and_hold_follows_the_lot_size():
 @pytest.mark.parametrize("ticks", [0, 1, 8, 320])
 def test_an_undefined_figure_is_null(ticks):
     run = random_walk().run(Script(), slice(ticks))
-    metrics = measure(study_run(run, NO_SLIPPAGE), intervals=True)
+    metrics = measure(price_run(run, NO_SLIPPAGE), intervals=True)
     json.dumps(metrics, allow_nan=False)
     undefined = "sharpe sortino win_rate_pct profit_factor expectancy_inr breakeven_slippage "
     undefined += "p_profit days_needed ruin drawdown "
@@ -159,10 +159,10 @@ def test_an_undefined_figure_is_null(ticks):
 
 @pytest.mark.slow
 def test_profit_factor_is_net_wins_over_net_losses():
-    study = study_run(random_walk().run(Coin(), slice(319)), NO_SLIPPAGE)
-    net = study.ledger["net_inr"][: len(study.run.trades)]
+    priced = price_run(random_walk().run(Coin(), slice(319)), NO_SLIPPAGE)
+    net = priced.ledger["net_inr"][: len(priced.run.trades)]
     wins, losses = net.clip(lower=0).sum(), -net.clip(upper=0).sum()
-    assert measure(study, intervals=False)["profit_factor"] == pytest.approx(wins / losses)
+    assert measure(priced, intervals=False)["profit_factor"] == pytest.approx(wins / losses)
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import pytest
 from app.accounting import signals_of
 from app.models import TradePlan
 from app.verdict import VerdictSettings, opposite
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
 from tests.verdict.runs import Script, bracket, steps
 
 EXIT = ["exit_time", "exit_price", "exit_reason"]
@@ -29,7 +29,7 @@ def test_a_replay_runs_on_for_days_and_fills_in_a_gap_as_a_real_trade_would():
 def test_the_other_side_of_a_limit_entry_pays_no_slippage_for_its_entry():
     world = steps(("2024-01-15", {"09:15": 48_000, "09:20": 47_950, "09:40": 47_800}))
     run = world.run(Script(bracket("long", 47_980, 100, 100)))
-    exact, slipping = (study_run(run, VerdictSettings(slippage=points)) for points in (0, 5))
+    exact, slipping = (price_run(run, VerdictSettings(slippage=points)) for points in (0, 5))
     assert opposites(run)["exit_reason"].tolist() == ["target"]
     assert slipping.ledger["opposite_inr"].tolist() == exact.ledger["opposite_inr"].tolist()
 

@@ -9,7 +9,7 @@ import pytest
 
 from app.accounting import signals_of
 from app.results import load_run
-from app.verdict import VerdictSettings, earlier_settings, publish, study
+from app.verdict import VerdictSettings, earlier_settings, priced_run, publish
 from tests.support.paths import ROOT
 
 STORED = ROOT / "tests/stored/1"
@@ -22,7 +22,7 @@ def released_slippage(monkeypatch):
     def signals(*logs, **options):
         return signals_of(*logs, **options).assign(stop_entry=False, moved_target=False)
 
-    monkeypatch.setattr(study, "signals_of", signals)
+    monkeypatch.setattr(priced_run, "signals_of", signals)
 
 
 def leaves(figures, path=()):

@@ -7,39 +7,39 @@ from app.reporting.page import chart_times, write_page
 from app.reporting.rounding import waterfall
 from app.results import RunInfo
 from app.verdict import headline, luck, summary
-from app.verdict.evidence import Figures
 from app.verdict.live import LiveStatus
-from app.verdict.report import answers, figures
+from app.verdict.priced_run import PricedRun
+from app.verdict.report import answers, charts
 from app.verdict.report.audit import audit_of
+from app.verdict.report.days import packed_days
 from app.verdict.report.effects import effects_by_tick, histories_of
-from app.verdict.report.journal import packed_days
 from app.verdict.report.trades import EXITS, trade_rows
-from app.verdict.study import Study
+from app.verdict.track_record import Figures
 
 _CHART_SCRIPTS = ["equity", "bars", "overlays", "contracts", "candles"]
-_SCRIPTS = [*_CHART_SCRIPTS, "journal", "prompts", "decisions", "detail", "report"]
+_SCRIPTS = [*_CHART_SCRIPTS, "days", "prompts", "decisions", "detail", "report"]
 
 
 def write_report(
-    path: Path, study: Study, metrics: Figures, live: LiveStatus | None = None
+    path: Path, priced: PricedRun, metrics: Figures, live: LiveStatus | None = None
 ) -> None:
-    run, declined = study.run, study.statement.declined
+    run, declined = priced.run, priced.statement.declined
     name, audit = _decider_name(run.info), audit_of(run)
     histories = histories_of(run.stats_log, run.trade_log)
-    effects = effects_by_tick(run.trade_log, histories, study.ledger, declined)
+    effects = effects_by_tick(run.trade_log, histories, priced.ledger, declined)
     costs = {COSTS[item]: amount for item, amount in metrics["cost_items_inr"].items()}
     steps = waterfall(metrics["gross_inr"], costs, metrics["net_inr"])
     data = {
         "index": run.info.index,
-        "instrument": study.settings.trade,
+        "instrument": priced.settings.trade,
         "agent": run.info.agent,
-        "days": chart_times(study.marks.days),
-        "curves": figures.curves(study, name),
-        "cutoff": figures.cutoff_day(study),
-        "drawdown": figures.drawdown_days(study, metrics),
+        "days": chart_times(priced.marks.days),
+        "curves": charts.curves(priced, name),
+        "cutoff": charts.cutoff_day(priced),
+        "drawdown": charts.drawdown_days(priced, metrics),
         "exits": EXITS,
-        "trades": trade_rows(study, histories),
-        "journal": packed_days(study, effects),
+        "trades": trade_rows(priced, histories),
+        "packed_days": packed_days(priced, effects),
     }
     write_page(
         path,
@@ -49,9 +49,9 @@ def write_report(
         m=metrics,
         name=name,
         info=run.info,
-        settings=study.settings,
+        settings=priced.settings,
         live=live,
-        notes=[*run.info.notes, *study.account.notes],
+        notes=[*run.info.notes, *priced.account.notes],
         headline=headline,
         summary=summary,
         luck=luck,
@@ -59,9 +59,9 @@ def write_report(
         answers=answers.four_answers(metrics, steps, audit),
         supports=answers.supports(metrics),
         steps=steps,
-        beyond_levels=figures.beyond_levels(study),
-        histogram=figures.histogram(study),
-        breakdowns=figures.breakdowns(study.ledger, metrics["net_inr"]),
+        beyond_levels=charts.beyond_levels(priced),
+        histogram=charts.histogram(priced),
+        breakdowns=charts.breakdowns(priced.ledger, metrics["net_inr"]),
         declined=declined.to_dict("records"),
     )
 

@@ -7,9 +7,9 @@ from app.reporting.page import day_words
 from app.reporting.rounding import Waterfall, remainder, rounded
 from app.reporting.words import count
 from app.verdict import summary
-from app.verdict.evidence import Figures
 from app.verdict.headline import headline, may_remember, straddles_cutoff
 from app.verdict.report.audit import Audit
+from app.verdict.track_record import Figures
 
 
 class Answer(NamedTuple):

@@ -8,9 +8,9 @@ const Candles = (() => {
   const ROOM = 80; // pixels of width that each trade needs for its marks to carry words
   let zoomed = !matchMedia("(min-width: 761px)").matches;
 
-  // Draws `trades` and `ticks` on the journal's days. `chosen` is the one trade asked for, or null.
-  function draw(journal, trades, ticks, chosen) {
-    const { bars } = journal;
+  // Draws `trades` and `ticks` on `days`. `chosen` is the one trade asked for, or null.
+  function draw(days, trades, ticks, chosen) {
+    const { bars } = days;
     byId("candles").hidden = !bars.length;
     byId("candles").classList.toggle("tall", trades.some(({ fills }) => fills.length));
     byId("zoom").hidden = !chosen || !bars.length;
@@ -37,7 +37,7 @@ const Candles = (() => {
         ...ticks.flatMap((tick) => tickMarks(bars, tick)),
         ...trades.flatMap((trade) => tradeMarks(bars, trade, within, words(trade))),
       ]);
-      Contracts.addPane(chart, journal, trades, within, withWords);
+      Contracts.addPane(chart, days, trades, within, withWords);
 
       function frame() {
         byId("zoom").textContent = zoomed ? "Zoom out" : "Zoom to the trade";

@@ -21,10 +21,10 @@ const Contracts = (() => {
   }
 
   // One stretch of candles for each contract held. A contract gives way where the next is opened.
-  function addPane(chart, journal, trades, within, withWords) {
+  function addPane(chart, days, trades, within, withWords) {
     const held = holdings(trades, within);
     held.forEach((fills, i) => {
-      const all = journal.barsOf(fills[0].contract);
+      const all = days.barsOf(fills[0].contract);
       if (!all.length) return;
       const first = i ? barAt(all, fills[0].time) : 0;
       const last = held[i + 1] ? barAt(all, Math.max(held[i + 1][0].time, fills.at(-1).time)) : all.length;

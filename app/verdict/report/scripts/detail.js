@@ -34,19 +34,19 @@ const Detail = (() => {
     const asked = (latest = {});
     // A contract's exit may come later than the index's.
     const lastDay = trade ? dayNumber(Math.max(trade.exit_time, ...trade.fills.map(({ time }) => time))) : dayIndex;
-    const journal = await Journal.read(dayIndex, lastDay);
+    const days = await Days.read(dayIndex, lastDay);
     if (asked !== latest) return; // another was chosen in the meantime
 
     const isShown = (time) => dayIndex <= dayNumber(time) && dayNumber(time) <= lastDay;
     const trades = trade ? [trade] : data.trades.filter((one) => dayNumber(one.entry_time) <= dayIndex && data.days[dayIndex] <= one.exit_time);
-    const ticks = journal.ticks.filter(({ effects }) => !trade || effects.some((effect) => effect.trade === trade.number));
+    const ticks = days.ticks.filter(({ effects }) => !trade || effects.some((effect) => effect.trade === trade.number));
     byId("detail-title").textContent = trade
       ? `Trade ${trade.number}${trade.open ? ", still open" : ""}: ${trade.side}, ${dayRange(trade.entry_time, trade.exit_time)}`
       : `Every decision of ${day(data.days[dayIndex])}`;
     byId("facts").replaceChildren(...(trade ? facts(trade) : []));
     byId("trade-note").textContent = trade?.note ?? "";
     drawFills(trades.flatMap(({ fills }) => fills).filter(({ time }) => isShown(time)));
-    Candles.draw(journal, trades, ticks, trade);
+    Candles.draw(days, trades, ticks, trade);
     Decisions.draw(ticks, trades.filter(({ exit_time }) => isShown(exit_time)), trade, lastDay > dayIndex);
   }
 

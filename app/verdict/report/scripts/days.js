@@ -1,5 +1,5 @@
 // The bars, decisions and prompts of some days, unpacked when they are asked for.
-const Journal = (() => {
+const Days = (() => {
   function candles(packed) {
     if (!packed) return [];
     let [time, paise, next] = [0, 0, 0];
@@ -14,7 +14,7 @@ const Journal = (() => {
 
   // `first` and `last` count the run's days from 0.
   async function read(first, last) {
-    const days = await Promise.all(Page.data.journal.slice(first, last + 1).map(unpack));
+    const days = await Promise.all(Page.data.packed_days.slice(first, last + 1).map(unpack));
     return {
       bars: days.flatMap(({ bars }) => candles(bars)),
       barsOf: (contract) => days.flatMap(({ contracts }) => candles(contracts[contract])),

@@ -16,34 +16,34 @@ import pandas as pd
 from app.llm.store import Call
 from app.reporting.page import chart_times, records
 from app.results import Run
+from app.verdict.priced_run import PricedRun
 from app.verdict.report.effects import Effect
-from app.verdict.study import Study
 
 Row = dict[str, Any]
 
 _DAY = 24 * 60 * 60
 
 
-def packed_days(study: Study, effects: list[list[Effect]]) -> list[str]:
+def packed_days(priced: PricedRun, effects: list[list[Effect]]) -> list[str]:
     """For each day of the run, its JSON, gzipped and in base64."""
-    run = study.run
+    run = priced.run
     ticks, index_bars = _ticks_by_day(run, effects), _bars_by_day(run.bars)
-    contract_bars = _contract_bars_by_day(study)
+    contract_bars = _contract_bars_by_day(priced)
     calls = defaultdict(list)
     for call in run.calls:
         calls[int(pd.Timestamp(call.tag).timestamp())].append(call)
     packed = []
-    for day in chart_times(study.marks.days):
+    for day in chart_times(priced.marks.days):
         lines: dict[str, int] = {}
         for tick in ticks[day]:
             tick["calls"] = [_call(call, lines) for call in calls[tick["timestamp"]]]
-        journal = {
+        contents = {
             "bars": index_bars.get(day),
             "contracts": contract_bars[day],
             "ticks": ticks[day],
             "lines": list(lines),
         }
-        text = json.dumps(journal, separators=(",", ":"), allow_nan=False)
+        text = json.dumps(contents, separators=(",", ":"), allow_nan=False)
         packed.append(base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode())
     return packed
 
@@ -62,10 +62,10 @@ def _bars_by_day(bars: pd.DataFrame) -> dict[int, Row]:
     }
 
 
-def _contract_bars_by_day(study: Study) -> dict[int, dict[str, Row]]:
+def _contract_bars_by_day(priced: PricedRun) -> dict[int, dict[str, Row]]:
     """Only the run's own contracts: the account also has those of its baselines and coin flips."""
-    bars = study.account.bars
-    own = bars[bars["contract"].isin(study.statement.fills["contract"])]
+    bars = priced.account.bars
+    own = bars[bars["contract"].isin(priced.statement.fills["contract"])]
     by_day: dict[int, dict[str, Row]] = defaultdict(dict)
     for contract, its_bars in own.groupby("contract", observed=True):
         for day, packed in _bars_by_day(its_bars).items():

@@ -22,7 +22,7 @@ MIN_DAYS = 10
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrackRecord:
     """It holds no bars or prompts, so a comparison can keep one for each of many runs."""
 
     ledger: pd.DataFrame  # with `opposite_inr`, `opposite_exit_time` and `mirrored_inr`
@@ -32,10 +32,10 @@ class Evidence:
     risked: Floats  # for each day, the most that a trade entered on it stood to lose
     watched: bool  # whether its owner can look every day, and stop when it looks good
 
-    def on(self, days: Times) -> "Evidence":
+    def on(self, days: Times) -> "TrackRecord":
         """The part that falls on these days, with the trades entered on them."""
         kept = np.isin(self.days, days)
-        return Evidence(
+        return TrackRecord(
             self.ledger[np.isin(dates(self.ledger["entry_time"]), days)],
             self.days[kept],
             self.daily_pnl[kept],

@@ -10,9 +10,9 @@ from app.accounting.performance import drawdown
 from app.reporting.page import chart_times
 from app.reporting.rounding import rounded, rounded_parts
 from app.verdict import luck
-from app.verdict.evidence import Figures
+from app.verdict.priced_run import PricedRun
 from app.verdict.report.trades import EXITS
-from app.verdict.study import Study
+from app.verdict.track_record import Figures
 
 _BINS = 48
 
@@ -25,11 +25,11 @@ class Share(NamedTuple):
     inr: float
 
 
-def curves(study: Study, name: str) -> list[dict[str, Any]]:
+def curves(priced: PricedRun, name: str) -> list[dict[str, Any]]:
     """The baselines come first, so that the run's own line is drawn on top."""
-    lines = [("Buy and hold", "third", study.hold_daily_pnl)]
-    if study.run.info.decider != "rules":
-        lines.append(("Rule decider", "second", study.rule_daily_pnl))
+    lines = [("Buy and hold", "third", priced.hold_daily_pnl)]
+    if priced.run.info.decider != "rules":
+        lines.append(("Rule decider", "second", priced.rule_daily_pnl))
     return [
         {
             "name": title,
@@ -37,40 +37,40 @@ def curves(study: Study, name: str) -> list[dict[str, Any]]:
             "equity": daily_pnl.cumsum().round(2).tolist(),
             "drawdown": (-drawdown(daily_pnl.cumsum())).round(2).tolist(),
         }
-        for title, colour, daily_pnl in [*lines, (name, "accent", study.daily_pnl)]
+        for title, colour, daily_pnl in [*lines, (name, "accent", priced.daily_pnl)]
     ]
 
 
-def cutoff_day(study: Study) -> int | None:
+def cutoff_day(priced: PricedRun) -> int | None:
     """The last day that the model may know, if the run goes on past it."""
-    cutoff, days = study.settings.model_cutoff, study.marks.days
+    cutoff, days = priced.settings.model_cutoff, priced.marks.days
     known = days[days <= np.datetime64(cutoff)] if cutoff else days
     return chart_times(known)[-1] if 0 < len(known) < len(days) else None
 
 
-def drawdown_days(study: Study, metrics: Figures) -> dict[str, int] | None:
+def drawdown_days(priced: PricedRun, metrics: Figures) -> dict[str, int] | None:
     """The deepest drawdown's ends, as days counted from 0. A peak of -1 is the run's start."""
     if (deepest := metrics["drawdown"]) is None:
         return None
-    days = study.marks.days.astype(str).tolist()
+    days = priced.marks.days.astype(str).tolist()
     return {
         "peak": days.index(deepest["peak_day"]) if deepest["peak_day"] else -1,
         "trough": days.index(deepest["trough_day"]),
     }
 
 
-def beyond_levels(study: Study) -> list[Share]:
+def beyond_levels(priced: PricedRun) -> list[Share]:
     """The exits that filled beyond a target, and beyond a stop, with what that was worth."""
-    beyond = study.ledger[study.ledger["beyond_level"] != 0]
+    beyond = priced.ledger[priced.ledger["beyond_level"] != 0]
     amounts = (beyond["beyond_level"] * beyond["units"]).groupby(beyond["exit_reason"])
     return [Share(EXITS[str(reason)].lower(), len(inr), inr.sum()) for reason, inr in amounts][::-1]
 
 
-def histogram(study: Study) -> dict[str, Any] | None:
+def histogram(priced: PricedRun) -> dict[str, Any] | None:
     """The coin flips' totals, with every place given in percent of the picture's width."""
-    if study.flips is None:
+    if priced.flips is None:
         return None
-    totals, actual = study.flips.totals, float(study.ledger["net_inr"].sum())
+    totals, actual = priced.flips.totals, float(priced.ledger["net_inr"].sum())
     width = max(float(np.ptp(np.append(totals, actual))), 1.0) / _BINS
     # An edge lies on the run's own total, so that each bar is wholly better or worse than it.
     bins = np.floor((totals - actual + luck.PAISA) / width).astype(int)
