@@ -15,9 +15,9 @@ def inr(amount: float | None, *, signed: bool = False) -> str:
     return f"{_sign(rupees, signed)}₹{digits}"
 
 
-def rupees(amount: float | None) -> float | None:
+def rupees(amount: float) -> float:
     """To the paisa, as a number to store."""
-    return None if amount is None else round(float(amount), 2) + 0.0  # + 0.0 turns -0.0 into 0.0
+    return round(float(amount), 2) + 0.0  # + 0.0 turns -0.0 into 0.0
 
 
 def money(amount: float) -> str:

@@ -7,26 +7,26 @@ from app.llm.tokens import cost_of
 from app.market.session import Floats, Times
 from app.results import Run
 from app.settings.verdict import VerdictSettings
-from app.verdict.track_record import Figures
+from app.verdict.figures import Bill
 
 
-def bill_figures(run: Run, settings: VerdictSettings) -> Figures | None:
+def bill_figures(run: Run, settings: VerdictSettings) -> Bill | None:
     """None if no model was asked. `cost` is in the currency of the prices."""
     if not run.calls:
         return None
     counted, costs = _counted(run), _costs(run, settings)
     cost = float(costs.sum()) if costs is not None and counted else None
     rate = settings.rupees_per_unit
-    return {
-        "calls": len(run.calls),
-        "cached_calls": sum(call.cached for call in run.calls),
-        "uncounted_calls": len(run.calls) - len(counted),
-        "ticks_without_calls": _ticks_without_calls(run),
-        "prompt_tokens": sum(call.prompt_tokens or 0 for call in counted) if counted else None,
-        "completion_tokens": sum(c.completion_tokens or 0 for c in counted) if counted else None,
-        "cost": cost,
-        "cost_inr": None if cost is None or rate is None else round(cost * rate, 2),
-    }
+    return Bill(
+        calls=len(run.calls),
+        cached_calls=sum(call.cached for call in run.calls),
+        uncounted_calls=len(run.calls) - len(counted),
+        ticks_without_calls=_ticks_without_calls(run),
+        prompt_tokens=sum(call.prompt_tokens or 0 for call in counted) if counted else None,
+        completion_tokens=sum(c.completion_tokens or 0 for c in counted) if counted else None,
+        cost=cost,
+        cost_inr=None if cost is None or rate is None else round(cost * rate, 2),
+    )
 
 
 def daily_bill(run: Run, settings: VerdictSettings, days: Times) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,11 @@ from app.results import Run, RunInfo
 from app.settings.verdict import VerdictSettings
 from app.verdict import luck
 from app.verdict.compare_text import comparison_lines
+from app.verdict.figures import Metrics
 from app.verdict.headline import headline
-from app.verdict.metrics import measure, results, ruin
+from app.verdict.metrics import measure, narrowed
 from app.verdict.priced_run import price_run
-from app.verdict.track_record import Figures, TrackRecord
+from app.verdict.track_record import TrackRecord
 
 _FIGURES = ["net_inr", "return_pct", "sharpe", "max_drawdown_inr", "win_rate_pct", "invalid_pct"]
 COLUMNS = ["run", "group", "first_day", "last_day", "days", "days_left_out", "trades", *_FIGURES]
@@ -39,7 +41,7 @@ class _Entry:
     name: str
     info: RunInfo
     record: TrackRecord
-    metrics: Figures  # of the whole run
+    metrics: Metrics  # of the whole run
 
 
 def compare_runs(
@@ -57,14 +59,19 @@ def compare_runs(
         contracts: where to read futures and options. None uses each run's record.
     """
     entries = [_entry(name, runs[name], settings, contracts) for name in runs]
-    rows = [row for period in _periods(entries) for row in _rows(period, settings.capital)]
+    rows = [row for period in _periods(entries) for row in _rows(period)]
     tried = max(settings.tried, len(rows))
     for test, corrected in (("p_value", "p_corrected"), ("p_profit", "p_profit_corrected")):
         p_values = np.array([row[test] for row in rows], dtype=float)
         for row, p in zip(rows, luck.holm(p_values, tried), strict=True):
             row[corrected] = p
     for row in rows:
-        top = headline({**row, "p_value_corrected": row["p_corrected"]})
+        corrected_metrics = replace(
+            row["metrics"],
+            p_value_corrected=row["p_corrected"],
+            p_profit_corrected=row["p_profit_corrected"],
+        )
+        top = headline(corrected_metrics)
         row.update(finding=top.finding, answer=top.answer, sentence=top.sentence)
         row.update(group=(groups or {}).get(row["run"]), labels=" ".join(row["labels"]))
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(_NUMBERS, float))
@@ -76,7 +83,7 @@ def _entry(
     name: str, run: Run, settings: VerdictSettings, contracts: ContractSource | None
 ) -> _Entry:
     priced = price_run(run, replace(settings, tried=1), contracts)
-    return _Entry(name, run.info, priced.record, measure(priced, intervals=False))
+    return _Entry(name, run.info, priced.track_record, measure(priced, intervals=False))
 
 
 def _shared_days(period: list[_Entry]) -> Times:
@@ -97,7 +104,7 @@ def _periods(entries: list[_Entry]) -> list[list[_Entry]]:
     return periods
 
 
-def _rows(period: list[_Entry], capital: float) -> list[Figures]:
+def _rows(period: list[_Entry]) -> list[dict[str, Any]]:
     """Each run's metrics, with those of the shared days in place of its own."""
     days = _shared_days(period)
     shared = [entry.record.on(days) for entry in period]
@@ -106,19 +113,15 @@ def _rows(period: list[_Entry], capital: float) -> list[Figures]:
     p_vs_best = luck.paired_p_values(daily)[order[0]]
     rows = []
     for index in order:
-        entry, record, metrics = period[index], shared[index], period[index].metrics
-        asked, bill = metrics["asked_ticks"], metrics["model_bill"]
-        if bill and bill["cost_inr"] is not None:
-            bill = {**bill, "cost_inr": record.daily_bill.sum()}
+        entry = period[index]
+        metrics = narrowed(entry.metrics, shared[index])
         rows.append(
             {
-                **metrics,
-                **results(record, capital, tried=1),
-                "ruin": ruin(record, capital),
-                "model_bill": bill,
+                **vars(metrics),
+                "metrics": metrics,
                 "run": entry.name,
-                "days_left_out": metrics["days"] - len(days),
-                "invalid_pct": metrics["invalid_ticks"] / asked * 100 if asked else None,
+                "days_left_out": entry.metrics.days - len(days),
+                "invalid_pct": metrics.invalid_pct,
                 "best": period[order[0]].name,
                 "p_vs_best": None if index == order[0] else p_vs_best[index],
             }

@@ -9,8 +9,10 @@ from app.reporting.numbers import UNDEFINED, inr, number, p_value, percent, poin
 from app.reporting.terminal import table_lines
 from app.reporting.words import count
 from app.verdict import summary
+from app.verdict.cautions import MANY_INVALID
+from app.verdict.figures import Metrics
 from app.verdict.luck import SIGNIFICANT
-from app.verdict.track_record import MIN_TRADES, Figures
+from app.verdict.track_record import MIN_TRADES
 
 _SENTENCES = 5  # for the top rows of a table; every run's is in its `sentence` column
 
@@ -33,7 +35,7 @@ _GRID: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-def comparison_lines(table: pd.DataFrame, metrics: Mapping[str, Figures], tried: int) -> list[str]:
+def comparison_lines(table: pd.DataFrame, metrics: Mapping[str, Metrics], tried: int) -> list[str]:
     """`metrics` has those of each whole run, by its name in the table."""
     if table.empty:
         return ["No runs to compare."]
@@ -41,8 +43,8 @@ def comparison_lines(table: pd.DataFrame, metrics: Mapping[str, Figures], tried:
     first = metrics[table["run"].iloc[0]]
     instruments = " and ".join(table["priced_in"].unique())
     lines = [
-        f"Priced alike: {summary.size(first['settings'])} in {instruments}, with "
-        f"{points(first['slippage_assumed'])} of slippage.",
+        f"Priced alike: {summary.size(first.settings)} in {instruments}, with "
+        f"{points(first.slippage_assumed)} of slippage.",
         f"p profit: is mean daily P&L above zero? p luck: against coin flips. Both are corrected "
         f"for trying {count(tried, 'run')}.",
         "p vs best: a paired test on daily P&L against the top row, corrected for every pair.",
@@ -57,24 +59,21 @@ def comparison_lines(table: pd.DataFrame, metrics: Mapping[str, Figures], tried:
     return lines
 
 
-def _cautions(table: pd.DataFrame, metrics: Mapping[str, Figures]) -> list[str]:
+def _cautions(table: pd.DataFrame, metrics: Mapping[str, Metrics]) -> list[str]:
     affected: dict[str, list[str]] = {}
     for row in table.to_dict("records"):
         own = metrics[row["run"]]
-        bill = own["model_bill"] or {}
+        bill = own.model_bill
         doubts = {
             "WARNING: Unfinished.": not row["complete"],
-            "WARNING: Many ticks got no valid reply.": row["invalid_pct"] / 100
-            > summary.MANY_INVALID,
-            "WARNING: Some ticks were missed.": own["missed_ticks"],
-            "WARNING: A position was held across a day with no bars.": own[
-                "held_across_missing_days"
-            ],
+            "WARNING: Many ticks got no valid reply.": row["invalid_pct"] / 100 > MANY_INVALID,
+            "WARNING: Some ticks were missed.": own.missed_ticks,
+            "WARNING: A position was held across a day with no bars.": own.held_across_missing_days,
             f"Under {MIN_TRADES} trades: too few to judge.": row["trades"] < MIN_TRADES,
-            "Net P&L is after the model's bill.": bill.get("cost_inr"),
-            "Net P&L is before the model's bill.": bill.get("cost") and not bill["cost_inr"],
+            "Net P&L is after the model's bill.": bill and bill.cost_inr,
+            "Net P&L is before the model's bill.": bill and bill.cost and not bill.cost_inr,
         }
-        for caution in (*own["labels"], *filter(doubts.get, doubts)):
+        for caution in (*own.labels, *filter(doubts.get, doubts)):
             affected.setdefault(caution, []).append(row["run"])
     return [
         f"{caution} ({'every run' if len(names) == len(table) else ', '.join(names)})"
@@ -110,11 +109,11 @@ def _spread(period: pd.DataFrame) -> list[str]:
     return ["Spread over seeds:", *lines] if lines else []
 
 
-def _blind_gaps(period: pd.DataFrame, metrics: Mapping[str, Figures]) -> list[str]:
+def _blind_gaps(period: pd.DataFrame, metrics: Mapping[str, Metrics]) -> list[str]:
     """For each model that ran both ways, how much more it made when it could read the dates."""
     runs = period.assign(
-        model=period["run"].map(lambda name: metrics[name]["model"]),
-        blind=period["run"].map(lambda name: metrics[name]["blind"]),
+        model=period["run"].map(lambda name: metrics[name].model),
+        blind=period["run"].map(lambda name: metrics[name].blind),
     )
     open_, blind = (runs[runs["blind"] == way].groupby("model")["net_inr"] for way in (False, True))
     return [

@@ -5,8 +5,9 @@ from typing import Literal
 
 from app.reporting.numbers import inr, money, p_value
 from app.reporting.words import count
+from app.verdict.figures import Metrics, Results
 from app.verdict.luck import SIGNIFICANT, bonferroni
-from app.verdict.track_record import MIN_DAYS, MIN_TRADES, Figures
+from app.verdict.track_record import MIN_DAYS, MIN_TRADES
 
 MANY_MISSING_PRICES = 0.05  # of the signals
 
@@ -32,91 +33,73 @@ class Headline:
     sentence: str
 
 
-def headline(metrics: Figures) -> Headline:
+def headline(metrics: Metrics) -> Headline:
     """What must be said first: the gravest doubt if there is one, or else the tests' result."""
-    ticks, signals = metrics["asked_ticks"], metrics["signals"]
-    if not metrics["ticks"]:
+    ticks, signals = metrics.asked_ticks, metrics.signals
+    if not metrics.ticks:
         detail = "no tick has been run"
         return Headline("empty", "", "Nothing to judge", detail, _nothing_to_judge(detail))
-    if mostly_invalid(metrics):
-        detail = f"{metrics['invalid_ticks']:,} of {count(ticks, 'tick')} got no valid reply"
+    if metrics.invalid_ticks > ticks / 2:
+        detail = f"{metrics.invalid_ticks:,} of {count(ticks, 'tick')} got no valid reply"
         sentence = f"No verdict: {detail}, so this run says little about trading."
         return Headline("invalid", "doubt", "Cannot tell", detail, sentence)
     found = _judged(metrics)
-    if signals["missing_prices"] > MANY_MISSING_PRICES * signals["total"]:
+    if signals.missing_prices > MANY_MISSING_PRICES * signals.total:
         detail = (
-            f"prices are missing for {signals['missing_prices']:,} of "
-            f"{count(signals['total'], 'signal')}"
+            f"prices are missing for {signals.missing_prices:,} of {count(signals.total, 'signal')}"
         )
-        sentence = f"{_capital(detail)}, so this result is partial. {found.sentence}"
+        sentence = f"{_capitalised(detail)}, so this result is partial. {found.sentence}"
         return Headline("missing_prices", "doubt", "Prices are missing", detail, sentence)
     return found
-
-
-def mostly_invalid(metrics: Figures) -> bool:
-    return bool(metrics["invalid_ticks"] > metrics["asked_ticks"] / 2)
-
-
-def straddles_cutoff(metrics: Figures) -> bool:
-    cutoff = metrics["cutoff"]
-    return bool(cutoff and cutoff["before"] and cutoff["after"])
-
-
-def may_remember(metrics: Figures) -> bool:
-    """Whether a model could have met some of these days in training, and recognise them."""
-    exposed = metrics["cutoff"] is None or metrics["cutoff"]["before"] is not None
-    recognisable = not metrics["blind"] and not metrics["synthetic"]
-    asked_a_model = metrics["decider"] == "model" or metrics["model_bill"] is not None
-    return asked_a_model and metrics["mode"] != "forward" and exposed and recognisable
 
 
 def outcome(amount: float) -> str:
     return f"{'lost' if amount < 0 else 'made'} {inr(abs(amount))}"
 
 
-def period(figures: Figures) -> str:
+def period(figures: Results) -> str:
     """The result on one side of the model's cutoff."""
-    if figures["p_value"] is None:
+    if not figures.traded:
         return "did not trade"
-    net, grounds = figures["net_after_bill_inr"], count(figures["trades"], "trade")
+    net, grounds = figures.net_after_bill_inr, count(figures.trades, "trade")
     if net > 0 and _shortfall(figures):
         grounds += ", too few to test"
     elif net > 0:
         passed = _beyond_chance(figures) and _beats_coin_flips(figures)
-        weaker = max(figures["p_profit_corrected"], figures["p_value_corrected"])
+        weaker = max(figures.p_profit_corrected or 0, figures.p_value_corrected or 0)
         grounds += f", {'established' if passed else 'not established'}, {p_value(weaker)}"
     return f"{outcome(net)} ({grounds})"
 
 
-def _judged(metrics: Figures) -> Headline:
-    if metrics["p_value"] is None:
-        declined = metrics["signals"]["total"]
-        detail = f"no trades in {count(metrics['days'], 'day')}"
+def _judged(metrics: Metrics) -> Headline:
+    if not metrics.traded:
+        declined = metrics.signals.total
+        detail = f"no trades in {count(metrics.days, 'day')}"
         if declined:
             detail += f" ({count(declined, 'signal')} declined)"
         return Headline("no_trades", "", "Nothing to judge", detail, _nothing_to_judge(detail))
-    if ruin := metrics["ruin"]:
-        capital = inr(metrics["settings"]["capital"])
-        detail = f"equity fell from {capital} to {inr(ruin['equity_inr'])} on {ruin['day']}"
+    if ruin := metrics.ruin:
+        capital = inr(metrics.settings.capital)
+        detail = f"equity fell from {capital} to {inr(ruin.equity_inr)} on {ruin.day}"
         sentence = f"Ruined: {detail}. With unlimited credit it would have {_result(metrics)}."
         return Headline("ruin", "loss", "Ruined", detail, sentence)
 
     found = _tested(metrics)
     sentence = found.sentence
-    if straddles_cutoff(metrics):
-        sentence += f"; past the model's cutoff it {period(metrics['cutoff']['after'])}"
-    elif may_remember(metrics) and not _shortfall(metrics) and _beats_coin_flips(metrics):
+    if sides := metrics.sides_of_cutoff:
+        sentence += f"; past the model's cutoff it {period(sides[1])}"
+    elif metrics.may_remember and not _shortfall(metrics) and _beats_coin_flips(metrics):
         sentence += "; the model may remember this period"
-    if metrics["mode"] == "rehearsal":
+    if metrics.mode == "rehearsal":
         sentence = f"in a rehearsal, which is not forward evidence, it {sentence}"
         if found.finding == "profit":
             found = replace(found, tone="doubt", answer="Only in rehearsal")
-    return replace(found, sentence=f"{_capital(sentence)}.")
+    return replace(found, sentence=f"{_capitalised(sentence)}.")
 
 
-def _tested(metrics: Figures) -> Headline:
+def _tested(metrics: Metrics) -> Headline:
     """The sentence here is only its first clause."""
-    result, lost = _result(metrics), metrics["net_after_bill_inr"] <= 0
+    result, lost = _result(metrics), metrics.net_after_bill_inr <= 0
     if shortfall := _shortfall(metrics):
         sentence = f"{result}; {shortfall}"
         if lost:
@@ -128,7 +111,7 @@ def _tested(metrics: Figures) -> Headline:
         detail = f"still {flips}" if _beats_coin_flips(metrics) else flips
         return Headline("loss", "loss", "No, a loss", detail, f"{result}; {detail}")
 
-    p, beats = p_value(metrics["p_profit_corrected"]), _beats_coin_flips(metrics)
+    p, beats = p_value(metrics.p_profit_corrected), _beats_coin_flips(metrics)
     if _beyond_chance(metrics) and beats:
         detail = f"a profit that chance does not explain ({p}), and {flips}"
         return Headline("profit", "gain", "Probably", detail, f"{result}; {detail}")
@@ -140,55 +123,59 @@ def _tested(metrics: Figures) -> Headline:
     return Headline("not_established", "doubt", "Not established", detail, sentence)
 
 
-def _result(metrics: Figures) -> str:
-    words = outcome(metrics["net_after_bill_inr"])
-    if metrics["instrument"] != "index":
-        words += f" in {metrics['instrument']}s"
+def _result(metrics: Metrics) -> str:
+    words = outcome(metrics.net_after_bill_inr)
+    if metrics.instrument != "index":
+        words += f" in {metrics.instrument}s"
     words += " after costs"
-    bill = metrics["model_bill"] or {}
-    if bill.get("cost_inr") is not None:
-        words += f" and a model's bill of {inr(bill['cost_inr'])}"
-    if not metrics["complete"] or metrics["mode"] == "forward":
+    bill = metrics.model_bill
+    if bill and bill.cost_inr is not None:
+        words += f" and a model's bill of {inr(bill.cost_inr)}"
+    if not metrics.complete or metrics.mode == "forward":
         words += " so far"
-    if bill.get("cost") and bill["cost_inr"] is None:
-        words += f" (before a model's bill of {money(bill['cost'])} in your prices' currency)"
+    if bill and bill.cost and bill.cost_inr is None:
+        words += f" (before a model's bill of {money(bill.cost)} in your prices' currency)"
     return words
 
 
-def _shortfall(figures: Figures) -> str:
-    if figures["trades"] < MIN_TRADES:
-        closed = count(figures["trades"], "closed trade")
+def _shortfall(figures: Results) -> str:
+    if figures.trades < MIN_TRADES:
+        closed = count(figures.trades, "closed trade")
         return f"too few trades to tell skill from luck ({closed}, {MIN_TRADES} needed)"
-    if figures["days"] < MIN_DAYS and figures["net_after_bill_inr"] > 0:
-        days = count(figures["days"], "day")
+    if figures.days < MIN_DAYS and figures.net_after_bill_inr > 0:
+        days = count(figures.days, "day")
         return f"too few days to tell skill from luck ({days}, {MIN_DAYS} needed)"
     return ""
 
 
-def _against_coin_flips(metrics: Figures) -> str:
-    tried = metrics["settings"]["tried"]
-    standing, p = "not distinguishable from", metrics["p_value_corrected"]
+def _against_coin_flips(metrics: Metrics) -> str:
+    tried = metrics.settings.tried
+    standing, p = "not distinguishable from", metrics.p_value_corrected
     if _beats_coin_flips(metrics):
         standing = "better than"
-    elif (p_worse := bonferroni(metrics["p_worse"], tried)) < SIGNIFICANT:
+    elif (p_worse := bonferroni(metrics.p_worse or 1, tried)) < SIGNIFICANT:
         standing, p = "worse than", p_worse
-    grounds = [p_value(p), count(metrics["trades"], "trade")]
+    grounds = [p_value(p), count(metrics.trades, "trade")]
     if tried > 1:
         grounds.append(f"allowing for {tried:,} variants tried")
     return f"{standing} coin flips ({', '.join(grounds)})"
 
 
-def _beyond_chance(figures: Figures) -> bool:
-    return bool(figures["p_profit_corrected"] < SIGNIFICANT)
+def _beyond_chance(figures: Results) -> bool:
+    return _passes(figures.p_profit_corrected)
 
 
-def _beats_coin_flips(figures: Figures) -> bool:
-    return bool(figures["p_value_corrected"] < SIGNIFICANT)
+def _beats_coin_flips(figures: Results) -> bool:
+    return _passes(figures.p_value_corrected)
+
+
+def _passes(p: float | None) -> bool:
+    return p is not None and p < SIGNIFICANT
 
 
 def _nothing_to_judge(reason: str) -> str:
-    return f"{_capital(reason)}, so there is nothing to judge."
+    return f"{_capitalised(reason)}, so there is nothing to judge."
 
 
-def _capital(words: str) -> str:
+def _capitalised(words: str) -> str:
     return words[0].upper() + words[1:]

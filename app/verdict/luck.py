@@ -1,4 +1,4 @@
-"""Coin flips, paired tests and intervals: what chance alone could give. All draws are seeded."""
+"""Coin flips and paired tests: what chance alone could give. All draws are seeded."""
 
 import math
 from dataclasses import dataclass
@@ -6,19 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.accounting.performance import ANNUAL
 from app.market.session import Floats
 
 DRAWS = 10_000
 SEED = 0
 SIGNIFICANT = 0.05
-CONFIDENCE = 0.95
-MIN_DAYS = 20  # for an interval
-
-Interval = tuple[float, float]
 
 PAISA = 0.005  # totals this close are ties, whatever order they were added in
-_SUBSETS_OF_8 = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(float)
 
 
 @dataclass(frozen=True)
@@ -74,43 +68,14 @@ def holm(p_values: Floats, tried: int) -> Floats:
     return np.minimum(corrected, 1.0)
 
 
-def intervals(daily_pnl: Floats) -> tuple[Interval | None, Interval | None]:
-    """Block-bootstrap intervals for the total P&L and for Sharpe.
-
-    Runs of about ∛n days are resampled whole, so that streaks survive.
-    """
-    days = len(daily_pnl)
-    if days < MIN_DAYS or np.ptp(daily_pnl) == 0:
-        return None, None
-    from scipy.special import ndtr, stdtrit  # slow to import, and only a report needs it
-
-    blocks = np.array_split(daily_pnl, round(days ** (2 / 3)))
-    few = len(blocks)
-    drawn = np.random.default_rng(SEED).integers(few, size=(DRAWS, few))
-    moments = np.array([(len(block), block.sum(), block @ block) for block in blocks]).T
-    sizes, sums, squares = (moment[drawn].sum(axis=1) for moment in moments)
-    mean = sums / sizes
-    variance = (squares - sizes * mean**2) / (sizes - 1)
-    # A resample of idle days earned nothing, at no risk: count its Sharpe as 0.
-    deviation = np.sqrt(np.where(variance > 0, variance, np.inf))
-
-    # With few blocks plain percentiles are too narrow, so widen them as Student's t would.
-    tail = ndtr(-math.sqrt(few / (few - 1)) * stdtrit(few - 1, (1 + CONFIDENCE) / 2))
-    low, high = np.quantile([mean * days, mean / deviation * ANNUAL], [tail, 1 - tail], axis=1)
-    return (float(low[0]), float(high[0])), (float(low[1]), float(high[1]))
-
-
 def _random_subset_sums(values: Floats) -> Floats:
-    """For each draw, the sum of the rows of `values` whose coin came up heads.
-
-    One random byte tosses eight coins, and picks their sum from a table of all 256.
-    """
+    """For each draw, the sum of the rows of `values` whose coin came up heads."""
     bits = np.random.PCG64(SEED)  # its raw stream is the same in every NumPy release
     sums = np.zeros((DRAWS, *values.shape[1:]))
-    for start in range(0, len(values), 8):
+    for start in range(0, len(values), 8):  # a random byte tosses eight coins
         eight = values[start : start + 8]
-        table = _SUBSETS_OF_8[:, : len(eight)] @ eight
-        sums += table.take(bits.random_raw(DRAWS // 8).view(np.uint8), axis=0)
+        heads = np.unpackbits(bits.random_raw(DRAWS // 8).view(np.uint8)).reshape(DRAWS, 8)
+        sums += heads[:, : len(eight)] @ eight
     return sums
 
 

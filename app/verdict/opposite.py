@@ -13,7 +13,9 @@ from app.simulator import simulate_trade_from_signal
 from app.verdict.rows import bar_rows, last_ticks
 
 _OTHER_SIDE = {"long": "short", "short": "long"}
-_BARS_AT_ONCE = 400  # most trades end within a day, so the simulator need not be shown more
+# A replay may have no end but the run's. The simulator scans every bar that it is given, so without
+# this limit the time would grow with the square of the run's length.
+_BARS_AT_ONCE = 400
 
 
 def mirrored(signals: pd.DataFrame) -> pd.DataFrame:
@@ -64,11 +66,11 @@ def _flattenings(signals: pd.DataFrame, run: Run) -> dict[str, Any]:
     log = run.trade_log
     opened, ended = (last_ticks(signals[time], log) for time in ("entry_time", "exit_time"))
     chosen = signals["exit_reason"].isin(["flip", "no_trade"]).to_numpy()
-    patience = round((ended - opened).sum() / chosen.sum()) if chosen.any() else len(log)
+    usual_ticks = round((ended - opened).sum() / chosen.sum()) if chosen.any() else len(log)
     day_ends = np.flatnonzero((log["phase"] == "closing") & run.info.independent_days)
     # len(log) stands for a tick that has not come yet.
     latest = np.append(day_ends, len(log))[np.searchsorted(day_ends, opened, side="right")]
-    row = np.minimum(ended + patience, latest)
+    row = np.minimum(ended + usual_ticks, latest)
     tick = log.iloc[np.minimum(row, len(log) - 1)].set_axis(signals.index)
     real = chosen | (signals["exit_reason"] == "day_end").to_numpy()
     return {

@@ -93,16 +93,16 @@ class PricedRun:
         return self.rule_statement.daily_pnl(self.marks)
 
     @cached_property
-    def evidence(self) -> TrackRecord:
+    def track_record(self) -> TrackRecord:
         bill = self._on_own_days(daily_bill(self.run, self.settings, self.account.marks.days))
-        watched = self.run.info.mode != "backtest"
+        open_ended = self.run.info.mode != "backtest"
         return TrackRecord(
-            self.ledger, self.marks.days, self.daily_pnl, bill, self._risked(), watched
+            self.ledger, self.marks.days, self.daily_pnl, bill, self._risked(), open_ended
         )
 
     @property
     def flips(self) -> CoinFlips | None:
-        return self.record.flips
+        return self.track_record.flips
 
     @property
     def net_at_latest_rates(self) -> float:
@@ -159,9 +159,9 @@ def price_run(
         signals: the run's, if they have been worked out already.
     """
     signals, marks = signals or SignalSets.of(run), Marks.of(run.trade_log)
-    priced = [signals.own, signals.replayed, signals.mirrored, signals.rules]
+    frames = [signals.own, signals.replayed, signals.mirrored, signals.rules]
     account = open_account(
-        settings, run.info.index, marks, priced, record=run.out_dir / RECORD_DIR, source=contracts
+        settings, run.info.index, marks, frames, record=run.out_dir / RECORD_DIR, source=contracts
     )
     statement = account.price(signals.own)
     rules = statement if signals.rules is signals.own else account.price(signals.rules)

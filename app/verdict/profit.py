@@ -14,8 +14,9 @@ from app.market.session import Floats
 
 # The shares of its wealth that each bettor of `e_value` stakes.
 _STAKES = np.linspace(0.05, 0.95, 10)
-_HEADROOM = 2  # a bettor survives a day this many times as large as any before it
-_LOG_OF_PLENTY = 600  # wealth stops counting here, short of what a float can hold
+# Limits the bets: a stake is lost whole only on a day this many times the largest one so far.
+_HEADROOM = 2
+_MAX_LOG_WEALTH = 600  # keeps the wealth within what a float can hold
 
 
 def p_profit(daily_pnl: Floats, risked: Floats) -> float | None:
@@ -44,7 +45,7 @@ def days_needed(daily_pnl: Floats, risked: Floats, level: float) -> int:
     return max(math.ceil(len(daily_pnl) * (roots.real.max() / len(blocks) - 1)), 1)
 
 
-def p_watched(daily_pnl: Floats, risked: Floats) -> float | None:
+def p_open_ended(daily_pnl: Floats, risked: Floats) -> float | None:
     """A p-value that stays valid however often it is looked at; never below `p_profit`."""
     p = p_profit(daily_pnl, risked)
     return None if p is None else max(p, 1 / max(e_value(daily_pnl, risked), 1))
@@ -64,26 +65,26 @@ def e_value(daily_pnl: Floats, risked: Floats) -> float:
     growth = np.maximum(1 + np.outer(_STAKES, outcomes), 0)
     with np.errstate(divide="ignore"):
         log_wealth = np.log(growth).sum(axis=1)
-    wealth = float(np.exp(np.minimum(log_wealth, _LOG_OF_PLENTY)).mean())
-    return min(wealth, math.pow(wealth, _worth_of_a_day(daily_pnl)))
+    wealth = float(np.exp(np.minimum(log_wealth, _MAX_LOG_WEALTH)).mean())
+    return min(wealth, math.pow(wealth, _independence(daily_pnl)))
 
 
-def watched_days_needed(daily_pnl: Floats, risked: Floats, level: float) -> int:
+def open_ended_days_needed(daily_pnl: Floats, risked: Floats, level: float) -> int:
     """About how many more days like these, which made a profit, bring `e_value` to 1 / `level`."""
     outcomes = daily_pnl / (_HEADROOM * max(np.abs(daily_pnl).max(), risked.max()))
     stake = min(outcomes.mean() / np.mean(outcomes**2), _STAKES[-1])  # the best, by Kelly
-    daily_growth = np.log1p(stake * outcomes).mean() * _worth_of_a_day(daily_pnl)
+    daily_growth = np.log1p(stake * outcomes).mean() * _independence(daily_pnl)
     to_go = -math.log(level) - math.log(max(e_value(daily_pnl, risked), 1 / len(_STAKES)))
     return max(math.ceil(to_go / daily_growth), 1)
 
 
-def _worth_of_a_day(daily_pnl: Floats) -> float:
-    """The share of an independent day's evidence that a day carries, given how days cluster."""
+def _independence(daily_pnl: Floats) -> float:
+    """How much a day counts for: 1 if days are independent, and less if they come in streaks."""
     if len(daily_pnl) < 2 or np.ptp(daily_pnl) == 0:
         return 1.0
     centred = daily_pnl - daily_pnl.mean()
-    likeness = max(centred[1:] @ centred[:-1] / (centred @ centred), 0)
-    return float((1 - likeness) / (1 + likeness))
+    correlation = max(centred[1:] @ centred[:-1] / (centred @ centred), 0)
+    return float((1 - correlation) / (1 + correlation))
 
 
 def _blocks(daily_pnl: Floats) -> Floats:
@@ -100,13 +101,13 @@ def _worst_loss(blocks: Floats, risked: Floats) -> float:
 def _chance_that_losses_outweigh(gains: Floats, losses: Floats) -> float:
     """The exact chance, when each amount has an independent exponential weight.
 
-    Read the amounts as the mean times of the legs of two relay races. An exponential time has no
-    memory, so whichever legs are being run, the gain's ends first with chance loss / (gain + loss).
-    The losses outweigh the gains if the gains' race is over first.
+    Think of two queues of waiting times, with the gains and the losses as their means. An
+    exponential wait has no memory, so whichever two are at the front, the gain's ends first with
+    chance loss / (gain + loss). The losses outweigh the gains if the gains' queue empties first.
     """
-    chances = [1.0] * len(losses)  # by the loss that is being run, once no gain is left
+    chances = [1.0] * len(losses)  # by the loss that is at the front, once no gain is left
     for gain in gains.tolist():
         after = 0.0  # with no loss left, the gains weigh more
-        for leg, loss in enumerate(losses.tolist()):
-            after = chances[leg] = (loss * chances[leg] + gain * after) / (gain + loss)
+        for front, loss in enumerate(losses.tolist()):
+            after = chances[front] = (loss * chances[front] + gain * after) / (gain + loss)
     return chances[-1]

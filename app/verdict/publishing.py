@@ -11,10 +11,11 @@ from app.results import RECORD_DIR, TRADES_FILE, Run
 from app.settings.verdict import Instrument, VerdictSettings
 from app.storage.files import write_atomic, write_json
 from app.verdict import summary
+from app.verdict.figures import Metrics
 from app.verdict.live import LiveStatus
 from app.verdict.metrics import measure
 from app.verdict.priced_run import PricedRun, price_run
-from app.verdict.stored import METRICS_FILE, REPORT_FILE
+from app.verdict.stored import METRICS_FILE, REPORT_FILE, metrics_json
 
 FILLS_FILE = "fills.parquet"
 
@@ -24,13 +25,14 @@ class Verdict:
     sentence: str
     lines: list[str]  # the terminal summary, which ends with the sentence
     metrics: dict[str, Any]  # as in metrics.json
+    figures: Metrics  # the same, typed; not public
 
     def __repr__(self) -> str:
-        return f"<Verdict: {' '.join([*self.metrics['labels'], self.sentence])}>"
+        return f"<Verdict: {' '.join([*self.figures.labels, self.sentence])}>"
 
     def _repr_html_(self) -> str:
         """How a notebook shows it."""
-        metrics = self.metrics
+        metrics = self.figures
         notices = "".join(f"<p><em>{escape(line)}</em></p>" for line in summary.notices(metrics))
         rows = "".join(
             f'<tr><th style="text-align:left">{escape(name)}</th>'
@@ -62,10 +64,10 @@ def check_pricing(
 def publish(
     run: Run,
     settings: VerdictSettings,
+    contracts: ContractSource | None = None,
     *,
     excel: bool = True,
     report: bool = True,
-    contracts: ContractSource | None = None,
     live: LiveStatus | None = None,
 ) -> Verdict:
     """Judge a run, and write its trades, fills and metrics.json into its directory.
@@ -73,15 +75,16 @@ def publish(
     Args:
         run: from `load_run`.
         settings: how to price and judge it.
+        contracts: where to read futures and options. None uses the bars in the run's record.
         excel: also write trades.xlsx and results.xlsx.
         report: also write report.html. Without it there are no bootstrap intervals, and no other
             instrument is priced, which keeps the call light.
-        contracts: where to read futures and options. None uses the bars in the run's record.
         live: a forward run's position and next tick, for the top of the report.
     """
     priced = price_run(run, settings, contracts)
     others, notes = _other_pricings(priced, contracts) if report else ([], [])
     metrics = measure(priced, intervals=report, others=others)
+    stored = metrics_json(metrics)
 
     # Nothing was refused, so from here on files may change.
     out_dir = run.out_dir
@@ -95,7 +98,7 @@ def publish(
     trades, fills = priced.statement.trades, priced.statement.fills.assign(source=run.info.source)
     write_atomic(out_dir / TRADES_FILE, trades.to_parquet(index=False))
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
-    write_json(out_dir / METRICS_FILE, metrics)
+    write_json(out_dir / METRICS_FILE, stored)
     if excel:
         from app.verdict.workbook import write_results  # openpyxl is slow to import
         from app.writer import write_workbook
@@ -107,7 +110,7 @@ def publish(
 
         write_report(out_dir / REPORT_FILE, priced, metrics, live)
     lines = [*priced.account.notes, *notes, *summary.lines(metrics, report=report)]
-    return Verdict(metrics["sentence"], lines, metrics)
+    return Verdict(stored["sentence"], lines, stored, metrics)
 
 
 def _other_pricings(

@@ -1,14 +1,31 @@
-"""What the last verdict left in a run's directory."""
+"""metrics.json: what a verdict leaves there, and the settings that the next one takes from it."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from app.errors import InputError, SettingError
 from app.settings.verdict import VerdictSettings
 from app.storage import formats
+from app.verdict.cautions import warnings
+from app.verdict.figures import Metrics
+from app.verdict.headline import headline
 
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
+
+
+def metrics_json(metrics: Metrics) -> dict[str, Any]:
+    top = asdict(headline(metrics))
+    return {
+        "format_version": formats.METRICS.version,
+        "sentence": top.pop("sentence"),
+        "headline": top,
+        "warnings": warnings(metrics),
+        **asdict(metrics),
+        "settings": metrics.settings.as_json(),
+    }
 
 
 def earlier_settings(out_dir: Path) -> VerdictSettings:

@@ -1,20 +1,20 @@
-"""A run's trades and days, put to the two tests: is there a profit, and is it skill?"""
+"""A run's trades and daily P&L, and the figures and tests that need nothing more."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from app.accounting import closed, dates, direction
+from app.accounting import closed, dates, direction, performance
+from app.accounting.performance import ratio
 from app.market.session import Floats, Times
+from app.reporting.numbers import rupees
 from app.verdict import profit
+from app.verdict.figures import Drawdown, Results, Returns, Ruin, Significance
 from app.verdict.luck import SIGNIFICANT, CoinFlips, bonferroni, coin_flips
 from app.verdict.rows import Rows
-
-Figures = dict[str, Any]
 
 # With less than this, a verdict does not speak of luck.
 MIN_TRADES = 30
@@ -30,7 +30,7 @@ class TrackRecord:
     daily_pnl: Floats
     daily_bill: Floats  # the model's, in rupees; zeros if it cannot be converted
     risked: Floats  # for each day, the most that a trade entered on it stood to lose
-    watched: bool  # whether its owner can look every day, and stop when it looks good
+    open_ended: bool  # its owner can look every day, and stop when it looks good
 
     def on(self, days: Times) -> "TrackRecord":
         """The part that falls on these days, with the trades entered on them."""
@@ -41,7 +41,7 @@ class TrackRecord:
             self.daily_pnl[kept],
             self.daily_bill[kept],
             self.risked[kept],
-            self.watched,
+            self.open_ended,
         )
 
     @cached_property
@@ -70,20 +70,59 @@ class TrackRecord:
             p_bound=max(test.p_bound for test in tests),
         )
 
-    def figures(self, tried: int) -> Figures:
+    def results(self, capital: float, tried: int) -> Results:
+        days, net = self.days, closed(self.ledger)["net_inr"]
+        return Results(
+            **vars(returns(self.daily_pnl, capital)),
+            **vars(self.significance(tried)),
+            first_day=str(days[0]) if len(days) else None,
+            last_day=str(days[-1]) if len(days) else None,
+            days=len(days),
+            trades=len(net),
+            net_after_bill_inr=rupees(self.daily_pnl.sum() - self.daily_bill.sum()),
+            drawdown=self._deepest_drawdown(),
+            win_rate_pct=ratio((net > 0).sum() * 100, len(net)),
+            profit_factor=ratio(net[net > 0].sum(), abs(net[net < 0].sum())),
+            expectancy_inr=rupees(net.mean()) if len(net) else None,
+        )
+
+    def significance(self, tried: int) -> Significance:
         """The results of both tests, also corrected for having tried `tried` variants."""
         pnl, flips = self.daily_pnl - self.daily_bill, self.flips
-        test = profit.p_watched if self.watched else profit.p_profit
+        test = profit.p_open_ended if self.open_ended else profit.p_profit
         p_profit = test(pnl, self.risked) if flips else None
-        return {
-            "p_value": flips and flips.p_value,
-            "p_worse": flips and flips.p_worse,
-            "p_profit": p_profit,
-            "e_value": profit.e_value(pnl, self.risked) if self.watched else None,
-            "p_value_corrected": flips and flips.corrected(tried),
-            "p_profit_corrected": None if p_profit is None else bonferroni(p_profit, tried),
-            "days_needed": self._days_needed(p_profit, SIGNIFICANT / tried),
-        }
+        return Significance(
+            p_value=flips.p_value if flips else None,
+            p_worse=flips.p_worse if flips else None,
+            p_profit=p_profit,
+            e_value=profit.e_value(pnl, self.risked) if self.open_ended else None,
+            p_value_corrected=flips.corrected(tried) if flips else None,
+            p_profit_corrected=None if p_profit is None else bonferroni(p_profit, tried),
+            days_needed=self._days_needed(p_profit, SIGNIFICANT / tried),
+        )
+
+    def ruin(self, capital: float) -> Ruin | None:
+        """When equity first fell to zero or below, at a trade's exit or at a day's end."""
+        trades = closed(self.ledger)
+        days = np.append(dates(trades["exit_time"]), self.days)
+        equity = capital + np.append(trades["net_inr"].cumsum(), self.daily_pnl.cumsum())
+        if not (broke := np.flatnonzero(equity <= 0)).size:
+            return None
+        first = broke[days[broke].argmin()]
+        return Ruin(str(days[first]), rupees(equity[first]))
+
+    def _deepest_drawdown(self) -> Drawdown | None:
+        """A fall from the starting capital has the first day as its peak."""
+        days, below = self.days, performance.drawdown(np.cumsum(self.daily_pnl))
+        if not below.any():
+            return None
+        trough, at_a_peak = below.argmax(), np.flatnonzero(below == 0)
+        recovered = at_a_peak[at_a_peak > trough]
+        return Drawdown(
+            peak_day=str(days[at_a_peak[at_a_peak < trough].max(initial=0)]),
+            trough_day=str(days[trough]),
+            recovered_day=str(days[recovered[0]]) if len(recovered) else None,
+        )
 
     def _days_needed(self, p_profit: float | None, level: float) -> int | None:
         """More days at this rate until a profit is established; None if it is, or there is none."""
@@ -94,9 +133,22 @@ class TrackRecord:
         needs = [MIN_DAYS - days, math.ceil(days * (MIN_TRADES - trades) / trades)]
         if p_profit >= level:
             needs.append(profit.days_needed(pnl, self.risked, level))
-            if self.watched:
-                needs.append(profit.watched_days_needed(pnl, self.risked, level))
+            if self.open_ended:
+                needs.append(profit.open_ended_days_needed(pnl, self.risked, level))
         return max(needs) if max(needs) > 0 else None
+
+
+def returns(daily_pnl: Floats, capital: float) -> Returns:
+    equity = np.cumsum(daily_pnl)
+    deepest = performance.max_drawdown(equity)
+    return Returns(
+        net_inr=rupees(daily_pnl.sum()),
+        return_pct=float(daily_pnl.sum() / capital * 100),
+        sharpe=performance.sharpe(daily_pnl),
+        sortino=performance.sortino(daily_pnl),
+        max_drawdown_inr=None if deepest is None else rupees(deepest),
+        max_drawdown_pct=performance.max_drawdown_pct(equity, capital),
+    )
 
 
 def _separate_bets(ledger: pd.DataFrame) -> Rows:

@@ -17,11 +17,12 @@ from app.accounting import COSTS
 from app.accounting.performance import drawdown
 from app.reporting.page import sentence
 from app.reporting.rounding import rounded_parts
-from app.verdict import summary
+from app.verdict import cautions, summary
+from app.verdict.figures import Metrics
+from app.verdict.headline import headline
 from app.verdict.priced_run import PricedRun
 from app.verdict.report.effects import histories_of
 from app.verdict.report.trades import EXITS, fill_costs, trade_note
-from app.verdict.track_record import Figures
 from app.writer import (
     INDENT,
     Look,
@@ -57,7 +58,7 @@ class _Line(NamedTuple):
     tone: str = ""
 
 
-def write_results(path: Path, priced: PricedRun, metrics: Figures) -> list[str]:
+def write_results(path: Path, priced: PricedRun, metrics: Metrics) -> list[str]:
     """Write the workbook, and return what the user must be told of it, if anything."""
     book = Workbook(write_only=True)
     _add_verdict(book, priced, metrics)
@@ -71,16 +72,16 @@ def write_results(path: Path, priced: PricedRun, metrics: Figures) -> list[str]:
     return lock_notes(path, save(book, path))
 
 
-def _add_verdict(book: Workbook, priced: PricedRun, metrics: Figures) -> None:
-    info, headline = priced.run.info, metrics["headline"]
+def _add_verdict(book: Workbook, priced: PricedRun, metrics: Metrics) -> None:
+    info, top = priced.run.info, headline(metrics)
     blocks = [
         [_Line("Index", info.index), _Line("Decided by", info.source)],
         [
-            _Line("Is there a real profit?", headline["answer"], 20, headline["tone"]),
-            _Line("", f"{metrics['sentence']} {summary.days_needed(metrics)}".strip(), 13),
+            _Line("Is there a real profit?", top.answer, 20, top.tone),
+            _Line("", f"{top.sentence} {cautions.days_needed(metrics)}".strip(), 13),
         ],
-        _listed("Keep in mind", [*metrics["labels"], *metrics["warnings"]], "doubt"),
-        _listed("What it rests on", summary.rests_on(metrics)),
+        _listed("Keep in mind", [*metrics.labels, *cautions.warnings(metrics)], "doubt"),
+        _listed("What it rests on", cautions.rests_on(metrics)),
         [_Line(name, sentence(words)) for name, words in summary.rows(metrics).items()],
         [_Line("The other sheets", "Money is in rupees, prices in points, and times are India's.")],
     ]

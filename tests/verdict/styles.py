@@ -56,7 +56,7 @@ def drawn(style, runs, days, edge=0.0):
 def first_day_called_profitable(pnl, risked):
     """For an owner who looks after every day; None if that day never comes."""
     for day in range(MIN_DAYS, len(pnl) + 1):
-        if profit.p_watched(pnl[:day], risked[:day]) < 0.05:
+        if profit.p_open_ended(pnl[:day], risked[:day]) < 0.05:
             return day
     return None
 
@@ -114,7 +114,7 @@ PLAYED = {
 def played(style, world) -> TrackRecord:
     """One long run through the engine, with no costs."""
     run = world.run(PLAYED[style](world), baseline=False)
-    return price_run(run, VerdictSettings(slippage=0, rates=NO_CHARGES)).record
+    return price_run(run, VerdictSettings(slippage=0, rates=NO_CHARGES)).track_record
 
 
 def breaking_even(run: TrackRecord) -> TrackRecord:

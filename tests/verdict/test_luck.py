@@ -6,6 +6,7 @@ from scipy import stats
 
 from app.accounting import performance
 from app.verdict import luck
+from app.verdict.intervals import bootstrap_intervals
 
 
 def test_the_draws_agree_with_counting_every_choice_of_sides():
@@ -58,18 +59,18 @@ def test_the_intervals_hold_the_truth_about_95_times_in_100_even_with_streaks():
     held = []
     for _ in range(300):
         shocks = random.standard_t(5, days + 1) * np.sqrt(3 / 5)
-        total, sharpe = luck.intervals(mean + shocks[1:] + streak * shocks[:-1])
+        total, sharpe = bootstrap_intervals(mean + shocks[1:] + streak * shocks[:-1])
         held.append([total[0] <= mean * days <= total[1], sharpe[0] <= true_sharpe <= sharpe[1]])
     assert np.mean(held, axis=0) == pytest.approx([0.95, 0.95], abs=0.035)
 
 
 @pytest.mark.parametrize("daily", [np.arange(19.0), np.zeros(100)])
 def test_few_or_idle_days_have_no_interval(daily):
-    assert luck.intervals(daily) == (None, None)
+    assert bootstrap_intervals(daily) == (None, None)
 
 
 @pytest.mark.filterwarnings("error")
 def test_one_busy_day_among_idle_ones_has_a_finite_interval():
-    total, sharpe = luck.intervals(np.append(np.zeros(59), 500.0))
+    total, sharpe = bootstrap_intervals(np.append(np.zeros(59), 500.0))
     assert total[0] == sharpe[0] == 0
     assert np.isfinite([total[1], sharpe[1]]).all()

@@ -8,9 +8,10 @@ import pytest
 
 from app.deciders import RuleDecider
 from app.llm.store import Call
-from app.verdict import VerdictSettings, summary
+from app.verdict import VerdictSettings, publish
 from app.verdict.metrics import measure
 from app.verdict.priced_run import price_run
+from app.verdict.stored import metrics_json
 from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
 
 NO_SLIPPAGE = VerdictSettings(slippage=0)
@@ -18,7 +19,7 @@ LONG = bracket("long", 48_000, 100, 100)
 
 
 def metrics_of(run, settings=NO_SLIPPAGE):
-    return measure(price_run(run, settings), intervals=False)
+    return metrics_json(measure(price_run(run, settings), intervals=False))
 
 
 def one_day(end_price, day="2024-01-15"):
@@ -76,7 +77,7 @@ def test_an_open_position_is_marked_each_day_and_has_paid_only_its_entry():
         ("2024-01-16", {"09:15": 47_950, "10:00": 48_020, "10:30": 48_090}),
     )
     priced = price_run(world.run(Script(*[LONG] * 10), slice(10)), VerdictSettings())
-    metrics = measure(priced, intervals=False)
+    metrics = metrics_json(measure(priced, intervals=False))
     entry_costs = 54.99  # 20 + 13.68 + 0.72 + 14.40, and GST of 6.19
     assert priced.daily_pnl == pytest.approx([40 * 15 - entry_costs, -20 * 15])
     assert metrics["open_position"]["net_inr"] == metrics["net_inr"] == 245.01
@@ -101,7 +102,7 @@ def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
                 points = (close - trade.entry_price) * (1 if trade.side == "long" else -1)
                 expected += points * 45 - entry_costs[trade.trade]
         assert equity == pytest.approx(expected, abs=0.02)
-    metrics = measure(priced, intervals=False)
+    metrics = metrics_json(measure(priced, intervals=False))
     held = metrics["open_position"]["net_inr"] if run.open_position else 0
     closed = priced.ledger["net_inr"][: len(run.trades)].sum()
     assert metrics["net_inr"] == pytest.approx(closed + held, abs=0.005)
@@ -113,7 +114,10 @@ def test_sharpe_sortino_and_drawdown_agree_with_empyrical(seed):
     import empyrical
 
     priced = price_run(random_walk().run(Coin(seed)), VerdictSettings(capital=400_000))
-    metrics, returns = measure(priced, intervals=False), pd.Series(priced.daily_pnl / 400_000)
+    metrics, returns = (
+        metrics_json(measure(priced, intervals=False)),
+        pd.Series(priced.daily_pnl / 400_000),
+    )
     equity = 1 + returns.cumsum()
     compounding = equity / equity.shift(fill_value=1) - 1
     assert metrics["sharpe"] == pytest.approx(empyrical.sharpe_ratio(returns))
@@ -149,7 +153,7 @@ def test_buy_and_hold_follows_the_lot_size():
 @pytest.mark.parametrize("ticks", [0, 1, 8, 320])
 def test_an_undefined_figure_is_null(ticks):
     run = random_walk().run(Script(), slice(ticks))
-    metrics = measure(price_run(run, NO_SLIPPAGE), intervals=True)
+    metrics = metrics_json(measure(price_run(run, NO_SLIPPAGE), intervals=True))
     json.dumps(metrics, allow_nan=False)
     undefined = "sharpe sortino win_rate_pct profit_factor expectancy_inr breakeven_slippage "
     undefined += "p_profit days_needed ruin drawdown "
@@ -162,7 +166,9 @@ def test_profit_factor_is_net_wins_over_net_losses():
     priced = price_run(random_walk().run(Coin(), slice(319)), NO_SLIPPAGE)
     net = priced.ledger["net_inr"][: len(priced.run.trades)]
     wins, losses = net.clip(lower=0).sum(), -net.clip(upper=0).sum()
-    assert measure(priced, intervals=False)["profit_factor"] == pytest.approx(wins / losses)
+    assert metrics_json(measure(priced, intervals=False))["profit_factor"] == pytest.approx(
+        wins / losses
+    )
 
 
 @pytest.mark.slow
@@ -232,6 +238,7 @@ def test_the_deepest_drawdown_has_its_dates():
 
 
 def test_another_index_is_priced_with_its_own_lot_and_name():
-    metrics = metrics_of(one_day(48_100).run(Script(LONG), index="NIFTY"))
-    assert metrics["gross_inr"] == 100 * 50
-    assert "BANKNIFTY" not in json.dumps(metrics) + "".join(summary.lines(metrics, report=False))
+    run = one_day(48_100).run(Script(LONG), index="NIFTY")
+    verdict = publish(run, NO_SLIPPAGE, excel=False, report=False)
+    assert verdict.metrics["gross_inr"] == 100 * 50
+    assert "BANKNIFTY" not in json.dumps(verdict.metrics) + "".join(verdict.lines)

@@ -49,13 +49,13 @@ def test_a_real_edge_passes():
 @pytest.mark.parametrize("style", ["near target, far stop", styles.SKILLED])
 def test_deciders_that_only_break_even_seldom_pass(style):
     runs = styles.cut(styles.breaking_even(played(style)), days=20)
-    assert sum(run.figures(tried=1)["p_profit"] < 0.05 for run in runs) <= 2
+    assert sum(run.significance(tried=1).p_profit < 0.05 for run in runs) <= 2
 
 
 @pytest.mark.slow
 def test_a_decider_with_a_real_edge_gets_p_under_1_percent():
     run = played(styles.SKILLED)
-    assert run.figures(tried=1)["p_profit"] < 0.01
+    assert run.significance(tried=1).p_profit < 0.01
 
 
 @pytest.mark.slow

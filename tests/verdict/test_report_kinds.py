@@ -80,7 +80,7 @@ def test_the_three_pricings_stand_side_by_side(browser, rolled):
         expect(page.locator("#pricings .total th")).to_have_text("Options")
     for trade in ("index", "future", "option"):
         settings, source = VerdictSettings(trade=trade), ContractSource(data)
-        alone = publish(replace(run, out_dir=OUT), settings, report=False, contracts=source)
+        alone = publish(replace(run, out_dir=OUT), settings, source, excel=False, report=False)
         nets.append(inr(alone.metrics["net_inr"], signed=True))
     assert shown == nets
 

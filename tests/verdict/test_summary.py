@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -108,6 +109,6 @@ def test_the_look_ahead_line_claims_only_what_is_known(decider, words):
 
 
 def test_gross_less_costs_is_net_as_they_are_printed():
-    metrics = verdict_on(WORLD.run(Coin())).metrics
-    metrics |= {"gross_inr": -2027.5, "costs_inr": 1620.55, "net_inr": -3648.05}
+    metrics = verdict_on(WORLD.run(Coin())).figures
+    metrics = replace(metrics, gross_inr=-2027.5, costs_inr=1620.55, net_inr=-3648.05)
     assert summary.rows(metrics)["P&L"].startswith("−₹2,028 gross − ₹1,620 costs = −₹3,648 net")

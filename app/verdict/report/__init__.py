@@ -6,7 +6,9 @@ from app.accounting import COSTS
 from app.reporting.page import chart_times, write_page
 from app.reporting.rounding import waterfall
 from app.results import RunInfo
-from app.verdict import headline, luck, summary
+from app.verdict import cautions, intervals, luck, summary
+from app.verdict.figures import Metrics
+from app.verdict.headline import headline
 from app.verdict.live import LiveStatus
 from app.verdict.priced_run import PricedRun
 from app.verdict.report import answers, charts
@@ -14,21 +16,20 @@ from app.verdict.report.audit import audit_of
 from app.verdict.report.days import packed_days
 from app.verdict.report.effects import effects_by_tick, histories_of
 from app.verdict.report.trades import EXITS, trade_rows
-from app.verdict.track_record import Figures
 
 _CHART_SCRIPTS = ["equity", "bars", "overlays", "contracts", "candles"]
 _SCRIPTS = [*_CHART_SCRIPTS, "days", "prompts", "decisions", "detail", "report"]
 
 
 def write_report(
-    path: Path, priced: PricedRun, metrics: Figures, live: LiveStatus | None = None
+    path: Path, priced: PricedRun, metrics: Metrics, live: LiveStatus | None = None
 ) -> None:
     run, declined = priced.run, priced.statement.declined
     name, audit = _decider_name(run.info), audit_of(run)
     histories = histories_of(run.stats_log, run.trade_log)
     effects = effects_by_tick(run.trade_log, histories, priced.ledger, declined)
-    costs = {COSTS[item]: amount for item, amount in metrics["cost_items_inr"].items()}
-    steps = waterfall(metrics["gross_inr"], costs, metrics["net_inr"])
+    costs = {COSTS[item]: amount for item, amount in metrics.cost_items_inr.items()}
+    steps = waterfall(metrics.gross_inr, costs, metrics.net_inr)
     data = {
         "index": run.info.index,
         "instrument": priced.settings.trade,
@@ -52,16 +53,18 @@ def write_report(
         settings=priced.settings,
         live=live,
         notes=[*run.info.notes, *priced.account.notes],
-        headline=headline,
+        headline=headline(metrics),
+        cautions=cautions,
+        intervals=intervals,
         summary=summary,
         luck=luck,
         audit=audit,
         answers=answers.four_answers(metrics, steps, audit),
-        supports=answers.supports(metrics),
+        shares=answers.linked_shares(metrics),
         steps=steps,
         beyond_levels=charts.beyond_levels(priced),
         histogram=charts.histogram(priced),
-        breakdowns=charts.breakdowns(priced.ledger, metrics["net_inr"]),
+        breakdowns=charts.breakdowns(priced.ledger, metrics.net_inr),
         declined=declined.to_dict("records"),
     )
 

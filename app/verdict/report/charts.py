@@ -10,14 +10,14 @@ from app.accounting.performance import drawdown
 from app.reporting.page import chart_times
 from app.reporting.rounding import rounded, rounded_parts
 from app.verdict import luck
+from app.verdict.figures import Metrics
 from app.verdict.priced_run import PricedRun
 from app.verdict.report.trades import EXITS
-from app.verdict.track_record import Figures
 
 _BINS = 48
 
 
-class Share(NamedTuple):
+class Subtotal(NamedTuple):
     """Some of the trades, and the rupees that they make up."""
 
     name: str
@@ -48,22 +48,24 @@ def cutoff_day(priced: PricedRun) -> int | None:
     return chart_times(known)[-1] if 0 < len(known) < len(days) else None
 
 
-def drawdown_days(priced: PricedRun, metrics: Figures) -> dict[str, int] | None:
+def drawdown_days(priced: PricedRun, metrics: Metrics) -> dict[str, int] | None:
     """The deepest drawdown's ends, as days counted from 0. A peak of -1 is the run's start."""
-    if (deepest := metrics["drawdown"]) is None:
+    if (deepest := metrics.drawdown) is None:
         return None
     days = priced.marks.days.astype(str).tolist()
     return {
-        "peak": days.index(deepest["peak_day"]) if deepest["peak_day"] else -1,
-        "trough": days.index(deepest["trough_day"]),
+        "peak": days.index(deepest.peak_day) if deepest.peak_day else -1,
+        "trough": days.index(deepest.trough_day),
     }
 
 
-def beyond_levels(priced: PricedRun) -> list[Share]:
+def beyond_levels(priced: PricedRun) -> list[Subtotal]:
     """The exits that filled beyond a target, and beyond a stop, with what that was worth."""
     beyond = priced.ledger[priced.ledger["beyond_level"] != 0]
     amounts = (beyond["beyond_level"] * beyond["units"]).groupby(beyond["exit_reason"])
-    return [Share(EXITS[str(reason)].lower(), len(inr), inr.sum()) for reason, inr in amounts][::-1]
+    return [Subtotal(EXITS[str(reason)].lower(), len(inr), inr.sum()) for reason, inr in amounts][
+        ::-1
+    ]
 
 
 def histogram(priced: PricedRun) -> dict[str, Any] | None:
@@ -86,11 +88,11 @@ def histogram(priced: PricedRun) -> dict[str, Any] | None:
     }
 
 
-def breakdowns(ledger: pd.DataFrame, net_inr: float) -> dict[str, list[Share]]:
+def breakdowns(ledger: pd.DataFrame, net_inr: float) -> dict[str, list[Subtotal]]:
     """Net P&L cut four ways. In each, the closed trades and the rupees add up to the run's."""
     trades = closed(ledger)
     still_open = [
-        Share("Still open", None, float(net))
+        Subtotal("Still open", None, float(net))
         for net in rounded(ledger.drop(trades.index)["net_inr"])
     ]
     of_closed = float(rounded(net_inr)) - sum(share.inr for share in still_open)
@@ -106,6 +108,6 @@ def breakdowns(ledger: pd.DataFrame, net_inr: float) -> dict[str, list[Share]]:
         groups = trades["net_inr"].groupby(keys)
         sums = rounded_parts(groups.sum().tolist(), of_closed)
         counted = zip(groups.size().items(), sums, strict=True)
-        tables[title] = [Share(name_of(key), size, net) for (key, size), net in counted]
+        tables[title] = [Subtotal(name_of(key), size, net) for (key, size), net in counted]
         tables[title] += still_open
     return tables
