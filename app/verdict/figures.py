@@ -9,6 +9,7 @@ from typing import Literal
 from app.accounting.performance import ratio
 from app.results import Mode
 from app.settings.verdict import Instrument, VerdictSettings
+from app.verdict.standing import Standing
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,12 @@ class Metrics(PeriodFigures, TickCounts):
     cutoff: Cutoff | None
     model_bill: Bill | None
     settings: VerdictSettings
+    standing: Standing | None = None  # among the runs that it was compared with
+
+    @property
+    def tried(self) -> int:
+        """The variants that the corrected p-values allow for, counting this one."""
+        return max(self.settings.tried, self.standing.tried if self.standing else 1)
 
     @property
     def sides_of_cutoff(self) -> tuple[PeriodFigures, PeriodFigures] | None:

@@ -149,7 +149,7 @@ def _shortfall(figures: Results) -> str:
 
 
 def _against_coin_flips(metrics: Metrics) -> str:
-    tried = metrics.settings.tried
+    tried = metrics.tried
     standing, p = "not distinguishable from", metrics.p_value_corrected
     if _beats_coin_flips(metrics):
         standing = "better than"

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from app.accounting import COSTS, OPEN, closed, dates
+from app.accounting import COSTS, STILL_OPEN, closed, dates
 from app.accounting.performance import ratio
 from app.reporting.numbers import rupees
 from app.settings.verdict import Instrument
@@ -22,9 +22,11 @@ from app.verdict.figures import (
     TickCounts,
 )
 from app.verdict.intervals import bootstrap_intervals
+from app.verdict.luck import SIGNIFICANT, bonferroni
 from app.verdict.priced_run import PricedRun
 from app.verdict.rests_on import rests_on
 from app.verdict.rows import bar_rows
+from app.verdict.standing import Standing, Test
 from app.verdict.track_record import TrackRecord, returns
 
 
@@ -73,8 +75,39 @@ def narrowed(metrics: Metrics, part: TrackRecord) -> Metrics:
     capital, bill = metrics.settings.capital, metrics.model_bill
     if bill and bill.cost_inr is not None:
         bill = replace(bill, cost_inr=rupees(part.daily_bill.sum()))
-    results = part.results(capital, metrics.settings.tried)
+    results = part.results(capital, metrics.tried)
     return replace(metrics, **vars(results), ruin=part.ruin(capital), model_bill=bill)
+
+
+def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
+    """`metrics`, which are those of `record`, with its tests corrected for the other variants."""
+    own_tries, metrics = metrics.settings.tried, replace(metrics, standing=standing)
+
+    def corrected(test: Test, p: float | None) -> float | None:
+        return None if p is None else standing.corrected(test, p, own_tries)
+
+    p_profit = corrected("p_profit", metrics.p_profit)
+    passed = p_profit is not None and p_profit < SIGNIFICANT
+    if cutoff := metrics.cutoff:
+        sides = (
+            side and _allowing_for(metrics.tried, side) for side in (cutoff.before, cutoff.after)
+        )
+        cutoff = Cutoff(cutoff.date, *sides)
+    return replace(
+        metrics,
+        p_profit_corrected=p_profit,
+        p_value_corrected=corrected("p_value", metrics.p_value),
+        days_needed=record.days_needed(metrics.p_profit, 1 if passed else metrics.tried),
+        cutoff=cutoff,
+    )
+
+
+def _allowing_for(tried: int, figures: PeriodFigures) -> PeriodFigures:
+    return replace(
+        figures,
+        p_profit_corrected=figures.p_profit and bonferroni(figures.p_profit, tried),
+        p_value_corrected=figures.p_value and bonferroni(figures.p_value, tried),
+    )
 
 
 def _period_figures(priced: PricedRun, intervals: bool) -> PeriodFigures:
@@ -157,7 +190,7 @@ def _breakeven_slippage(ledger: pd.DataFrame) -> float | None:
 
 
 def _open_position(priced: PricedRun) -> OpenPosition | None:
-    held = priced.ledger[priced.ledger["exit_reason"] == OPEN]
+    held = priced.ledger[priced.ledger["exit_reason"] == STILL_OPEN]
     if held.empty:
         return None
     row = held.iloc[0]

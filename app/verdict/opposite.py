@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.accounting import OPEN
+from app.accounting import STILL_OPEN
 from app.market.bars import Bars
 from app.models import Position, State, Trade
 from app.results import Run
@@ -76,5 +76,5 @@ def _flattenings(signals: pd.DataFrame, run: Run) -> dict[str, Any]:
     return {
         "exit_time": signals["exit_time"].where(real, tick["timestamp"]),
         "exit_price": signals["exit_price"].where(real, tick["last_price"]),
-        "exit_reason": np.where(real | (row < len(log)), "no_trade", OPEN),
+        "exit_reason": np.where(real | (row < len(log)), "no_trade", STILL_OPEN),
     }

@@ -1,6 +1,6 @@
 """Writes a run's verdict into its directory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from html import escape
 from typing import Any, get_args
@@ -9,13 +9,15 @@ from app.accounting import ContractSource, NoContractBars, load_rates
 from app.errors import InputError
 from app.results import RECORD_DIR, TRADES_FILE, Run
 from app.settings.verdict import Instrument, VerdictSettings
-from app.storage.files import write_atomic, write_json
+from app.storage.files import write_atomic
 from app.verdict import summary
 from app.verdict.figures import Metrics
 from app.verdict.live import LiveStatus
-from app.verdict.metrics import measure
+from app.verdict.metrics import among, measure
 from app.verdict.priced_run import PricedRun, price_run
-from app.verdict.stored import METRICS_FILE, REPORT_FILE, metrics_json
+from app.verdict.standing import read_standing
+from app.verdict.stored import REPORT_FILE, metrics_json, write_metrics
+from app.verdict.track_record import TrackRecord
 
 FILLS_FILE = "fills.parquet"
 
@@ -25,7 +27,9 @@ class Verdict:
     sentence: str
     lines: list[str]  # the terminal summary, which ends with the sentence
     metrics: dict[str, Any]  # as in metrics.json
-    figures: Metrics  # the same, typed; not public
+    # These two are not public.
+    figures: Metrics
+    track_record: TrackRecord = field(compare=False)
 
     def __repr__(self) -> str:
         return f"<Verdict: {' '.join([*self.figures.labels, self.sentence])}>"
@@ -84,7 +88,8 @@ def publish(
     priced = price_run(run, settings, contracts)
     others, notes = _other_pricings(priced, contracts) if report else ([], [])
     metrics = measure(priced, intervals=report, others=others)
-    stored = metrics_json(metrics)
+    if standing := read_standing(run.out_dir):
+        metrics = among(metrics, priced.track_record, standing)
 
     # Nothing was refused, so from here on files may change.
     out_dir = run.out_dir
@@ -98,7 +103,7 @@ def publish(
     trades, fills = priced.statement.trades, priced.statement.fills.assign(source=run.info.source)
     write_atomic(out_dir / TRADES_FILE, trades.to_parquet(index=False))
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
-    write_json(out_dir / METRICS_FILE, stored)
+    write_metrics(out_dir, metrics)
     if excel:
         from app.verdict.workbook import write_results  # openpyxl is slow to import
         from app.writer import write_workbook
@@ -110,7 +115,8 @@ def publish(
 
         write_report(out_dir / REPORT_FILE, priced, metrics, live)
     lines = [*priced.account.notes, *notes, *summary.lines(metrics, report=report)]
-    return Verdict(stored["sentence"], lines, stored, metrics)
+    stored = metrics_json(metrics)
+    return Verdict(stored["sentence"], lines, stored, metrics, priced.track_record)
 
 
 def _other_pricings(

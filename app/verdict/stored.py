@@ -8,6 +8,7 @@ from typing import Any
 from app.errors import InputError, SettingError
 from app.settings.verdict import VerdictSettings
 from app.storage import formats
+from app.storage.files import write_json
 from app.verdict.cautions import warnings
 from app.verdict.figures import Metrics
 from app.verdict.headline import headline
@@ -26,6 +27,10 @@ def metrics_json(metrics: Metrics) -> dict[str, Any]:
         **asdict(metrics),
         "settings": metrics.settings.as_json(),
     }
+
+
+def write_metrics(out_dir: Path, metrics: Metrics) -> None:
+    write_json(out_dir / METRICS_FILE, metrics_json(metrics))
 
 
 def earlier_settings(out_dir: Path) -> VerdictSettings:

@@ -187,7 +187,7 @@ def open_position(metrics: Metrics) -> str:
 
 
 def _corrected(metrics: Metrics, p: float | None) -> str:
-    tried = metrics.settings.tried
+    tried = metrics.tried
     return f"; {p_value(p)} allowing for {tried:,} variants" if tried > 1 else ""
 
 

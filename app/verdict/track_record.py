@@ -98,7 +98,7 @@ class TrackRecord:
             e_value=profit.e_value(pnl, self.risked) if self.open_ended else None,
             p_value_corrected=flips.corrected(tried) if flips else None,
             p_profit_corrected=None if p_profit is None else bonferroni(p_profit, tried),
-            days_needed=self._days_needed(p_profit, SIGNIFICANT / tried),
+            days_needed=self.days_needed(p_profit, tried),
         )
 
     def ruin(self, capital: float) -> Ruin | None:
@@ -124,10 +124,10 @@ class TrackRecord:
             recovered_day=str(days[recovered[0]]) if len(recovered) else None,
         )
 
-    def _days_needed(self, p_profit: float | None, level: float) -> int | None:
+    def days_needed(self, p_profit: float | None, tried: int) -> int | None:
         """More days at this rate until a profit is established; None if it is, or there is none."""
         pnl, days = self.daily_pnl - self.daily_bill, len(self.days)
-        trades = len(closed(self.ledger))
+        trades, level = len(closed(self.ledger)), SIGNIFICANT / tried
         if p_profit is None or not trades or pnl.sum() <= 0:
             return None
         needs = [MIN_DAYS - days, math.ceil(days * (MIN_TRADES - trades) / trades)]

@@ -16,7 +16,7 @@ from app.dataio.sample import random_walks
 from app.deciders import RuleDecider
 from app.engine import Engine
 from app.market.clock import ticks_of
-from app.models import Decision, TradePlan
+from app.models import Decision, Rules, TradePlan
 from app.results import Run, RunInfo
 
 
@@ -28,7 +28,7 @@ class World:
 
     def logs(self, decider, ticks, independent_days=False):
         steps, rows = [], defaultdict(list)
-        Engine(self.market, decider, independent_days).run(ticks, steps.append)
+        Engine(self.market, decider, Rules(independent_days)).run(ticks, steps.append)
         for step in steps:
             for name, added in logs.rows_of(step).items():
                 rows[name] += added

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from app.accounting import OPEN
+from app.accounting import STILL_OPEN
 from app.reporting.numbers import number
 
 Kind = Literal["opened", "declined", "moved", "closed", "kept", "unfilled", "waiting", "nothing"]
@@ -122,6 +122,6 @@ def _changes(signal: Row, history: History) -> list[tuple[int, Kind, str]]:
 
 def _first_tick_after(signal: Row, ticks: pd.DataFrame) -> int:
     """The first row that found the position gone."""
-    if signal["exit_reason"] in ("day_end", OPEN):  # these end at a tick, after its question
+    if signal["exit_reason"] in ("day_end", STILL_OPEN):  # these end at a tick, after its question
         return int(ticks["timestamp"].searchsorted(signal["exit_time"], side="right"))
     return int(ticks["effective_at"].searchsorted(signal["exit_time"]))

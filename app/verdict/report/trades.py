@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from app.accounting import COSTS, OPEN
+from app.accounting import COSTS, STILL_OPEN
 from app.reporting.numbers import inr, number
 from app.reporting.page import records
 from app.reporting.rounding import rounded
@@ -20,7 +20,8 @@ EXITS = {
     "flip": "Flip",
     "no_trade": "No trade",
     "day_end": "Day's end",
-    OPEN: "Still open",
+    "square_off": "Square-off",
+    STILL_OPEN: "Still open",
 }
 _FIELDS = ["entry_time", "exit_time", "side", "entry_price", "exit_price", "exit_reason"]
 _FIELDS += ["beyond_level", "contract", "units"]
@@ -34,7 +35,7 @@ def trade_rows(priced: PricedRun, histories: Histories) -> list[Row]:
     rows = records(
         ledger[_FIELDS].assign(
             number=ledger["trade"],
-            open=ledger["exit_reason"] == OPEN,
+            open=ledger["exit_reason"] == STILL_OPEN,
             gross=gross,
             costs=gross - net,
             net=net,
