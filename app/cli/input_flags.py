@@ -8,6 +8,11 @@ from app.cli.flags import add_flags, given
 from app.settings.reading import CONTRACT_INPUTS, INPUTS, READING, ReadOptions, flag_of, inputs_of
 
 INDEX_INPUTS = ("index_1m", "index_hourly")  # stand for the bars of whichever index is traded
+_ABOUT = {
+    "index_1m": "in place of the traded index's minute bars, such as DIR/finnifty_1m.*",
+    "index_hourly": "the same for its hourly bars",
+    "expiries": "a list of expiry dates, for the days to expiry without contract bars",
+}
 
 
 def add_read_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +39,8 @@ def add_input_flags(
         help="where inputs are found by name (default: ./data)",
     )
     for name in names:
-        usual = f"DIR/{name}.*"
-        if name in INDEX_INPUTS:
-            usual = f"the traded index's own, such as DIR/{name.replace('index', 'finnifty')}.*"
-        group.add_argument(
-            flag_of(name), type=Path, metavar="FILE", help=f"a file or folder in place of {usual}"
-        )
+        help = _ABOUT.get(name, f"a file or folder in place of DIR/{name}.*")
+        group.add_argument(flag_of(name), type=Path, metavar="FILE", help=help)
     add_read_flags(parser)
 
 

@@ -22,7 +22,7 @@ _ZONE_NAMES = {"IST": "Asia/Kolkata", "UTC": "UTC", "GMT": "UTC"}
 def inputs_of(index: str) -> tuple[str, ...]:
     """The inputs of a run that trades `index`. Its minute and hourly bars come first."""
     traded = (f"{index.lower()}_1m", f"{index.lower()}_hourly")
-    context = ("nifty_daily", "nifty_1m", "sentiment", "transcript", "news")
+    context = ("nifty_daily", "nifty_1m", "sentiment", "transcript", "news", "expiries")
     return tuple(dict.fromkeys(traded + context))
 
 
