@@ -1,4 +1,7 @@
+import asyncio
+import gc
 import os
+import shutil
 import signal
 
 import pytest
@@ -18,6 +21,14 @@ settings.load_profile("seeded")
 # A shell starts `pytest &` with Ctrl-C ignored, and the processes that tests start would inherit
 # that. A handler is not inherited.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A run waits for the disk at each commit, so the tests' folders go in memory where there is room.
+if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4e9:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the tests have imported
 
 
 @pytest.hookimpl(wrapper=True)
@@ -40,6 +51,19 @@ def own_settings_stay_out(monkeypatch, tmp_path):
     ]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """The session's one browser, and Playwright's event loop. Tests use `browser`."""
+    from playwright.sync_api import sync_playwright
+
+    if (program := shutil.which("chromium")) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        loop = asyncio.get_running_loop()
+        yield playwright.chromium.launch(executable_path=program), loop
+        asyncio._set_running_loop(loop)
 
 
 def real(folder):

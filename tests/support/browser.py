@@ -1,12 +1,11 @@
 """Reports in a real Chromium, with the network off."""
 
+import asyncio
 import contextlib
-import os
-import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 DESKTOP, PHONE = 1280, 320
 at_both_widths = pytest.mark.parametrize("width", [DESKTOP, PHONE], ids=["desktop", "phone"])
@@ -33,13 +32,12 @@ Object.defineProperty(window, "LightweightCharts", { configurable: true, set(lib
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """One for a module's tests. Kept longer, its event loop would block later tests' own."""
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def browser(chromium):
+    """Playwright's event loop counts as running, which would stop other modules' `asyncio.run`."""
+    browser, loop = chromium
+    asyncio._set_running_loop(loop)
+    yield browser
+    asyncio._set_running_loop(None)
 
 
 @contextlib.contextmanager

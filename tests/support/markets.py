@@ -1,6 +1,9 @@
 """Small synthetic markets, and runs over them."""
 
+import functools
 import json
+import shutil
+import tempfile
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from app.market import View
 from app.market.clock import ticks_of
 from app.models import Book, TradePlan
 from app.results import load_run
+from tests.support.model_server import ModelServer
 from tests.support.paths import SAMPLE
 
 QUICK = ["--no-excel", "--no-report"]
@@ -79,6 +83,24 @@ def run(out_dir, *flags, data_dir=SAMPLE, end="2023-12-29"):
     """`banknifty run` in this process, by default on three days of the sample: 24 ticks."""
     words = ["run", "--data-dir", data_dir, "--out-dir", out_dir, *QUICK, "--end", end, *flags]
     return main(list(map(str, words)))
+
+
+def copy_of_run(out_dir, *flags, model=False, end="2023-12-29"):
+    """What `run` leaves, made once in a session and then copied. Paths in `flags` are absolute.
+
+    With `model`, a default `ModelServer` decides, and any other one can resume the copy.
+    """
+    made = _made_once(tuple(map(str, flags)), model, str(end))
+    return Path(shutil.copytree(made.name, out_dir, dirs_exist_ok=True))
+
+
+@functools.cache
+def _made_once(flags, model, end):
+    folder = tempfile.TemporaryDirectory()  # which is removed when the session ends
+    with ModelServer() as server:
+        decider = server.flags if model else ["--decider", "rules"]
+        assert run(folder.name, *decider, *flags, end=end) == 0
+    return folder
 
 
 def log(out_dir, name):
