@@ -17,8 +17,8 @@ _QUIET_FOR = 30.0  # seconds between plain lines, unless a tenth of the work goe
 class Terminal(Watcher):
     """Prints a run's notes and its progress."""
 
-    def __init__(self) -> None:
-        self._meter = _Meter("tick")
+    def __init__(self, unit: str = "tick") -> None:
+        self._meter = _Meter(unit)
 
     def __enter__(self) -> "Terminal":
         return self
