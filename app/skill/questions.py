@@ -112,10 +112,12 @@ def _of_a_day(
         if original.time not in probes:
             continue
         probed.append((moment, original))
-        another_seed = (setup.config.llm.seed or 0) + 1
+        number = probes[original.time]
+        # One seed for all probes would give each the same lucky or unlucky draw.
+        another_seed = (setup.config.llm.seed or 0) + 1 + number
         yield Question(original.time, changes.AGAIN, original.messages, another_seed)
         for kind, headlines in changes.PLANTED.items():
-            headline = headlines[probes[original.time] % len(headlines)]
+            headline = headlines[number % len(headlines)]
             with_it = changes.with_headline(market, headline, original.time)
             planted = question(moment, kind, with_it, headline)
             if any(headline in message["content"] for message in planted.messages):
