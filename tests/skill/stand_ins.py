@@ -47,7 +47,7 @@ def dice_of(request):
 
 
 def day_to_recall(request):
-    found = re.search(r"^Day: (\S+)", prompt_of(request), re.MULTILINE)
+    found = re.search(r"closing price of \w+ on ([\d-]+)", prompt_of(request))
     return found and found[1]
 
 
