@@ -23,7 +23,9 @@ def write_market(folder, bars=BARS):
             "Article_summary": "A bank opens a branch",
         }
     )
-    return write_data(Path(folder), banknifty_1m=bars, news=news)
+    write_data(Path(folder), news=news)
+    bars.to_parquet(Path(folder, "banknifty_1m.parquet"))
+    return folder
 
 
 def words_for(market, server, *flags, out_dir="out"):

@@ -104,15 +104,15 @@ def test_a_dry_run_counts_the_calls_that_are_left_and_writes_nothing(market, who
 def test_other_settings_in_the_same_directory_are_refused(market, whole, capsys):
     before = files_in(whole)
     with ModelServer(at_random) as server:
-        assert main(words_for(market, server, "--temperature", 0, out_dir=whole)) == 2
+        assert main(words_for(market, server, *SMALL, "--temperature", 0, out_dir=whole)) == 2
     assert "other settings (temperature)" in capsys.readouterr().err
     assert files_in(whole) == before
 
 
 def test_a_wrong_model_name_can_be_corrected(market):
     with ModelServer(lambda request: error(404, "no such model")) as server:
-        assert main(words_for(market, server, "--model", "mistyped", "--workers", 2)) == 3
-    ask(market, at_random, "--only", "memory")
+        assert main(words_for(market, server, *SMALL, "--model", "mistyped", "--workers", 2)) == 3
+    ask(market, at_random, "--only", "memory", *SMALL)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from tests.support.markets import walk
 
 pytestmark = pytest.mark.slow
 
-DIRECTION = "--only", "direction"
+DIRECTION = "--only", "direction", "--probes", 0
+MEMORY = "--only", "memory", "--moments", 1, "--probes", 0
 MONTHS = walk(52, first="2024-01-15")  # to 26 March
 
 
@@ -101,7 +102,7 @@ def test_a_few_probes_cannot_tell(market):
 
 @pytest.mark.parametrize("until", ["2024-02-14", "2024-02-29"])
 def test_the_last_month_that_a_model_knows_is_found(months, until):
-    ask(months, knows_closes(MONTHS, until), "--only", "memory")
+    ask(months, knows_closes(MONTHS, until), *MEMORY)
     assert result()["memory"]["remembers_until"] == "2024-02-29"
     assert "--model-cutoff 2024-02-29" in result()["sentence"]
 
@@ -110,7 +111,7 @@ def test_the_last_month_that_a_model_knows_is_found(months, until):
 def test_a_model_that_knows_only_an_earlier_level_or_nothing_remembers_nothing(
     months, model, capsys
 ):
-    ask(months, model, "--only", "memory")
+    ask(months, model, *MEMORY)
     assert result()["memory"]["remembers_until"] is None
     assert "does not prove that the model has never seen it" in capsys.readouterr().out
 
@@ -127,7 +128,7 @@ def test_only_the_days_after_its_memory_decide_the_finding(months):
     ask(months, model, *period, *DIRECTION, out_dir="unaware")
     assert result("unaware")["direction"]["finding"] == "skill"
 
-    ask(months, model, *period, "--only", "memory")
+    ask(months, model, *period, *MEMORY)
     ask(months, model, *period, *DIRECTION)
     direction = result()["direction"]
     assert direction["finding"] != "skill"
