@@ -6,7 +6,7 @@ from pathlib import Path
 from app.audit.columns import check_columns
 from app.audit.daily import check_daily_rows
 from app.audit.finding import Finding
-from app.audit.replay import check_replays
+from app.audit.replay import check_replays, usual_samples
 from app.audit.series import check_series
 from app.audit.walks import Walk, walks_of
 from app.results import RECORD_DIR
@@ -14,7 +14,7 @@ from app.run.setup import RunSetup
 from app.storage import formats
 from app.storage.files import write_json
 
-__all__ = ["Finding", "audit", "save_audit"]
+__all__ = ["Finding", "audit", "save_audit", "usual_samples"]
 
 
 def audit(setup: RunSetup, samples: int, more_walks: Mapping[str, Walk]) -> list[Finding]:

@@ -6,33 +6,43 @@ from itertools import zip_longest
 
 import numpy as np
 
+from app.audit.chain import chain_with_another_future, chain_with_no_future
 from app.audit.finding import Finding
 from app.audit.future import with_another_future, with_no_future
 from app.audit.walks import Trace, Walk, data_on_offer
 from app.dataio import Data
 from app.errors import InputError
+from app.market.chain import Chain
 from app.market.clock import Tick, stamp
 from app.run.setup import RunSetup, ticks_for
 
+FEWEST_SAMPLES = 40  # unless the user gives a number
 LEAD_IN = 16  # ticks walked before a sampled one, so that it has a position and a memory
 
 
 def check_replays(setup: RunSetup, samples: int, walks: Mapping[str, Walk]) -> list[Finding]:
-    walks = {"ticks": _clock, **walks}
+    walks = {"ticks": _due_ticks, **walks}
     dice = np.random.default_rng(0)
     chosen = _sample(setup.ticks, samples, dice)
     leaks: dict[str, str] = {}
     noticed = 0
     for index in chosen:
         tick, ticks = setup.ticks[index], setup.ticks[max(0, index - LEAD_IN) : index + 1]
-        changed = _with_data(setup, with_another_future(setup.data, tick, dice))
-        removed = _with_data(setup, with_no_future(setup.data, tick))
+        data, chain = setup.data, setup.market.chain
+        changed = _with_inputs(
+            setup,
+            with_another_future(data, tick, dice),
+            chain and chain_with_another_future(chain, tick),
+        )
+        removed = _with_inputs(
+            setup, with_no_future(data, tick), chain and chain_with_no_future(chain, tick)
+        )
         for what, walk in walks.items():
             if what in leaks:
                 continue
             original = walk(setup, ticks)
             for edit, other in (("Changing", changed), ("Removing", removed)):
-                if difference := _difference(original, _attempted(walk, other, ticks)):
+                if difference := _difference(original, _trace_or_error(walk, other, ticks)):
                     cause = f"{edit} the data after {stamp(tick.time)}"
                     leaks.setdefault(what, f"{cause} changed the {what}:\n{difference}")
         # The control: a tick later, the same change must show, or the comparison proves nothing.
@@ -50,6 +60,11 @@ def check_replays(setup: RunSetup, samples: int, walks: Mapping[str, Walk]) -> l
     return [*findings, Finding("pass" if noticed else "unsure", control)]
 
 
+def usual_samples(ticks: list[Tick]) -> int:
+    """Enough to meet a decider that acts at only one time of day."""
+    return max(FEWEST_SAMPLES, len({(tick.time.time(), tick.phase) for tick in ticks}))
+
+
 def _sample(ticks: list[Tick], count: int, dice: np.random.Generator) -> list[int]:
     """One of each phase, then each time of day in turn, so that odd sessions are among them."""
     by_time: dict[object, list[int]] = {}
@@ -60,17 +75,17 @@ def _sample(ticks: list[Tick], count: int, dice: np.random.Generator) -> list[in
     return sorted(list(dict.fromkeys([*by_phase.values(), *in_turn]))[:count])
 
 
-def _with_data(setup: RunSetup, data: Data) -> RunSetup:
-    return replace(setup, data=data, market=data.market())
+def _with_inputs(setup: RunSetup, data: Data, chain: Chain | None) -> RunSetup:
+    return replace(setup, data=data, market=replace(data.market(), chain=chain))
 
 
-def _clock(setup: RunSetup, ticks: list[Tick]) -> Trace:
+def _due_ticks(setup: RunSetup, ticks: list[Tick]) -> Trace:
     """The ticks that the bars give over the same span, on a clock that stands at the last."""
     due = ticks_for(setup.config, setup.data, now=ticks[-1].time)
     return [f"[{stamp(tick.time)}] {tick.phase}" for tick in due if tick.time >= ticks[0].time]
 
 
-def _attempted(walk: Walk, setup: RunSetup, ticks: list[Tick]) -> Trace:
+def _trace_or_error(walk: Walk, setup: RunSetup, ticks: list[Tick]) -> Trace:
     """Code that reaches for a later row may fail once that row is gone."""
     try:
         return walk(setup, ticks)

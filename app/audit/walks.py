@@ -5,7 +5,7 @@ from collections.abc import Callable
 from app.deciders.stand_in import StandIn
 from app.market import View
 from app.market.clock import Tick, stamp
-from app.models import Book
+from app.models import Book, Fill, Step
 from app.run.setup import RunSetup
 
 Trace = list[str]  # lines, each under the time of its tick
@@ -38,6 +38,8 @@ def data_on_offer(setup: RunSetup, ticks: list[Tick]) -> Trace:
         "transcripts": view.transcripts(),
         **{f"series {name}": view.series(name, _ROWS)[::-1] for name in view.series_names},
     }
+    if (chain := setup.market.chain) and "option" in chain.expiries:
+        offered["option chain"] = view.chain()
     return [f"[{stamp(view.time)}] {name}: {value}" for name, value in offered.items()]
 
 
@@ -49,13 +51,14 @@ def _requests(setup: RunSetup, ticks: list[Tick]) -> Trace:
 
 
 def _decisions(setup: RunSetup, ticks: list[Tick]) -> Trace:
-    """The plans of a decider in code, and what it asked the model on the way."""
+    """The plans of a decider in code, what it asked the model, and the fills of its baskets."""
     model = StandIn()
-    plans: Trace = []
-    setup.engine(setup.decider(model)).run(
-        ticks, lambda step: plans.append(f"[{stamp(step.time)}] {step.decision.plan}")
-    )
-    return _questions(model) + plans
+    steps: list[Step] = []
+    setup.engine(setup.decider(model)).run(ticks, steps.append)
+    plans = [f"[{stamp(step.time)}] {step.decision.plan}" for step in steps]
+    fills = [event for step in steps for event in step.events if isinstance(event, Fill)]
+    known = [f"[{stamp(fill.time)}] {fill}" for fill in fills if fill.time < ticks[-1].time]
+    return _questions(model) + plans + known
 
 
 def _questions(model: StandIn) -> Trace:

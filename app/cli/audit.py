@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from app.audit import Finding, audit, save_audit
+from app.audit import Finding, audit, save_audit, usual_samples
 from app.cli.flag_types import whole
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
+from app.cli.verdict_flags import add_verdict_flags, verdict_settings
 from app.dataio.misfits import FileShowsFuture
 from app.errors import InputError
 from app.results import read_record
@@ -13,6 +14,7 @@ from app.run.edition import load_in_its_edition
 from app.run.setup import RunSetup
 from app.settings.llm import LLMConfig
 from app.skill.questions import prompt_lines
+from app.verdict import VerdictSettings, earlier_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--samples",
         type=whole(1),
-        default=40,
         metavar="N",
-        help="ticks to test; default %(default)s",
+        help="ticks to test; default 40, or one for each time of day if those are more",
     )
     parser.add_argument(
         "--out-dir",
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_data_flags(parser)
     add_decider_flags(parser)
+    add_verdict_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,19 +45,24 @@ def run(args: argparse.Namespace) -> int:
     if setup.data.synthetic:
         print("Synthetic data: not a real market.")
     print(*setup.data.warnings, *setup.data.notes, "", sep="\n")
-    findings = audit(setup, args.samples, {"questions of `banknifty skill`": prompt_lines})
+    samples = args.samples or usual_samples(setup.ticks)
+    findings = audit(setup, samples, {"questions of `banknifty skill`": prompt_lines})
     exit_code = _print_findings(findings)
     if "out_dir" in args:
-        save_audit(args.out_dir, setup, args.samples, findings)
+        save_audit(args.out_dir, setup, samples, findings)
         print(f"Stored with the run. `banknifty report {args.out_dir}` puts it in the report.")
     return exit_code
 
 
 def _setup(args: argparse.Namespace) -> RunSetup:
     record = read_record(args.out_dir) if "out_dir" in args else None
-    by_a_model = args.blind or args.prompts or (record and record.info.decider == "model")
+    verdict = verdict_settings(
+        args, earlier_settings(args.out_dir) if record else VerdictSettings()
+    )
+    ran_a_model = record and record.info.decider == "model"
+    by_a_model = args.blind or args.prompts or verdict.trade == "basket" or ran_a_model
     decider = args.decider or ("model" if by_a_model else "rules")
-    config = app_config(args, llm=LLMConfig(model="stand-in"), decider=decider)
+    config = app_config(args, llm=LLMConfig(model="stand-in"), decider=decider, verdict=verdict)
     setup = load_in_its_edition(config) if record else RunSetup.load(config)
     if record and record.info.inputs_digest != setup.inputs_digest:
         raise InputError(

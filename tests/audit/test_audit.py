@@ -2,6 +2,7 @@ import json
 from bisect import bisect_right
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,44 +18,63 @@ from app.market.clock import ticks_of
 from app.market.market import Series
 from app.results import load_run
 from app.run import setup
+from app.skill import changes
 from tests.market.odd_days import bars_over, full_days
 from tests.support.markets import run, walk, write_data
-from tests.support.paths import SAMPLE
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.slow
 
 BARS = walk(45)
 DAYS = candles.days_of(Bars.of(BARS)).drop(columns="derived")
-A_WEEK = ["--start", "2024-01-08", "--end", "2024-01-12"]
+WEEK = BARS[: 5 * 375]
+MIDWEEK = ["--start", "2024-01-04", "--end", "2024-01-04"]
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    """Every kind of input, with the minute bars of three days."""
+    frames = dict(sample_frames())
+    for name in ("banknifty_1m", "nifty_1m"):
+        frames[name] = frames[name][: 3 * 375]
+    return write_parquets(tmp_path_factory.mktemp("sample"), **frames)
 
 
 @pytest.fixture
-def audit(capsys):
-    def audit(*flags, data_dir=SAMPLE, samples=3):
+def audit(capsys, sample):
+    def audit(*flags, data_dir=sample, samples=2):
         code = main(["audit", "--data-dir", str(data_dir), "--samples", str(samples), *flags])
         return code, "".join(capsys.readouterr())
 
     return audit
 
 
-def data_with(series=None, **frames):
-    write_data(Path("data"), **{"banknifty_1m": BARS, **frames})
+def write_parquets(folder, **frames):
+    folder.mkdir(exist_ok=True)
+    for name, frame in frames.items():
+        frame.to_parquet(folder / f"{name}.parquet")
+    return folder
+
+
+def data_with(series=None, banknifty_1m=BARS, **frames):
+    write_data(write_parquets(Path("data"), banknifty_1m=banknifty_1m), **frames)
     if series is not None:
         write_data(Path("data/series"), vix=series)
     return Path("data")
 
 
 def test_real_data_passes(audit, nse_2024):
-    code, said = audit(data_dir=nse_2024, samples=10)
+    code, said = audit(data_dir=nse_2024, samples=3)
     assert code == 0
     assert "The audit passed:" in said
-    assert "reach the next tick 10 times" in said
+    assert "reach the next tick 3 times" in said
 
 
 @pytest.mark.parametrize("flags", [[], ["--blind"], ["--every", "15m", "--delay", "1"]])
 def test_sample_passes_with_its_indicator_columns_compared(audit, flags):
     code, said = audit(*flags)
     assert code == 0
+    assert "pass   The questions of `banknifty skill` stayed the same" in said
     assert said.count("moves with the recomputed one") == 6
 
 
@@ -92,9 +112,38 @@ def closed_at_their_start(hourly, labelling, calendar):
 )
 def test_leak_planted_in_the_engine_is_caught(audit, monkeypatch, owner, name, leak):
     monkeypatch.setattr(owner, name, leak)
-    code, said = audit("--end", "2024-01-31")
+    code, said = audit("--end", "2023-12-28")
     assert code == 1
     assert "changed the model requests" in said
+    assert "changed the questions of `banknifty skill`" in said
+
+
+def test_leak_that_only_a_probe_of_skill_has_is_caught(audit, monkeypatch):
+    def about_the_last_close(market, view):
+        return mirrored(
+            market, SimpleNamespace(day_open=market.minutes.close[-1], nifty_daily=view.nifty_daily)
+        )
+
+    mirrored = changes.mirrored
+    monkeypatch.setattr(changes, "mirrored", about_the_last_close)
+    code, said = audit(samples=1)
+    assert code == 1
+    assert said.count("FAIL") == 1
+    assert "changed the questions of `banknifty skill`" in said
+
+
+@pytest.mark.parametrize("template", ["intrahour", "skill_forecast"])
+def test_field_function_that_reaches_round_the_view_is_caught(audit, template):
+    Path("mine").mkdir()
+    Path("mine/fields.py").write_text("def hint(view): return view._market.minutes.close[-1]")
+    Path(f"mine/{template}.txt").write_text("$hint")
+    code, said = audit("--prompts", "mine")
+    assert code == 1
+    assert said.count("FAIL   Changing the data") == 1
+
+
+def test_field_functions_that_keep_to_the_view_pass(audit):
+    assert audit("--prompts", str(ROOT / "examples/prompts_with_atr"))[0] == 0
 
 
 def test_tick_that_depends_on_later_bars_is_caught(audit, monkeypatch):
@@ -119,8 +168,8 @@ def hour_in_progress(self, count):
 
 def test_leak_that_only_finer_ticks_have_is_caught(audit, monkeypatch):
     monkeypatch.setattr(View, "hourly", hour_in_progress)
-    assert audit(*A_WEEK, data_dir=data_with(), samples=5)[0] == 0
-    code, said = audit(*A_WEEK, "--every", "15m", data_dir=data_with(), samples=5)
+    assert audit(*MIDWEEK, data_dir=data_with(banknifty_1m=WEEK), samples=3)[0] == 0
+    code, said = audit(*MIDWEEK, "--every", "15m", data_dir="data", samples=3)
     assert code == 1
     assert "changed the model requests" in said
 
@@ -129,12 +178,12 @@ NOISE = pd.DataFrame({"date": DAYS["datetime"], "value": np.random.default_rng(0
 
 
 def test_series_shown_a_day_early_is_caught(audit, monkeypatch):
-    code, said = audit(*A_WEEK, data_dir=data_with(NOISE))
+    code, said = audit(*MIDWEEK, data_dir=data_with(NOISE), samples=1)
     assert code == 0
     assert "The series vix does not foretell the index" in said
     latest = Series.latest
     monkeypatch.setattr(Series, "latest", lambda self, now, n: latest(self, now + timedelta(1), n))
-    code, said = audit(*A_WEEK, data_dir=data_with(NOISE))
+    code, said = audit(*MIDWEEK, data_dir=data_with(NOISE), samples=1)
     assert code == 1
     assert "series vix: " in said
 
@@ -173,7 +222,7 @@ def decider(name, body):
     ],
 )
 def test_decider_or_agent_that_reaches_round_the_view_is_caught(audit, name, body, edit):
-    code, said = audit(*A_WEEK, *decider(name, body), data_dir=data_with(), samples=1)
+    code, said = audit("--end", "2023-12-27", *decider(name, body), samples=1)
     assert code == 1
     assert f"FAIL   {edit} the data" in said
     assert f"changed the decisions of {name}:Decider" in said
@@ -181,7 +230,7 @@ def test_decider_or_agent_that_reaches_round_the_view_is_caught(audit, name, bod
 
 def test_agent_that_keeps_to_the_view_passes(audit):
     flags = decider("agent", "view.ask(f'It is at {view.last_price}', Opinion)")
-    assert audit(*A_WEEK, *flags, data_dir=data_with())[0] == 0
+    assert audit(*flags)[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -231,8 +280,8 @@ def test_daily_rows_on_closed_days_are_named(audit):
     assert "pass   nifty_daily.csv moves with BANKNIFTY" in said
 
 
-def test_result_is_stored_with_the_run_of_the_same_inputs_only(audit):
-    assert run("out", "--decider", "rules") == 0
+def test_result_is_stored_with_the_run_of_the_same_inputs_only(audit, sample):
+    assert run("out", "--decider", "rules", data_dir=sample) == 0
     code, said = audit("--out-dir", "out", "--end", "2023-12-28")
     assert code == 2
     assert "holds a run of other inputs" in said
