@@ -54,7 +54,8 @@ def read_bars(
     sheets, contract_of_row = zip(*_pick(survey, numbers, columns), strict=True)
     reading, parts = parse_sheets(survey.path, sheets, columns, survey.options)
     for part, numbered in zip(parts, contract_of_row, strict=True):
-        part.frame["contract"] = numbered[part.frame.index.to_numpy() % STRIDE]
+        whole = len(part.frame) == len(numbered)
+        part.frame["contract"] = numbered if whole else numbered[part.frame.index % STRIDE]
     parts = [part for part in parts if len(part.frame)]
     _settle_times(reading, parts)
     frames = [_traded(reading, part) for part in parts]
@@ -92,10 +93,13 @@ def _settle_times(reading: Reading, parts: Sequence[Part]) -> None:
     """
     clocks, codes = [], []
     for part in parts:
-        code, _ = pd.factorize(times_of(part.frame).view(np.int64))
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(code), prepend=-1))
-        distinct = part.frame[["datetime"]].take(firsts).assign(code=np.arange(len(firsts)))
-        clock = Part(part.sheet, distinct.sort_values("datetime"), part.zoned)
+        times = times_of(part.frame)
+        code, _ = pd.factorize(times.view(np.int64), size_hint=DAY)
+        # Codes are given in order of first sight, so their running maximum rises at each new one.
+        firsts = np.maximum.accumulate(code).searchsorted(np.arange(code.max() + 1))
+        firsts = firsts[times[firsts].argsort()]
+        distinct = {"datetime": times[firsts], "code": code[firsts]}
+        clock = Part(part.sheet, pd.DataFrame(distinct, part.frame.index[firsts]), part.zoned)
         part.frame["minutes"] = np.int16(_bar_length(reading, clock))
         conventions.place_in_india(reading, clock, "minute", in_session)
         conventions.to_whole_minutes(reading, clock)

@@ -38,13 +38,15 @@ class AllDays:
             with self._lock:
                 bars = reader.bars(day)
             if len(bars := self._tradable(reader, bars, day)):
-                codes, numbers = pd.factorize(bars["contract"].to_numpy(), sort=True)
+                codes, numbers = pd.factorize(bars["contract"].to_numpy(), size_hint=1000)
                 columns = {name: bars[_COLUMNS.get(name, name)].to_numpy() for name in Bar._fields}
                 pieces.append(columns | {"codes": codes + len(contracts)})
                 contracts += [reader.contracts[number] for number in numbers]
         if not pieces:
             return ChainDay()
-        joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        joined = pieces[0]
+        for piece in pieces[1:]:
+            joined = {name: np.concatenate([joined[name], piece[name]]) for name in joined}
         return ChainDay(tuple(contracts), joined.pop("codes"), joined)
 
     def _tradable(self, reader: "DayReader", bars: pd.DataFrame, day: date) -> pd.DataFrame:
