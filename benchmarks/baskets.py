@@ -1,0 +1,83 @@
+"""The short straddle, as a whole process: beside Lumibot, and beside pyarrow on a year's chain.
+
+`python -m benchmarks.baskets [lumibot] [year]`. Lumibot installs 320 packages, so give it an
+environment of its own, and put that environment's Python in LUMIBOT_PYTHON.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.contracts import DAYS, write_chain
+from benchmarks.measure import (
+    Usage,
+    at_least,
+    at_most,
+    banknifty,
+    chosen_rows,
+    fastest,
+    made_up_market,
+    measured,
+    python,
+)
+from tests.support.paths import SHARED
+
+ROUNDS = 3
+PEER = Path(__file__).with_name("lumibot_straddle.py")
+
+
+def straddle(data_dir: Path, work: Path) -> tuple[Usage, dict]:
+    shutil.rmtree(work / "run", ignore_errors=True)
+    folders = "--data-dir", data_dir, "--out-dir", "run"
+    flags = "--decider", "examples.straddle:Straddle", "--every", "5m", "--trade", "basket"
+    usage = measured(banknifty("run", *folders, *flags, "--no-excel", "--no-report"), work)
+    return usage, json.loads((work / "run" / "metrics.json").read_bytes())
+
+
+def lumibot(work: Path) -> None:
+    data, peer = SHARED / "data" / "nse-2022-11", os.environ.get("LUMIBOT_PYTHON")
+    if not data.is_dir():
+        print(f"baskets, November 2022: not measured, as {data} is absent")
+        return
+    runs = [straddle(data, work) for _ in range(ROUNDS)]
+    ours = fastest(usage for usage, _ in runs)
+    print(f"baskets, November 2022: {ours.seconds:.2f} s, gross {runs[0][1]['gross_inr']:.2f}")
+    if not peer:
+        print("  Lumibot: not measured, as LUMIBOT_PYTHON is not set")
+        return
+    os.environ |= {"LUMIBOT_DISABLE_DOTENV": "1", "LUMIBOT_TELEMETRY": "0"}
+    theirs = fastest(measured([peer, str(PEER), str(data)], work) for _ in range(ROUNDS))
+    gross, fills = (work / "lumibot_gross.txt").read_text().split()
+    print(
+        f"  Lumibot: {theirs.seconds:.2f} s, gross {gross} in {fills} fills: "
+        f"{at_least(theirs.seconds / ours.seconds, 4)}"
+    )
+
+
+def year(work: Path, days: int = DAYS) -> None:
+    made_up_market(work / "market", days)
+    rows, reads, runs = write_chain(work / "market"), [], []
+    for _ in range(ROUNDS):
+        measured(python("-m", "benchmarks.contracts", "read"), work)
+        reads.append(json.loads((work / "figures.json").read_text())["cpu"])
+        runs.append(straddle(Path("market"), work)[0])
+    ours = min(runs, key=lambda usage: usage.cpu_seconds)
+    print(
+        f"baskets, a straddle a day on {rows:,} synthetic rows in {days} Parquet files\n"
+        f"  CPU time: the whole run {ours.cpu_seconds:.2f} s, pyarrow's reading "
+        f"{min(reads):.2f} s: {at_most(ours.cpu_seconds / min(reads), 4)}\n"
+        f"  peak memory: {at_most(ours.megabytes, 1024, ' MB')}"
+    )
+
+
+def main(*names: str) -> None:
+    for row in chosen_rows({"lumibot": lumibot, "year": year}, names):
+        with tempfile.TemporaryDirectory() as scratch:
+            row(Path(scratch))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
