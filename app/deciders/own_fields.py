@@ -8,6 +8,8 @@ from numbers import Real
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 from app.deciders.shared_state import SharedState
 from app.deciders.user_code import guarded, is_users_file, look_in_working_directory
 from app.errors import InputError
@@ -16,12 +18,13 @@ from app.market import View
 from app.market.clock import stamp
 
 FILE = "fields.py"
+_MODULE = "own_fields"
 
 
 class OwnField:
     def __init__(self, name: str, function: Callable[[View], object]) -> None:
         self._who, self._function = f"The field ${name}", function
-        self._shared = SharedState(function)
+        self._shared = SharedState(inspect.unwrap(function))
 
     def text(self, view: View) -> str:
         at = f"at {stamp(view.time)}"
@@ -32,8 +35,8 @@ class OwnField:
                 f"{self._who} changed {name} {at}. A field must keep nothing between calls: "
                 "work it out from the view alone."
             )
-        if isinstance(value, str):
-            return storable(value)
+        if isinstance(value, str | bool | np.bool_):
+            return storable(str(value))
         if isinstance(value, Real):
             number = float(value)
             digits = ".0f" if abs(number) >= 1e5 else ".6g"
@@ -50,14 +53,16 @@ def load_own_fields(directory: Path, taken: Collection[str]) -> dict[str, OwnFie
     if not path.is_file():
         return {}
     look_in_working_directory()
-    module = sys.modules["_own_fields"] = ModuleType("_own_fields")  # dataclasses look there
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)  # a dataclass looks for its module there
     module.__file__ = str(path)
     guarded(
         str(path), "to load", lambda: exec(compile(path.read_bytes(), path, "exec"), vars(module))
     )
     fields = {}
-    for name, function in inspect.getmembers(module, inspect.isfunction):
-        if name.startswith("_") or not is_users_file(inspect.unwrap(function).__code__.co_filename):
+    for name, function in inspect.getmembers(module, callable):
+        inner = inspect.unwrap(function)  # from inside any decorators
+        is_users = inspect.isfunction(inner) and is_users_file(inner.__code__.co_filename)
+        if name.startswith("_") or not is_users:
             continue
         if name in taken:
             raise InputError(f"{path}: ${name} is a built-in field. Rename the function {name}.")

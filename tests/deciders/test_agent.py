@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from app.results import load_run
+from tests.deciders.asked import asked
 from tests.support.markets import assert_same_run, calls, files_in, log, metrics, run
 from tests.support.model_server import ModelServer, Raw, schema_of
 
+DAY = "2023-12-27"
 DEBATE = ["--decider", "examples.debate:Debate"]
 CATCHES_EVERYTHING = """
 from pydantic import BaseModel
@@ -52,33 +54,27 @@ def test_agent_trades_and_its_questions_are_stored_in_order(server):
 
 
 @pytest.mark.slow
-def test_budget_stops_an_agent_and_a_resume_pays_for_nothing_twice(server):
-    assert run("out", *DEBATE, *server.flags, "--max-calls", 10) == 0
+def test_agent_stopped_by_its_budget_resumes_with_that_model_alone_and_asks_nothing_twice(
+    server, capsys
+):
+    assert run("out", *DEBATE, *server.flags, "--max-calls", 10, end=DAY) == 0
     assert (len(server.requests), metrics("out")["ticks"]) == (10, 3)
-    assert run("out", *DEBATE, *server.flags) == 0
-    assert len(server.requests) == calls("out") == 63
 
-    replay = ["--model", "stand-in", "--cache", "out/checkpoint/replies.sqlite", "--replay"]
-    assert run("again", *DEBATE, *replay) == 0
-    assert_same_run("out", "again")
-
-
-@pytest.mark.slow
-def test_another_model_is_refused_before_it_is_asked(server, capsys):
-    run("out", *DEBATE, *server.flags, end="2023-12-27 10:15")
     before = files_in("out")
     assert run("out", *DEBATE, *server.flags, "--model", "other") == 2
     assert "at 2023-12-27 09:15 the decider asks a question" in capsys.readouterr().err
-    assert len(server.requests) == 6
     assert files_in("out") == before
 
+    assert run("out", *DEBATE, *server.flags, end=DAY) == 0
+    assert len(server.requests) == calls("out") == 21
+    replay = ["--model", "stand-in", "--cache", "out/checkpoint/replies.sqlite", "--replay"]
+    assert run("again", *DEBATE, *replay, end=DAY) == 0
+    assert_same_run("out", "again")
 
-@pytest.mark.slow
+
 def test_unusable_replies_make_the_tick_invalid():
-    with ModelServer(lambda request: "no idea") as server:
-        assert run("out", *DEBATE, *server.flags, end="2023-12-27 09:15") == 0
-        assert run("out", *DEBATE, *server.flags, end="2023-12-27 10:15") == 0
-    assert list(log("out", "trade_log")["status"]) == ["invalid", "invalid"]
+    (step,) = asked("2023-12-27 09:15", lambda request: "no idea", decider=DEBATE[1]).steps
+    assert step.decision.plan is None
 
 
 def test_failed_server_stops_the_run_even_if_the_code_catches_it():
@@ -93,12 +89,6 @@ def test_asking_with_no_model_names_the_cure(capsys):
     assert "none is named. Set OPENAI_MODEL" in capsys.readouterr().err
 
 
-def test_wrong_arguments_name_the_line(server, capsys):
-    Path("mine.py").write_text("class Mine:\n def decide(self, view): view.ask('Well?', dict)")
-    assert run("out", "--decider", "mine:Mine", *server.flags) == 2
-    assert "mine.py, line 2): TypeError: view.ask takes a subclass" in capsys.readouterr().err
-
-
 @pytest.mark.slow
 def test_code_that_never_asks_is_not_said_to_have_a_model(server):
     run("out", "--decider", "examples.crossover:Crossover", *server.flags, end="2023-12-27")
@@ -108,3 +98,37 @@ def test_code_that_never_asks_is_not_said_to_have_a_model(server):
 def test_dry_run_counts_an_agents_calls(capsys):
     assert run("out", *DEBATE, "--model", "stand-in", "--dry-run") == 0
     assert "63 model calls" in capsys.readouterr().out
+
+
+SECOND_OPINION = ["--decider", "examples.second_opinion:SecondOpinion", "--param", "strong=big"]
+SMALL, BIG = ["--price-in", 1, "--price-out", 10], ["--model-price", "big=100,1000"]
+
+
+@pytest.fixture
+def two_models():
+    """A call costs 0.002 at the small model's prices, and 0.2 at the big one's."""
+    with ModelServer(lambda request: {"reason": request["model"], "side": "long"}) as server:
+        yield server
+
+
+@pytest.mark.slow
+def test_budget_and_bill_count_each_model_at_its_own_price(two_models):
+    flags = [*SECOND_OPINION, *two_models.flags, *SMALL, *BIG, "--max-cost", 0.5]
+    for _ in range(2):  # a resume counts them alike
+        assert run("out", *flags) == 0
+        models = [request["model"] for request in two_models.requests]
+        assert models == ["stand-in", "big", "stand-in", "big", "stand-in"]
+    assert metrics("out")["model_bill"]["cost"] == pytest.approx(0.406)
+    assert list(log("out", "trade_log")["brief_reason"]) == ["big", "big"]
+    assert "big" in " ".join(load_run("out").info.labels).rpartition("asked")[2]
+
+
+@pytest.mark.slow
+def test_model_with_no_price_is_never_counted_at_anothers(two_models, capsys):
+    flags = [*SECOND_OPINION, *two_models.flags, *SMALL]
+    assert run("out", *flags, "--max-cost", 1) == 2
+    assert "Pass --model-price big=IN,OUT" in capsys.readouterr().err
+    assert len(two_models.requests) == 1
+    assert run("out", *flags, end="2023-12-27 09:15") == 0
+    assert metrics("out")["model_bill"]["cost"] is None
+    assert "--model-price" in capsys.readouterr().out

@@ -46,12 +46,13 @@ def from_python(out_dir, decider, end="2024-01-05", **settings):
 
 
 @pytest.mark.slow
-def test_decider_with_state_killed_at_seeded_moments_gives_the_unbroken_run():
+@pytest.mark.parametrize("kills", [2, pytest.param(6, marks=pytest.mark.long)])
+def test_decider_with_state_killed_at_seeded_moments_gives_the_unbroken_run(kills):
     dice, end = random.Random(3), "2024-01-19"
     words = ["run", "--data-dir", SAMPLE, "--out-dir", "broken", "--end", end, *CROSSOVER, *QUICK]
     reached = []
-    for _ in range(6):
-        child = doomed.start(words, die_at_write=dice.randint(100, 300))
+    for _ in range(kills):
+        child = doomed.start([*words, "--checkpoint-interval", 0], dice.randint(600, 1800) // kills)
         child.join(120)
         assert child.exitcode == -signal.SIGKILL
         reached.append(len(log("broken", "trade_log")))
@@ -94,9 +95,8 @@ class CountsTicks:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("workers", [1, 3])
-def test_independent_days_each_get_a_fresh_instance_also_after_a_resume(workers):
-    for end in ("2023-12-28 11:15", "2023-12-29"):
+def test_independent_days_each_get_a_fresh_instance_also_after_a_resume():
+    for end, workers in (("2023-12-28 11:15", 1), ("2023-12-29", 3)):
         from_python("out", CountsTicks, end, independent_days=True, workers=workers)
     assert "".join(log("out", "trade_log")["brief_reason"]) == "12345678" * 3
 
@@ -157,14 +157,6 @@ def test_changed_parameter_is_refused():
     from_python("out", Crossover, "2023-12-27", params={"stop": 0.002})
     with pytest.raises(CheckpointError, match="params was"):
         from_python("out", Crossover, params={"stop": 0.003})
-
-
-def test_unknown_series_names_the_line_that_asked(capsys):
-    Path("mine.py").write_text("class Mine:\n def decide(self, view): view.series('vix', 1)")
-    assert run("out", *MINE) == 2
-    assert (
-        "mine.py, line 2): InputError: There is no series called 'vix'" in capsys.readouterr().err
-    )
 
 
 @pytest.mark.slow

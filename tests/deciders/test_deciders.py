@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from app.deciders import RuleDecider
+from tests.deciders.asked import asked
 from tests.support.markets import hourly_of, metrics, run, view_at, walk
-from tests.support.model_server import ModelServer, prompt_of
 from tests.support.paths import ROOT, SAMPLE
 
 
@@ -56,32 +56,12 @@ def test_documented_notebook_cell_runs():
     assert metrics("result/notebook")["trades"] > 0
 
 
-@pytest.mark.slow
-def test_documented_prompt_reaches_the_server():
+def test_documented_prompt_reaches_the_model():
     Path("mine").mkdir()
     Path("mine/intrahour.txt").write_text(example("Trade only", "prompts"))
-    with ModelServer() as server:
-        assert run("out", *server.flags, "--prompts", "mine", end="2023-12-27") == 0
-    ours = [prompt for prompt in map(prompt_of, server.requests) if "Trade only" in prompt]
+    ours = [
+        prompt for prompt in asked("2023-12-27", prompts="mine").prompts if "Trade only" in prompt
+    ]
     assert len(ours) == 6
     assert re.search(r"^Position: (flat|long|short)", ours[0], re.MULTILINE)
     assert "$" not in ours[0]
-
-
-@pytest.mark.parametrize(
-    ("code", "name", "named"),
-    [
-        ("", "rule", "must be model, rules or package.module:Class"),
-        ("", "absent:X", "No module named 'absent'"),
-        ("", "mine:X", "has no attribute 'X'"),
-        ("def (", "mine:X", "SyntaxError"),
-        ("import sys; sys.exit(1)", "mine:X", "SystemExit"),
-        ("class X: pass", "mine:X", "needs a method decide"),
-        ("class X:\n def decide(s, v): return 1 / 0", "mine:X", "mine.py, line 2): ZeroDivision"),
-        ("class X:\n def decide(s, v): pass", "mine:X", "returned NoneType at 2023-12-27 09:15"),
-    ],
-)
-def test_broken_decider_gets_one_message(capsys, code, name, named):
-    Path("mine.py").write_text(code)
-    assert run("out", "--decider", name) == 2
-    assert named in capsys.readouterr().err

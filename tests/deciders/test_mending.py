@@ -4,9 +4,11 @@ from hypothesis import strategies as st
 
 from app.deciders.mending import level_bounds
 from app.results import load_run
+from tests.deciders.asked import asked
 from tests.support.markets import log, run, trade_plan
 from tests.support.model_server import ModelServer, answer_with, plan, schema_of
 
+MORNING = "2023-12-27 09:15"
 IMPOSSIBLE = plan("short", 10.15, 11, 9, "It looks weak.")
 
 
@@ -46,33 +48,25 @@ def test_side_and_reason_stay_and_the_model_picks_every_number():
     assert log("out", "summary_log")["sentiment"].notna().all()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("reasks", "tries"), [(0, 0), (1, 1), (2, 2)])
-def test_server_that_ignores_the_bounds_gives_an_invalid_tick(reasks, tries):
+@pytest.mark.parametrize("reasks", [0, 1, 2])
+def test_server_that_ignores_the_bounds_gives_an_invalid_tick(reasks):
     def ignores_bounds(request):
         if schema_of(request) == "Levels":
             return {"entry_at": 10, "target": 9, "stoploss": 11}
         return small_model(request)
 
-    with ModelServer(ignores_bounds) as server:
-        run("out", *server.flags, "--reasks", reasks, end="2023-12-27 09:15")
-    assert list(map(schema_of, server.requests)).count("Levels") == tries
-    tick = log("out", "trade_log").iloc[0]
-    assert (tick["status"], tick["mended"]) == ("invalid", False)
+    requests, (step,) = asked(MORNING, ignores_bounds, reasks=reasks)
+    assert list(map(schema_of, requests)).count("Levels") == reasks
+    assert (step.decision.plan, step.decision.mended) == (None, False)
 
 
-@pytest.mark.slow
 def test_trade_with_no_side_is_asked_again_whole():
     no_side = {**IMPOSSIBLE, "type": "none"}
-    with ModelServer(lambda request: answer_with(request, lambda: no_side)) as server:
-        run("out", *server.flags, end="2023-12-27 09:15")
-    assert list(map(schema_of, server.requests[1:])) == ["TradePlan"] * 3
+    requests, _ = asked(MORNING, lambda request: answer_with(request, lambda: no_side))
+    assert list(map(schema_of, requests[1:])) == ["TradePlan"] * 3
 
 
-@pytest.mark.slow
 def test_blind_levels_are_bounded_at_the_blind_scale_and_traded_at_the_real_one():
-    with ModelServer(small_model) as server:
-        run("out", *server.flags, "--blind", end="2023-12-27 09:15")
-    assert bounds_of(server.requests[-1])["entry_at"] == (999, 1001)
-    tick = log("out", "trade_log").iloc[0]
-    assert tick["entry_at"] == pytest.approx(tick["last_price"] * 0.999, abs=0.01)
+    requests, (step,) = asked(MORNING, small_model, blind=True)
+    assert bounds_of(requests[-1])["entry_at"] == (999, 1001)
+    assert step.decision.plan.entry_at == pytest.approx(step.last_price * 0.999, abs=0.01)

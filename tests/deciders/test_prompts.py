@@ -1,5 +1,5 @@
 import re
-import shutil
+from datetime import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,23 +9,23 @@ import pytest
 from app.cli import main
 from app.dataio import load_data
 from app.deciders.quoting import quoted
-from tests.support.markets import level_bars, log, run, walk, write_data
+from app.errors import InputError
+from tests.deciders.asked import asked, sample
+from tests.support.markets import data_of, level_bars, run, walk, write_data
 from tests.support.model_server import (
     ModelServer,
     answer_with,
     coin_flips,
     last_price,
     plan,
-    prompt_of,
     schema_of,
 )
 from tests.support.paths import SAMPLE
 
 
-def requests_of(*flags, **options):
-    with ModelServer() as server:
-        assert run("out", *server.flags, *flags, **options) == 0
-    return server.requests
+@pytest.fixture(scope="module")
+def week():
+    return asked("2024-01-05")
 
 
 def user_text(request):
@@ -33,54 +33,58 @@ def user_text(request):
 
 
 def answering(*plans):
-    """A server that gives these plans in turn, each made from the last price, then No trade."""
+    """Gives these plans in turn, and then No trade."""
     left = list(plans)
-
-    def next_plan(request):
-        return left.pop(0)(last_price(request)) if left else plan("none", 0, 0, 0)
-
-    return ModelServer(lambda request: answer_with(request, lambda: next_plan(request)))
+    return lambda request: answer_with(request, lambda: left.pop(0) if left else NO_TRADE)
 
 
-@pytest.mark.slow
-def test_each_question_ends_with_the_last_price():
-    requests = requests_of(end="2023-12-27 15:15")
-    assert list(map(schema_of, requests)) == [
-        "SummaryMorning",
-        "TradePlan",
-        *["DecisionOutput"] * 6,
-    ]
-    prices = log("out", "trade_log")["last_price"]
+NO_TRADE = plan("none", 0, 0, 0)
+
+
+def test_each_question_ends_with_the_last_price(week):
+    requests = week.requests[:8]
+    names = ["SummaryMorning", "TradePlan", *["DecisionOutput"] * 6]
+    assert list(map(schema_of, requests)) == names
     last_lines = [user_text(request).splitlines()[-1] for request in requests[1:]]
-    assert last_lines == [f"Last price: {price:.2f}" for price in prices]
+    assert last_lines == [f"Last price: {step.last_price:.2f}" for step in week.steps[:7]]
 
 
-@pytest.mark.slow
-def test_close_is_asked_only_when_holding():
-    with ModelServer() as server:
-        run("out", *server.flags, end="2024-01-05")
-    closes = log("out", "trade_log").query("phase == 'closing'")
-    flat = closes[~closes["asked"]]
+def test_close_is_asked_only_when_holding(week):
+    closes = [step.decision for step in week.steps if step.phase == "closing"]
+    flat = [decision for decision in closes if not decision.asked]
     assert 0 < len(flat) < len(closes)
-    assert set(flat["status"]) == {"No trade"}
-    asked = [text for text in map(user_text, server.requests) if "The market is closing" in text]
-    assert len(asked) == len(closes) - len(flat)
-    assert not any("Position: flat" in text for text in asked)
+    assert {decision.plan.status for decision in flat} == {"No trade"}
+    questions = [prompt for prompt in week.prompts if "The market is closing" in prompt]
+    assert len(questions) == len(closes) - len(flat)
+    assert not any("Position: flat" in prompt for prompt in questions)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("flags", [[], ["--every", "15m"], ["--blind"], ["--delay", 2]])
-def test_within_a_day_the_prompt_only_grows(flags):
-    texts = [user_text(request) for request in requests_of(*flags, end="2023-12-27")]
+@pytest.mark.parametrize("settings", [{}, {"every": 15}, {"blind": True}, {"delay": 2}])
+def test_within_a_day_the_prompt_only_grows(settings):
+    texts = map(user_text, asked("2023-12-27", **settings).requests)
     kept = [re.split("\n\n## (Now|Question)", text)[0] for text in texts]
     assert all(later.startswith(earlier) for earlier, later in pairwise(kept))
     assert len(set(kept)) == len(kept)
 
 
-@pytest.mark.slow
-def test_prompts_carry_every_input_the_morning_summary_and_the_memory():
-    prompts = list(map(prompt_of, requests_of()))
-    data, summary = load_data(SAMPLE), log("out", "expert_log").iloc[0]
+def test_model_is_told_of_a_square_off_and_not_asked_from_then_on(week):
+    squared = asked("2023-12-27", square_off=time(14, 15))
+    assert [step.decision.asked for step in squared.steps] == [True] * 5 + [False] * 3
+    assert all("Any position is closed at 14:15" in prompt for prompt in squared.prompts)
+    assert user_text(squared.requests[0]) == user_text(week.requests[0])
+    assert "Any position is closed" not in week.prompts[0]
+
+
+def test_market_today_is_today_without_the_plans():
+    Path("intrahour.txt").write_text("$today\n===\n$market_today")
+    request = asked("2023-12-27 15:15", answering(), prompts=".").requests[-1]
+    today, market = user_text(request).rpartition("\n")[0].split("\n===\n")
+    assert "\n> " in market
+    assert market == re.sub(r"Your plan: .*\n", "", today)
+
+
+def test_prompts_carry_every_input_the_morning_summary_and_the_memory(week):
+    prompts, data, summary = week.prompts, sample(), dict(week.steps[0].decision.summary)
     nifty = data.df_nifty_daily.set_index("datetime").loc["2023-12-26"]
     first, later = data.df_news.iloc[0], data.df_news.iloc[3]
     assert f"> {data.df_transcript['Transcript'][0]}" in prompts[0]
@@ -94,23 +98,19 @@ def test_prompts_carry_every_input_the_morning_summary_and_the_memory():
     assert f"NIFTY {move:+.2%} today" in prompts[2]
     assert all(summary["trade_strategy_banknifty"] in prompt for prompt in prompts[1:8])
     assert summary["trade_strategy_banknifty"] not in prompts[10]
-    trade = pd.read_parquet("out/trades.parquet").iloc[0]
-    assert any(f"closed at {trade['exit_price']:.2f}" in prompt for prompt in prompts)
+    assert any(f"closed at {week.trades[0].exit_price:.2f}" in prompt for prompt in prompts)
 
 
-@pytest.mark.slow
-def test_prompt_recalls_todays_plans_and_what_came_of_them(tmp_path):
+def test_prompt_recalls_todays_plans_and_what_came_of_them():
     bars = level_bars("2024-01-01", price=1000.0)
     bars.loc[bars["datetime"] >= "2024-01-01 10:40", ["open", "high", "low", "close"]] = 990.0
-    plans = [
-        lambda price: plan("short", 1020, 1000, 1030, "Sell a\nrally."),
-        lambda price: plan("long", 1000, 1010, 995, "Buy now."),
-        lambda price: plan("short", 990, 900, 1100, "Turn around."),
-    ]
-    with answering(*plans) as server:
-        data = write_data(tmp_path / "data", banknifty_1m=bars)
-        run("out", *server.flags, data_dir=data, end="2024-01-01 13:15")
-    today, now = user_text(server.requests[-1]).split("## Today so far\n")[1].split("\n\n## Now")
+    plans = answering(
+        plan("short", 1020, 1000, 1030, "Sell a\nrally."),
+        plan("long", 1000, 1010, 995, "Buy now."),
+        plan("short", 990, 900, 1100, "Turn around."),
+    )
+    request = asked("2024-01-01 13:15", plans, data_of(banknifty_1m=bars)).requests[-1]
+    today, now = user_text(request).split("## Today so far\n")[1].split("\n\n## Now")
     assert re.sub(r", RSI .*?signal n/a", "", today).splitlines() == [
         "09:15 price 1000.",
         'Your plan: short at 1020, target 1000, stoploss 1030. "Sell a rally."',
@@ -126,29 +126,25 @@ def test_prompt_recalls_todays_plans_and_what_came_of_them(tmp_path):
     assert "Closed today: 2 trades, -10 points before costs" in now
 
 
-@pytest.mark.slow
-def test_prompt_says_what_is_absent_and_what_is_derived(tmp_path):
-    data = write_data(tmp_path / "data", banknifty_1m=walk(2))
-    prompt = prompt_of(requests_of(data_dir=data, end="2024-01-02 09:15")[-2])
+def test_prompt_says_what_is_absent_and_what_is_derived():
+    prompt = asked("2024-01-02 09:15", data=data_of(banknifty_1m=walk(2))).prompts[-2]
     for what in ("no news was", "no sentiment was", "no transcript was", "no rows are known"):
         assert f"Absent: {what}" in prompt
     assert "\n15:30* " in prompt
 
 
-@pytest.mark.slow
 def test_series_show_from_the_morning_after_and_never_when_blind(tmp_path):
     data = write_data(tmp_path / "data", banknifty_1m=walk(2))
     daily = pd.DataFrame({"date": ["2023-12-29", "2024-01-01"], "close": [14.51, 15.72]})
     timed = pd.DataFrame({"time": ["2024-01-01 09:40"], "value": [1234567]})
     write_data(data / "series", india_vix=daily, oi=timed)
-    prompts = list(map(prompt_of, requests_of(data_dir=data, end="2024-01-02 09:15")))
+    prompts = asked("2024-01-02 09:15", data=(loaded := load_data(data))).prompts
     assert "india_vix, oldest first, up to 2023-12-29: 14.51\n" in prompts[0]
     assert ["oi 1234567" in prompt for prompt in prompts[1:3]] == [False, True]
     assert "15.72" not in prompts[7]
     assert "14.51 15.72" in prompts[-1]
-    shutil.rmtree("out")
-    blind = requests_of("--blind", data_dir=data, end="2024-01-02 09:15")
-    assert not any("vix" in prompt_of(request) for request in blind)
+    blind = asked("2024-01-02 09:15", data=loaded, blind=True)
+    assert not any("vix" in prompt for prompt in blind.prompts)
 
 
 def test_every_line_of_quoted_text_is_marked():
@@ -166,18 +162,19 @@ def test_long_text_keeps_the_newest():
 def test_cut_text_is_said_with_how_much_was_lost(tmp_path, capsys, flags):
     news = pd.DataFrame({"datetime_ist": ["2024-01-01 10:00"], "Article_summary": "x" * 94})
     data = write_data(tmp_path / "data", banknifty_1m=walk(1), news=news)
-    requests_of("--text-budget", 25, *flags, data_dir=data, end="2024-01-01 10:15")
+    flags = ["--text-budget", 25, *flags]
+    with ModelServer() as server:
+        run("out", *server.flags, *flags, data_dir=data, end="2024-01-01 10:15")
     assert (
         "--text-budget 25 cuts the news of 1 tick. The model will not see 75 of its 100 characters"
     ) in capsys.readouterr().out
 
 
-@pytest.mark.slow
 def test_earlier_news_stays_only_while_the_budget_has_room(tmp_path):
     times = [f"2024-01-01 {hour}:00" for hour in (10, 11, 12)]
     news = pd.DataFrame({"datetime_ist": times, "Article_summary": [c * 50 for c in "abc"]})
     data = write_data(tmp_path / "data", banknifty_1m=walk(1), news=news)
-    last = prompt_of(requests_of("--text-budget", 100, data_dir=data, end="2024-01-01 12:15")[-1])
+    last = asked("2024-01-01 12:15", data=load_data(data), text_budget=100).prompts[-1]
     assert [letter * 50 in last for letter in "abc"] == [True, False, True]
 
 
@@ -192,25 +189,29 @@ def test_earlier_news_stays_only_while_the_budget_has_room(tmp_path):
         ("notes.md", "", "holds no template"),
     ],
 )
-def test_mistake_in_a_template_is_named_before_any_call(capsys, file, text, named):
+def test_mistake_in_a_template_is_named_before_any_call(file, text, named):
     Path("mine").mkdir()
     Path("mine", file).write_text(text)
-    with ModelServer() as server:
-        assert run("out", *server.flags, "--prompts", "mine") == 2
-    assert named in capsys.readouterr().err
-    assert (server.requests, Path("out").exists()) == ([], False)
+    with pytest.raises(InputError, match=re.escape(named)):
+        asked(respond=pytest.fail, prompts="mine")
+
+
+def test_templates_of_the_skill_command_are_skipped(week):
+    Path("skill_forecast.txt").write_text("$unknown")
+    assert asked("2023-12-27 09:15", prompts=".").requests == week.requests[:2]
 
 
 @pytest.mark.slow
 def test_written_templates_are_ours_and_edits_are_not_written_over():
     assert main(["prompts", "mine"]) == 0
-    assert requests_of(end="2023-12-27")
-    assert requests_of("--prompts", "mine", end="2023-12-27") == []  # it resumes as the same run
+    with ModelServer() as server:
+        for flags in ([], ["--prompts", "mine"]):  # it resumes as the same run
+            assert run("out", *server.flags, *flags, end="2023-12-27 09:15") == 0
+    assert len(server.requests) == 2
     Path("mine/system.txt").write_text("Be bold.")
     assert (main(["prompts", "mine"]), Path("mine/system.txt").read_text()) == (2, "Be bold.")
 
 
-@pytest.mark.slow
 def test_blind_requests_hold_no_real_date_price_or_text_and_trades_are_at_real_prices():
     def sometimes_far_off(request):  # so that a quoted fault is among the requests
         if schema_of(request) == "TradePlan" and len(request["messages"]) == 2:
@@ -220,30 +221,26 @@ def test_blind_requests_hold_no_real_date_price_or_text_and_trades_are_at_real_p
             return {"entry_at": price, "target": price + 10, "stoploss": price - 10}
         return coin_flips(request)
 
-    with ModelServer(sometimes_far_off) as server:
-        assert run("out", *server.flags, "--blind", end="2024-01-05") == 0
-    sent = "\n".join(map(prompt_of, server.requests))
+    blind = asked("2024-01-05", sometimes_far_off, blind=True)
+    sent = "\n".join(blind.prompts)
     for wanted in ("closed at 1", "Position: long from", "today-1d", "over 10% from the last"):
         assert wanted in sent
     sent = re.sub(r"(stand-in|coin flip) \w{8}", "", sent)
     assert not re.search(r"\d{5}|202[34]|\d-\d\d-|synthetic", sent)
 
-    trades, bars = pd.read_parquet("out/trades.parquet"), load_data(SAMPLE).df_bn_1m
-    entries = trades.merge(bars, left_on="entry_time", right_on="datetime")
-    assert len(entries) == len(trades) > 5
-    assert entries["entry_price"].between(entries["low"], entries["high"]).all()
+    bars = sample().df_bn_1m.set_index("datetime")
+    assert len(blind.trades) > 5
+    for held in (trade.position for trade in blind.trades):
+        assert bars["low"][held.entry_time] <= held.entry_price <= bars["high"][held.entry_time]
 
 
-@pytest.mark.slow
-def test_blind_requests_are_the_same_in_another_year_at_another_level(tmp_path):
+def test_blind_requests_are_the_same_in_another_year_at_another_level():
     bars = walk(8)
     other = bars.assign(datetime=bars["datetime"] - pd.Timedelta(weeks=300))
     other[["open", "high", "low", "close"]] /= 2
-    seen = []
-    for name, frame in (("now", bars), ("then", other)):
-        data = write_data(tmp_path / name, banknifty_1m=frame, nifty_1m=frame)
-        with ModelServer(lambda r: answer_with(r, lambda: plan("none", 0, 0, 0))) as server:
-            run(data / "out", *server.flags, "--blind", data_dir=data, end="2030-01-01")
-        seen.append(server.requests)
-    assert len(seen[0]) == 64
-    assert seen[0] == seen[1]
+    now, then = (
+        asked("2030-01-01", answering(), data_of(banknifty_1m=frame, nifty_1m=frame), blind=True)
+        for frame in (bars, other)
+    )
+    assert len(now.requests) == 64
+    assert now.requests == then.requests

@@ -20,6 +20,7 @@ from tests.support.model_server import Raw, coin_flips, completion, tokens
 PRICES = ["--price-in", 1, "--price-out", 10]  # the stand-in's calls then cost 0.002 each
 MANY = ["--independent-days", "--workers", 16]
 END = "2024-01-18"  # 17 days
+TWO_DAYS = "2023-12-28"
 
 
 def ask_side_by_side(server, questions, **settings):
@@ -41,21 +42,18 @@ def ask_side_by_side(server, questions, **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("workers", "flag", "low", "high"), [(3, "--max-calls", 10, 30), (1, "--max-cost", 0.021, 1)]
-)
-def test_budget_stops_a_run_and_raising_it_goes_on(server, capsys, workers, flag, low, high):
-    flags = [*server.flags, *PRICES, "--independent-days", "--workers", workers]
-    for _ in range(2):  # the limit is the run's, not each attempt's
-        assert run("out", *flags, flag, low) == 0
-        assert f"{flag} {low}" in capsys.readouterr().out
+def test_budget_stops_a_run_and_raising_it_goes_on(server, capsys):
+    flags = [*server.flags, *PRICES, "--independent-days", "--workers", 2]
+    for limit in ("--max-calls 10", "--max-cost 0.021"):  # it is the run's, not each attempt's
+        assert run("out", *flags, *limit.split(), end=TWO_DAYS) == 0
+        assert limit in capsys.readouterr().out
         assert len(server.requests) == 10
     assert metrics("out")["complete"] is False
-    assert run("out", *flags, flag, high) == 0
+    assert run("out", *flags, "--max-calls", 30, "--max-cost", 1, end=TWO_DAYS) == 0
     assert metrics("out")["complete"] is True
-    bought = list(server.requests)
-    run("whole", *flags)
-    assert len(server.requests) == 2 * len(bought)
+    paid = len(server.requests)
+    run("whole", *flags, end=TWO_DAYS)
+    assert len(server.requests) == 2 * paid
     assert_same_run("whole", "out")
 
 
@@ -70,8 +68,14 @@ def test_sixteen_workers_spend_a_small_budget_on_the_first_tick(server):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("limit", [["--max-calls", 80], ["--max-cost", 0.161, "--max-tokens", 100]])
-def test_workers_buy_the_same_ticks_as_one_would(server, limit):
+@pytest.mark.parametrize(
+    "limit",
+    [
+        ["--max-cost", 0.131, "--max-tokens", 100],
+        pytest.param(["--max-calls", 80], marks=pytest.mark.long),
+    ],
+)
+def test_workers_pay_for_the_same_ticks_as_one_would(server, limit):
     run("one", *server.flags, *PRICES, *limit, "--independent-days", end=END)
     alone = sorted(map(json.dumps, server.requests))
     server.requests.clear()
@@ -146,5 +150,5 @@ def test_lost_store_never_resets_the_bill_in_silence(server, capsys):
         assert run("out", *server.flags, "--max-calls", 3) == 2
         assert "lacks the replies of 2 finished ticks" in capsys.readouterr().err
     assert len(server.requests) == 3
-    assert run("out", *server.flags, end="2023-12-27") == 0
+    assert run("out", *server.flags, end="2023-12-27 11:15") == 0
     assert "The bill and the report leave them out" in capsys.readouterr().out

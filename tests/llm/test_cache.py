@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,58 +15,43 @@ from app.llm.request import build_request
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.models import TradePlan
 from tests.llm.questions import GOOD, MESSAGES, numbered, stored_in
-from tests.support.markets import assert_same_run, metrics, run
+from tests.support.markets import assert_same_run, run
 from tests.support.model_server import ModelServer, coin_flips, prompt_of
-from tests.support.paths import SAMPLE
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cache", ["cache.sqlite", "first/checkpoint/replies.sqlite"])
-def test_replay_elsewhere_with_the_server_off_is_the_same_run(tmp_path, monkeypatch, cache):
+def test_replay_with_the_server_off_is_the_same_run_and_stops_on_a_miss(capsys):
     def at_times_unusable(request):
         return "no idea" if len(prompt_of(request)) % 3 == 0 else coin_flips(request)
 
     with ModelServer(at_times_unusable) as server:
-        assert run("first", *server.flags, "--cache", "cache.sqlite") == 0
-    assert len(server.requests) > 27
-    elsewhere = shutil.copytree(SAMPLE, tmp_path / "elsewhere")
-    shutil.copy(cache, elsewhere / "theirs.sqlite")
-    before = (elsewhere / "theirs.sqlite").read_bytes()
-    monkeypatch.chdir(elsewhere)
-    assert run("again", *server.flags, "--cache", "theirs.sqlite", "--replay", data_dir=".") == 0
-    assert_same_run(tmp_path / "first", "again")
-    assert Path("theirs.sqlite").read_bytes() == before
+        assert run("first", *server.flags, "--cache", "cache.sqlite", end="2023-12-27") == 0
+    assert len(server.requests) > 9
+    for out_dir, cache in (("a", "cache.sqlite"), ("b", "first/checkpoint/replies.sqlite")):
+        theirs = Path(shutil.copy(cache, f"{out_dir}.sqlite"))
+        assert run(out_dir, *server.flags, "--cache", theirs, "--replay") == 2
+        assert "no reply for 2023-12-28 09:15" in capsys.readouterr().err
+        assert_same_run("first", out_dir)
+        assert theirs.read_bytes() == Path(cache).read_bytes()
+
+
+SHAPES_A_REPLY = {
+    **{"model": "b", "seed": 1, "temperature": 0, "top_p": 1, "max_tokens": 500},
+    "extra_body": {"top_k": 5},
+}
+
+
+def test_cache_key_holds_what_shapes_a_reply_and_nothing_else(ask, server):
+    ask(GOOD)
+    ask(timeout=9, api_key="another-key", base_url=f"{server.url}/", price_in=1, price_out=1)
+    assert len(server.requests) == 1
+    for name, value in SHAPES_A_REPLY.items():
+        ask(**{name: value})
+    assert len(server.requests) == 1 + len(SHAPES_A_REPLY)
 
 
 @pytest.mark.slow
-def test_replay_stops_on_a_miss_and_never_asks(server, capsys):
-    cached = [*server.flags, "--cache", "cache.sqlite"]
-    run("first", *cached, end="2023-12-27")
-    bought = len(server.requests)
-    assert run("again", *cached, "--replay") == 2
-    assert "no reply for 2023-12-28 09:15" in capsys.readouterr().err
-    assert len(server.requests) == bought
-    assert metrics("again")["ticks"] == 8
-
-
-@pytest.mark.slow
-def test_cache_key_holds_what_shapes_a_reply_and_nothing_else(server, monkeypatch):
-    def bought(*flags):
-        before = len(server.requests)
-        words = [*server.flags, "--cache", "cache.sqlite", *flags]
-        assert run(tempfile.mkdtemp(dir="."), *words, end="2023-12-27 09:15") == 0
-        return len(server.requests) - before
-
-    assert bought() == 2
-    for flag, value in (("--model", "b"), ("--seed", 1), ("--temperature", 0), ("--top-p", 1)):
-        assert bought(flag, value) == 2
-    assert bought("--max-tokens", 500) == bought("--extra-body", '{"top_k": 5}') == 2
-    monkeypatch.setenv("OPENAI_API_KEY", "another-key")
-    assert bought("--timeout", 9, "--lots", 2, "--base-url", f"{server.url}/") == 0
-
-
-@pytest.mark.slow
-def test_runs_that_want_one_reply_at_once_buy_it_once(tmp_path):
+def test_runs_that_want_one_reply_at_once_ask_for_it_once(tmp_path):
     together = threading.Barrier(4)
 
     def ask(number):

@@ -99,7 +99,7 @@ def test_unusable_reply_is_asked_again_with_its_fault(ask, server, answer, fault
     assert fault in second["messages"][-1]["content"]
 
 
-def test_third_unusable_reply_is_the_last_and_none_is_bought_again(ask, server):
+def test_third_unusable_reply_is_the_last_and_none_is_asked_for_again(ask, server):
     for _ in range(2):
         with pytest.raises(InvalidReply, match="JSON"):
             ask("no idea")

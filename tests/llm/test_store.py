@@ -33,7 +33,7 @@ def execute(path, statement, *values):
 
 @pytest.mark.slow
 def test_each_reply_is_stored_with_its_request_tokens_and_latency(server):
-    run("out", *server.flags, end="2023-12-27")
+    run("out", *server.flags, end="2023-12-27 09:15")
     calls = load_run("out").calls
     assert [call.messages for call in calls] == [r["messages"] for r in server.requests]
     assert {(call.prompt_tokens, call.completion_tokens) for call in calls} == {(1000, 100)}
@@ -105,7 +105,7 @@ def test_reply_that_changes_during_a_run_is_not_copied(ask, server):
     assert stored_in() == []
 
 
-def test_dropping_a_changed_reply_as_advised_buys_only_that_one_again(ask, server):
+def test_dropping_a_changed_reply_as_advised_asks_for_only_that_one_again(ask, server):
     for number in range(2):
         ask(GOOD, messages=numbered(number))
     execute("replies.sqlite", "UPDATE replies SET prompt_tokens = 1 WHERE rowid = 2")
