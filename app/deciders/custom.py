@@ -18,7 +18,7 @@ from app.llm import Asker
 from app.llm.completion import storable
 from app.market import View
 from app.market.clock import stamp
-from app.models import Decision, TradePlan
+from app.models import BasketPlan, Decision, TradePlan
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class CustomDecider:
         finally:
             self._model = usual
 
-    def decide(self, view: View) -> TradePlan | Decision:
+    def decide(self, view: View) -> TradePlan | BasketPlan | Decision:
         day = view.time.date() if self._independent_days else None
         if day not in self._instances:
             self._instances[day] = self._strategy.instance()
@@ -92,15 +92,17 @@ class CustomDecider:
                     f"{who} changed {name}, which all days share. With --workers, a day could "
                     "then see a later day's prices. Keep it on self, or leave --workers out."
                 )
-        if not isinstance(plan, TradePlan):
+        if not isinstance(plan, TradePlan | BasketPlan):
             raise InputError(
                 f"{who} returned {type(plan).__name__} {at}. "
-                "Return a TradePlan; TradePlan.no_trade(reason) stays flat."
+                "Return a TradePlan; TradePlan.no_trade(reason) stays flat. "
+                "With --trade basket, return a BasketPlan; BasketPlan.keep() changes nothing."
             )
         reason = storable(str(plan.brief_reason))
         if reason == plan.brief_reason:
             return plan
-        return plan.model_copy(update={"brief_reason": reason})
+        name = "reason" if isinstance(plan, BasketPlan) else "brief_reason"
+        return plan.model_copy(update={name: reason})
 
 
 def _imported(name: str) -> Any:

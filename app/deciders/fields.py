@@ -76,7 +76,7 @@ class Fields(dict[str, str]):
 
     def _briefing(self) -> str:
         """As of the day's first tick, so that all the day's prompts begin alike."""
-        first = [*self._view.earlier(), self._view][0]
+        first = [*self._view.earlier(), self._view][0].market_only()
         fields = Fields(first, self._blinding, self._context, "", self._own)
         return Template(self._briefing_template).substitute(fields)
 

@@ -18,6 +18,7 @@ from app.llm.store import StoredReply
 from app.llm.tokens import estimate_prompt_tokens, estimate_tokens, fewest_prompt_tokens
 
 WORDS_ADDED = 64
+_SHORTEST_CUT = 1000  # tokens: half of Ollama's smallest usual context
 # A paid server's count is checked when it is below this share of the fewest tokens possible.
 _SUSPECT_SHARE = 0.6
 
@@ -65,7 +66,8 @@ def _looks_cut(reply: StoredReply) -> bool:
     # Ollama drops whole messages, or keeps as many tokens as its context holds, or half as many.
     if completion.from_ollama:
         thinking = estimate_tokens(completion.thinking)
-        return counted - thinking < fewest or _is_near_a_multiple(counted, 256, 500)
+        at_a_limit = counted >= _SHORTEST_CUT and _is_near_a_multiple(counted, 256, 500)
+        return at_a_limit or counted - thinking < fewest
     # Elsewhere the second request costs money, so it takes a stronger sign.
     return counted < fewest * (1 if _is_near_a_multiple(counted, 256) else _SUSPECT_SHARE)
 

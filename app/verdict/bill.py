@@ -65,6 +65,12 @@ def _costs(run: Run, settings: VerdictSettings) -> Floats | None:
         price_out = settings.price_out
     if settings.price_cached is not None:
         price_cached = settings.price_cached
-    if price_in is None or price_out is None:
+    if price_in is None or price_out is None or unpriced_models(run):
         return None
-    return np.array([cost_of(call, price_in, price_out, price_cached) for call in _counted(run)])
+    own, others = (price_in, price_out, price_cached), run.info.model_prices
+    return np.array([cost_of(call, *others.get(call.model or "", own)) for call in _counted(run)])
+
+
+def unpriced_models(run: Run) -> list[str]:
+    """Those that an agent asked besides the run's own, and that --model-price does not name."""
+    return sorted({*run.info.models_asked} - {str(run.info.model), *run.info.model_prices})

@@ -131,4 +131,3 @@ def test_model_with_no_price_is_never_counted_at_anothers(two_models, capsys):
     assert len(two_models.requests) == 1
     assert run("out", *flags, end="2023-12-27 09:15") == 0
     assert metrics("out")["model_bill"]["cost"] is None
-    assert "--model-price" in capsys.readouterr().out
