@@ -1,7 +1,8 @@
 """Who decides: a model, the built-in rules, or the user's own class."""
 
+from app.deciders.baskets.decider import BasketDecider
 from app.deciders.custom import CustomDecider, Strategy
 from app.deciders.model import ModelDecider
 from app.deciders.rules import RuleDecider
 
-__all__ = ["CustomDecider", "ModelDecider", "RuleDecider", "Strategy"]
+__all__ = ["BasketDecider", "CustomDecider", "ModelDecider", "RuleDecider", "Strategy"]

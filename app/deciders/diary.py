@@ -16,7 +16,7 @@ from app.reporting.words import count
 # For a tick's number and view: the lines that come before its own, and the sentences that end it.
 Events = Callable[[int, View], tuple[list[str], list[str]]]
 
-_LONGEST_REASON = 200  # characters
+LONGEST_REASON = 200  # characters
 _EXITS = {"target": "Target reached", "stoploss": "Stopped"}
 
 
@@ -94,7 +94,7 @@ def _plan(turn: Turn, blinding: Blinding) -> str:
     if plan.side:
         levels = map(blinding.short, (plan.entry_at, plan.target, plan.stoploss))
         choice = "{} at {}, target {}, stoploss {}".format(plan.side, *levels)
-    return f'Your plan: {choice}. "{" ".join(plan.brief_reason.split())[:_LONGEST_REASON]}"'
+    return f'Your plan: {choice}. "{" ".join(plan.brief_reason.split())[:LONGEST_REASON]}"'
 
 
 def _fills(changes: tuple[Change, ...], since: datetime, blinding: Blinding) -> Iterator[str]:

@@ -15,14 +15,6 @@ from app.market import View
 from app.market.memory import memory_str
 from app.models import SummaryMorning
 
-OF_THE_MARKET = (
-    *("time", "last_price", "index", "every", "session"),
-    *("hourly", "daily", "nifty_daily", "recent", "series"),
-    *("short_hourly", "short_daily", "short_nifty_daily", "short_recent"),
-    *("news", "timed_news", "sentiment", "transcript", "market_today"),
-)
-OF_THE_POSITION = ("position", "memory", "morning_summary", "today", "day_pnl")
-
 HOURLY_ROWS, DAILY_ROWS, SERIES_ROWS = 14, 5, 5
 _BLIND_COST = 0.0005  # of the price. The real share has changed over the years, and gives the date.
 
@@ -39,6 +31,14 @@ class Context:
 
 class Fields(dict[str, str]):
     """The fields at one tick. Each is made when it is first used, by the method of its name."""
+
+    WITHOUT_POSITION: tuple[str, ...] = (
+        *("time", "last_price", "index", "every", "session"),
+        *("hourly", "daily", "nifty_daily", "recent", "series"),
+        *("short_hourly", "short_daily", "short_nifty_daily", "short_recent"),
+        *("news", "timed_news", "sentiment", "transcript", "market_today"),
+    )
+    WITH_POSITION: tuple[str, ...] = ("position", "memory", "morning_summary", "today", "day_pnl")
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class Fields(dict[str, str]):
     def _briefing(self) -> str:
         """As of the day's first tick, so that all the day's prompts begin alike."""
         first = [*self._view.earlier(), self._view][0].market_only()
-        fields = Fields(first, self._blinding, self._context, "", self._own)
+        fields = type(self)(first, self._blinding, self._context, "", self._own)
         return Template(self._briefing_template).substitute(fields)
 
     def _time(self) -> str:

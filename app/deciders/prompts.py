@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 
-from app.deciders import fields
+from app.deciders.baskets.fields import BasketFields
 from app.deciders.blinding import Blinding
 from app.deciders.fields import Context, Fields
 from app.deciders.own_fields import FILE, OwnField, load_own_fields
@@ -19,15 +19,17 @@ EDITION = 2  # that new runs use. A run goes on with the edition that it began w
 
 # These may be filled in ahead of their tick, so they cannot depend on the position.
 _WITHOUT_POSITION = ("system", "briefing", "morning_summary")
-SKILL = "skill_"  # starts the names of the templates of `banknifty skill`, which a run skips
+# A template's name starts with one of these, unless it is for plans on the index.
+BASKET, SKILL = "basket_", "skill_"
 _SQUARE_OFF = (
     "\n\nAny position is closed at {:%H:%M}, at the market's price. From then on you are not asked "
     "and none is opened, so nothing is held overnight."
 )
 
 
-def built_in(edition: int = EDITION) -> dict[str, Path]:
-    return _templates_in(Path(__file__).with_name("templates") / str(edition))
+def built_in(edition: int = EDITION, baskets: bool = False) -> dict[str, Path]:
+    folder = "basket" if baskets else str(edition)
+    return _templates_in(Path(__file__).with_name("templates") / folder)
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,22 @@ class Prompts:
     edition: int
     context: Context
     own_fields: Mapping[str, OwnField] = field(default_factory=dict)
+    kind: type[Fields] = Fields
 
     @classmethod
-    def load(cls, directory: Path | None, edition: int, context: Context) -> "Prompts":
+    def load(
+        cls, directory: Path | None, edition: int, context: Context, baskets: bool = False
+    ) -> "Prompts":
         """Ours, less those that `directory` replaces. A mistake is named here, before any call."""
-        paths, own_fields = built_in(edition), {}
+        paths, own_fields = built_in(edition, baskets), {}
+        kind, prefix = (BasketFields, BASKET) if baskets else (Fields, "")
         if directory is not None:
-            paths |= own_templates(directory, paths)
-            taken = (*fields.OF_THE_MARKET, *fields.OF_THE_POSITION, "briefing")
+            paths |= _own_templates(directory, paths, prefix)
+            taken = (*kind.WITHOUT_POSITION, *kind.WITH_POSITION, "briefing")
             own_fields = load_own_fields(directory, taken)
-        prompts = cls({}, edition, context, own_fields)
+        prompts = cls({}, edition, context, own_fields, kind)
         for name, path in paths.items():
+            name = name.removeprefix(prefix)
             prompts.templates[name] = prompts.read(path, prompts._allowed_in(name))
         return prompts
 
@@ -55,9 +62,9 @@ class Prompts:
         return _checked(path, self._allowed_in("system") if allowed is None else allowed)
 
     def _allowed_in(self, template: str) -> list[str]:
-        allowed = [*self.own_fields, *fields.OF_THE_MARKET]
+        allowed = [*self.own_fields, *self.kind.WITHOUT_POSITION]
         if template not in _WITHOUT_POSITION:
-            allowed += fields.OF_THE_POSITION
+            allowed += self.kind.WITH_POSITION
         if self.edition > 1 and template != "briefing":
             allowed.append("briefing")
         return allowed
@@ -74,7 +81,7 @@ class Prompts:
         return {match["named"] or match["braced"] for template in found for match in template}
 
     def fields(self, view: View, blinding: Blinding) -> Fields:
-        return Fields(
+        return self.kind(
             view, blinding, self.context, self.templates.get("briefing", ""), self.own_fields
         )
 
@@ -100,12 +107,22 @@ def own_templates(
     directory: Path, known: Iterable[str], for_skill: bool = False
 ) -> dict[str, Path]:
     """The user's templates: those of a run, or those of `banknifty skill`."""
+    return _own_templates(directory, known, SKILL if for_skill else "")
+
+
+def _own_templates(directory: Path, known: Iterable[str], prefix: str) -> dict[str, Path]:
     found = _templates_in(directory)
     if not found:
         raise InputError(
             f"{directory} holds no template. Write ours there with `banknifty prompts {directory}`."
         )
-    found = {name: path for name, path in found.items() if name.startswith(SKILL) == for_skill}
+    prefixes = {name: next(filter(name.startswith, (BASKET, SKILL)), "") for name in found}
+    if prefix != SKILL and {*prefixes.values()} - {SKILL} and prefix not in prefixes.values():
+        raise InputError(
+            f"{directory} holds no template for this kind of run. Those of --trade basket, and "
+            f"no others, have names that start with {BASKET}. Use one of: {', '.join(known)}."
+        )
+    found = {name: path for name, path in found.items() if prefixes[name] == prefix}
     for name, path in found.items():
         if name not in known:
             raise InputError(f"{path} is not the name of a template. {_choices(name, known)}")
