@@ -44,7 +44,7 @@ def estimate(setup: RunSetup) -> Estimate:
     config, checkpoint = setup.config, setup.checkpoint()
     files = config.paths.checkpoint / REPLIES_FILE, config.llm.cache
     with StoredAsker(config.llm, *files) as stored:
-        model = _Rehearsal(stored)
+        model = _Rehearsal(stored, not (config.baskets or config.square_off))
         if config.decider_name != "rules":
             engine = setup.engine(setup.decider(model))
             engine.run(checkpoint.remaining, model.allow_for_a_closing_question, checkpoint.book)
@@ -76,8 +76,8 @@ def _cost(llm: LLMConfig, questions: list[Question]) -> float | None:
 class _Rehearsal:
     """Answers with a stored reply where there is one, and otherwise with a stand-in's."""
 
-    def __init__(self, stored: StoredAsker) -> None:
-        self._stored = stored
+    def __init__(self, stored: StoredAsker, closes_are_asked: bool = True) -> None:
+        self._stored, self._closes_are_asked = stored, closes_are_asked
         self._last_unanswered: Question | None = None  # None after a stored reply
         self.answered = 0
         self.unanswered: list[Question] = []
@@ -103,5 +103,5 @@ class _Rehearsal:
 
     def allow_for_a_closing_question(self, step: Step) -> None:
         """A flat close is not asked. But where the stand-in is flat, a model may not be."""
-        if not step.decision.asked and self._last_unanswered:
+        if not step.decision.asked and self._last_unanswered and self._closes_are_asked:
             self.unanswered.append(self._last_unanswered)

@@ -16,7 +16,7 @@ from app.checkpoint.document import read_settings
 from app.checkpoint.fingerprint import DataFingerprint, Fingerprint
 from app.config import AppConfig
 from app.dataio import Data, load_data
-from app.deciders import CustomDecider, ModelDecider, RuleDecider, Strategy
+from app.deciders import BasketDecider, CustomDecider, ModelDecider, RuleDecider, Strategy
 from app.deciders.fields import Context
 from app.deciders.prompts import EDITION, Prompts
 from app.deciders.quoting import cut_warnings
@@ -74,7 +74,8 @@ class RunSetup:
     ) -> "RunSetup":
         round_trip = partial(_round_trip, config.index)
         context = Context(config.text_budget, config.every, round_trip, config.square_off)
-        prompts = Prompts.load(config.prompts, config.prompt_edition or EDITION, context)
+        edition = config.prompt_edition or EDITION
+        prompts = Prompts.load(config.prompts, edition, context, config.baskets)
         return cls(config, data, market or data.market(), ticks, prompts, _code_decider(config))
 
     def once(self, what: str, work: Callable[[], Result]) -> Result:
@@ -184,7 +185,10 @@ class RunSetup:
 
     def model_decider(self, model: Asker | None) -> ModelDecider:
         assert model, "the settings name a model wherever one decides"
-        return ModelDecider(model, self.prompts, self.config.blind, self.config.llm.reasks)
+        config = self.config
+        if config.baskets:
+            return BasketDecider(model, self.prompts, config.blind, lots=config.verdict.lots)
+        return ModelDecider(model, self.prompts, config.blind, config.llm.reasks)
 
     def engine(self, decider: Decider) -> Engine:
         return Engine(self.market, decider, self.rules)
