@@ -1,8 +1,8 @@
 """What must be said beside the headline: warnings, and what the result rests on."""
 
-from app.reporting.numbers import percent
+from app.reporting.numbers import inr, percent
 from app.reporting.rounding import remainder
-from app.reporting.words import count
+from app.reporting.words import count, listed
 from app.verdict.figures import DayShare, GroupShare, Metrics, Share, TradeShare
 from app.verdict.headline import headline, outcome
 
@@ -13,7 +13,7 @@ _TRADING_YEAR = 250  # days
 def warnings(metrics: Metrics) -> list[str]:
     """What makes every figure of the run doubtful. Doubts about its inputs are in `labels`."""
     ticks, asked, found = metrics.ticks, metrics.asked_ticks, []
-    if not metrics.complete:
+    if not (metrics.complete or metrics.part):
         found.append(f"The run is unfinished: {ticks:,} of {metrics.planned_ticks:,} ticks.")
     if (invalid := metrics.invalid_ticks) > MANY_INVALID * asked:
         found.append(
@@ -30,10 +30,14 @@ def warnings(metrics: Metrics) -> list[str]:
             f"The losses passed the whole capital on {ruin.day}, so no later trade could have "
             "been made and the return means nothing. Raise --capital, or trade a smaller size."
         )
-    if days := metrics.held_across_missing_days:
+    if metrics.held_across_missing_days:
+        found.append(missing_days(metrics))
+    if losses := metrics.losses_over_risk:
+        named = listed([f"trade {loss.trade} ({inr(-loss.gross_inr)})" for loss in losses])
         found.append(
-            f"A position was held across {count(len(days), 'trading day')} with no bars "
-            f"({', '.join(days)}). Its stop or target may have been hit unseen; add those bars."
+            f"{count(len(losses), 'trade')} lost more than the --risk of "
+            f"{inr(metrics.settings.risk)}, before costs: {named}. It sets a trade's size, and "
+            "does not limit what a gap or a widened stop can lose."
         )
     used, rate = metrics.model_bill, metrics.settings.rupees_per_unit
     if used and rate and used.cost is None:
@@ -42,6 +46,19 @@ def warnings(metrics: Metrics) -> list[str]:
             "--price-in, --price-out and a server that counts tokens."
         )
     return found
+
+
+def missing_days(metrics: Metrics) -> str:
+    days, held = metrics.held_across_missing_days, metrics.trades_across_missing_days
+    return (
+        f"A position was held across {count(len(days), 'trading day')} with no bars "
+        f"({', '.join(days)}), in {trades_named(held.trades)}, which {outcome(held.net_inr)}. "
+        "A stop or target may have been hit unseen; add those bars."
+    )
+
+
+def trades_named(numbers: list[int]) -> str:
+    return f"trade{'s' * (len(numbers) > 1)} {listed(numbers)}"
 
 
 def days_needed(metrics: Metrics) -> str:
@@ -80,5 +97,6 @@ def _share_sentence(share: Share, metrics: Metrics) -> str:
         case GroupShare():
             cause = f"{count(share.trades, 'trade')} held overnight"
         case _:
-            return f"At today's charges and lot size it would have {rest}."
+            lot = "" if metrics.basket else " and lot size"
+            return f"At today's charges{lot} it would have {rest}."
     return f"{cause} {own}. The others {rest}."

@@ -8,7 +8,8 @@ from typing import Literal
 
 from app.accounting.performance import ratio
 from app.results import Mode
-from app.settings.verdict import Instrument, VerdictSettings
+from app.settings.verdict import Traded, VerdictSettings
+from app.verdict.direction import Score
 from app.verdict.standing import Standing
 
 
@@ -52,23 +53,19 @@ class Results(Significance, Returns):
     last_day: str | None
     days: int
     trades: int
+    traded: bool  # it took a position, even if that is still open
     net_after_bill_inr: float
     drawdown: Drawdown | None
     win_rate_pct: float | None
     profit_factor: float | None
     expectancy_inr: float | None
 
-    @property
-    def traded(self) -> bool:
-        """Whether any position was taken, even if it is still open."""
-        return self.p_value is not None
-
 
 @dataclass(frozen=True)
 class PeriodFigures(Results):
     """The figures that are given for the whole run, and again for each side of a cutoff."""
 
-    total_pnl_pct: float
+    total_pnl_pct: float | None
     gross_inr: float
     costs_inr: float
     cost_items_inr: dict[str, float]
@@ -78,6 +75,7 @@ class PeriodFigures(Results):
     return_pct_interval: list[float] | None
     sharpe_interval: list[float] | None
     baselines: dict[str, Returns]
+    direction: Score | None
 
 
 @dataclass(frozen=True)
@@ -114,7 +112,8 @@ class SignalCounts:
 class OpenPosition:
     side: str
     entry_time: str
-    contract: str
+    contract: str  # the one that it is in now; empty if it expired and could not be rolled
+    price_note: str
     units: int
     last_price: float
     unrealized_pct: float
@@ -124,6 +123,61 @@ class OpenPosition:
     gross_inr: float
     costs_inr: float
     net_inr: float
+
+
+@dataclass(frozen=True)
+class OpenBasket:
+    entry_time: str
+    legs: str  # all that it has opened
+    price_note: str
+    gross_inr: float
+    costs_inr: float
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class BasketFigures:
+    peak_margin_inr: float | None  # an estimate
+    return_on_margin_pct: float | None
+    slippage_assumed: dict[str, float]  # points, for each instrument that was traded
+    stops: int  # the legs that a stop closed
+    stop_gap_inr: float  # what they would have cost more at their bars' worst prices
+    stale_trades: list[int]  # those with a price that was old or late
+    habit: str | None  # the baseline, in words
+    p_habit: float | None  # of leading that baseline by chance
+
+
+@dataclass(frozen=True)
+class Subtotal:
+    """Some trades, by their numbers, and their P&L after costs."""
+
+    trades: list[int]
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class JumpedEntries:
+    """Plans that never filled because a bar jumped over their entry, and an estimate for them."""
+
+    entries: int
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class Loss:
+    trade: int
+    gross_inr: float
+
+
+@dataclass(frozen=True)
+class Part:
+    """The days of entry that `report --start` and `--end` chose. None sets no limit."""
+
+    start: str | None
+    end: str | None
+
+    def __str__(self) -> str:
+        return f"from {self.start or 'the start'} to {self.end or 'the end'}"
 
 
 @dataclass(frozen=True)
@@ -138,6 +192,8 @@ class Pricing:
 
     priced_in: str
     trades: int
+    declined: int
+    traded: bool
     gross_inr: float
     costs_inr: float
     net_inr: float
@@ -193,17 +249,22 @@ class Metrics(PeriodFigures, TickCounts):
     blind: bool
     mode: Mode
     index: str
-    instrument: Instrument
+    instrument: Traded
     priced_in: str
     slippage_assumed: float
     complete: bool
     planned_ticks: int
     signals: SignalCounts
-    open_position: OpenPosition | None
+    open_position: OpenPosition | OpenBasket | None
     ruin: Ruin | None
     rests_on: list[Share]
     held_across_missing_days: list[str]
-    pricings: dict[Instrument, Pricing]
+    trades_across_missing_days: Subtotal
+    jumped_entries: JumpedEntries | None  # None where no entry can be jumped over
+    losses_over_risk: list[Loss]  # the worst first
+    basket: BasketFigures | None
+    part: Part | None
+    pricings: dict[Traded, Pricing]
     cutoff: Cutoff | None
     model_bill: Bill | None
     settings: VerdictSettings

@@ -65,7 +65,7 @@ def period(figures: Results) -> str:
     if net > 0 and _shortfall(figures):
         grounds += ", too few to test"
     elif net > 0:
-        passed = _beyond_chance(figures) and _beats_coin_flips(figures)
+        passed = _established(figures)
         weaker = max(figures.p_profit_corrected or 0, figures.p_value_corrected or 0)
         grounds += f", {'established' if passed else 'not established'}, {p_value(weaker)}"
     return f"{outcome(net)} ({grounds})"
@@ -88,12 +88,16 @@ def _judged(metrics: Metrics) -> Headline:
     sentence = found.sentence
     if sides := metrics.sides_of_cutoff:
         sentence += f"; past the model's cutoff it {period(sides[1])}"
-    elif metrics.may_remember and not _shortfall(metrics) and _beats_coin_flips(metrics):
+    elif metrics.may_remember and not _shortfall(metrics) and _looks_skilled(metrics):
         sentence += "; the model may remember this period"
+    setting = [f"{metrics.part}, which is only a part of the run"] if metrics.part else []
     if metrics.mode == "rehearsal":
-        sentence = f"in a rehearsal, which is not forward evidence, it {sentence}"
+        setting.append("in a rehearsal, which is not forward evidence")
+    if setting:
+        sentence = f"{', and '.join(setting)}, it {sentence}"
         if found.finding == "profit":
-            found = replace(found, tone="doubt", answer="Only in rehearsal")
+            answer = "Only in rehearsal" if metrics.mode == "rehearsal" else "Only in this part"
+            found = replace(found, tone="doubt", answer=answer)
     return replace(found, sentence=f"{_capitalised(sentence)}.")
 
 
@@ -105,6 +109,9 @@ def _tested(metrics: Metrics) -> Headline:
         if lost:
             return Headline("too_few", "loss", "Not so far", shortfall, sentence)
         return Headline("too_few", "doubt", "Too early to tell", shortfall, sentence)
+
+    if metrics.basket:
+        return _tested_for_profit_alone(metrics, result)
 
     flips = _against_coin_flips(metrics)
     if lost:
@@ -119,6 +126,20 @@ def _tested(metrics: Metrics) -> Headline:
         detail = f"it is steady ({p}), yet {flips}"
     else:
         detail = f"chance could explain it ({p}), {'though' if beats else 'and'} it is {flips}"
+    sentence = f"{result}, but the profit is not established: {detail}"
+    return Headline("not_established", "doubt", "Not established", detail, sentence)
+
+
+def _tested_for_profit_alone(metrics: Metrics, result: str) -> Headline:
+    """A basket has no other side, so there are no coin flips."""
+    if metrics.net_after_bill_inr <= 0:
+        detail = f"over {count(metrics.trades, 'trade')}"
+        return Headline("loss", "loss", "No, a loss", detail, f"{result}, {detail}")
+    grounds = _grounds(metrics.p_profit_corrected, metrics)
+    if _beyond_chance(metrics):
+        detail = f"a profit that chance does not explain ({grounds})"
+        return Headline("profit", "gain", "Probably", detail, f"{result}; {detail}")
+    detail = f"chance could explain it ({grounds})"
     sentence = f"{result}, but the profit is not established: {detail}"
     return Headline("not_established", "doubt", "Not established", detail, sentence)
 
@@ -149,16 +170,28 @@ def _shortfall(figures: Results) -> str:
 
 
 def _against_coin_flips(metrics: Metrics) -> str:
-    tried = metrics.tried
     standing, p = "not distinguishable from", metrics.p_value_corrected
     if _beats_coin_flips(metrics):
         standing = "better than"
-    elif (p_worse := bonferroni(metrics.p_worse or 1, tried)) < SIGNIFICANT:
+    elif (p_worse := bonferroni(metrics.p_worse or 1, metrics.tried)) < SIGNIFICANT:
         standing, p = "worse than", p_worse
+    return f"{standing} coin flips ({_grounds(p, metrics)})"
+
+
+def _grounds(p: float | None, metrics: Metrics) -> str:
     grounds = [p_value(p), count(metrics.trades, "trade")]
-    if tried > 1:
-        grounds.append(f"allowing for {tried:,} variants tried")
-    return f"{standing} coin flips ({', '.join(grounds)})"
+    if metrics.tried > 1:
+        grounds.append(f"allowing for {metrics.tried:,} variants tried")
+    return ", ".join(grounds)
+
+
+def _established(figures: Results) -> bool:
+    """Whether it passed every test that applies to it."""
+    return _beyond_chance(figures) and (figures.p_value is None or _beats_coin_flips(figures))
+
+
+def _looks_skilled(metrics: Metrics) -> bool:
+    return _beyond_chance(metrics) if metrics.basket else _beats_coin_flips(metrics)
 
 
 def _beyond_chance(figures: Results) -> bool:

@@ -30,10 +30,13 @@ class CoinFlips:
 def coin_flips(actual: Floats, opposite: Floats) -> CoinFlips:
     """Toss a coin for each trade, between its P&L and that of the same trade on the other side."""
     lead = actual - opposite
-    change = -_random_subset_sums(lead)
+    change = -random_subset_sums(lead)
     hoeffding = math.exp(-(lead.sum() ** 2) / (2 * lead @ lead)) if lead.sum() > 0 else 1.0
     return CoinFlips(
-        actual.sum() + change, _share(change >= -PAISA), _share(change <= PAISA), hoeffding
+        actual.sum() + change,
+        share_of_draws(change >= -PAISA),
+        share_of_draws(change <= PAISA),
+        hoeffding,
     )
 
 
@@ -49,7 +52,7 @@ def paired_p_values(daily_pnl: Floats) -> Floats:
     pair in each draw (the max-T method), which corrects for the number of columns.
     """
     totals = daily_pnl.sum(axis=0)
-    flipped = totals - 2 * _random_subset_sums(daily_pnl)
+    flipped = totals - 2 * random_subset_sums(daily_pnl)
     runs = len(totals)
     gaps, widest = np.zeros((runs, runs)), np.zeros(DRAWS)
     for run in range(runs):
@@ -57,7 +60,7 @@ def paired_p_values(daily_pnl: Floats) -> Floats:
         spread[spread == 0] = np.inf  # identical runs have no gap
         gaps[run] = np.abs(totals - totals[run]) / spread
         widest = np.maximum(widest, (np.abs(flipped - flipped[:, [run]]) / spread).max(axis=1))
-    return np.array([[_share(widest >= gap - 1e-9) for gap in row] for row in gaps])
+    return np.array([[share_of_draws(widest >= gap - 1e-9) for gap in row] for row in gaps])
 
 
 def holm(p_values: Floats, tried: int) -> Floats:
@@ -68,7 +71,7 @@ def holm(p_values: Floats, tried: int) -> Floats:
     return np.minimum(corrected, 1.0)
 
 
-def _random_subset_sums(values: Floats) -> Floats:
+def random_subset_sums(values: Floats) -> Floats:
     """For each draw, the sum of the rows of `values` whose coin came up heads."""
     bits = np.random.PCG64(SEED)  # its raw stream is the same in every NumPy release
     sums = np.zeros((DRAWS, *values.shape[1:]))
@@ -79,6 +82,6 @@ def _random_subset_sums(values: Floats) -> Floats:
     return sums
 
 
-def _share(as_extreme: NDArray[np.bool_]) -> float:
+def share_of_draws(as_extreme: NDArray[np.bool_]) -> float:
     """The real result counts as one more draw, so a p-value is never 0."""
-    return (1 + int(as_extreme.sum())) / (1 + DRAWS)
+    return (1 + int(as_extreme.sum())) / (1 + len(as_extreme))

@@ -9,21 +9,30 @@ import pandas as pd
 
 from app.accounting import COSTS, STILL_OPEN, closed, dates
 from app.accounting.performance import ratio
+from app.models.instruments import instrument_of
 from app.reporting.numbers import rupees
-from app.settings.verdict import Instrument
+from app.settings.verdict import Traded
 from app.verdict.bill import bill_figures
+from app.verdict.direction import Score, score_plans
 from app.verdict.figures import (
+    BasketFigures,
+    Bill,
     Cutoff,
+    JumpedEntries,
+    Loss,
     Metrics,
+    OpenBasket,
     OpenPosition,
+    Part,
     PeriodFigures,
     Pricing,
     SignalCounts,
+    Subtotal,
     TickCounts,
 )
 from app.verdict.intervals import bootstrap_intervals
-from app.verdict.luck import SIGNIFICANT, bonferroni
-from app.verdict.priced_run import PricedRun
+from app.verdict.luck import SIGNIFICANT, bonferroni, coin_flips
+from app.verdict.priced_run import PricedBaskets, PricedRun, PricedSignals
 from app.verdict.rests_on import rests_on
 from app.verdict.rows import bar_rows
 from app.verdict.standing import Standing, Test
@@ -42,9 +51,14 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
     labels = list(info.labels)
     if account.synthetic:
         labels.append("Synthetic contracts: not real prices.")
+    if part := _part(priced):
+        labels.append(f"Only a part of the run: the trades entered {part}.")
+    across = missing_days_crossed(priced)
+    crossed = priced.ledger[[bool(days) for days in across]] if across else priced.ledger
+    basket = _basket_figures(priced) if isinstance(priced, PricedBaskets) else None
     ways = {one.settings.trade: one for one in (priced, *others)}
     return Metrics(
-        **vars(_tick_counts(run.trade_log)),
+        **vars(_tick_counts(priced.ticks)),
         **vars(_period_figures(priced, intervals)),
         decider=info.decider,
         model=info.model,
@@ -62,10 +76,17 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
         open_position=_open_position(priced),
         ruin=priced.track_record.ruin(priced.settings.capital),
         rests_on=rests_on(priced),
-        held_across_missing_days=_held_across(priced.ledger, info.missing_days),
-        pricings={kind: _pricing(ways[kind]) for kind in get_args(Instrument) if kind in ways},
+        held_across_missing_days=sorted({day for days in across for day in days}),
+        trades_across_missing_days=Subtotal(
+            crossed["trade"].tolist(), rupees(crossed["net_inr"].sum())
+        ),
+        jumped_entries=_jumped_entries(priced),
+        losses_over_risk=_losses_over_risk(priced),
+        basket=basket,
+        part=part,
+        pricings={kind: _pricing(ways[kind]) for kind in get_args(Traded) if kind in ways},
         cutoff=_cutoff(priced, intervals),
-        model_bill=bill_figures(run, priced.settings),
+        model_bill=_bill(priced),
         settings=priced.settings,
     )
 
@@ -86,48 +107,55 @@ def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
     def corrected(test: Test, p: float | None) -> float | None:
         return None if p is None else standing.corrected(test, p, own_tries)
 
-    p_profit = corrected("p_profit", metrics.p_profit)
-    passed = p_profit is not None and p_profit < SIGNIFICANT
-    if cutoff := metrics.cutoff:
-        sides = (
-            side and _allowing_for(metrics.tried, side) for side in (cutoff.before, cutoff.after)
+    def on_one_side(side: PeriodFigures | None) -> PeriodFigures | None:
+        return side and replace(
+            side,
+            p_profit_corrected=side.p_profit and bonferroni(side.p_profit, metrics.tried),
+            p_value_corrected=side.p_value and bonferroni(side.p_value, metrics.tried),
+            direction=_tried_more(side.direction, metrics.tried / own_tries),
         )
-        cutoff = Cutoff(cutoff.date, *sides)
+
+    p_profit, cutoff = corrected("p_profit", metrics.p_profit), metrics.cutoff
+    passed = p_profit is not None and p_profit < SIGNIFICANT
     return replace(
         metrics,
         p_profit_corrected=p_profit,
         p_value_corrected=corrected("p_value", metrics.p_value),
         days_needed=record.days_needed(metrics.p_profit, 1 if passed else metrics.tried),
-        cutoff=cutoff,
+        direction=_tried_more(metrics.direction, metrics.tried / own_tries),
+        cutoff=cutoff
+        and Cutoff(cutoff.date, on_one_side(cutoff.before), on_one_side(cutoff.after)),
     )
 
 
-def _allowing_for(tried: int, figures: PeriodFigures) -> PeriodFigures:
-    return replace(
-        figures,
-        p_profit_corrected=figures.p_profit and bonferroni(figures.p_profit, tried),
-        p_value_corrected=figures.p_value and bonferroni(figures.p_value, tried),
-    )
+def _tried_more(score: Score | None, times: float) -> Score | None:
+    if score is None:
+        return None
+    p = min(score.p_value * times, 1.0)
+    undone = score.finding == "skill" and p >= SIGNIFICANT
+    return replace(score, p_value=p, finding="undecided" if undone else score.finding)
 
 
 def _period_figures(priced: PricedRun, intervals: bool) -> PeriodFigures:
     ledger, capital = priced.ledger, priced.settings.capital
+    has_sides = isinstance(priced, PricedSignals)
+    longs = ledger[ledger["side"] == "long"] if has_sides else None
     total, sharpe = bootstrap_intervals(priced.daily_pnl) if intervals else (None, None)
     return PeriodFigures(
         **vars(priced.track_record.results(capital, priced.settings.tried)),
-        total_pnl_pct=float(closed(ledger)["pnl_pct"].sum()),
+        total_pnl_pct=float(closed(ledger)["pnl_pct"].sum()) if has_sides else None,
         gross_inr=rupees(ledger["gross_inr"].sum()),
         costs_inr=rupees(ledger["costs_inr"].sum()),
         cost_items_inr={name: rupees(ledger[name].sum()) for name in COSTS},
         time_in_market_pct=_time_held_pct(priced, ledger),
-        time_long_pct=_time_held_pct(priced, ledger[ledger["side"] == "long"]),
+        time_long_pct=None if longs is None else _time_held_pct(priced, longs),
         breakeven_slippage=_breakeven_slippage(ledger),
         return_pct_interval=[end / capital * 100 for end in total] if total else None,
         sharpe_interval=list(sharpe) if sharpe else None,
-        baselines={
-            "buy_and_hold": returns(priced.hold_daily_pnl, capital),
-            "rules": returns(priced.rule_daily_pnl, capital),
-        },
+        baselines={name: returns(pnl, capital) for name, pnl in priced.baseline_daily_pnl.items()},
+        direction=score_plans(priced.ticks, priced.run.info, priced.settings)
+        if has_sides
+        else None,
     )
 
 
@@ -159,6 +187,8 @@ def _pricing(priced: PricedRun) -> Pricing:
     return Pricing(
         priced_in=priced.account.name,
         trades=len(closed(ledger)),
+        declined=len(priced.statement.declined),
+        traded=not ledger.empty,
         gross_inr=rupees(ledger["gross_inr"].sum()),
         costs_inr=rupees(ledger["costs_inr"].sum()),
         net_inr=rupees(ledger["net_inr"].sum()),
@@ -166,13 +196,64 @@ def _pricing(priced: PricedRun) -> Pricing:
     )
 
 
-def _held_across(ledger: pd.DataFrame, days: Iterable[str]) -> list[str]:
-    entered, exited = dates(ledger["entry_time"]), dates(ledger["exit_time"])
-    return [
-        day
-        for day in days
-        if ((entered < np.datetime64(day)) & (np.datetime64(day) < exited)).any()
-    ]
+def missing_days_crossed(priced: PricedRun) -> list[list[str]]:
+    """For each row of the ledger, the trading days with no bars across which it was held."""
+    missing = sorted(priced.run.info.missing_days)
+    days = np.array(missing, "datetime64[D]")
+    first = np.searchsorted(days, dates(priced.ledger["entry_time"]), side="right")
+    end = np.searchsorted(days, dates(priced.ledger["exit_time"]))
+    return [missing[start:stop] for start, stop in zip(first, end, strict=True)]
+
+
+def _part(priced: PricedRun) -> Part | None:
+    start, end = (None if day is None else str(day) for day in (priced.first_day, priced.last_day))
+    return Part(start, end) if start or end else None
+
+
+def _bill(priced: PricedRun) -> Bill | None:
+    run = priced.run
+    if _part(priced):
+        days = set(priced.marks.days.astype(str))
+        calls = [call for call in run.calls if call.tag[:10] in days]
+        run = replace(run, trade_log=priced.ticks, calls=calls)
+    return bill_figures(run, priced.settings)
+
+
+def _jumped_entries(priced: PricedRun) -> JumpedEntries | None:
+    if not isinstance(priced, PricedSignals) or priced.run.info.fill_gaps:
+        return None
+    jumped = priced.jumped
+    return JumpedEntries(jumped.signal_count, rupees(jumped.ledger["net_inr"].sum()))
+
+
+def _losses_over_risk(priced: PricedRun) -> list[Loss]:
+    if not (isinstance(priced, PricedSignals) and priced.settings.risk):
+        return []
+    losses = priced.statement.losses_over(priced.settings.risk)
+    return list(map(Loss, losses["trade"].tolist(), losses["gross_inr"].tolist()))
+
+
+def _basket_figures(priced: PricedBaskets) -> BasketFigures:
+    ledger, fills, settings = priced.ledger, priced.statement.fills, priced.settings
+    peak = rupees(ledger["margin_inr"].max()) if len(ledger) else None
+    points = {
+        "option": settings.option_slippage,
+        "future": settings.future_slippage,
+        "index": settings.slippage,
+    }
+    traded = {instrument_of(kind) for kind in fills["type"].unique()}
+    record, habit = priced.track_record, priced.baseline_daily_pnl.get("habit")
+    own = record.daily_pnl - record.daily_bill
+    return BasketFigures(
+        peak_margin_inr=peak,
+        return_on_margin_pct=ratio(ledger["net_inr"].sum() * 100, peak or 0),
+        slippage_assumed={name: points[name] for name in points if name in traded},
+        stops=int((fills["reason"] == "stoploss").sum()),
+        stop_gap_inr=rupees(ledger["stop_gap_inr"].sum()),
+        stale_trades=ledger.loc[ledger["price_note"] != "", "trade"].tolist(),
+        habit=priced.habit,
+        p_habit=None if habit is None else coin_flips(own, habit).p_value,
+    )
 
 
 def _time_held_pct(priced: PricedRun, trades: pd.DataFrame) -> float | None:
@@ -189,28 +270,34 @@ def _breakeven_slippage(ledger: pd.DataFrame) -> float | None:
     return ratio(profit, ledger["slipped_units"].sum()) if profit > 0 else None
 
 
-def _open_position(priced: PricedRun) -> OpenPosition | None:
+def _open_position(priced: PricedRun) -> OpenPosition | OpenBasket | None:
     held = priced.ledger[priced.ledger["exit_reason"] == STILL_OPEN]
     if held.empty:
         return None
     row = held.iloc[0]
-    amounts = ("entry_price", "target", "stoploss", "gross_inr", "costs_inr", "net_inr")
+    entered, note = row["entry_time"].isoformat(), row["price_note"]
+    money = {name: float(row[name]) for name in ("gross_inr", "costs_inr", "net_inr")}
+    if isinstance(priced, PricedBaskets):
+        return OpenBasket(entered, row["legs"], note, **money)
     return OpenPosition(
         side=row["side"],
-        entry_time=row["entry_time"].isoformat(),
-        contract=row["contract"],
+        entry_time=entered,
+        contract=row["last_contract"],
+        price_note=note,
         units=int(row["units"]),
         last_price=float(row["exit_price"]),
         unrealized_pct=float(row["pnl_pct"]),
-        **{name: float(row[name]) for name in amounts},
+        **{name: float(row[name]) for name in ("entry_price", "target", "stoploss")},
+        **money,
     )
 
 
 def _cutoff(priced: PricedRun, intervals: bool) -> Cutoff | None:
     if (cutoff := priced.settings.model_cutoff) is None:
         return None
+    day = np.datetime64(cutoff)
     before, after = (
-        _period_figures(part, intervals) if len(part.marks.days) else None
-        for part in priced.split(np.datetime64(cutoff))
+        _period_figures(part, intervals) if len(part.ticks) else None
+        for part in (priced.between(None, day), priced.between(day + 1, None))
     )
     return Cutoff(str(cutoff), before, after)

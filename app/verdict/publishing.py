@@ -1,12 +1,16 @@
 """Writes a run's verdict into its directory."""
 
+import json
 from dataclasses import dataclass, field, replace
 from datetime import date
 from html import escape
 from typing import Any, get_args
 
+import numpy as np
+
 from app.accounting import ContractSource, NoContractBars, load_rates
 from app.errors import InputError
+from app.market.bars import Bars
 from app.results import RECORD_DIR, TRADES_FILE, Run
 from app.settings.verdict import Instrument, VerdictSettings
 from app.storage.files import write_atomic
@@ -14,7 +18,7 @@ from app.verdict import summary
 from app.verdict.figures import Metrics
 from app.verdict.live import LiveStatus
 from app.verdict.metrics import among, measure
-from app.verdict.priced_run import PricedRun, price_run
+from app.verdict.priced_run import PricedRun, PricedSignals, price_run
 from app.verdict.standing import read_standing
 from app.verdict.stored import REPORT_FILE, metrics_json, write_metrics
 from app.verdict.track_record import TrackRecord
@@ -49,7 +53,12 @@ class Verdict:
 
 
 def check_pricing(
-    settings: VerdictSettings, index: str, contracts: ContractSource, first: date, last: date
+    settings: VerdictSettings,
+    index: str,
+    contracts: ContractSource,
+    first: date,
+    last: date,
+    bars: Bars | None = None,
 ) -> None:
     """Refuse, before a run pays for any reply, what would stop it from being priced.
 
@@ -59,10 +68,11 @@ def check_pricing(
         contracts: where the verdict will read contract bars.
         first: the run's first day.
         last: its last day.
+        bars: the index's, which the contracts' prices must be near.
     """
     load_rates(settings.rates).require_index(index)
     if settings.trade != "index":
-        contracts.require(index, settings.trade, first, last)
+        contracts.require(index, settings.trade, first, last, bars)
 
 
 def publish(
@@ -72,6 +82,8 @@ def publish(
     *,
     excel: bool = True,
     report: bool = True,
+    start: date | None = None,
+    end: date | None = None,
     live: LiveStatus | None = None,
 ) -> Verdict:
     """Judge a run, and write its trades, fills and metrics.json into its directory.
@@ -83,12 +95,17 @@ def publish(
         excel: also write trades.xlsx and results.xlsx.
         report: also write report.html. Without it there are no bootstrap intervals, and no other
             instrument is priced, which keeps the call light.
-        live: a forward run's position and next tick, for the top of the report.
+        start: judge only the trades entered from this day on. The files of trades and fills
+            still hold the whole run.
+        end: judge only those entered up to this day.
+        live: a forward run's state, for the top of the report.
     """
-    priced = price_run(run, settings, contracts)
+    priced = _part(price_run(run, settings, contracts), start, end)
     others, notes = _other_pricings(priced, contracts) if report else ([], [])
     metrics = measure(priced, intervals=report, others=others)
     if standing := read_standing(run.out_dir):
+        if metrics.part:  # the sweep's corrections are those of the whole run
+            standing = replace(standing, tests={})
         metrics = among(metrics, priced.track_record, standing)
 
     # Nothing was refused, so from here on files may change.
@@ -100,7 +117,7 @@ def publish(
         (out_dir / REPORT_FILE).unlink(missing_ok=True)
     for each in (priced, *others):
         each.account.save(out_dir / RECORD_DIR)
-    trades, fills = priced.statement.trades, priced.statement.fills.assign(source=run.info.source)
+    trades, fills = priced.whole.trades, priced.whole.fills.assign(source=run.info.source)
     write_atomic(out_dir / TRADES_FILE, trades.to_parquet(index=False))
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
     write_metrics(out_dir, metrics)
@@ -115,21 +132,33 @@ def publish(
 
         write_report(out_dir / REPORT_FILE, priced, metrics, live)
     lines = [*priced.account.notes, *notes, *summary.lines(metrics, report=report)]
-    stored = metrics_json(metrics)
+    stored = json.loads(json.dumps(metrics_json(metrics)))
     return Verdict(stored["sentence"], lines, stored, metrics, priced.track_record)
+
+
+def _part(priced: PricedRun, start: date | None, end: date | None) -> PricedRun:
+    if not (start or end):
+        return priced
+    part = priced.between(*(None if day is None else np.datetime64(day) for day in (start, end)))
+    if part.ticks.empty:
+        days = priced.marks.days
+        span = f"Its days are {days[0]} to {days[-1]}." if len(days) else "It has no days yet."
+        raise InputError(f"No day of the run lies between --start and --end. {span}")
+    return part
 
 
 def _other_pricings(
     priced: PricedRun, contracts: ContractSource | None
 ) -> tuple[list[PricedRun], list[str]]:
     """The run in each other instrument that has bars, and a note on each that could not be read."""
+    if not isinstance(priced, PricedSignals):
+        return [], []
     others, notes = [], []
     for instrument in get_args(Instrument):
         if instrument == priced.settings.trade:
             continue
-        settings = replace(priced.settings, trade=instrument)
         try:
-            others.append(price_run(priced.run, settings, contracts, priced.signals))
+            others.append(priced.priced_in(instrument, contracts))
         except NoContractBars:
             pass
         except InputError as error:  # these files were not asked for, so they stop nothing

@@ -23,9 +23,11 @@ def rests_on(priced: PricedRun) -> list[Share]:
     trade = _largest_trade(priced, net)
     shares = [
         trade if is_large(trade) else _largest_day(priced, net),
-        _gaps(priced, net),
+        *([_gaps(priced, net)] if "beyond_level" in ledger else []),
         _overnight(priced, net),
-        Share("old_rates", *_and_the_rest(net - priced.net_at_latest_rates, net)),
+        Share(
+            "old_rates", *_and_the_rest(net - priced.at_latest_rates.ledger["net_inr"].sum(), net)
+        ),
     ]
     return list(filter(is_large, shares))
 
@@ -41,7 +43,7 @@ def _largest_trade(priced: PricedRun, net: float) -> Share:
         *_and_the_rest(trade["net_inr"], net),
         trade=int(trade["trade"]),
         day=str(trade["exit_time"].date()),
-        gap=bool(trade["beyond_level"] / net > 0),
+        gap=bool(trade.get("beyond_level", 0) / net > 0),
     )
 
 

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.market.session import Times
+from app.results import RunInfo
+
 Rows = NDArray[np.intp]
 
 
@@ -16,3 +19,10 @@ def bar_rows(bars: pd.DataFrame, times: "pd.Series[pd.Timestamp]") -> Rows:
     """For each time, the number of bars that start before it."""
     starts = bars["datetime"].to_numpy()
     return np.searchsorted(starts, times.to_numpy().astype(starts.dtype))
+
+
+def square_off_times(times: "pd.Series[pd.Timestamp]", info: RunInfo) -> Times:
+    """For each time, when that day's positions must be closed. Without --square-off, never."""
+    if info.square_off is None:
+        return np.full(len(times), np.datetime64("9999-01-01", "us"))
+    return (times.dt.normalize() + pd.Timedelta(f"{info.square_off}:00")).to_numpy("datetime64[us]")

@@ -6,8 +6,10 @@ from app.reporting.terminal import table_lines
 from app.reporting.words import count
 from app.settings.verdict import VerdictSettings
 from app.verdict import cautions
-from app.verdict.figures import Metrics
-from app.verdict.headline import headline, period
+from app.verdict.direction import describe
+from app.verdict.figures import Metrics, OpenBasket
+from app.verdict.headline import headline, outcome, period
+from app.verdict.luck import SIGNIFICANT, bonferroni
 
 
 def lines(metrics: Metrics, *, report: bool) -> list[str]:
@@ -39,16 +41,22 @@ def rows(metrics: Metrics) -> dict[str, str]:
         "Invalid replies": replies(metrics),
         "Trades": _trades(metrics),
         "Declined": declined(metrics),
+        "Jumped entries": jumped_entries(metrics),
         "Open position": open_position(metrics),
         "Priced as": priced_as(metrics),
         "P&L": _pnl(metrics),
         "Side by side": _pricings(metrics),
         "Risk": _risk(metrics),
+        "Margin": margin(metrics),
         "Slippage": slippage(metrics),
+        "Stops": stops(metrics),
+        "Stale prices": stale_prices(metrics),
         "Model's bill": bill(metrics),
         "Baselines": _baselines(metrics),
+        "Against its habit": habit(metrics),
         "Profit": profit(metrics),
         "Coin flips": luck(metrics),
+        "Direction": direction(metrics),
         "Look-ahead": memory(metrics),
     }
     return {name: words for name, words in every_row.items() if words}
@@ -73,11 +81,67 @@ def profit(metrics: Metrics) -> str:
 
 
 def luck(metrics: Metrics) -> str:
+    if metrics.basket:
+        return ""
     if (p := metrics.p_value) is None:
         return "no trades to test"
     share = "under 0.1%" if p < 0.001 else percent(p * 100, 1 if p < 0.1 or p > 0.99 else 0)
     words = f"{share} of coin-flip versions of these trades did as well or better"
     return words + _corrected(metrics, metrics.p_value_corrected)
+
+
+def direction(metrics: Metrics) -> str:
+    if metrics.basket:
+        return "not scored, as a basket's plan makes no call of up or down"
+    return describe(metrics.direction)
+
+
+def habit(metrics: Metrics) -> str:
+    """Whether a run of baskets did better than entering its usual one without thinking."""
+    if not (metrics.basket and metrics.traded):
+        return ""
+    if (p := metrics.basket.p_habit) is None:
+        return "there is no baseline: it entered one basket every day, or it was interrupted"
+    lead = metrics.net_after_bill_inr - metrics.baselines["habit"].net_inr
+    words = f"{inr(abs(lead))} {'more' if lead > 0 else 'less'} than its habit"
+    if lead > 0:
+        p = bonferroni(p, metrics.tried)
+        words += f", {'beyond' if p < SIGNIFICANT else 'which could be'} chance ({p_value(p)})"
+    return f"it made {words}. The habit: {metrics.basket.habit}"
+
+
+def margin(metrics: Metrics) -> str:
+    if not (metrics.basket and metrics.basket.peak_margin_inr):
+        return ""
+    peak, gain = metrics.basket.peak_margin_inr, metrics.basket.return_on_margin_pct
+    return (
+        f"an estimated {inr(peak)} at its peak; the net P&L is {percent(gain, signed=True)} of it"
+    )
+
+
+def stops(metrics: Metrics) -> str:
+    if not (metrics.basket and metrics.basket.stops):
+        return ""
+    return (
+        f"{count(metrics.basket.stops, 'leg')} stopped; at their bars' worst prices they would "
+        f"have cost {inr(metrics.basket.stop_gap_inr)} more"
+    )
+
+
+def stale_prices(metrics: Metrics) -> str:
+    if not (metrics.basket and metrics.basket.stale_trades):
+        return ""
+    trades = cautions.trades_named(metrics.basket.stale_trades)
+    return f"in {trades}, a leg had no trade within 5 minutes of its exit or valuation"
+
+
+def jumped_entries(metrics: Metrics) -> str:
+    if not (jumped := metrics.jumped_entries) or not jumped.entries:
+        return ""
+    return (
+        f"{count(jumped.entries, 'plan')} never filled because a bar jumped over the entry; real "
+        f"orders on the index would have {outcome(jumped.net_inr)}, by estimate (see --fill-gaps)"
+    )
 
 
 def memory(metrics: Metrics) -> str:
@@ -105,9 +169,9 @@ def memory(metrics: Metrics) -> str:
 
 def replies(metrics: Metrics) -> str:
     invalid, asked = metrics.invalid_ticks, metrics.asked_ticks
-    words = count(invalid, "tick")
+    words = f"{invalid:,} of {count(asked, 'tick')}{' asked' if asked < metrics.ticks else ''}"
     if asked:
-        words += f" ({percent(invalid / asked * 100)})"
+        words += f" ({percent(metrics.invalid_pct)})"
     if mended := metrics.mended_ticks:
         plans = metrics.trade_plans
         words += (
@@ -127,6 +191,8 @@ def size(settings: VerdictSettings) -> str:
 
 def priced_as(metrics: Metrics) -> str:
     settings, what = metrics.settings, metrics.priced_in
+    if metrics.basket:
+        return f"{what}, in the lots that each plan gave, on {inr(settings.capital)}"
     if metrics.instrument == "index":
         what = f"{metrics.index} futures at the index's prices (no basis, no rolls)"
     return f"{size(settings)} in {what}, on {inr(settings.capital)}"
@@ -140,8 +206,14 @@ def declined(metrics: Metrics) -> str:
     return f"{signals.total - signals.taken:,} of {count(signals.total, 'signal')} ({causes})"
 
 
+def rivals(metrics: Metrics) -> dict[str, str]:
+    """The title of each baseline that is not the run itself, by its key in `metrics.baselines`."""
+    titles = {"buy_and_hold": "Buy and hold", "rules": "Rule decider", "habit": "Its habit"}
+    return {key: titles[key] for key in metrics.baselines if key != metrics.decider}
+
+
 def carry(metrics: Metrics) -> str:
-    if metrics.instrument != "index":
+    if metrics.instrument not in ("index", "basket"):
         return ""
     return "buy and hold on the index leaves out the cost of carry, which a future would pay"
 
@@ -149,6 +221,11 @@ def carry(metrics: Metrics) -> str:
 def slippage(metrics: Metrics) -> str:
     orders = "each stop or market order" if metrics.instrument == "index" else "every order"
     assumed = f"{points(metrics.slippage_assumed)} assumed on {orders}"
+    if metrics.basket and metrics.basket.slippage_assumed:
+        places = {"option": "options", "future": "futures", "index": "the index"}
+        each = metrics.basket.slippage_assumed.items()
+        amounts = " and ".join(f"{points(lost)} in {places[kind]}" for kind, lost in each)
+        assumed = f"{amounts} assumed on every order"
     if (limit := metrics.breakeven_slippage) is not None:
         return f"{assumed}; the profit is gone at {number(limit, 1)}"
     loses = metrics.net_inr + metrics.cost_items_inr["slippage"] < 0
@@ -179,11 +256,16 @@ def bill(metrics: Metrics) -> str:
 def open_position(metrics: Metrics) -> str:
     if (held := metrics.open_position) is None:
         return "none"
-    words = f"{held.side} from {number(held.entry_price)}, now {number(held.last_price)}"
-    if metrics.instrument != "index":
-        words += f", held as {held.contract}"
-    way = "down" if held.net_inr < 0 else "up"
-    return f"{words}: {way} {inr(abs(held.net_inr))}, included in the P&L"
+    if isinstance(held, OpenBasket):
+        words = f"a basket ({held.legs})"
+    else:
+        words = f"{held.side} from {number(held.entry_price)}, now {number(held.last_price)}"
+        if metrics.instrument != "index":
+            words += f", held as {held.contract}" if held.contract else ", but closed at expiry"
+    words += (
+        f": {'down' if held.net_inr < 0 else 'up'} {inr(abs(held.net_inr))}, included in the P&L"
+    )
+    return f"{words}. {held.price_note}" if held.price_note else words
 
 
 def _corrected(metrics: Metrics, p: float | None) -> str:
@@ -194,10 +276,12 @@ def _corrected(metrics: Metrics, p: float | None) -> str:
 def _trades(metrics: Metrics) -> str:
     if not metrics.trades:
         return "none closed"
-    return (
-        f"{metrics.trades:,} closed, {percent(metrics.total_pnl_pct, 2, signed=True)} of the "
-        f"index in all before costs; {percent(metrics.win_rate_pct, 0)} won after costs"
-    )
+    words = f"{metrics.trades:,} closed"
+    if metrics.total_pnl_pct is not None:
+        words += (
+            f", {percent(metrics.total_pnl_pct, 2, signed=True)} of the index in all before costs"
+        )
+    return f"{words}; {percent(metrics.win_rate_pct, 0)} won after costs"
 
 
 def _pnl(metrics: Metrics) -> str:
@@ -213,22 +297,27 @@ def _pricings(metrics: Metrics) -> str:
     for instrument, figures in metrics.pricings.items():
         missing = figures.missing_prices
         doubt = f" (prices missing for {count(missing, 'signal')})" if missing else ""
-        parts.append(f"{instrument} {inr(figures.net_inr)}{doubt}")
+        result = inr(figures.net_inr) if figures.traded else "not traded"
+        if figures.declined and not figures.traded:
+            doubt = " (every signal was declined)"
+        parts.append(f"{instrument} {result}{doubt}")
     return f"{', '.join(parts)}, after costs" if len(parts) > 1 else ""
 
 
 def _risk(metrics: Metrics) -> str:
     words = (
         f"Sharpe {number(metrics.sharpe)}, Sortino {number(metrics.sortino)}, "
-        f"deepest drawdown {inr(metrics.max_drawdown_inr)}"
+        f"deepest end-of-day drawdown {inr(metrics.max_drawdown_inr)}"
     )
     fall = metrics.drawdown
     return f"{words} ({fall.peak_day} to {fall.trough_day})" if fall else words
 
 
 def _baselines(metrics: Metrics) -> str:
-    hold, rules = (inr(baseline.net_inr) for baseline in metrics.baselines.values())
-    words = f"buy and hold {hold}"
+    parts = [
+        f"{name.lower()} {inr(metrics.baselines[key].net_inr)}"
+        for key, name in rivals(metrics).items()
+    ]
     if carry(metrics):
-        words += " (leaving out the cost of carry)"
-    return words if metrics.decider == "rules" else f"{words}, rules {rules}"
+        parts[0] += " (leaving out the cost of carry)"
+    return ", ".join(parts)

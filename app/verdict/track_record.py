@@ -25,7 +25,7 @@ MIN_DAYS = 10
 class TrackRecord:
     """It holds no bars or prompts, so a comparison can keep one for each of many runs."""
 
-    ledger: pd.DataFrame  # with `opposite_inr`, `opposite_exit_time` and `mirrored_inr`
+    ledger: pd.DataFrame  # of signals, it has `opposite_inr`, `opposite_exit_time`, `mirrored_inr`
     days: Times
     daily_pnl: Floats
     daily_bill: Floats  # the model's, in rupees; zeros if it cannot be converted
@@ -51,7 +51,7 @@ class TrackRecord:
         Against its mirror image, a streak of near targets looks like skill. Against its replay,
         whose levels never move, a trailing stop does.
         """
-        if self.ledger.empty:
+        if self.ledger.empty or "opposite_inr" not in self.ledger:  # a basket has no other side
             return None
         net = self.ledger["net_inr"]
         # A trade whose other side had no price counts the same either way, and so proves nothing.
@@ -79,6 +79,7 @@ class TrackRecord:
             last_day=str(days[-1]) if len(days) else None,
             days=len(days),
             trades=len(net),
+            traded=not self.ledger.empty,
             net_after_bill_inr=rupees(self.daily_pnl.sum() - self.daily_bill.sum()),
             drawdown=self._deepest_drawdown(),
             win_rate_pct=ratio((net > 0).sum() * 100, len(net)),
@@ -90,7 +91,7 @@ class TrackRecord:
         """The results of both tests, also corrected for having tried `tried` variants."""
         pnl, flips = self.daily_pnl - self.daily_bill, self.flips
         test = profit.p_open_ended if self.open_ended else profit.p_profit
-        p_profit = test(pnl, self.risked) if flips else None
+        p_profit = test(pnl, self.risked) if len(self.ledger) else None
         return Significance(
             p_value=flips.p_value if flips else None,
             p_worse=flips.p_worse if flips else None,

@@ -18,11 +18,12 @@ from app.accounting.performance import drawdown
 from app.reporting.page import sentence
 from app.reporting.rounding import rounded_parts
 from app.verdict import cautions, summary
+from app.verdict.exits import EXITS
 from app.verdict.figures import Metrics
 from app.verdict.headline import headline
 from app.verdict.priced_run import PricedRun
 from app.verdict.report.effects import histories_of
-from app.verdict.report.trades import EXITS, fill_costs, trade_note
+from app.verdict.report.trades import fill_costs, trade_note
 from app.writer import (
     INDENT,
     Look,
@@ -111,10 +112,10 @@ def _days(priced: PricedRun) -> pd.DataFrame:
         "Day's P&L": priced.daily_pnl,
         "Drawdown": 0.0 - drawdown(total),
         "Running total": total,
-        "Buy and hold": priced.hold_daily_pnl.cumsum(),
+        "Buy and hold": priced.baseline_daily_pnl["buy_and_hold"].cumsum(),
     }
     if priced.run.info.decider != "rules":
-        columns["Rule decider"] = priced.rule_daily_pnl.cumsum()
+        columns["Rule decider"] = priced.baseline_daily_pnl["rules"].cumsum()
     return pd.DataFrame(columns).round(2)
 
 

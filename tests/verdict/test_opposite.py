@@ -3,8 +3,8 @@ import pytest
 
 from app.accounting import signals_of
 from app.models import TradePlan
-from app.verdict import VerdictSettings, opposite
-from app.verdict.priced_run import price_run
+from app.verdict import VerdictSettings
+from app.verdict.priced_run import opposite, price_run
 from tests.verdict.runs import Script, bracket, steps
 
 EXIT = ["exit_time", "exit_price", "exit_reason"]

@@ -9,7 +9,8 @@ import pytest
 
 from app.accounting import signals_of
 from app.results import load_run
-from app.verdict import VerdictSettings, earlier_settings, priced_run, publish
+from app.verdict import VerdictSettings, earlier_settings, publish
+from app.verdict.priced_run import signals as priced_signals
 from tests.support.paths import ROOT
 
 STORED = ROOT / "tests/stored/1"
@@ -22,7 +23,7 @@ def released_slippage(monkeypatch):
     def signals(*logs, **options):
         return signals_of(*logs, **options).assign(stop_entry=False, moved_target=False)
 
-    monkeypatch.setattr(priced_run, "signals_of", signals)
+    monkeypatch.setattr(priced_signals, "signals_of", signals)
 
 
 def leaves(figures, path=()):

@@ -7,6 +7,7 @@ from app.reporting.page import chart_times, write_page
 from app.reporting.rounding import waterfall
 from app.results import RunInfo
 from app.verdict import cautions, intervals, luck, summary
+from app.verdict.exits import EXITS
 from app.verdict.figures import Metrics
 from app.verdict.headline import headline
 from app.verdict.live import LiveStatus
@@ -15,7 +16,7 @@ from app.verdict.report import answers, charts
 from app.verdict.report.audit import audit_of
 from app.verdict.report.days import packed_days
 from app.verdict.report.effects import effects_by_tick, histories_of
-from app.verdict.report.trades import EXITS, trade_rows
+from app.verdict.report.trades import trade_rows
 
 _CHART_SCRIPTS = ["equity", "bars", "overlays", "contracts", "candles"]
 _SCRIPTS = [*_CHART_SCRIPTS, "days", "prompts", "decisions", "detail", "report"]

@@ -10,9 +10,9 @@ from app.accounting.performance import drawdown
 from app.reporting.page import chart_times
 from app.reporting.rounding import rounded, rounded_parts
 from app.verdict import luck
+from app.verdict.exits import EXITS
 from app.verdict.figures import Metrics
 from app.verdict.priced_run import PricedRun
-from app.verdict.report.trades import EXITS
 
 _BINS = 48
 
@@ -27,9 +27,9 @@ class Subtotal(NamedTuple):
 
 def curves(priced: PricedRun, name: str) -> list[dict[str, Any]]:
     """The baselines come first, so that the run's own line is drawn on top."""
-    lines = [("Buy and hold", "third", priced.hold_daily_pnl)]
+    lines = [("Buy and hold", "third", priced.baseline_daily_pnl["buy_and_hold"])]
     if priced.run.info.decider != "rules":
-        lines.append(("Rule decider", "second", priced.rule_daily_pnl))
+        lines.append(("Rule decider", "second", priced.baseline_daily_pnl["rules"]))
     return [
         {
             "name": title,

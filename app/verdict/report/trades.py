@@ -14,15 +14,6 @@ from app.verdict.report.effects import Histories, History
 
 Row = dict[str, Any]
 
-EXITS = {
-    "target": "Target",
-    "stoploss": "Stop",
-    "flip": "Flip",
-    "no_trade": "No trade",
-    "day_end": "Day's end",
-    "square_off": "Square-off",
-    STILL_OPEN: "Still open",
-}
 _FIELDS = ["entry_time", "exit_time", "side", "entry_price", "exit_price", "exit_reason"]
 _FIELDS += ["beyond_level", "contract", "units"]
 _FILL_FIELDS = ["trade", "time", "contract", "side", "purpose", "units", "price"]

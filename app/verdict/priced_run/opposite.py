@@ -10,7 +10,7 @@ from app.market.bars import Bars
 from app.models import Position, State, Trade
 from app.results import Run
 from app.simulator import simulate_trade_from_signal
-from app.verdict.rows import bar_rows, last_ticks
+from app.verdict.rows import bar_rows, last_ticks, square_off_times
 
 _OTHER_SIDE = {"long": "short", "short": "long"}
 # A replay may have no end but the run's. The simulator scans every bar that it is given, so without
@@ -35,7 +35,7 @@ def mirrored(signals: pd.DataFrame) -> pd.DataFrame:
 
 def replayed(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
     """The other side of each signal, played by the simulator with its stop and target mirrored."""
-    other = mirrored(signals).assign(**_flattenings(signals, run))
+    other = _squared_off(mirrored(signals).assign(**_flattenings(signals, run)), run)
     bars = Bars.of(run.bars)
     first, end = (bar_rows(run.bars, other[time]) for time in ("entry_time", "exit_time"))
     exits = {name: other[name].tolist() for name in ("exit_time", "exit_price", "exit_reason")}
@@ -57,22 +57,35 @@ def _play(position: Position, bars: Bars) -> State:
     return state
 
 
+def _squared_off(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
+    limit = pd.Series(square_off_times(signals["entry_time"], run.info), signals.index)
+    if not (late := signals["exit_time"] > limit).any():
+        return signals
+    row = np.minimum(bar_rows(run.bars, limit), len(run.bars) - 1)
+    return signals.assign(
+        exit_time=signals["exit_time"].mask(late, limit),
+        exit_price=signals["exit_price"].mask(late, run.bars["open"].to_numpy()[row]),
+        exit_reason=signals["exit_reason"].mask(late, "square_off"),
+    )
+
+
 def _flattenings(signals: pd.DataFrame, run: Run) -> dict[str, Any]:
     """How each replay is closed if it has reached neither of its levels.
 
     It closes when the decider closed the real trade. If a level ended the real one first, it is
     given as many more ticks as this decider holds a position, on average, before closing it.
     """
-    log = run.trade_log
+    log = run.prices
     opened, ended = (last_ticks(signals[time], log) for time in ("entry_time", "exit_time"))
     chosen = signals["exit_reason"].isin(["flip", "no_trade"]).to_numpy()
     usual_ticks = round((ended - opened).sum() / chosen.sum()) if chosen.any() else len(log)
-    day_ends = np.flatnonzero((log["phase"] == "closing") & run.info.independent_days)
+    flat_at_night = run.info.independent_days or run.info.square_off is not None
+    day_ends = np.flatnonzero((log["phase"] == "closing") & flat_at_night)
     # len(log) stands for a tick that has not come yet.
     latest = np.append(day_ends, len(log))[np.searchsorted(day_ends, opened, side="right")]
     row = np.minimum(ended + usual_ticks, latest)
     tick = log.iloc[np.minimum(row, len(log) - 1)].set_axis(signals.index)
-    real = chosen | (signals["exit_reason"] == "day_end").to_numpy()
+    real = chosen | signals["exit_reason"].isin(["day_end", "square_off"]).to_numpy()
     return {
         "exit_time": signals["exit_time"].where(real, tick["timestamp"]),
         "exit_price": signals["exit_price"].where(real, tick["last_price"]),
