@@ -182,7 +182,9 @@ def test_mended_plans_and_missed_ticks_are_counted_apart_from_invalid_ones():
     answers = [Decision(plan, mended=True), plan, plan, plan, None]
     answers += [Decision(None, fault="the feed was stale", missed=True)] * 3
     verdict = verdict_on(steps(("2024-01-15", {"09:15": 48_000})).run(Script(*answers)))
-    assert "1 tick (20.0%); 1 of 4 plans to trade (25%) had levels mended" in text_of(verdict)
+    assert "1 of 5 ticks asked (20.0%); 1 of 4 plans to trade (25%) had levels mended" in text_of(
+        verdict
+    )
     assert "WARNING: 3 of 8 ticks could not be answered in time" in text_of(verdict)
 
 

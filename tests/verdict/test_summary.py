@@ -83,7 +83,7 @@ def test_with_too_little_to_go_on_the_sentence_says_so(plans, ticks, sentence):
 @pytest.mark.parametrize(("invalid", "loud"), [(16, False), (17, True)])
 def test_the_invalid_share_is_loud_above_a_tenth(invalid, loud):
     lines = verdict_on(WORLD.run(Script(*[None] * invalid))).lines
-    assert any(re.search(rf"Invalid replies +{invalid} ticks", line) for line in lines)
+    assert any(re.search(rf"Invalid replies +{invalid} of 160 ticks", line) for line in lines)
     assert lines[0].startswith("WARNING: 11% of ticks got no valid reply") == loud
 
 
