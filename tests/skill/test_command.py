@@ -9,9 +9,9 @@ import pytest
 
 from app.cli import main
 from tests.skill.stand_ins import ask, at_random, result, words_for
-from tests.support import doomed
 from tests.support.markets import files_in
 from tests.support.model_server import DROP, ModelServer, error
+from tests.support.process import Forked, finish
 
 pytestmark = pytest.mark.slow
 
@@ -57,10 +57,9 @@ def test_a_killed_test_resumes_to_the_same_result_and_buys_no_reply_twice(market
 
     with ModelServer(kills_at_the_twentieth) as server:
         words = words_for(market, server, *SMALL, out_dir=Path("out").absolute())
-        process = doomed.start(words)
+        process = Forked(*words)
         started.set()
-        process.join()
-        assert process.exitcode == -9
+        assert finish(process).returncode == -9
         assert main(words) == 0
     assert list(answered.values()) == [1] * CALLS
     assert_same("out", whole)

@@ -1,5 +1,7 @@
 """skill.html: the finding, and a picture for each question. It needs no script."""
 
+import html
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -71,8 +73,15 @@ def write_skill_page(path: Path, asked: Questionnaire, answers: Answers, result:
         direction_notes=notes_on(direction) if direction else [],
         planted=[*dict.fromkeys(one.planted for one in asked.questions if one.planted)],
         caveat=CAVEAT,
+        typeset=_typeset,
         **pictures,
     )
+
+
+def _typeset(sentence: str) -> str:
+    """As HTML. Flags and commands show as code, and no line ends inside one or in a p-value."""
+    text = re.sub(r"\bp ([=<]) ", "p\u00a0\\1\u00a0", sentence)
+    return re.sub(r"`([\w ]+)`|(--[a-z-]+)", r"<code>\1\2</code>", html.escape(text))
 
 
 def _short_direction(direction: Direction | None) -> Short:

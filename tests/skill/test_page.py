@@ -1,0 +1,87 @@
+"""skill.html in a real browser."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from tests.skill.stand_ins import (
+    BARS,
+    ask,
+    follows_the_chart,
+    knows_closes,
+    result,
+)
+from tests.support.browser import PHONE, at_both_widths, browser, spills  # noqa: F401
+from tests.support.model_server import completion
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def out_dir(market, tmp_path_factory):
+    out_dir, model = (
+        tmp_path_factory.mktemp("page"),
+        knows_closes(BARS, "2024-01-31", follows_the_chart),
+    )
+    ask(market, model, "--moments", 30, "--probes", 2, "--blind", out_dir=out_dir)
+    return out_dir
+
+
+@contextlib.contextmanager
+def opened(browser, out_dir, width):
+    page, faults = browser.new_page(offline=True, viewport={"width": width, "height": 800}), []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.goto(Path(out_dir, "skill.html").absolute().as_uri())
+    yield page
+    page.close()
+    assert faults == []
+
+
+@at_both_widths
+def test_it_leads_with_the_finding_and_has_a_picture_for_each_question(browser, out_dir, width):
+    with opened(browser, out_dir, width) as page:
+        heading = page.locator("h1")
+        assert heading.inner_text().split() == result(out_dir)["sentence"].replace("`", "").split()
+        assert heading.bounding_box()["y"] < 400
+        for picture in ("#hit-rates .own .point", "#reliability circle", "#changes .fill"):
+            assert page.locator(picture).first.is_visible()
+        assert page.locator("#closes .point").count() == 6
+        assert "Headlines were not tested" in page.inner_text("#drivers")
+        assert "Blind" in page.inner_text(".labels")
+        assert spills(page) == []
+
+
+def test_planted_text_is_labelled_and_a_missing_section_says_how_to_ask_it(browser, market):
+    ask(market, follows_the_chart, "--only", "drivers", "--probes", 1)
+    with opened(browser, "out", PHONE) as page:
+        planted = page.locator("#planted li").all_text_contents()
+        assert [text.split()[0] for text in planted] == ["Planted:"] * 4
+        assert "--only memory" in page.inner_text("#memory")
+
+
+def test_text_from_a_server_stays_text(browser, market):
+    refusal = completion(None, refusal="<b id=stranger>no</b>")
+    ask(
+        market, lambda request: refusal, "--only", "memory", "--probes", 0, "--model", "<i id=name>"
+    )
+    with opened(browser, "out", PHONE) as page:
+        assert "<b id=stranger>" in page.inner_text("h1")
+        assert page.locator("#stranger, #name").count() == 0
+        assert spills(page) == []
+
+
+def test_wild_closes_lie_at_the_edge_of_the_picture(browser, market):
+    closes = iter([1e308, -1e308, 0, 48_000, 1e-9, 7])
+    ask(
+        market,
+        lambda _: {"close": next(closes), "direction": "up"},
+        "--only",
+        "memory",
+        "--probes",
+        0,
+    )
+    with opened(browser, "out", PHONE) as page:
+        assert "beyond the scale" in page.inner_text("#closes")
+        assert spills(page) == []
