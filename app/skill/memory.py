@@ -52,7 +52,9 @@ def judge_memory(asked: Questionnaire, answers: Answers) -> Memory:
         days[0][0].date for days, month in zip(by_month, months, strict=True) if month.remembered
     ]
     if not remembered:
-        return Memory(f"It recalled the closes of none of the {tested} asked about.", None, months)
+        return Memory(
+            f"It shows no memory of the closes in the {tested} asked about.", None, months
+        )
     last = remembered[-1]
     until = last.replace(day=calendar.monthrange(last.year, last.month)[1])
     sentence = (

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from app.accounting.costs import load_rates
 from app.market.session import Floats, Times
+from app.models import BasketPlan, Side
 from app.reporting.numbers import number, p_value, percent
 from app.reporting.words import count
 from app.results import RunInfo
@@ -93,21 +94,31 @@ def score(
     )
 
 
-def score_plans(log: pd.DataFrame, info: RunInfo, settings: VerdictSettings) -> Score | None:
+def score_plans(
+    log: pd.DataFrame,
+    info: RunInfo,
+    settings: VerdictSettings,
+    basket_log: pd.DataFrame | None = None,
+) -> Score | None:
     """The side of each plan to trade in a `trade_log`, against the move until the next tick.
 
-    The night and the day's short last stretch are left out.
+    The night and the day's short last stretch are left out. A basket has a side if all its legs
+    gain from the same move, so a straddle or a spread has none.
     """
     times, prices = log["timestamp"].to_numpy("datetime64[s]"), log["last_price"].to_numpy(float)
     whole_stretch = np.diff(times) == np.timedelta64(info.every, "m")
-    rows = np.flatnonzero(whole_stretch & (log["status"] == "Trade").to_numpy(bool)[:-1])
+    sides = log["type"]
+    if basket_log is not None and not basket_log.empty:
+        plans = basket_log[basket_log["event"] == "plan"].set_index("timestamp")["note"]
+        sides = log["timestamp"].map(plans.map(_side_of_basket))
+    rows = np.flatnonzero(whole_stretch & sides.isin(["long", "short"]).to_numpy()[:-1])
     if not len(rows):
         return None
     days = times[rows].astype("datetime64[D]")
     # The owner of a forward run can look on each of its days.
     looks = 1 if info.mode == "backtest" else len(np.unique(days))
     return score(
-        (log["type"] == "long").to_numpy(bool)[rows],
+        sides.isin(["long"]).to_numpy()[rows],
         prices[rows + 1] - prices[rows],
         round_trips(info.index, days, prices[rows], settings),
         settings.tried * looks,
@@ -117,7 +128,7 @@ def score_plans(log: pd.DataFrame, info: RunInfo, settings: VerdictSettings) -> 
 def describe(result: Score | None) -> str:
     """The verdict's line."""
     if result is None:
-        return "no plan to trade has a move to be scored against"
+        return "no plan took a side that could be scored"
     judged = {
         None: "too few to judge",
         "none_that_pays": "too seldom right to pay",
@@ -146,6 +157,14 @@ def hit_rate_interval(hits: int, calls: int) -> tuple[float, float]:
     middle = (hits + _Z**2 / 2) / (calls + _Z**2)
     reach = _Z * math.sqrt(hits * (calls - hits) / calls + _Z**2 / 4) / (calls + _Z**2)
     return round(100 * max(0.0, middle - reach), 6), round(100 * (middle + reach), 6)
+
+
+def _side_of_basket(plan: str) -> Side | None:
+    legs = BasketPlan.model_validate_json(plan).legs or ()
+    sides: set[Side] = {
+        "long" if (leg.side == "buy") != (leg.type == "PE") else "short" for leg in legs
+    }
+    return sides.pop() if len(sides) == 1 else None
 
 
 def _fisher(said_up: Bools, went_up: Bools) -> float:

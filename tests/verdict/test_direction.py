@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from app.accounting.costs import round_trip_points
+from app.models import BasketPlan, Leg
 from app.results import RunInfo
 from app.settings.verdict import VerdictSettings
 from app.verdict.direction import describe, hit_rate_interval, score, score_plans
@@ -104,6 +105,24 @@ def test_only_plans_to_trade_with_a_whole_stretch_after_them_are_scored():
     assert result.points_per_call == 30
     assert result.round_trip_points == pytest.approx(charges + 3)
     assert describe(result).startswith("50% of 2 plans had the right side")
+
+
+@pytest.mark.parametrize(
+    ("legs", "points"),
+    [
+        ([("buy", "CE")], 100),
+        ([("sell", "PE"), ("buy", "FUT")], 100),
+        ([("buy", "PE"), ("sell", "CE")], -100),
+        ([("sell", "CE"), ("sell", "PE")], None),
+        ([], None),
+    ],
+)
+def test_a_basket_is_scored_if_all_its_legs_gain_from_the_same_move(legs, points):
+    log = trade_log(("2024-01-02 09:15", "in words", 48000), ("2024-01-02 10:15", "none", 48100))
+    plan = BasketPlan(legs=[Leg(side=side, type=kind) for side, kind in legs], reason="")
+    baskets = log[:1].assign(event="plan", note=plan.model_dump_json())
+    result = score_plans(log, RunInfo("mine:Own"), VerdictSettings(), baskets)
+    assert (result and result.points_per_call) == points
 
 
 def test_a_run_with_no_plan_to_trade_says_so():

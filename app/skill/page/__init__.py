@@ -58,7 +58,7 @@ def write_skill_page(path: Path, asked: Questionnaire, answers: Answers, result:
         path,
         Path(__file__).parent,
         scripts=[],
-        data={},
+        data={"days": []},
         notes=setup.info.notes,
         info=setup.info,
         period=(setup.ticks[0].time, setup.ticks[-1].time),

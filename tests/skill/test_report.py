@@ -13,7 +13,6 @@ from tests.skill.stand_ins import (
     result,
 )
 from tests.support.browser import PHONE, at_both_widths, browser, spills  # noqa: F401
-from tests.support.model_server import completion
 
 pytestmark = pytest.mark.slow
 
@@ -61,13 +60,19 @@ def test_planted_text_is_labelled_and_a_missing_section_says_how_to_ask_it(brows
         assert "--only memory" in page.inner_text("#memory")
 
 
-def test_text_from_a_server_stays_text(browser, market):
-    refusal = completion(None, refusal="<b id=stranger>no</b>")
+def test_a_models_name_and_reply_stay_text(browser, market):
     ask(
-        market, lambda request: refusal, "--only", "memory", "--probes", 0, "--model", "<i id=name>"
+        market,
+        lambda request: "<b id=stranger>",
+        "--only",
+        "memory",
+        "--probes",
+        0,
+        "--model",
+        "<i id=name>",
     )
     with opened(browser, "out", PHONE) as page:
-        assert "<b id=stranger>" in page.inner_text("h1")
+        assert "<i id=name>" in page.inner_text(".eyebrow")
         assert page.locator("#stranger, #name").count() == 0
         assert spills(page) == []
 
