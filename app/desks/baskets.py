@@ -98,7 +98,7 @@ class BasketDesk(Desk):
         except CannotTrade as why:
             self.events.append(Declined(time, str(why), why.cause))
             return
-        trader.adopt(plan, time, checks.exit_time(plan, self._market, time))
+        trader.adopt(plan, time, checks.exit_time(plan, self._market, answer.effective_at))
 
     def _settle(self, tick: Tick, price: float) -> None:
         """Nothing is held to settlement. An expiry on a day with no tick waits for the next."""

@@ -51,8 +51,8 @@ def require_allowed(
     wanted = {leg.contract(market.index): leg for leg in plan.legs or ()}
     held = book.basket.legs if book.basket else ()
     opening = [need.contract for need in difference(held, wanted) if need.opens]
-    if opening and answer.closing:
-        raise CannotTrade(f"{opening[0].name} is not opened, as the day's last tick has come.")
+    if opening and (answer.closing or answer.effective_at.date() < now.date()):
+        raise CannotTrade(f"{opening[0].name} is not opened, as its plan came too late in the day.")
     if opening and (exit_at := exit_time(plan, market, now)) and exit_at <= now:
         raise CannotTrade(f"{opening[0].name} is not opened, as exit_at {exit_at:%H:%M} has come.")
     for contract in opening:

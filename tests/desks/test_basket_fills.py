@@ -179,7 +179,13 @@ def test_a_slow_plan_does_not_undo_a_stop_that_it_knew_nothing_of():
 def test_the_closing_tick_opens_nothing():
     session = Session({"15:30": basket(call())})
     assert session.fills == []
-    assert "last tick" in session.views["Tue 09:15"].refusal
+    assert "too late in the day" in session.views["Tue 09:15"].refusal
+
+
+def test_a_slow_plan_opens_nothing_the_next_morning():
+    session = Session({"15:15": basket(call())}, delay=15)
+    assert session.fills == []
+    assert "too late in the day" in session.views["Tue 10:15"].refusal
 
 
 def test_independent_days_end_flat():
