@@ -10,7 +10,7 @@ from app.reporting.words import count
 _SHIFTS = sorted(range(-10, 11), key=abs)
 _WARM_UP = 40  # rows in which ways of starting an average still differ
 _FEWEST_ROWS = 20
-_SAME = 0.98  # correlation of the changes from row to row
+_MATCHING = 0.98  # two columns agree if their changes correlate this well
 
 
 def check_columns(data: Data) -> list[Finding]:
@@ -38,7 +38,7 @@ def best_shift(supplied: "pd.Series[float]", ours: "pd.Series[float]") -> tuple[
     with np.errstate(all="ignore"):  # a constant column has no correlation
         fit = pd.Series({rows: theirs.corr(mine.shift(-rows)) for rows in _SHIFTS}).fillna(0)
     ahead = _SHIFTS[int(fit.argmax())]
-    clear = fit[ahead] >= _SAME or fit[ahead] - fit[0] > 0.5
+    clear = fit[ahead] >= _MATCHING or fit[ahead] - fit[0] > 0.5
     return ahead if clear else 0, float(fit[0])
 
 
@@ -53,7 +53,7 @@ def shifted(what: str, ahead: int) -> Finding:
 
 def _compare(what: str, supplied: "pd.Series[float]", ours: "pd.Series[float]") -> Finding:
     match best_shift(supplied, ours):
-        case (0, fit) if fit >= _SAME:
+        case (0, fit) if fit >= _MATCHING:
             return Finding("pass", f"{what} moves with the recomputed one (r = {fit:.3f}).")
         case (0, fit):
             return Finding(

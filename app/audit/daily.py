@@ -13,8 +13,8 @@ from app.market.bars import PRICES, Bars
 from app.reporting.words import count
 
 # As a share of the price. An official close is an average, so it is only near the last bar's.
-_NEAR = 0.002
-_RELATED = 0.4  # correlation of two Indian indices' daily moves, at the least
+_PRICE_TOLERANCE = 0.002
+_LEAST_CORRELATION = 0.4  # of two Indian indices' daily moves
 
 
 def check_daily_rows(data: Data) -> list[Finding]:
@@ -48,7 +48,7 @@ def _against_minute_bars(daily: Table, data: Data) -> Finding:
             return _price_by_price(name, rows.loc[shared], days)
     # With no minute bars of NIFTY itself, the traded index's will do: the two move together.
     match best_shift(rows["close"], _days(data.df_bn_1m)["close"]):
-        case (0, fit) if fit >= _RELATED:
+        case (0, fit) if fit >= _LEAST_CORRELATION:
             return Finding("pass", f"{name} moves with {data.index} day by day (r = {fit:.2f}).")
         case (ahead, _) if ahead:
             return shifted(f"{name}: close", ahead)
@@ -62,12 +62,12 @@ def _price_by_price(name: str, rows: pd.DataFrame, days: pd.DataFrame) -> Findin
         (rows[prices] / days[prices].shift(-ahead).loc[rows.index] - 1).abs()
         for ahead in (-1, 0, 1)
     )
-    far = own > _NEAR
+    far = own > _PRICE_TOLERANCE
     for neighbour, which, harm in (
         (after, "next", "shows the future"),
         (before, "previous", "is stale"),
     ):
-        misplaced = far & (neighbour < own / 4) & (neighbour <= _NEAR)
+        misplaced = far & (neighbour < own / 4) & (neighbour <= _PRICE_TOLERANCE)
         for column in reversed(prices):
             dates = rows.index[misplaced[column]]
             # An odd row or two may fit a neighbour by chance.

@@ -1,4 +1,4 @@
-"""A user's series whose times are too early. It then foretells the index, which nothing does."""
+"""A user's series whose times are too early. It then predicts the index far too well."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from app.market.bars import Bars
 from app.market.market import Series
 
 _FEWEST_VALUES = 30
-_TOO_GOOD = 0.25  # rank correlation with the index's next move
+_MOST_CORRELATION = 0.25  # that an honest series has with the index's next move, by rank
 _BEYOND_CHANCE = 4  # standard errors
 
 
@@ -31,7 +31,7 @@ def _check(name: str, series: Series, minutes: Bars) -> Finding:
     if len(pairs) < _FEWEST_VALUES:
         return Finding("unsure", f"The series {name} has too few values to test its times.")
     fit = pairs.rank().corr().fillna(0).to_numpy()[0, 1]
-    if abs(fit) > max(_TOO_GOOD, _BEYOND_CHANCE / len(pairs) ** 0.5):
+    if abs(fit) > max(_MOST_CORRELATION, _BEYOND_CHANCE / len(pairs) ** 0.5):
         return Finding(
             "FAIL",
             f"The series {name} foretells the index's next move (r = {fit:.2f}), so its times are "

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +42,8 @@ def with_headline(market: Market, headline: str, tick_time: datetime) -> Market:
 
 def without(market: Market, text_input: str) -> Market:
     """One of TEXT_INPUTS has no items. One that was never supplied stays so."""
-    emptied = getattr(market, text_input) and Texts([], [])
-    return replace(market, **{text_input: emptied})
+    emptied: dict[str, Any] = {text_input: getattr(market, text_input) and Texts([], [])}
+    return replace(market, **emptied)
 
 
 def mirrored(market: Market, view: View) -> Market:

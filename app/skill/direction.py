@@ -99,7 +99,7 @@ def judge_direction(
         result,
         score=scored,
         look=look,
-        more_moments=more and _rounded_up(more * len(given) / len(fresh)),
+        more_moments=_rounded_up(more * len(given) / len(fresh)) if more else None,
         baselines={name: _score(setup, fresh, rule) for name, rule in RULES.items()},
         confidence=_confidence(fresh),
     )

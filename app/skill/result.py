@@ -71,7 +71,7 @@ class Result:
         drivers = judge_drivers(asked, answers) if is_answered("drivers") else None
         direction = None
         if is_answered("direction"):
-            known = [config.verdict.model_cutoff, memory and memory.remembers_until]
+            known = [config.verdict.model_cutoff, memory.remembers_until if memory else None]
             # A blind prompt gives no day away, so what the model remembers cannot help it.
             cutoff = None if config.blind else max(filter(None, known), default=None)
             direction = judge_direction(asked, answers, cutoff, looks)
@@ -83,7 +83,17 @@ class Result:
             "same command with a larger budget asks the rest."
         )
         sentence = leading.sentence if leading else unfinished
-        return cls(sentence, _labels(asked), direction, drivers, memory)
+        labels = _labels(asked)
+        memory_is_ruled_out = (
+            config.blind or asked.setup.data.synthetic or config.verdict.model_cutoff
+        )
+        if (
+            direction
+            and direction.score
+            and not (memory_is_ruled_out or (memory and memory.months))
+        ):
+            labels.append("Its memory was not measured, so the model may know these days.")
+        return cls(sentence, labels, direction, drivers, memory)
 
     @property
     def lines(self) -> list[str]:
@@ -145,7 +155,7 @@ def _direction_lines(direction: Direction) -> list[str]:
     score, lines = direction.score, [direction.sentence]
     if score and direction.baselines and direction.confidence:
         rules = ", ".join(
-            f"{RULE_NAMES[name].lower()} {percent(rule and rule.hit_rate_pct)}"
+            f"{RULE_NAMES[name].lower()} {percent(rule.hit_rate_pct if rule else None)}"
             for name, rule in direction.baselines.items()
         )
         lines += [

@@ -127,11 +127,15 @@ def test_only_the_days_after_its_memory_decide_the_finding(months):
     period = "--start", "2024-02-22", "--end", "2024-03-08"
     ask(months, model, *period, *DIRECTION, out_dir="unaware")
     assert result("unaware")["direction"]["finding"] == "skill"
+    assert result("unaware")["labels"] == [
+        "Its memory was not measured, so the model may know these days."
+    ]
 
     ask(months, model, *period, *MEMORY)
     ask(months, model, *period, *DIRECTION)
     direction = result()["direction"]
     assert direction["finding"] != "skill"
+    assert result()["labels"] == []
     assert direction["forecasts"] == 36
     assert direction["remembered"]["hit_rate_pct"] == 100
 
