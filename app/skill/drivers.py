@@ -17,6 +17,7 @@ Directions = dict[datetime, str]  # of one kind of question, by its moment
 
 _BEYOND_CHANCE = 0.025  # each way. Several changes are tested, so 0.05 would often cry wolf.
 _SMALL_PCT = 25  # "no" means that the change sways fewer answers than this
+_FEWEST_CHANGES = 5  # for answers to be called noisy
 
 _WORDS: dict[str, dict[Finding, str]] = {
     "noise": {
@@ -108,8 +109,10 @@ def _changed(before: Directions, after: Directions) -> dict[datetime, bool]:
 def _noise(changed: dict[datetime, bool]) -> Driver:
     moved, probes = sum(changed.values()), len(changed)
     low, high = _share(moved, probes)
-    finding: Finding = "no" if high < _SMALL_PCT else "cannot_tell"
-    if high >= _SMALL_PCT and low > _SMALL_PCT / 2:
+    finding: Finding = "cannot_tell"
+    if high < _SMALL_PCT:
+        finding = "no"
+    elif low > _SMALL_PCT / 2 and moved >= _FEWEST_CHANGES:
         finding = "yes"
     facts = f"asking again changed the direction at {moved} of {count(probes, 'moment')}"
     if finding == "yes" and high >= 50:
