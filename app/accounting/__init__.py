@@ -9,11 +9,8 @@ from app.accounting.statement import Statement, closed
 from app.accounting.tariff import COSTS
 from app.dataio.contracts import ContractSource, NoContractBars
 
-OPEN = STILL_OPEN
-
 __all__ = [
     "COSTS",
-    "OPEN",
     "STILL_OPEN",
     "Account",
     "ContractSource",

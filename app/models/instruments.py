@@ -1,6 +1,7 @@
 """The contracts that can be bought, and the names that files give to an index."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -44,7 +45,8 @@ def instrument_of(kind: str) -> str:
 
 def ticker_words(ticker: str) -> str:
     """In capitals, with a space for each separator, and without the exchange before or after."""
-    words = re.sub(r"\.0+(?!\d)", "", ticker.upper())  # a strike may be written 48000.00
+    words = unicodedata.normalize("NFKC", ticker).upper()
+    words = re.sub(r"\.0+(?!\d)", "", words)  # a strike may be written 48000.00
     words = re.sub(r"(?:[^\w!&]|_)+", " ", words).strip()
     return re.sub(f"^({_EXCHANGE} )+|( {_EXCHANGE})+$", "", words)
 

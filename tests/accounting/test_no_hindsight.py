@@ -47,7 +47,9 @@ def known_by(statement, cut: datetime):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 10))]
+)
 def test_changing_or_removing_later_bars_changes_nothing_before_them(seed):
     dice = np.random.default_rng(seed)
     trade = ("option", "future")[seed % 2]

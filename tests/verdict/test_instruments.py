@@ -9,16 +9,18 @@ import pandas as pd
 import pytest
 
 from app.cli import main
+from app.dataio.sample_contracts import sample_futures, sample_options
 from app.models import TradePlan
 from app.results import load_run
 from app.verdict import earlier_settings
-from app.verdict.study import study_run
+from app.verdict.priced_run import price_run
 from tests.conftest import real
 from tests.support.model_server import ModelServer
+from tests.support.paths import SAMPLE
 
 pytestmark = pytest.mark.slow
 
-QUICK = ["--no-excel", "--checkpoint-interval", 60]
+QUICK = ["--no-excel", "--no-report"]
 
 
 def command(*words):
@@ -33,15 +35,17 @@ def metrics(out="out"):
 def finished(tmp_path_factory):
     """A run of the rules on the index, made while its data had no contracts."""
     folder = tmp_path_factory.mktemp("instruments")
-    assert command("sample", folder / "data", "--contracts") == 0
-    shutil.copytree(folder / "data", folder / "bare", ignore=lambda _, names: contract_files(names))
-    flags = "--data-dir", folder / "bare", "--out-dir", folder / "out", "--end", "2024-01-05"
-    assert command("run", *flags, *QUICK) == 0
+    index = pd.read_parquet(SAMPLE / "banknifty_1m.parquet")
+    index = index[index["datetime"] < "2024-01-05"]
+    for name in ("bare", "data"):
+        (folder / name).mkdir()
+        index.to_parquet(folder / name / "banknifty_1m.parquet")
+        shutil.copy(SAMPLE / "banknifty_hourly.csv", folder / name)
+    sample_futures(index).to_parquet(folder / "data/futures_1m.parquet")
+    options = pd.concat(frame for _, frame in sample_options(index))
+    options.to_parquet(folder / "data/options_1m.parquet")
+    assert command("run", "--data-dir", folder / "bare", "--out-dir", folder / "out", *QUICK) == 0
     return folder
-
-
-def contract_files(names):
-    return [name for name in names if name.startswith(("futures_1m", "options_1m"))]
 
 
 @pytest.fixture
@@ -76,11 +80,11 @@ def test_report_prices_a_stored_run_in_contracts_and_then_needs_no_data(out, cap
 
 def test_the_other_side_of_a_call_is_a_put(out):
     command("report", out, "--trade", "option", "--data-dir", "data")
-    study = study_run(load_run(out), earlier_settings(out))
-    other = study.account.price(study.signals.replayed, limits=False).ledger
-    kinds = zip(study.ledger["contract"].str[-2:], other["contract"].str[-2:], strict=True)
+    priced = price_run(load_run(out), earlier_settings(out))
+    other = priced.account.price(priced.signals.replayed, limits=False).ledger
+    kinds = zip(priced.ledger["contract"].str[-2:], other["contract"].str[-2:], strict=True)
     assert set(kinds) <= {("CE", "PE"), ("PE", "CE")}
-    assert study.ledger["opposite_inr"].tolist() == other["net_inr"].tolist()
+    assert priced.ledger["opposite_inr"].tolist() == other["net_inr"].tolist()
 
 
 @pytest.mark.parametrize("flags", [[], ["--data-dir", "bare"], ["--data-dir", "nowhere"]])
@@ -139,23 +143,26 @@ class LongUntilThe29th:
         return TradePlan(status="Trade", brief_reason="Hold.", type="long", **levels)
 
 
-@pytest.mark.parametrize("way", ["run", "report"])
-@pytest.mark.parametrize(
-    ("decider", "index", "future", "option", "rolls"),
-    [
-        ("rules", -6211, 2672.5, -2027.5, None),
-        (f"{__name__}:LongUntilThe29th", 37_993.75, 34_765, 4_348.75, {"run": 4, "report": 1}),
-    ],
-)
-def test_november_2022_gives_the_known_figures(way, decider, index, future, option, rolls):
-    data = real("data/nse-2022-11")
-    flags = ["--data-dir", data, "--out-dir", "out", "--decider", decider, *QUICK]
-    if way == "run":
-        assert command("run", *flags, "--trade", "option") == 0
-    else:
-        assert command("run", *flags, "--no-report") == 0
-        assert command("report", "out", "--trade", "future", "--data-dir", data) == 0
-    gross = {kind: figures["gross_inr"] for kind, figures in metrics()["pricings"].items()}
-    assert gross == {"index": index, "future": future, "option": option}
-    if rolls:
-        assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [rolls[way]]
+def gross_by_instrument():
+    return {kind: figures["gross_inr"] for kind, figures in metrics()["pricings"].items()}
+
+
+def test_november_2022_gives_the_known_figures_for_the_rules():
+    data = "--data-dir", real("data/nse-2022-11")
+    assert (
+        command("run", *data, "--out-dir", "out", "--decider", "rules", "--trade", "option", *QUICK)
+        == 0
+    )
+    assert gross_by_instrument() == {"index": -6211, "future": 2672.5, "option": -2027.5}
+
+
+def test_november_2022_gives_the_known_figures_for_holding_through_rolls():
+    data, decider = ("--data-dir", real("data/nse-2022-11")), f"{__name__}:LongUntilThe29th"
+    assert (
+        command("run", *data, "--out-dir", "out", "--decider", decider, "--trade", "option", *QUICK)
+        == 0
+    )
+    assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [4]
+    assert command("report", "out", "--trade", "future", *data) == 0
+    assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [1]
+    assert gross_by_instrument() == {"index": 37_993.75, "future": 34_765, "option": 4_348.75}

@@ -117,7 +117,8 @@ def _ticker_in(file: str, index: str) -> str | None:
 def _name(index: str, cells: Cells, first: date, last: date) -> Name:
     underlying, readings = tickers.split(cells.ticker)
     if underlying not in ("", index):
-        return Other(underlying)
+        garbled = index in cells.ticker and re.search(r"[^\w\s&!^.:|/-]", cells.ticker)
+        return _unsettled(cells.ticker, (), first, last) if garbled else Other(underlying)
     kind = KINDS.get(cells.type.upper())
     if cells.unreadable and (kind, cells.unreadable[0]) != ("FUT", "strike"):
         column, written = cells.unreadable

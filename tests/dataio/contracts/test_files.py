@@ -252,6 +252,7 @@ BAD_FILES = {
     "nothing says which contract": {"a.csv": unnamed(clean())},
     "nothing gives the expiry of 48000 CE": {f"{MON}/48000CE.csv": unnamed(clean())},
     "in no known spelling": {"a.csv": unnamed(clean()).assign(symbol="BANKNIFTYWK48000CE2")},
+    "the ticker '<b>BANKNIFTY": {"a.csv": clean().assign(symbol="<b>BANKNIFTY</b>")},
     "do not confirm": {"BANKNIFTY20DEC17500CE.csv": unnamed(clean())},
     "but contracts of NIFTY": {"a.csv": clean().assign(symbol="NIFTY")},
     "holds no BANKNIFTY options": {"a.csv": clean()[:0]},
