@@ -85,7 +85,7 @@ def _years_left(index: pd.DataFrame, expiry: pd.Timestamp) -> Floats:
 def _open_interest(points_out_of_the_money: Floats) -> NDArray[np.int64]:
     """It is highest a few strikes out of the money, and knows nothing of later prices."""
     strikes_from_peak = np.abs(points_out_of_the_money // STRIKE_STEP - 3)
-    return (1_500_000 // (1 + strikes_from_peak)).astype(np.int64)
+    return np.asarray(1_500_000 // (1 + strikes_from_peak), np.int64)
 
 
 def _to_tick(prices: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def out(finished, tmp_path):
     return Path("out")
 
 
-@pytest.mark.parametrize("instrument", ["future", "option"])
+@pytest.mark.parametrize("instrument", [pytest.param("future", marks=pytest.mark.long), "option"])
 def test_report_prices_a_stored_run_in_contracts_and_then_needs_no_data(out, capsys, instrument):
     on_the_index = metrics()
     assert command("report", out, "--trade", instrument, "--data-dir", "data") == 0
@@ -147,22 +148,21 @@ def gross_by_instrument():
     return {kind: figures["gross_inr"] for kind, figures in metrics()["pricings"].items()}
 
 
-def test_november_2022_gives_the_known_figures_for_the_rules():
+def run_november(decider, *flags):
     data = "--data-dir", real("data/nse-2022-11")
     assert (
-        command("run", *data, "--out-dir", "out", "--decider", "rules", "--trade", "option", *QUICK)
-        == 0
+        command("run", *data, "--out-dir", "out", "--decider", decider, "--no-excel", *flags) == 0
     )
+
+
+def test_november_2022_gives_the_known_figures_for_the_rules():
+    run_november("rules", "--trade", "option")
     assert gross_by_instrument() == {"index": -6211, "future": 2672.5, "option": -2027.5}
 
 
 def test_november_2022_gives_the_known_figures_for_holding_through_rolls():
-    data, decider = ("--data-dir", real("data/nse-2022-11")), f"{__name__}:LongUntilThe29th"
-    assert (
-        command("run", *data, "--out-dir", "out", "--decider", decider, "--trade", "option", *QUICK)
-        == 0
-    )
+    run_november(f"{__name__}:LongUntilThe29th", "--trade", "option")
     assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [4]
-    assert command("report", "out", "--trade", "future", *data) == 0
-    assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [1]
     assert gross_by_instrument() == {"index": 37_993.75, "future": 34_765, "option": 4_348.75}
+    kept = replace(earlier_settings(Path("out")), trade="future")
+    assert price_run(load_run("out"), kept).statement.ledger["rolls"].tolist() == [1]

@@ -20,7 +20,7 @@ from app.models.instruments import Contract, instrument_of
 LogRow = Any  # a row of the log, as a named tuple
 
 _TIME = "datetime64[us]"
-_TRADE = {
+_TRADE: dict[str, Any] = {
     **{"trade": int, "trade_id": str, "entry_time": _TIME, "exit_time": _TIME},
     **{"exit_reason": str, "legs": str, "units": int},
     **dict.fromkeys(("gross_inr", "costs_inr", "net_inr"), float),

@@ -1,6 +1,7 @@
 """The second pass over contract files: the traded bars of some of their spans."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -52,7 +53,11 @@ def read_bars(
     for span, number in spans.items():
         numbers.setdefault(span.sheet, {})[span.number] = number
     sheets, contract_of_row = zip(*_pick(survey, numbers, columns), strict=True)
-    reading, parts = parse_sheets(survey.path, sheets, columns, survey.options)
+    options = survey.options
+    # A few days of one contract may not show how times are labelled. The whole input does.
+    if not options.minute_labels and all((span.last - span.first).days < 5 for span in spans):
+        options = replace(options, minute_labels=survey.minute_labels)
+    reading, parts = parse_sheets(survey.path, sheets, columns, options)
     for part, numbered in zip(parts, contract_of_row, strict=True):
         whole = len(part.frame) == len(numbered)
         part.frame["contract"] = numbered if whole else numbered[part.frame.index % STRIDE]

@@ -9,13 +9,14 @@ from pathlib import Path
 from app.dataio.contracts import layout, naming
 from app.dataio.contracts.expiries import Expiries, settle_expiries
 from app.dataio.contracts.naming import Cells, FileName, Name, Unnamed
-from app.dataio.contracts.spans import Span, spans_in
+from app.dataio.contracts.spans import SheetMap, Span, spans_in
 from app.dataio.contracts.tickers import Ticker
 from app.dataio.readers.finding import data_files
 from app.dataio.readers.headers import PRICES, MissingColumn, key
 from app.dataio.readers.sheet import Unsettled
 from app.errors import InputError
-from app.settings.reading import ReadOptions
+from app.market.session import CLOSE, OPEN
+from app.settings.reading import Labels, ReadOptions
 
 _Stamp = tuple[Path, int, int, int]  # a file, and what changes when it does
 
@@ -35,6 +36,20 @@ class Survey:
     @cached_property
     def expiries(self) -> Expiries:
         return settle_expiries(self.index, self.spans())
+
+    @cached_property
+    def minute_labels(self) -> Labels | None:
+        """Which end of its minute a time marks, if the sheets that show it agree."""
+        opens: dict[SheetMap, int] = {}
+        closes: set[SheetMap] = set()
+        for span in self.spans():
+            if (minute := span.first.hour * 60 + span.first.minute) in (OPEN, OPEN + 1):
+                opens[span.sheet] = min(minute, opens.get(span.sheet, minute))
+            if span.last.hour * 60 + span.last.minute >= CLOSE:
+                closes.add(span.sheet)
+        by_start = OPEN in opens.values()
+        by_end = any(opens.get(sheet) == OPEN + 1 for sheet in closes)
+        return None if by_start == by_end else "start" if by_start else "end"
 
 
 def survey(path: Path, index: str, options: ReadOptions) -> Survey:

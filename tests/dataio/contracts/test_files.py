@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from app.dataio import load_calendar, sample
 from app.dataio.contracts import ContractSource, days_of, named_bars
 from app.errors import InputError
 from app.models.instruments import Contract
@@ -174,6 +175,13 @@ def test_a_future_needs_no_strike_or_option_type(cells):
     assert set(opens(chain, future).values()) == {48_200}
 
 
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_contract_that_seldom_trades_follows_the_labels_of_the_other_files(late):
+    thin, full = bars({f"{TUE} 09:16": 100, f"{TUE} 11:00": 101}), level(9, MON, type="PE")
+    full["datetime"] = times(full) + pd.Timedelta(minutes=late)
+    assert min(opens(read({"a.csv": full, "b.csv": thin}))) == datetime(2024, 1, 9, 9, 16 - late)
+
+
 def test_only_the_contracts_and_days_asked_for_are_kept():
     chain = source({"a.csv": pd.concat([level(9, MON, TUE), level(9, MON, type="PE")])}).chain(
         "BANKNIFTY", "option"
@@ -283,6 +291,19 @@ def test_a_continuous_future_is_refused_because_its_rolls_would_count_as_profit(
     joined.to_csv("futures_1m.csv", index=False)
     with pytest.raises(InputError, match="BANKNIFTY-I has no expiry"):
         ContractSource(Path()).chain("BANKNIFTY", "future")
+
+
+def test_the_samples_chain_has_open_interest_and_the_strikes_for_a_wide_condor(monkeypatch):
+    frames = sample.sample_frames()
+    index = frames["banknifty_1m"][:375]
+    monkeypatch.setattr(sample, "sample_frames", lambda: {"banknifty_1m": index})
+    sample.write_sample(Path("market"), contracts=True)
+    days = ContractSource(Path("market")).days("BANKNIFTY", load_calendar())
+    day = days.read(date(2023, 12, 27))
+    strikes = [contract.strike for contract in day.contracts if contract.strike]
+    assert min(strikes) < index["low"].min() - 500
+    assert max(strikes) > index["high"].max() + 500
+    assert day.bars(max(day.contracts, key=lambda one: one.strike))[0].open_interest > 0
 
 
 def test_files_of_other_days_are_refused_before_a_run():
