@@ -5,23 +5,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from app.checkpoint import REPLIES_FILE
 from app.config import AppConfig
+from app.dataio.contracts import open_chain
 from app.dataio.sources.feeds import ServiceFeed
 from app.dataio.sources.rss import NewsFeeds
 from app.dataio.sources.source import Say
+from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached
 from app.llm import LLMClient
 from app.logging_setup import logging_to
 from app.models import RULES_VERSION
 from app.paper.feed.bars import BarIntake
+from app.paper.feed.chain import ChainIntake
 from app.paper.feed.contracts import ContractIntake
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
 from app.paper.feed.texts import FileIntake, RssIntake
 from app.paper.journal.chain import Journal
 from app.paper.journal.data_dir import DataCopies
 from app.paper.journal.entries import NewCalendar
+from app.paper.journal.experiment import info_of
 from app.paper.journal.recorder import Recorder
 from app.paper.journal.replay import LiveEngine
 from app.paper.journal.replies import JournalledReplies
@@ -32,6 +37,9 @@ from app.paper.loop.notices import Notifier
 from app.paper.loop.publisher import Publisher
 from app.paper.loop.timetable import Timetable
 from app.paper.loop.trader import Trader
+from app.paper.orders.log import OrderLog
+from app.paper.orders.notice import holdings
+from app.paper.orders.of_plans import PlanOrders
 from app.paper.starting import begin, read_journal, same_setup
 from app.reporting.words import count
 from app.run.outputs import claim_directories, write_record
@@ -79,19 +87,17 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         stack.enter_context(logging_to(config.paths.out_dir))
         if settings.rehearse:
             clock = SimulatedClock(state.latest, settings.speed)
-            write_record(setup, setup.info)  # for the whole period, as a backtest does
+            write_record(setup, info_of(setup))  # for the whole period, as a backtest does
         notifier.title = f"banknifty paper: {setup.info.source}"
         recorder = Recorder(journal, state, clock, say, notifier)
-        ask_within = timedelta(minutes=settings.ask_within or inputs.feed.ask_within)
-        timetable = Timetable(inputs.feed, config.every, ask_within)
         # A rehearsal ends at its last tick, as the backtest that it must equal does.
         engine.end = setup.ticks[-1].time if settings.rehearse else inputs.period.end
-        trader = Trader(engine, decider, replies, recorder, timetable)
-        loop = _loop(engine, inputs, clock, recorder, timetable, trader, feeds)
-        trader.resume(uncommitted)
+        orders = OrderLog(recorder, config.paths.out_dir)
+        loop = _loop(engine, settings, inputs, clock, orders, decider, replies, feeds)
+        loop.trader.resume(uncommitted)
         _note_the_calendar(recorder, inputs)
         if is_new or not settings.once:
-            _introduce(recorder, setup, loop)
+            _introduce(orders, setup, loop)
         with _announcing_a_stop(recorder):
             # A kill may have left the report behind the journal.
             if uncommitted or not settings.once:
@@ -105,20 +111,27 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
 
 def _loop(
     engine: LiveEngine,
+    settings: PaperSettings,
     inputs: Inputs,
     clock: Clock,
-    recorder: Recorder,
-    timetable: Timetable,
-    trader: Trader,
+    orders: OrderLog,
+    decider: Decider,
+    replies: JournalledReplies,
     feeds: NewsFeeds | None,
 ) -> Loop:
-    config, feed = engine.setup.config, inputs.feed
-    broker = None
+    config, feed, recorder = engine.setup.config, inputs.feed, orders.recorder
+    ask_within = timedelta(minutes=settings.ask_within or feed.ask_within)
+    timetable = Timetable(feed, config.every, ask_within)
+    calendar = config.calendar or config.paths.data_dir / "calendar.toml"
+    copies, files = DataCopies(recorder.journal.directory, calendar), inputs.contract_files
+    broker = chain = plan_orders = None
     if isinstance(feed, ServiceFeed) and config.verdict.trade != "index":
-        broker = ContractIntake(feed, config.verdict, recorder)
-    copies = DataCopies(
-        recorder.journal.directory, config.calendar or config.paths.data_dir / "calendar.toml"
-    )
+        broker = ContractIntake(feed, config.verdict, recorder, copies, files)
+    if config.baskets:
+        chain = ChainIntake(recorder, files, inputs.stored and inputs.stored.market.chain)
+    else:
+        from_files = partial(open_chain, config.index, config.verdict.trade, files, None)
+        plan_orders = PlanOrders(config, orders, broker.bars if broker else from_files)
     return Loop(
         clock=clock,
         recorder=recorder,
@@ -127,8 +140,9 @@ def _loop(
         rss=RssIntake(feeds, recorder) if feeds else None,
         files=None if inputs.stored else FileIntake(config, recorder),
         broker=broker,
-        trader=trader,
-        publisher=Publisher(engine, recorder, timetable, inputs.contract_files, broker, copies),
+        chain=chain,
+        trader=Trader(engine, decider, replies, timetable, orders, plan_orders),
+        publisher=Publisher(engine, recorder, timetable, files, broker, copies),
         end=inputs.period.end,
     )
 
@@ -139,15 +153,18 @@ def _note_the_calendar(recorder: Recorder, inputs: Inputs) -> None:
         recorder.record(NewCalendar(at=recorder.now(), calendar=calendar))
 
 
-def _introduce(recorder: Recorder, setup: RunSetup, loop: Loop) -> None:
+def _introduce(orders: OrderLog, setup: RunSetup, loop: Loop) -> None:
+    recorder = orders.recorder
     state, feed, now = recorder.state, loop.timetable.feed, recorder.now()
-    lines = [*setup.info.labels, *setup.info.notes]
+    info = info_of(setup)
+    lines = [*info.labels, *info.notes]
     if isinstance(feed, ServiceFeed) and feed.source.advice:
         lines.append(feed.source.advice)
     for line in lines:
         recorder.say(line)
     doing = f"Resuming after {count(len(state.ticks), 'tick')}" if state.ticks else "Starting"
-    recorder.announce(f"{now:%Y-%m-%d %H:%M} {doing}, on paper: no order is placed.")
+    held = f" {holdings(orders.held())}" if state.orders else ""
+    recorder.announce(f"{now:%Y-%m-%d %H:%M} {doing}, on paper: no order is placed.{held}")
 
 
 @contextlib.contextmanager

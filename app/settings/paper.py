@@ -26,7 +26,7 @@ class PaperSettings(Settings):
     rss: tuple[str, ...] = FORWARD.flag((), "a news feed; repeat it for more", "URL", repr=False)
     notify: tuple[str, ...] = FORWARD.flag(
         (),
-        f"send each plan and fill to this Apprise address; default: {NOTIFY_VARIABLE}",
+        f"send each order and fault to this Apprise address; default: {NOTIFY_VARIABLE}",
         "URL",
         repr=False,
     )

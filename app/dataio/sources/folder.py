@@ -75,6 +75,21 @@ def text_files(folder: Path, name: str) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in TEXT_FILES]
 
 
+def copy_whole_lines(path: Path, copy: Path) -> bool:
+    """The user's program may be halfway through a line, whose last price would read as another.
+
+    False, with no copy, if a text file has no more than a header yet.
+    """
+    content = path.read_bytes()
+    if path.suffix.lower() in TEXT_FILES:
+        content = whole_lines(content)
+        if not _HAS_DATA.search(content):
+            return False
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(content)
+    return True
+
+
 def whole_lines(content: bytes) -> bytes:
     return content[: content.rfind(b"\n") + 1]
 

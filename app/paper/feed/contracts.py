@@ -5,30 +5,41 @@ from typing import Any
 
 import pandas as pd
 
-from app.accounting import Marks, contracts_needed
+from app.accounting import ContractSource, Marks, contracts_needed
+from app.dataio.contracts import BarStore, ContractDay
+from app.dataio.contracts.store import Fetched
 from app.dataio.sources.feeds import MINUTE, ServiceFeed
 from app.dataio.sources.source import PRICES, Listing, Unavailable
 from app.errors import ServerError
 from app.market.clock import stamp
 from app.models.instruments import Contract
+from app.paper.journal.data_dir import DataCopies
 from app.paper.journal.entries import NewExpiries, NewRows
 from app.paper.journal.recorder import Recorder
 from app.reporting.words import count
 from app.results import Run
 from app.settings.verdict import VerdictSettings
-from app.verdict.study import Signals
+from app.verdict.priced_run import SignalSets
 
 FURTHEST_MOVE = timedelta(days=6)  # of an expiry. A week on, it would be the next one
 
 
 class ContractIntake:
-    def __init__(self, feed: ServiceFeed, settings: VerdictSettings, recorder: Recorder) -> None:
+    def __init__(
+        self,
+        feed: ServiceFeed,
+        settings: VerdictSettings,
+        recorder: Recorder,
+        copies: DataCopies,
+        recorded: ContractSource,
+    ) -> None:
         self._feed, self._settings = feed, settings
+        self._copies, self._recorded = copies, recorded
         self._recorder, self._state = recorder, recorder.state
         self._folder = f"{settings.trade}s_1m/"  # each day's bars are one input within it
         self._listings: dict[Contract, Listing] = {}
         self._listed_on: date | None = None
-        self._finished: set[tuple[Contract, date]] = set()
+        self._finished: set[ContractDay] = set()
 
     @property
     def has_bars(self) -> bool:
@@ -40,7 +51,7 @@ class ContractIntake:
         try:
             self._list()
             if run:
-                self._name_the_unlisted(self.record(self._needed(run)))
+                self._name_the_unlisted(self._record(self._needed(run)))
         except (Unavailable, ServerError) as failure:
             self._recorder.trouble(
                 topic, f"no contract bars ({failure}). They are asked for later."
@@ -48,7 +59,20 @@ class ContractIntake:
         else:
             self._recorder.trouble(topic, None)
 
-    def record(self, days: set[tuple[Contract, date]]) -> set[Contract]:
+    def bars(self) -> BarStore:
+        """The bars as the verdict will read them. Those that are asked for are recorded first."""
+        index, trade = self._state.index, self._settings.trade
+
+        def fetch(days: set[ContractDay]) -> Fetched:
+            self._record(days)
+            self._copies.write(self._state)
+            files = self._recorded.chain(index, trade)
+            return files.fetch(days) if files else Fetched(pd.DataFrame(), [])
+
+        self._list()
+        return BarStore(index, self._state.expiries[trade], fetch)
+
+    def _record(self, days: set[ContractDay]) -> set[Contract]:
         """Journal the bars of these contracts on these days. Returns those that are not listed."""
         self._list()
         unlisted, today = set(), self._recorder.now().date()
@@ -110,8 +134,8 @@ class ContractIntake:
             )
         self._recorder.trouble("Contracts", text)
 
-    def _needed(self, run: Run) -> set[tuple[Contract, date]]:
-        signals, expiries = Signals.of(run), self._state.expiries[self._settings.trade]
+    def _needed(self, run: Run) -> set[ContractDay]:
+        signals, expiries = SignalSets.of(run), self._state.expiries[self._settings.trade]
         priced = [signals.own, signals.replayed, signals.mirrored, signals.rules]
         marks = Marks.of(run.prices)
         return contracts_needed(self._settings, self._state.index, marks, priced, expiries)

@@ -12,7 +12,7 @@ from app.dataio import Data, load_calendar, load_data
 from app.dataio.readers import ReadOptions, find_input
 from app.dataio.readers.finding import data_files
 from app.dataio.sources.feeds import MINUTE, Feed, ServiceFeed, StoredFeed
-from app.dataio.sources.folder import TEXT_FILES, FolderFeed, text_files, whole_lines
+from app.dataio.sources.folder import FolderFeed, copy_whole_lines, text_files
 from app.dataio.sources.services import BROKERS, open_service
 from app.dataio.sources.source import Say
 from app.errors import InputError
@@ -33,7 +33,7 @@ class Inputs:
 
 
 def rehearsal_inputs(config: AppConfig, rules_version: int) -> Inputs:
-    setup = replace(RunSetup.load(config), rules_version=rules_version)
+    setup = RunSetup.load(config, rules_version=rules_version)
     data, ticks = setup.data, setup.ticks
     names = {index: minutes_name(index) for index in (config.index, "NIFTY")}
     bars = {i: Bars.of(data.tables[name].frame) for i, name in names.items() if name in data.tables}
@@ -57,6 +57,11 @@ def live_inputs(config: AppConfig, settings: PaperSettings, say: Say, rules_vers
             )
         feed = FolderFeed(folder, config.read, calendar)
         return Inputs(feed, replace(config.contracts, data_dir=folder), period)
+    if config.baskets:
+        raise InputError(
+            f"--trade basket needs the bars of the whole chain, which --source {settings.source} "
+            "does not record yet. Have your own program write them, and use --source folder."
+        )
     if settings.source not in BROKERS and config.verdict.trade != "index":
         raise InputError(
             f"Yahoo has no {config.verdict.trade}s. Use --source kite, openalgo or folder."
@@ -100,9 +105,6 @@ def read_data_dir(config: AppConfig, settings: PaperSettings, now: datetime) -> 
 
 
 def _copy_of_whole_lines(found: Path, scratch: Path) -> Path:
-    """The user's program may be halfway through a line, whose last price would read as another."""
-    for path in data_files(found) if found.is_dir() else [found]:
-        content, copy = path.read_bytes(), scratch / path.relative_to(found.parent)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(whole_lines(content) if path.suffix.lower() in TEXT_FILES else content)
-    return scratch / found.name
+    files = data_files(found) if found.is_dir() else [found]
+    copied = [copy_whole_lines(path, scratch / path.relative_to(found.parent)) for path in files]
+    return scratch / found.name if any(copied) else found

@@ -1,16 +1,29 @@
 """What a journal holds. `at` is when the run learned of a thing, in naive India time."""
 
-from datetime import date
+import math
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, NaiveDatetime
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, NaiveDatetime
 
 from app.dataio.sources.feeds import Bar, Open
+from app.market import chain
 from app.market.calendar import Calendar
 from app.market.clock import Tick
 from app.models import Decision
+from app.models.instruments import Contract
 from app.paper.journal.fills import IndexFill
 from app.storage import formats
+
+LATE = timedelta(minutes=5)  # after which an order is no longer the one that the run made
+
+
+def _with_nan(bar: object) -> object:
+    """JSON has no NaN, so a volume or an open interest that is not known is written as null."""
+    return [math.nan if one is None else one for one in bar] if isinstance(bar, list) else bar
+
+
+_ContractBar = Annotated[chain.Bar, BeforeValidator(_with_nan)]
 
 
 class _Entry(BaseModel):
@@ -42,6 +55,7 @@ class Start(_Entry):
     hourly_labels: str | None
     calendar: Calendar
     expiries: dict[date, NaiveDatetime]  # those of the history's contract files
+    rates: str = ""  # the text of --rates, in a run of baskets
 
     @property
     def all_settings(self) -> dict[str, Any]:
@@ -101,6 +115,14 @@ class NewRows(_Entry):
     rows: list[dict[str, JsonValue]]
 
 
+class NewContractBars(_Entry):
+    """For baskets: the finished bars of each contract, a day at a time, and each new expiry."""
+
+    kind: Literal["contract bars"] = "contract bars"
+    expiries: dict[str, dict[date, NaiveDatetime]]  # with its first bar, for futures and options
+    bars: list[tuple[Contract, Annotated[list[_ContractBar], Field(min_length=1)]]]
+
+
 class Reply(_Entry):
     kind: Literal["reply"] = "reply"
     sent: NaiveDatetime | None  # None for a reply from a cache
@@ -126,6 +148,38 @@ class NewFill(_Entry):
     fill: IndexFill
 
 
+class Ticket(BaseModel):
+    """An order as the user is told of it. docs/forward.md describes the fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str
+    trade: str
+    due: NaiveDatetime
+    purpose: Literal["entry", "exit", "roll out", "roll in", "cancel"]
+    reason: str | None = None
+    side: Literal["buy", "sell"]
+    contract: Contract
+    lots: int
+    units: int
+    last_price: float | None
+    stop: float | None
+    target: float | None
+    levels_of: Literal["index", "contract"]
+
+
+class NewOrders(_Entry):
+    """Orders that go out together."""
+
+    kind: Literal["orders"] = "orders"
+    trade: str
+    orders: list[Ticket]
+    declined: str | None  # why an order that a plan called for does not go out
+
+    def is_late(self, ticket: Ticket) -> bool:
+        return self.at - ticket.due > LATE
+
+
 class Trouble(_Entry):
     """Something stopped working. With no text, it works again."""
 
@@ -142,9 +196,11 @@ Entry = Annotated[
     | NewBars
     | IgnoredBars
     | NewRows
+    | NewContractBars
     | Reply
     | Answer
     | NewFill
+    | NewOrders
     | Trouble,
     Field(discriminator="kind"),
 ]

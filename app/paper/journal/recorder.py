@@ -36,13 +36,15 @@ class Recorder:
         log.info("%s", text)
         self._say(text)
 
+    def show(self, text: str) -> str:
+        """Print it with the hash that vouches for all that is known so far. Returns the line."""
+        label = "Rehearsal: " if self.state.start.mode == "rehearsal" else ""
+        self.say(line := f"{label}{text} [journal {self.journal.hash}]")
+        return line
+
     def announce(self, text: str) -> None:
-        """Print it and send it, with the hash that vouches for all that is known so far."""
-        if self.state.start.mode == "rehearsal":
-            text = f"Rehearsal: {text}"
-        text = f"{text} [journal {self.journal.hash}]"
-        self._notifier.send(text)
-        self.say(text)
+        """Also send it as a notice. This is for what the user may have to act on."""
+        self._notifier.send(self.show(text))
 
     def trouble(self, topic: str, text: str | None) -> None:
         """Say what is wrong with `topic`, or with None that nothing is. Each is said once."""

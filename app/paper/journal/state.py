@@ -8,7 +8,7 @@ import hashlib
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from app.market.clock import Tick, ticks_of
 from app.models import Phase
 from app.paper.journal import entries
 from app.paper.journal.chain import Journal, Line
+from app.paper.journal.contract_bars import ContractBars
 from app.paper.journal.fills import IndexFill
 from app.paper.journal.history import SERIES, load_history
 from app.run.setup import CLOSING_LEAD
@@ -33,6 +34,7 @@ TEXT_TIMES = {
     "sentiment": "predicted_for",
     "transcript": "prediction_for",
 }
+RECENT = timedelta(days=14)  # longer than any run of holidays
 _NO_BARS = Bars(np.empty(0, "datetime64[s]"), *np.empty((4, 0)))
 
 
@@ -70,6 +72,7 @@ class LiveState:
                 [self.last_bar[index]] = one_by_one(self._bars[index][-1:])
         self.history_ends = {index: bar.time for index, bar in self.last_bar.items()}
         self._opening: Open | None = None
+        self.contracts = ContractBars()
         self.ignored: set[tuple[str, Bar]] = set()
         self.row_keys: dict[str, set[str]] = defaultdict(set)
         self.lateness: deque[float] = deque(maxlen=375)  # seconds, of the latest bars
@@ -77,6 +80,9 @@ class LiveState:
         self.ticks: list[Tick] = []
         self.missed = 0
         self.fills: deque[IndexFill] = deque(maxlen=32)  # more than two ticks can have
+        self.orders: list[entries.NewOrders] = []
+        self.given: set[str] = set()  # the id of each order, and each reason for giving none
+        self._reached_at_last_order = datetime.min
         self.troubles: dict[str, str] = {}
         self._tick_hashes: dict[datetime, str] = {}
 
@@ -96,12 +102,20 @@ class LiveState:
                 self.ignored.update((entry.index, bar) for bar in entry.bars)
             case entries.NewRows():
                 self._add_rows(entry)
+            case entries.NewContractBars():
+                self.contracts.add(entry)
             case entries.Answer():
+                if self.contracts.days:
+                    self.contracts.forget_before(self.day_before(entry.tick.time) or date.min)
                 self.ticks.append(entry.tick)
                 self.missed += entry.decision.missed
                 self._tick_hashes[entry.tick.time] = line.hash
             case entries.NewFill():
                 self.fills.append(entry.fill)
+            case entries.NewOrders():
+                self.orders.append(entry)
+                self.given |= {entry.declined or "", *(ticket.id for ticket in entry.orders)}
+                self._reached_at_last_order = self.reached()
             case entries.Trouble(text=None):
                 self.troubles.pop(entry.topic, None)
             case entries.Trouble(text=str(text)):
@@ -112,13 +126,17 @@ class LiveState:
         return {"journal": self._tick_hashes.get(time, "")}
 
     @property
+    def last_tick(self) -> datetime:
+        return self.ticks[-1].time if self.ticks else self.start.first_tick
+
+    @property
     def settled(self) -> datetime:
-        """A bar of the traded index from before this time would change what was announced.
+        """A traded bar from before this time would change what was announced.
 
         A fill's own bar may still be to come, as a gap fills at the open of an unfinished one.
         """
         last_tick = self.ticks[-1].time if self.ticks else datetime.min
-        return max([last_tick, *(fill.time for fill in self.fills)])
+        return max([last_tick, self._reached_at_last_order, *(fill.time for fill in self.fills)])
 
     @property
     def opening(self) -> Open | None:
@@ -126,8 +144,18 @@ class LiveState:
         opening, last = self._opening, self.last_bar.get(self.index)
         return opening if opening and (last is None or last.time < opening.time) else None
 
+    @property
+    def waits_for_contracts(self) -> bool:
+        """Whether the index has a bar for a minute that a basket's contract files have not."""
+        last, is_live = self.last_bar.get(self.index), self.start.mode == "forward"
+        return bool(
+            is_live and self.contracts.expiries and last and last.time >= self.contracts.until
+        )
+
     def reached(self) -> datetime:
-        """The time up to which the feed has delivered the traded index."""
+        """The time up to which the feed has delivered all that is traded."""
+        if self.waits_for_contracts:
+            return self.contracts.until
         if opening := self.opening:
             return opening.time
         if (last := self.last_bar.get(self.index)) is None:
@@ -144,15 +172,18 @@ class LiveState:
     def bars_by_time(self, index: str, since: datetime) -> dict[datetime, Bar]:
         return {bar.time: bar for bar in one_by_one(self.bars(index, since))}
 
+    def day_before(self, moment: datetime, within: timedelta = RECENT) -> date | None:
+        """The last date before that of `moment` on which the traded index has bars."""
+        bars = self.bars(self.index, moment - within)
+        row = bars.count_before(datetime.combine(moment, time.min))
+        return bars.time[row - 1].item().date() if row else None
+
     def next_tick(self, now: datetime) -> Tick | None:
         """The first tick by `now` that has not been taken. A backtest finds the same ones."""
-        after = self.ticks[-1].time if self.ticks else self.start.first_tick
-        since = datetime.combine(after, time.min)
-        if not self.ticks:  # the first tick's news reaches back to the trading day before
-            starts = self.bars(self.index).time
-            eve = starts[starts < np.datetime64(since)][-1:].tolist()
-            since = datetime.combine(eve[0], time.min) if eve else since
-        starts = self.bars(self.index, since).time
+        after = self.last_tick
+        # The first tick's news reaches back to the trading day before, however long ago.
+        eve = None if self.ticks else self.day_before(after, after - datetime.min)
+        starts = self.bars(self.index, datetime.combine(eve or after, time.min)).time
         if opening := self.opening:
             starts = np.append(starts, np.datetime64(opening.time, "s"))
         for tick in ticks_of(starts, self.calendar, self.every, CLOSING_LEAD, now):
@@ -170,7 +201,11 @@ class LiveState:
         tables = self.inputs(self.opening)
         series = {n.removeprefix(SERIES): t for n, t in tables.items() if n.startswith(SERIES)}
         plain = [name for name in tables if name in inputs_of(self.index)]
-        expiries = self.expiries["future"] | self.expiries["option"] | self.start.expiries
+        expiries = self.expiries["future"] | self.expiries["option"]
+        if self.start.mode == "forward" and "expiries" not in tables:  # else `start` has them all
+            for listed in self.contracts.expiries.values():
+                expiries |= listed
+        expiries |= self.start.expiries
         expiries = {self.moved_expiries.get(day, day): seen for day, seen in expiries.items()}
         return assemble(
             {name: tables[name] for name in plain},

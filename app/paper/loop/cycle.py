@@ -6,6 +6,7 @@ from datetime import datetime
 from app.dataio.sources.feeds import MINUTE
 from app.market.clock import stamp
 from app.paper.feed.bars import BarIntake
+from app.paper.feed.chain import ChainIntake
 from app.paper.feed.contracts import ContractIntake
 from app.paper.feed.texts import NIGHTLY, FileIntake, RssIntake
 from app.paper.journal.recorder import Recorder
@@ -25,6 +26,7 @@ class Loop:
     rss: RssIntake | None
     files: FileIntake | None
     broker: ContractIntake | None
+    chain: ChainIntake | None
     trader: Trader
     publisher: Publisher
     end: datetime  # no tick comes after this
@@ -47,6 +49,8 @@ class Loop:
         before, reached_before = self._shown(), state.reached()
         if self.files:
             self.files.look()
+        if self.chain:
+            self.chain.look()
         reached = self.bars.look()
         self._check_freshness(reached)
         self._check_the_year()
@@ -66,7 +70,10 @@ class Loop:
     def _shown(self) -> object:
         """The report is rewritten when this value changes."""
         state = self.recorder.state
-        return len(state.ticks), self.trader.book, dict(state.troubles), len(state.moved_expiries)
+        # A contract's fill is known a minute or two after its order.
+        filling = bool(state.orders) and state.latest - state.orders[-1].at < 2 * MINUTE
+        progress = len(state.ticks), self.trader.since_tick, filling
+        return progress, dict(state.troubles), len(state.moved_expiries)
 
     def _check_freshness(self, reached: datetime) -> None:
         expected = self.timetable.expected(self.recorder.now())
@@ -75,7 +82,12 @@ class Loop:
         hours = self.timetable.feed.hours(expected.date())
         stale = hours and expected - max(reached, hours.open) >= self.timetable.ask_within
         since = "at all" if reached == datetime.min else f"since {stamp(reached - MINUTE)}"
-        text = f"none has come {since}. Ticks are missed until they come."
+        which = (
+            "the contract files have had none"
+            if self.recorder.state.waits_for_contracts
+            else "none has come"
+        )
+        text = f"{which} {since}. Ticks are missed until they come."
         self.recorder.trouble("Bars", text if stale else None)
 
     def _check_the_year(self) -> None:

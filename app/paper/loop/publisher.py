@@ -6,17 +6,20 @@ from dataclasses import replace
 import pandas as pd
 
 from app.accounting import ContractSource
-from app.checkpoint import logs
+from app.accounting.baskets import chain_for
+from app.checkpoint import basket_log, logs
 from app.deciders import RuleDecider
 from app.errors import InputError
 from app.models import Book, Step
 from app.paper.feed.contracts import ContractIntake
 from app.paper.journal.data_dir import DataCopies
+from app.paper.journal.experiment import info_of
 from app.paper.journal.recorder import Recorder
 from app.paper.journal.replay import LiveEngine
 from app.paper.loop import wording
 from app.paper.loop.timetable import Timetable
-from app.results import Run, RunInfo, load_run, save_record
+from app.results import Run, RunInfo, load_run, save_habit, save_record
+from app.run.baselines import habit_log
 from app.run.outputs import write_mirrors
 from app.run.setup import RunSetup
 from app.simulator import slice_intraday
@@ -45,6 +48,7 @@ class Publisher:
         self._has_rules = self._config.decider_name != "rules" and not self._config.baskets
         self._rule_book, self._rule_ticks = Book(), 0
         self._rule_rows: list[logs.Row] = []
+        self._habit_ticks = 0
 
     def refresh(self) -> None:
         """A rehearsal at full speed spends at most a tenth of its time on this."""
@@ -75,8 +79,10 @@ class Publisher:
         if not state.ticks:
             self._copies.write(state)
             return None
-        self._update_record()
+        setup = self._update_record()
         stored = load_run(config.paths.out_dir)
+        if config.baskets and (ended or state.ticks[-1].phase == "closing"):
+            stored = self._with_its_habit(setup, stored)
         run = self._up_to_the_latest_bar(stored)
         if self._broker:
             self._broker.look(run)
@@ -94,7 +100,7 @@ class Publisher:
             live=self._status(run, ended),
         )
 
-    def _update_record(self) -> None:
+    def _update_record(self) -> RunSetup:
         """A rehearsal's record is left alone, as it covers the whole period."""
         state, setup, paths = self._state, self._engine.setup, self._config.paths
         if setup.mode == "forward":
@@ -105,7 +111,21 @@ class Publisher:
         if setup.mode == "forward":
             bars = slice_intraday(setup.market.minutes, state.ticks[0].time, state.ticks[-1].time)
             rules = logs.table_of("stats_log", self._rule_rows, _RULES) if self._has_rules else None
-            save_record(paths.out_dir, paths.checkpoint, setup.info, setup.settings, bars, rules)
+            save_record(
+                paths.out_dir, paths.checkpoint, info_of(setup), setup.settings, bars, rules
+            )
+        return setup
+
+    def _with_its_habit(self, setup: RunSetup, run: Run) -> Run:
+        """That baseline may change with any trade and is played whole, so only once a day."""
+        config, ticks = self._config, len(run.trade_log)
+        if ticks == self._habit_ticks:
+            return run
+        chain = chain_for(self._contract_files, config.index, config.verdict, setup.data.calendar)
+        habit = habit_log(replace(setup, market=replace(setup.market, chain=chain)), run)
+        save_habit(config.paths.out_dir, habit)
+        self._habit_ticks = ticks
+        return replace(run, habit_log=None if habit is None else habit.to_pandas())
 
     def _follow_with_the_rules(self, setup: RunSetup) -> None:
         engine = setup.engine(RuleDecider())
@@ -121,7 +141,12 @@ class Publisher:
         stats_log = rule_stats_log = _with_step(run.stats_log, own, run.info.source)
         if self._has_rules and (rules := self._engine.since_last_tick(self._rule_book)):
             rule_stats_log = _with_step(run.rule_stats_log, rules, _RULES)
-        bars = self._engine.bars_since_last_tick().to_frame().astype(run.bars.dtypes)
+        minutes = slice_intraday(
+            self._engine.recent_market().minutes, self._state.last_tick, own.time
+        )
+        bars = minutes.to_frame().astype(run.bars.dtypes)
+        if self._config.baskets:
+            run = replace(run, basket_log=_with_basket_step(run, own))
         return replace(
             run,
             stats_log=stats_log,
@@ -146,6 +171,17 @@ class Publisher:
             notes=tuple(notes),
             ended=ended,
         )
+
+
+def _with_basket_step(run: Run, step: Step) -> pd.DataFrame:
+    """The legs are valued at the step's time, in place of the last tick's."""
+    log, rows = (
+        run.basket_log,
+        basket_log.rows_of(step) + basket_log.mark_rows(step.time, step.book.basket),
+    )
+    outdated = (log["event"] == "mark") & (log["timestamp"] == run.trade_log["timestamp"].iloc[-1])
+    added = logs.table_of(basket_log.NAME, rows, run.info.source).to_pandas()
+    return pd.concat([log[~outdated], added], ignore_index=True)
 
 
 def _with_step(stats_log: pd.DataFrame, step: Step, source: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from app.dataio.sources.source import one_line
 from app.market.clock import stamp
-from app.models import BasketPlan, MarketPlan, Step
+from app.models import BasketPlan, Fill, MarketPlan, Step
 from app.paper.journal.fills import IndexFill
 
 _LONGEST_REASON = 300
@@ -33,6 +33,13 @@ def fill_line(fill: IndexFill) -> str:
     if fill.exit_reason:
         return f"{start} closed the {what} ({fill.exit_reason}), {fill.pnl_pct:+.2f}% before costs."
     return f"{start} {what}."
+
+
+def leg_line(fill: Fill) -> str:
+    order = fill.order
+    done = "bought" if order.side == "buy" else "sold"
+    what = f"{fill.units:,} of {order.contract.name}"
+    return f"{stamp(fill.time)} fill: {done} {what} at {fill.price:.2f}."
 
 
 def lateness_line(source: str, seconds: Sequence[float]) -> str:

@@ -1,6 +1,7 @@
 """Replay a journal with no server or source, and compare the outcome with the run's own files."""
 
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +13,7 @@ from app.engine import Decider
 from app.errors import InputError
 from app.llm import StoredAsker
 from app.market.clock import stamp
-from app.models import Book, Change, Step
+from app.models import Book, Change, Event, Step
 from app.paper.journal import entries
 from app.paper.journal.chain import BrokenChain, Journal, Line
 from app.paper.journal.data_dir import altered_copies
@@ -21,7 +22,8 @@ from app.paper.journal.fills import IndexFill, fills_in
 from app.paper.journal.replay import LiveEngine
 from app.paper.journal.replies import JournalledReplies
 from app.paper.journal.state import LiveState
-from app.paper.verifier.outputs import Outputs
+from app.paper.orders.of_baskets import tickets_of
+from app.paper.verifier.outputs import Outputs, closed_trades
 from app.run.catch_up import Differs
 
 
@@ -77,13 +79,12 @@ def verify(
                 state.apply(line)
     except BrokenChain as broken:
         raise NotVerified(broken.finding) from None
-    if fill := replay.unexplained_fill():
-        raise NotVerified(f"The bars do not give the fill announced for {stamp(fill.time)}.")
+    if fault := replay.fault_after_last_tick():
+        raise NotVerified(f"{journal.path}, after its last tick: {fault}.")
     info = replay.engine.setup.info if replay.engine else None
-    if difference := outputs.difference_from(replay.steps, replay.after_last_tick, info):
+    if difference := outputs.difference_from(replay.steps, replay.after_last_tick, info, state):
         raise NotVerified(difference)
-    steps = [*replay.steps, *replay.after_last_tick]
-    trades = sum(change.event == "exit" for step in steps for change in step.changes)
+    trades = closed_trades([*replay.steps, *replay.after_last_tick])
     if path := next(altered_copies(journal.directory, state), None):
         raise NotVerified(f"{path} holds rows that the journal does not.")
     labels = info.labels if info else []
@@ -115,7 +116,9 @@ class _Replay:
         self.engine: LiveEngine | None = None  # made at the first tick, when there are bars
         self.steps: list[Step] = []
         self._decider: Decider | None = None
-        self._announced: list[IndexFill] = []  # since the last tick
+        # Since the last tick:
+        self._fills: list[IndexFill] = []
+        self._tickets: list[entries.Ticket] = []
 
     def fault_in(self, line: Line) -> str | None:
         entry, state = line.entry, self._state
@@ -124,12 +127,16 @@ class _Replay:
         match entry:
             case entries.NewBars():
                 return self._fault_in_bars(entry)
+            case entries.NewContractBars():
+                return self._fault_in_contract_bars(entry)
             case entries.Opening() if entry.open.time > entry.at:
                 return "it holds a price from after its own time"
             case entries.Reply():
                 self._replies.restore(entry)
             case entries.NewFill():
-                self._announced.append(entry.fill)
+                self._fills.append(entry.fill)
+            case entries.NewOrders() if state.start.all_settings["baskets"]:
+                self._tickets += entry.orders
             case entries.Answer():
                 return self._fault_in_answer(entry)
         return None
@@ -139,14 +146,40 @@ class _Replay:
         step = self.engine and self.engine.since_last_tick()
         return [step] if step else []
 
-    def unexplained_fill(self) -> IndexFill | None:
-        """One that was announced after the last tick, and that the bars since then do not give."""
-        return self._not_among([change for step in self.after_last_tick for change in step.changes])
+    def fault_after_last_tick(self) -> str | None:
+        changes = [change for step in self.after_last_tick for change in step.changes]
+        baskets = self.engine and self.engine.setup.config.baskets
+        return self._unexplained(
+            changes, self.engine.basket_events() if self.engine and baskets else []
+        )
 
-    def _not_among(self, changes: list[Change]) -> IndexFill | None:
-        earlier = self.steps[-1].changes if self.steps else []
-        given = set(fills_in([*earlier, *changes], since=datetime.min))
-        return next((fill for fill in self._announced if fill not in given), None)
+    def _unexplained(self, changes: list[Change], events: Sequence[Event]) -> str | None:
+        """A fill or an order that was announced, and that neither these nor the last step give."""
+        for step in self.steps[-1:]:
+            changes, events = [*step.changes, *changes], [*step.events, *events]
+        fills = set(fills_in(changes, since=datetime.min))
+        for fill in (fill for fill in self._fills if fill not in fills):
+            return f"the bars do not give the fill that was announced for {stamp(fill.time)}"
+        orders = (
+            tickets_of(events, self.engine.recent_market()) if self.engine and self._tickets else {}
+        )
+        for told in self._tickets:
+            if told.id not in orders or _terms(orders[told.id]) != _terms(told):
+                return f"the bars do not give the order {told.id} that was announced"
+        return None
+
+    def _fault_in_contract_bars(self, entry: entries.NewContractBars) -> str | None:
+        state, settled = self._state, self._state.settled
+        for contract, bars in entry.bars:
+            times = [
+                state.contracts.last_time(contract, bars[0].time.date()),
+                *(bar.time for bar in bars),
+            ]
+            if times[-1] + MINUTE > entry.at:
+                return f"a bar of {contract.name} had not finished by then"
+            if times[1] < settled or times != sorted(set(times)):
+                return f"a bar of {contract.name} rewrites the past"
+        return None
 
     def _fault_in_bars(self, entry: entries.NewBars) -> str | None:
         state = self._state
@@ -166,7 +199,7 @@ class _Replay:
         if not entry.decision.missed and not (entry.asked and entry.decision.arrived == entry.at):
             return f"the answer of {at} does not count from when it was written"
         if self.engine is None:
-            setup = setup_of(state.start, state.data(), self._prompts)
+            setup = setup_of(state.start, state.data(), self._prompts, self._replies.path.parent)
             stored = self._stack.enter_context(StoredAsker(setup.config.llm, self._replies.path))
             self._decider = setup.decider(stored if setup.config.may_ask else None)
             self.engine = LiveEngine(setup, state, Book())
@@ -174,8 +207,12 @@ class _Replay:
             step = self.engine.retake(entry, self._decider)
         except Differs as difference:
             return str(difference)
-        if fill := self._not_among(step.changes):
-            return f"the bars do not give the fill that was announced for {stamp(fill.time)}"
+        if fault := self._unexplained(step.changes, step.events):
+            return fault
         self.steps.append(step)
-        self._announced = []
+        self._fills, self._tickets = [], []
         return None
+
+
+def _terms(ticket: entries.Ticket) -> tuple[object, ...]:
+    return ticket.due, ticket.side, ticket.contract, ticket.lots

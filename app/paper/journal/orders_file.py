@@ -1,0 +1,53 @@
+"""`orders.jsonl`: the journal's orders, one a line, for the user's own programs."""
+
+import json
+from pathlib import Path
+
+from app.paper.journal.entries import NewOrders, Ticket
+from app.paper.journal.state import LiveState
+from app.storage import formats
+from app.storage.files import write_atomic
+
+ORDERS_FILE = "orders.jsonl"
+
+
+def write_orders(out_dir: Path, state: LiveState) -> bool:
+    """Append what the file lacks, so that `tail -f` meets each order once. True if it lacked any.
+
+    It needs no sync: after a kill or a power cut, the next start completes it from the journal.
+    """
+    path, content = out_dir / ORDERS_FILE, _content(state)
+    written = path.read_bytes() if path.exists() else b""
+    if content.startswith(written):
+        with path.open("ab") as file:
+            file.write(content[len(written) :])
+    else:
+        write_atomic(path, content)
+    return written != content
+
+
+def has_other_orders(written: bytes, state: LiveState) -> bool:
+    """Whether the file's content holds what the journal does not. It may lag behind."""
+    return not _content(state).startswith(written)
+
+
+def _content(state: LiveState) -> bytes:
+    rehearsal = state.start.mode == "rehearsal"
+    lines = (_line(entry, ticket, rehearsal) for entry in state.orders for ticket in entry.orders)
+    return "".join(f"{json.dumps(line)}\n" for line in lines).encode()
+
+
+def _line(entry: NewOrders, ticket: Ticket, rehearsal: bool) -> dict[str, object]:
+    contract = ticket.contract
+    return {
+        "format_version": formats.ORDERS.version,
+        "time": entry.at.isoformat(timespec="seconds"),
+        **ticket.model_dump(mode="json"),
+        "contract": contract.name,
+        "index": contract.index,
+        "type": contract.kind,
+        "expiry": None if contract.kind == "INDEX" else str(contract.expiry),
+        "strike": contract.strike or None,
+        "late": entry.is_late(ticket),
+        "rehearsal": rehearsal,
+    }

@@ -1,0 +1,1 @@
+"""The real orders behind a run's trades, for a person or a program to carry out."""
