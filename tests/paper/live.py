@@ -5,12 +5,15 @@ The test's own calendar shortens the session, so that a day has 25 bars and five
 
 import json
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from app.cli import main
+from app.dataio.sources.feeds import MINUTE
 from app.models import TradePlan
 from app.paper.loop.clock import SimulatedClock
 from tests.dataio.sources.stand_in import PRICES, synthetic_bars
@@ -18,7 +21,7 @@ from tests.support.markets import QUICK, log
 
 DAY = "2024-03-14"
 TICKS = ["09:15", "09:20", "09:25", "09:30", "09:35"]
-CALENDAR = '[usual]\n2024-03-07 = "09:15-09:40"\n'
+CALENDAR = '[usual]\n2024-03-06 = "09:15-09:40"\n'
 JOURNAL = Path("live/journal/journal.jsonl")
 
 
@@ -40,30 +43,40 @@ class Bracket:
 BRACKET = f"--decider {__name__}:Bracket"
 
 
+@cache
+def short_sessions(symbol, first, last):
+    bars = synthetic_bars(symbol, "minute", first, last)
+    return bars[(bars["datetime"].dt.hour == 9) & (bars["datetime"].dt.minute < 40)]
+
+
 class Live(SimulatedClock):
     """It is the run's clock too. `on` arranges what happens when it passes a time."""
 
     def __init__(self, server, patch, capsys):
         super().__init__(at("09:14"))
         self.server, self.capsys, self.events = server, capsys, []
-        self.withheld = lambda bars: bars["datetime"].isna()
+        self.withheld = None  # given the bars, it marks those that are not sent
         self.changes = {}  # a bar's time -> its new prices
         server.market = self.market
         patch.setattr("app.paper.session.RealClock", lambda: self)
         self.set("09:14")
         Path("market").mkdir()
         Path("market/calendar.toml").write_text(CALENDAR)
-        history = synthetic_bars("BANKNIFTY", "minute", "2024-03-06", "2024-03-06")
+        history = short_sessions("BANKNIFTY", "2024-03-06", "2024-03-06")
         history.to_csv("market/banknifty_1m.csv", index=False)
 
     def market(self, symbol, interval, first, last):
         """The minute under way has a close and a low that its finished bar will not have."""
-        bars = synthetic_bars(symbol, interval, first, last)
-        bars = bars[bars["datetime"].dt.strftime("%H:%M") < "09:40"].copy()
-        for time, prices in self.changes.items():
-            bars.loc[bars["datetime"] == at(time), list(prices)] = list(prices.values())
-        bars.loc[bars["datetime"] > self.now() - pd.Timedelta("1min"), ["low", "close"]] = 30_000
-        return bars[~self.withheld(bars)]
+        bars = short_sessions(symbol, first, last)
+        times, prices = bars["datetime"].to_numpy(), bars[PRICES].to_numpy(copy=True)
+        for time, changed in self.changes.items():
+            for name, price in changed.items():
+                prices[times == np.datetime64(at(time)), PRICES.index(name)] = price
+        prices[times > np.datetime64(self.now() - MINUTE), 2:] = 30_000
+        if self.server.contracts.get(symbol, (None, "FUT"))[1] != "FUT":
+            prices = (prices / 100).round(2)
+        bars = pd.DataFrame({"datetime": times, **dict(zip(PRICES, prices.T, strict=True))})
+        return bars[~self.withheld(bars)] if self.withheld else bars
 
     def set(self, time):
         self._now = at(time) if isinstance(time, str) else time
@@ -78,13 +91,15 @@ class Live(SimulatedClock):
         while self.events and self.events[0][0] <= self.now():
             self.events.pop(0)[1]()
 
-    def run(self, flags="--source kite", end=f"{DAY} 09:40", expect=0, reports=False):
-        """Without `reports`, the results are written only at the end, which is much quicker."""
+    def run(self, flags="--source kite", end=f"{DAY} 09:40", expect=0, results=None):
+        """`results` are written "at the end", "always" as in a real run, or by default never."""
         words = ["paper", "--data-dir=market", "--every=5m", "--end", end, *flags.split()]
         with pytest.MonkeyPatch.context() as patch:
-            if not reports:
+            if results != "always":
                 words += QUICK
-                patch.setattr("app.paper.loop.publisher.Publisher.refresh", lambda *_: None)
+                patch.setattr("app.paper.loop.publisher.Publisher.refresh", lambda _: None)
+            if results is None:
+                patch.setattr("app.paper.loop.publisher.Publisher.finish", lambda _: None)
             code = main(words)
         self.out, self.err = self.capsys.readouterr()
         assert code == expect, self.out + self.err

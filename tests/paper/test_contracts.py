@@ -6,13 +6,23 @@ import pandas as pd
 import pytest
 
 from app.cli import main
-from tests.dataio.sources.stand_in import synthetic_bars
+from app.models import TradePlan
 from tests.paper.live import BRACKET, DAY, at, entries, true_bars
+from tests.paper.rehearsed import orders
 from tests.support.markets import QUICK, metrics
 
 pytestmark = pytest.mark.slow
 
 NEAR, FAR = date(2024, 3, 20), date(2024, 3, 27)
+
+
+class Holder:
+    """Buys on the first day, and holds until its stop."""
+
+    def decide(self, view):
+        if view.position or view.time < at("09:35"):
+            return TradePlan.at_market("long", view.last_price + 2000, view.last_price - 2000)
+        return TradePlan.no_trade("done")
 
 
 @pytest.fixture
@@ -33,17 +43,51 @@ def test_only_the_needed_contracts_are_recorded_and_they_price_the_run(
 ):
     live.changes["09:18"] = {"low": 30_000.0}
     flags = f"--source {source} {BRACKET} --trade {trade} {' '.join(QUICK)}"
-    live.run(flags, end=f"{DAY} 09:20", reports=trade == "future")
+    live.run(flags, end=f"{DAY} 09:20", results="always" if trade == "future" else "at the end")
     strike = round(true_bars()[1][1], -2)
     held = (NEAR, "CE", strike) if trade == "option" else (FAR, "FUT", 0)
-    opens = synthetic_bars(code_of[held], "minute", DAY, DAY).set_index("datetime")["open"]
+    bars = live.market(code_of[held], "minute", DAY, DAY).set_index("datetime")
+    opens, closes = bars["open"], bars["close"]
     fills = pd.read_parquet("live/fills.parquet")
     assert fills["price"].tolist() == [opens[at("09:17")], opens[at("09:19")]]
     recorded = {(row["expiry"], row["type"]) for entry in entries("rows") for row in entry["rows"]}
     kinds = ("CE", "PE") if trade == "option" else ("FUT",)
     assert recorded == {(str(held[0]), kind) for kind in kinds}
+    given = [(order["contract"], order["side"], order["units"]) for order in orders()]
+    assert given == list(fills[["contract", "side", "units"]].itertuples(False, None))
+    assert orders()[0]["last_price"] == closes[at("09:16")]
     assert live.verifies(*BRACKET.split())
 
     flags = [*BRACKET.split(), "--trade", trade, "--every=5m", "--delay=1", "--start", DAY, *QUICK]
     assert main(["run", "--data-dir=live/journal", "--out-dir=again", *flags]) == 0
     assert metrics("again")["net_inr"] == metrics("live")["net_inr"]
+
+
+@pytest.mark.parametrize("moved_to", [date(2024, 3, 26), date(2024, 3, 28)])
+def test_a_contract_whose_expiry_is_moved_is_followed(live, code_of, notices, moved_to):
+    def move():
+        live.server.contracts[code_of[FAR, "FUT", 0]] = moved_to, "FUT", 0
+        live.changes["2024-03-15 09:16"] = {"low": 30_000.0}
+
+    live.set("09:30")
+    live.on("2024-03-15 08:00", move)
+    flags = f"--source kite --decider {__name__}:Holder --trade future"
+    live.run(flags, end="2024-03-15 09:20", results="at the end")
+    fills = pd.read_parquet("live/fills.parquet")
+    assert fills["time"].tolist()[:2] == [at("09:32"), at("2024-03-15 09:17")]
+    assert set(fills["contract"]) == {f"BANKNIFTY {moved_to} FUT"}
+    assert [order["expiry"] for order in orders()] == [str(FAR), str(moved_to)]
+    assert sum(f"to expire on {FAR} now expire on {moved_to}" in text for text in notices) == 1
+    assert live.verifies(*flags.split()[2:4])
+
+
+@pytest.mark.parametrize(
+    ("listed", "words"),
+    [((NEAR, "CE", 1000), "Kite does not list BANKNIFTY 2024-03-20"), (None, "lists no BANKNIFTY")],
+)
+def test_a_contract_that_is_needed_and_not_listed_is_named(live, notices, listed, words):
+    live.server.contracts = {"1000": listed} if listed else {}
+    flags = f"--source kite {BRACKET} --trade option"
+    live.run(flags, end=f"{DAY} 09:18", expect=2, results="at the end")
+    assert any(words in text for text in notices)
+    assert "there is no verdict" in live.err

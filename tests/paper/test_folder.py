@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from app.dataio import load_calendar
+from app.dataio import load_calendar, load_data
 from app.dataio.readers import ReadOptions
 from app.dataio.sources.feeds import MINUTE, Arrivals
 from app.dataio.sources.folder import FolderFeed
@@ -44,18 +44,35 @@ def test_texts_and_series_added_to_the_data_directory_count_from_when_they_were_
     def add():
         Path("market/news.csv").write_text(f"datetime,headline\n{DAY} 07:00,Backdated\n")
         Path("market/sentiment.csv").write_text(
-            f"predicted_for,proposed_sentiment,reasoning\n{DAY},bullish,late\n"
+            "predicted_for,proposed_sentiment,reasoning\n"
+            f"2024-03-13,bearish,too late\n{DAY},bullish,late\n"
         )
         Path("market/series").mkdir()
         Path("market/series/vix.csv").write_text("date,value\n2024-03-13,14.5\n")
+        Path("market/series/flow.csv").write_text(f"datetime,value\n{DAY} 09:16:30,7\n")
 
     live.on("09:17", add)
-    live.run("--source kite", end=f"{DAY} 09:20")
+    live.run("--source kite", end=f"{DAY} 09:20", results="at the end")
     rows = {entry["input"]: entry["rows"] for entry in entries("rows")}
     assert [row["datetime_ist"] for row in rows["news"]] == [f"{DAY}T09:17:02"]
     assert [row["predicted_for"] for row in rows["sentiment"]] == [f"{DAY}T09:17:02"]
-    assert rows["series/vix"] == [{"datetime": "2024-03-13T00:00:00", "value": 14.5}]
+    assert rows["series/flow"] == [{"datetime": f"{DAY}T09:16:30", "value": 7}]
+    assert "left out 1 row added too late" in live.out
     assert live.verifies()
+    vix = load_data("live/journal").market().series["vix"]
+    assert vix.latest(at("09:15"), 1) == []
+    assert vix.latest(at("09:20"), 1) == [(at("09:17:02"), 14.5)]
+
+
+@pytest.mark.slow
+def test_a_late_correction_of_an_old_value_does_not_pass_for_the_latest_one(live):
+    Path("market/series").mkdir()
+    path = Path("market/series/vix.csv")
+    path.write_text("date,value\n2024-03-11,11\n2024-03-12,12\n")
+    corrected = "date,value\n2024-03-11,10\n2024-03-12,12\n2024-03-13,13\n"
+    live.on("09:16", lambda: path.write_text(corrected))
+    live.run(end=f"{DAY} 09:16")
+    assert [row["value"] for entry in entries("rows") for row in entry["rows"]] == [13]
 
 
 @pytest.fixture
@@ -95,6 +112,21 @@ def test_a_bad_line_is_named_and_costs_no_other(read):
     arrivals = read("09:19:02")
     assert arrivals.finished == [bars[0], *bars[2:]]
     assert "oops" in arrivals.problem
+
+
+@pytest.mark.parametrize("mistyped", ["2024-03-15 09:16", "2042-03-14 09:16", "14:16"])
+def test_a_line_with_a_mistyped_later_time_stops_no_later_start(read, mistyped):
+    bars = true_bars("10:30")
+    append("".join(map(line, [bars[0], (at(mistyped), *bars[1][1:]), *bars[2:]])))
+    assert read("10:31:02").finished == [bars[0], *bars[2:]]
+
+
+def test_a_line_from_a_day_that_has_not_come_is_named_and_finishes_no_other(read):
+    first, second = true_bars("09:16")
+    append(line((at("2024-03-15 09:15"), *second[1:])) + line(first))
+    assert "2024-03-15 09:15, a day that has not come" in read("09:15:20").problem
+    assert read("09:16:02").finished == []
+    assert read("2024-03-15 09:15:02").unfinished == first[:2]
 
 
 def test_a_file_that_is_written_anew_is_read_anew(read):

@@ -1,5 +1,6 @@
 """What goes wrong in real time. None of it may invent a bar or a decision, or end the run."""
 
+import threading
 import time
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -8,8 +9,10 @@ import pandas as pd
 import pytest
 
 from app.dataio.sources.source import now as unpatched_now
+from app.dataio.sources.waiting import within
+from app.market.calendar import Calendar
 from app.paper.loop.clock import RealClock
-from tests.dataio.sources.stand_in import kite_error
+from tests.dataio.sources.stand_in import kite_error, openalgo_error
 from tests.paper.live import (
     BRACKET,
     DAY,
@@ -84,7 +87,7 @@ def test_a_delayed_feeds_newest_minute_waits_for_the_next_one_and_its_delay_is_s
         return bars
 
     live.server.market = three_minutes_behind
-    live.run("--source yahoo --no-excel", end=f"{DAY} 09:20", reports=True)
+    live.run("--source yahoo --no-excel", end=f"{DAY} 09:20", results="always")
     assert journalled_bars() == true_bars("09:19")
     assert ticks().loc["09:20", "effective_at"] == at("09:24")
     assert "came 3 min after" in Path("live/report.html").read_text("utf-8")
@@ -94,9 +97,9 @@ def test_an_outage_of_the_feed_misses_its_ticks_and_the_stop_is_still_played(liv
     live.changes["09:22"] = CRASH
     down = kite_error(503, "NetworkException", "Service unavailable")
     live.server.interfere = lambda ask: down if at("09:18") < live.now() < at("09:32") else None
-    out = live.run(f"--source kite {BRACKET}")
+    out = live.run(f"--source kite {BRACKET}", end=f"{DAY} 09:30", results="at the end")
     assert missed() == ["09:20", "09:25"]
-    assert len(journalled_bars()) == 25
+    assert len(journalled_bars()) == len(true_bars("09:31"))
     assert pd.read_parquet("live/trades.parquet")["exit_time"].tolist() == [at("09:22")]
     assert out.count("Kite (BANKNIFTY): failed") == 1
     assert "Kite (BANKNIFTY): working again" in out
@@ -130,8 +133,55 @@ def test_thinking_time_counts_and_a_reply_slower_than_the_next_tick_is_not_used(
     assert live.verifies()
 
 
+def test_a_hung_question_is_given_up_at_its_deadline_and_costs_no_other_tick(live):
+    def respond(request):
+        if live.now() < at("09:20"):  # the try takes until the next tick, and then fails
+            live.set("09:20:02")
+            return DROP
+        return coin_flips(request)
+
+    with ModelServer(respond) as model:
+        out = live.run(f"--source kite {' '.join(model.flags)}", end=f"{DAY} 09:20")
+    assert missed() == ["09:15"]
+    assert len(model.requests) == len(entries("reply")) + 1
+    assert {entry["use"][0][-5:] for entry in entries("reply")} == {"09:20"}
+    assert "The model: working again" in out
+
+
+@pytest.mark.parametrize("source", ["kite", "openalgo"])
+def test_a_broker_that_never_finishes_its_reply_does_not_hold_the_run(live, monkeypatch, source):
+    released = threading.Event()
+    monkeypatch.setattr(f"app.dataio.sources.{source}.within", lambda _, call: within(0.05, call))
+    live.server.interfere = lambda ask: released.wait() and (None, None)
+    out = live.run(f"--source {source} --once")
+    released.set()
+    assert "failed (no whole answer in" in out
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [openalgo_error(500, "Invalid Token"), (200, {"status": "success", "data": []})],
+    ids=["500", "no data"],
+)
+def test_an_expired_session_in_openalgo_is_named_before_the_open(live, notices, reply):
+    live.set("08:30")
+    live.server.interfere = lambda ask: reply
+    live.run("--source openalgo --once")
+    assert "08:30 OpenAlgo (BANKNIFTY)" in notices[1]
+    assert "Log in to your broker" in notices[1]
+
+
+def test_a_run_warns_when_it_enters_a_year_whose_holidays_are_not_known(live, monkeypatch, notices):
+    monkeypatch.setattr(Calendar, "knows_holidays_of", lambda _, year: year <= 2024)
+    live.set("2024-12-31 09:39")
+    live.server.interfere = lambda ask: (200, {"status": "success", "data": {"candles": []}})
+    live.run(end="2025-01-01 08:31")
+    [warning] = [text for text in notices if "The calendar" in text]
+    assert warning.startswith("2025-01-01 08:30 The calendar: it lacks the holidays of 2025")
+
+
 def test_an_expired_token_is_named_before_the_open_and_a_new_one_needs_no_restart(live):
-    live.set("05:00")
+    live.set("05:58")
     live.on("06:00", lambda: setattr(live.server, "token", "token-of-the-new-day"))
     live.on("09:00", lambda: Path(".env").write_text("KITE_ACCESS_TOKEN=token-of-the-new-day\n"))
     out = live.run(end=f"{DAY} 09:20")
@@ -152,11 +202,11 @@ def test_a_holiday_and_a_weekend_are_slept_through(live):
 
 def test_a_sleeping_laptop_misses_the_ticks_that_it_slept_through(live):
     live.on("09:18", lambda: live.set("09:31"))
-    live.run()
-    assert ticks().index.tolist() == TICKS
+    live.run(end=f"{DAY} 09:30")
+    assert ticks().index.tolist() == TICKS[:4]
     assert missed() == ["09:20", "09:25"]
     assert ticks().loc["09:30", "effective_at"] == at("09:32")
-    assert journalled_bars() == true_bars()
+    assert journalled_bars() == true_bars("09:30")
 
 
 def test_the_real_clock_wakes_when_the_wall_clock_has_jumped(monkeypatch):
@@ -228,6 +278,7 @@ def test_a_restart_with_another_decider_is_refused(live):
         ("--rehearse --rss http://127.0.0.1/feed", "Leave --rss out"),
         ("--source kite --delay 1", "the real thinking time counts"),
         ("--source yahoo --trade option", "Yahoo has no options"),
+        (f"--source kite --trade basket {BRACKET}", "use --source folder"),
         ("--source kite --rss feed.xml", "starts with http"),
         ("--source kite --notify nonsense", "notice address number 1"),
         ("--source folder --folder elsewhere", "no banknifty_1m.csv to follow"),

@@ -1,5 +1,6 @@
 """RSS and Apprise, each against a local server."""
 
+import contextlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,20 +23,29 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.pages, self.notices = {}, []
-        self.may_answer = threading.Event()
+        self.may_answer, self.closed = threading.Event(), threading.Event()
         self.may_answer.set()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path == "/drip":
+            return self.drip()
         page = self.server.pages.get(self.path.partition("?")[0])
-        self.reply(200 if page else 404, page or b"")
+        return self.reply(200 if page else 404, page or b"")
 
     def do_POST(self):
         notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.may_answer.wait()
         self.server.notices.append(notice)
         self.reply(500 if "broken" in self.path else 200, b"")
+
+    def drip(self):
+        """A reply that never ends, and is never silent for long."""
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nX-Padding: ")
+            while not self.server.closed.wait(0.05):
+                self.wfile.write(b"x")
 
     def reply(self, status, content):
         self.send_response(status)
@@ -61,6 +71,7 @@ def site(server, monkeypatch):
         threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
         yield site
         site.may_answer.set()
+        site.closed.set()
         site.shutdown()
 
 
@@ -106,17 +117,43 @@ def test_markup_is_dropped_and_a_web_page_is_no_feed(site):
     assert "not an RSS or Atom feed" in str(failure)
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("&#55357;&#56832;", "\N{GRINNING FACE}"),
+        ("&#xD83D;&#xde00;", "\N{GRINNING FACE}"),
+        ("&#55357;", "\N{REPLACEMENT CHARACTER}"),
+        ("&#99999999;", "\N{REPLACEMENT CHARACTER}"),
+        ("&#8377;&#38;", "₹&"),
+    ],
+)
+def test_a_reference_that_is_no_character_costs_no_item(site, written, read):
+    site.pages["/feed"] = feed(f"Banks {written} rise", "Bonds fall")
+    [headlines] = NewsFeeds([f"http://{site.address}/feed"]).read().values()
+    assert [headline.text for headline in headlines] == [f"Banks {read} rise", "Bonds fall"]
+
+
+def test_a_feed_that_drips_is_given_up_and_leaves_no_thread_that_an_exit_would_wait_for(
+    site, monkeypatch
+):
+    monkeypatch.setattr("app.dataio.sources.rss.TIMEOUT", 0.2)
+    before = set(threading.enumerate())
+    [failure] = NewsFeeds([f"http://{site.address}/drip"]).read().values()
+    assert "answer in 0.2 s" in str(failure)
+    assert [thread for thread in set(threading.enumerate()) - before if not thread.daemon] == []
+
+
 @pytest.mark.slow
-def test_plans_and_fills_reach_a_server_which_no_tick_waits_for(live, site):
+def test_orders_reach_a_server_which_no_tick_waits_for(live, site):
     site.may_answer.clear()
-    live.on("09:25", site.may_answer.set)  # so a run that waited for a notice would hang
+    live.on("09:20", site.may_answer.set)  # so a run that waited for a notice would hang
     out = live.run(
-        f"--source kite {BRACKET} --notify json://{site.address}/?rto=600", end=f"{DAY} 09:25"
+        f"--source kite {BRACKET} --notify json://{site.address}/?rto=600", end=f"{DAY} 09:20"
     )
     sent = [notice["message"] for notice in site.notices]
-    assert sent == [line for line in out.splitlines() if "[journal " in line]
-    assert [text.split()[2] for text in sent[1:4]] == ["morning:", "fill:", "intrahour:"]
-    assert live.verifies(*BRACKET.split(), "--hash", sent[2].split()[-1])
+    assert set(sent) <= set(out.splitlines())
+    assert [text.split()[2] for text in sent] == ["Starting,", "BUY"]
+    assert live.verifies(*BRACKET.split(), "--hash", sent[1].split()[-1])
 
 
 @pytest.mark.slow
@@ -133,7 +170,9 @@ def test_keys_and_addresses_reach_no_file_or_output(live, site, monkeypatch):
             f"--notify json://me:{SECRET}@{site.address}/broken/{SECRET} "
             f"--rss http://me:{SECRET}@{site.address}/dead?key={SECRET}"
         )
-        live.run(f"--source kite {secret_flags} {' '.join(model.flags)}", expect=130, reports=True)
+        live.run(
+            f"--source kite {secret_flags} {' '.join(model.flags)}", expect=130, results="always"
+        )
     written = b"".join([live.out.encode(), live.err.encode(), *files_in("live").values()])
     assert "A notice could not be sent" in live.out
     assert missed() == []

@@ -7,52 +7,51 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from app.checkpoint import logs
 from app.cli import main
 from app.dataio import load_data
 from app.models import TradePlan
 from app.paper.loop.clock import SimulatedClock
 from tests.paper import doomed
 from tests.paper.live import at
-from tests.support.markets import QUICK, log, metrics, walk, write_data
+from tests.paper.rehearsed import (
+    DAYS,
+    assert_equals_the_backtest,
+    orders,
+    rehearse,
+    scalps,
+    short_days,
+    words,
+    write_market,
+)
+from tests.support.markets import log, metrics
 from tests.support.model_server import DROP, ModelServer
-from tests.support.paths import SAMPLE
 
 pytestmark = pytest.mark.slow
 
-
-def words(out_dir, data_dir, *flags):
-    return ["--data-dir", str(data_dir), "--out-dir", out_dir, *QUICK, *flags]
+START = f"--start={DAYS[1]}"
 
 
-def rehearse(data_dir, *flags):
-    return main(["paper", "--rehearse", *words("live", data_dir, *flags)])
+def until(time):
+    return f"--end={DAYS[1]} {time}"
 
 
-def assert_equals_the_backtest(data_dir, *flags):
-    assert main(["run", "--delay=1", *words("backtest", data_dir, *flags)]) == 0
-    for name in logs.SCHEMAS:
-        ours, theirs = (log(out, name).drop(columns="source") for out in ("live", "backtest"))
-        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
-    ours, theirs = (pd.read_parquet(f"{out}/trades.parquet") for out in ("live", "backtest"))
-    assert len(ours) > 0
-    pd.testing.assert_frame_equal(ours.drop(columns="source"), theirs.drop(columns="source"))
-
-
+@pytest.mark.long
 def test_real_days_with_a_split_session_and_a_missing_day(nse_2024):
-    with ModelServer() as model:
-        flags = ["--start=2024-03-02", "--end=2024-03-05 10:15", *model.flags]
+    with ModelServer(scalps) as model:
+        flags = ["--start=2024-03-02", "--end=2024-03-05 10:15", "--every=1h", *model.flags]
         assert rehearse(nse_2024, *flags) == 0
         assert_equals_the_backtest(nse_2024, *flags)
     assert main(["paper", "verify", "live"]) == 0
 
 
-def test_holes_a_late_open_a_sunday_and_a_last_day_that_is_cut_short(capsys):
-    bars = walk(3, first="2024-01-04")
-    bars.loc[750:, "datetime"] -= pd.Timedelta(days=1)  # Monday's bars, on the Sunday
-    kept = bars.drop(index=[*range(50, 70), *range(375, 382), *range(730, 750), *range(900, 1125)])
-    market = write_data(Path("market"), banknifty_1m=kept)
-    with ModelServer() as model:
+def test_holes_a_late_open_a_split_sunday_and_a_last_day_that_is_cut_short(capsys):
+    bars = short_days(first="2024-01-05")
+    bars.loc[25:49, "datetime"] -= pd.Timedelta(days=1)  # Monday's bars, on the Sunday
+    kept = bars.drop(index=[*range(4, 11), *range(25, 28), *range(34, 41), *range(52, 75)])
+    market = write_market(Path("market"), kept)
+    with (market / "calendar.toml").open("a") as file:
+        file.write('[days]\n2024-01-07 = "09:15-09:24, 09:31-09:40"\n')
+    with ModelServer(scalps) as model:
         assert rehearse(market, *model.flags) == 0
         out = capsys.readouterr().out
         assert_equals_the_backtest(market, *model.flags)
@@ -68,26 +67,32 @@ class Holder:
 
 
 def test_the_first_bar_is_kept_when_its_open_has_already_closed_a_position():
-    bars = walk(2)
-    bars.loc[375:, ["open", "high", "low", "close"]] *= 0.95  # a gap past the stop
-    market, flags = write_data(Path("market"), banknifty_1m=bars), [f"--decider={__name__}:Holder"]
+    bars = short_days(2)[:31]
+    bars.loc[25:, ["open", "high", "low", "close"]] *= 0.95  # a gap past the stop
+    market = write_market(Path("market"), bars)
+    flags = [f"--decider={__name__}:Holder", f"--start={DAYS[0]} 09:30"]
     assert rehearse(market, *flags) == 0
     assert_equals_the_backtest(market, *flags)
-    assert log("live", "stats_log")["exit_time"].eq(bars["datetime"][375]).any()
+    assert log("live", "stats_log")["exit_time"].eq(bars["datetime"][25]).any()
+    assert orders()[1]["time"] == f"{DAYS[1]}T09:15:02"
     assert len(load_data("live/journal").df_bn_1m) == len(bars)
 
 
-def test_kills_at_seeded_moments_change_nothing_and_no_reply_is_bought_twice():
+@pytest.mark.parametrize("kills", [2, pytest.param(12, marks=pytest.mark.long)])
+def test_kills_at_seeded_moments_change_nothing_and_repeat_no_question_or_order(market, kills):
     dice = random.Random(16)
-    with ModelServer() as model:
-        flags = ["--start=2023-12-28", "--end=2023-12-28 11:15", *model.flags]
-        command = ["paper", "--rehearse", *words("live", SAMPLE, *flags)]
-        endings = [doomed.run(command, dice.randint(5, 120)) for _ in range(3)]
-        assert endings == [-9] * 3
+    with ModelServer(scalps) as model:
+        flags = [START, until("09:30") if kills == 2 else f"--end={DAYS[2]}", *model.flags]
+        command = ["paper", "--rehearse", *words("live", market, *flags)]
+        endings = [doomed.run(command, dice.randint(12, 30)) for _ in range(kills)]
+        assert endings == [-9] * kills
         assert main(command) == 0
         bought = len(model.requests)
-        assert_equals_the_backtest(SAMPLE, *flags)
+        assert_equals_the_backtest(market, *flags)
     assert bought == len(model.requests) - bought
+    assert [one["side"] for one in orders()] == pd.read_parquet("live/fills.parquet")[
+        "side"
+    ].tolist()
     assert main(["paper", "verify", "live"]) == 0
 
 
@@ -106,44 +111,48 @@ class Counter:
         return TradePlan.at_market("long" if sign > 0 else "short", *levels)
 
 
-def test_a_decider_gets_its_state_back_and_a_lost_checkpoint_is_rebuilt(monkeypatch, capsys):
+def test_a_decider_gets_its_state_back_and_a_lost_checkpoint_is_rebuilt(
+    market, monkeypatch, capsys
+):
     monkeypatch.setattr("tests.paper.live.Counter", Counter, raising=False)
-    flags = ["--start=2023-12-28", "--decider=tests.paper.live:Counter"]
-    assert rehearse(SAMPLE, *flags, "--end=2023-12-28 10:15") == 0
+    flags = [START, "--decider=tests.paper.live:Counter"]
+    assert rehearse(market, *flags, until("09:20")) == 0
     shutil.rmtree("live/checkpoint")
-    assert rehearse(SAMPLE, *flags, "--end=2023-12-28 12:15") == 0
-    assert_equals_the_backtest(SAMPLE, *flags, "--end=2023-12-28 12:15")
+    assert rehearse(market, *flags, until("09:30")) == 0
+    assert_equals_the_backtest(market, *flags, until("09:30"))
     monkeypatch.setattr(Counter, "step", 3)
-    assert rehearse(SAMPLE, *flags, "--end=2023-12-28 13:15") == 2
-    assert "at 2023-12-28 09:15 the decider now plans a short" in capsys.readouterr().err
+    assert rehearse(market, *flags, until("09:35")) == 2
+    assert f"at {DAYS[1]} 09:15 the decider now plans a short" in capsys.readouterr().err
 
 
-def test_a_rehearsal_stops_for_a_dead_server_or_its_budget_and_misses_nothing():
-    flags = ["--start=2023-12-28", "--end=2023-12-28 10:15", "--retries=0"]
+def test_a_rehearsal_stops_for_a_dead_server_or_its_budget_and_misses_nothing(market, unpriced):
+    flags = [START, until("09:20"), "--retries=0"]
     with ModelServer(lambda request: DROP) as model:
-        assert rehearse(SAMPLE, *flags, *model.flags) == 3
-    with ModelServer() as model:
-        assert rehearse(SAMPLE, *flags, *model.flags, "--max-calls=2") == 0
+        assert rehearse(market, *flags, *model.flags) == 3
+    with ModelServer(scalps) as model:
+        assert rehearse(market, *flags, *model.flags, "--max-calls=2") == 0
         assert len(log("live", "trade_log")) == 1
-        assert rehearse(SAMPLE, *flags, *model.flags) == 0
+        assert rehearse(market, *flags, *model.flags) == 0
     assert log("live", "trade_log")["asked"].tolist() == [True, True]
 
 
-def test_a_rehearsal_goes_on_only_from_the_same_start_on_the_same_bars(capsys):
-    bars = walk(1)
-    market = write_data(Path("market"), banknifty_1m=bars)
-    assert rehearse(market, "--end=2024-01-01 10:15") == 0
-    assert rehearse(market, "--start=2024-01-01 10:15") == 2
-    assert "--start was 2024-01-01 09:15" in capsys.readouterr().err
-    assert rehearse(market, "--end=2024-01-01 09:15") == 2
+def test_a_rehearsal_goes_on_only_from_the_same_start_on_the_same_bars(capsys, unpriced):
+    bars = short_days(1)
+    market = write_market(Path("market"), bars)
+    assert rehearse(market, f"--end={DAYS[0]} 09:20") == 0
+    assert rehearse(market, f"--start={DAYS[0]} 09:20") == 2
+    assert f"--start was {DAYS[0]} 09:15" in capsys.readouterr().err
+    assert rehearse(market, f"--end={DAYS[0]} 09:15") == 2
     assert "--end or the data now stops before that" in capsys.readouterr().err
+    assert rehearse(market, "--fill-gaps") == 2
+    assert "fill_gaps was False and is now True" in capsys.readouterr().err
     bars.loc[3, "high"] += 1
-    assert rehearse(write_data(market, banknifty_1m=bars)) == 2
+    assert rehearse(write_market(market, bars)) == 2
     assert "bars that it has played have changed" in capsys.readouterr().err
 
 
-def test_a_rehearsal_cannot_be_continued_as_a_live_run(live):
-    assert rehearse("market", "--every=5m", "--end=2024-03-06 09:15") == 0
+def test_a_rehearsal_cannot_be_continued_as_a_live_run(live, unpriced):
+    assert rehearse("market", "--end=2024-03-06 09:15") == 0
     live.run(expect=2)
     assert "holds a rehearsal run" in live.err
 

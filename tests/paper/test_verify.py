@@ -1,7 +1,5 @@
 """`paper verify`, on journals that have been changed in each way."""
 
-import hashlib
-import json
 import re
 import shutil
 from pathlib import Path
@@ -10,22 +8,22 @@ import pandas as pd
 import pytest
 
 from app.cli import main
+from tests.paper.forging import first, read, write_with_new_hashes
 from tests.paper.live import BRACKET, JOURNAL
-from tests.support.markets import QUICK, files_in, log
+from tests.paper.rehearsed import DAYS, rehearse, scalps, words
+from tests.support.markets import files_in, log
 from tests.support.model_server import ModelServer
-from tests.support.paths import SAMPLE
 
 pytestmark = pytest.mark.slow
 
-PERIOD = ["--start=2023-12-28", "--end=2023-12-28 12:15"]
+PERIOD = [f"--start={DAYS[1]}", f"--end={DAYS[1]} 09:30"]
 
 
 @pytest.fixture(scope="module")
-def rehearsed(tmp_path_factory):
+def rehearsed(tmp_path_factory, market):
     out_dir = tmp_path_factory.mktemp("rehearsed") / "live"
-    with ModelServer() as model:
-        words = [f"--data-dir={SAMPLE}", f"--out-dir={out_dir}", *PERIOD, *QUICK, *model.flags]
-        assert main(["paper", "--rehearse", *words]) == 0
+    with ModelServer(scalps) as model:
+        assert rehearse(market, *PERIOD, *model.flags, out_dir=out_dir) == 0
     return out_dir
 
 
@@ -40,24 +38,6 @@ def verify(rehearsed, capsys):
         return out + err
 
     return run
-
-
-def read():
-    return [json.loads(line) for line in JOURNAL.read_text("utf-8").splitlines()]
-
-
-def first(lines, kind):
-    return next(line["entry"] for line in lines if line["entry"]["kind"] == kind)
-
-
-def write_with_new_hashes(lines):
-    """What a forger would do, and how the docs say that a hash is made."""
-    digest, text = "0" * 64, ""
-    for line in lines:
-        body = json.dumps(line["entry"], separators=(",", ":"))
-        digest = hashlib.sha256((digest + body).encode()).hexdigest()
-        text += f'{{"hash":"{digest}","entry":{body}}}\n'
-    JOURNAL.write_text(text)
 
 
 def test_a_whole_journal_passes_with_no_server_and_nothing_is_changed(verify):
@@ -87,15 +67,15 @@ def change_a_bar(lines):
 
 def change_a_reply(lines):
     reply = [line["entry"] for line in lines if line["entry"]["kind"] == "reply"][1]
-    reply["response"] = reply["response"].replace("coin flip", "foresight")
+    reply["response"] = reply["response"].replace("scalp", "foresight")
 
 
 def change_a_time(lines):
-    first(lines, "answer")["decision"]["arrived"] = "2023-12-28T09:14:00"
+    first(lines, "answer")["decision"]["arrived"] = f"{DAYS[1]}T09:14:00"
 
 
 def see_a_bar_early(lines):
-    first(lines, "bars")["at"] = "2023-12-28T09:15:30"
+    first(lines, "bars")["at"] = f"{DAYS[1]}T09:15:30"
 
 
 def drop_a_tick(lines):
@@ -115,7 +95,7 @@ def call_it_forward(lines):
 
 
 @pytest.mark.parametrize(
-    ("forge", "words"),
+    ("forge", "finding"),
     [
         (change_a_bar, "has no stored reply"),
         (change_a_reply, "in other words"),
@@ -127,11 +107,11 @@ def call_it_forward(lines):
         (call_it_forward, "The results are labelled"),
     ],
 )
-def test_new_hashes_do_not_hide_a_change(verify, forge, words):
+def test_new_hashes_do_not_hide_a_change(verify, forge, finding):
     lines = read()
     forge(lines)
     write_with_new_hashes(lines)
-    assert words in verify()
+    assert finding in verify()
 
 
 def test_a_witnessed_hash_shows_a_rewrite_that_is_consistent(verify):
@@ -182,9 +162,22 @@ def test_code_that_a_journal_names_is_not_imported_unasked(verify):
     assert "name it with --decider" in verify(expect=2)
 
 
+def test_the_users_own_fields_are_run_only_when_their_folder_is_named(market, unpriced, capsys):
+    Path("mine").mkdir()
+    Path("mine/fields.py").write_text("def doubled(view):\n    return str(2 * view.last_price)\n")
+    Path("mine/morning_plan.txt").write_text("Twice the price is $doubled.")
+    with ModelServer(scalps) as model:
+        flags = [PERIOD[0], f"--end={DAYS[1]} 09:15", "--prompts=mine", *model.flags]
+        assert rehearse(market, *flags) == 0
+    assert main(["paper", "verify", "live"]) == 2
+    assert "name its folder with --prompts" in capsys.readouterr().err
+    assert main(["paper", "verify", "live", "--prompts=mine"]) == 0
+
+
 def test_the_journal_is_a_data_directory(verify):
-    with ModelServer() as model:
-        flags = ["--data-dir=live/journal", "--out-dir=again", "--delay=1", *PERIOD, *QUICK]
-        assert main(["run", *flags, *model.flags]) == 0
+    with ModelServer(scalps) as model:
+        assert (
+            main(["run", *words("again", "live/journal", "--delay=1", *PERIOD, *model.flags)]) == 0
+        )
     ours, again = (log(out, "trade_log").drop(columns="source") for out in ("live", "again"))
     pd.testing.assert_frame_equal(ours, again)

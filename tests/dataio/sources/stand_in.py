@@ -56,6 +56,10 @@ def openalgo_error(status, message):
     return status, {"status": "error", "message": message}
 
 
+def openalgo_symbol(expiry, kind, strike):
+    return f"BANKNIFTY{expiry:%d%b%y}{strike or ''}{kind}".upper()
+
+
 def yahoo_error(status, code, description):
     return status, {"chart": {"result": None, "error": {"code": code, "description": description}}}
 
@@ -125,18 +129,21 @@ class StandIn(ThreadingHTTPServer):
         if fields["apikey"] != OPENALGO_KEY:
             return openalgo_error(403, "Invalid openalgo apikey")
         if path == "v1/instruments":
-            common = {"name": "BANKNIFTY", "exchange": "NFO", "lotsize": 15}
+            # As on some brokers, the name is not the underlying, nor the type CE, PE or FUT.
+            common = {"exchange": "NFO", "lotsize": 15, "instrumenttype": "OPTIDX"}
             rows = [
-                {"symbol": code, "expiry": f"{expiry:%d-%b-%y}".upper(), "strike": strike}
-                | {"instrumenttype": kind, **common}
-                for code, (expiry, kind, strike) in self.contracts.items()
+                {"symbol": symbol, "name": symbol, "expiry": f"{row[0]:%d-%b-%y}".upper()}
+                | {"strike": row[2], **common}
+                for row in self.contracts.values()
+                for symbol in (openalgo_symbol(*row), f"X{openalgo_symbol(*row)}")
             ]
             return 200, {"status": "success", "data": rows}
         symbol, interval = fields["symbol"], {"1m": "minute", "D": "daily"}[fields["interval"]]
         if fields["exchange"] != ("NSE_INDEX" if symbol in NAMES else "NFO"):
             return openalgo_error(400, f"Symbol '{symbol}' not found")
+        codes = {openalgo_symbol(*row): code for code, row in self.contracts.items()}
         span = pd.Timestamp(fields["start_date"]), pd.Timestamp(f"{fields['end_date']} 23:59:59")
-        self.asks.append(ask := Ask(NAMES.get(symbol, symbol), interval, *span))
+        self.asks.append(ask := Ask((NAMES | codes).get(symbol, symbol), interval, *span))
         if reply := self.interfere(ask):
             return reply
         bars = self.bars(ask)

@@ -1,0 +1,73 @@
+"""Rehearsals on a small synthetic market, whose sessions last 25 minutes and have five ticks."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from app.cli import main
+from app.dataio.sample_contracts import option_bars, sample_futures
+from tests.support.markets import QUICK, log, walk, write_data
+from tests.support.model_server import answer_with, last_price, plan
+
+DAYS = ["2024-01-02", "2024-01-03", "2024-01-04"]  # the first options expire on the second
+CALENDAR = '[usual]\n2023-12-01 = "09:15-09:40"\n'
+
+
+def short_days(days=3, first=DAYS[0]):
+    bars = walk(days, first=first)
+    return bars[bars["datetime"].dt.strftime("%H:%M") < "09:40"].reset_index(drop=True)
+
+
+def options_on(bars):
+    strikes = np.arange(bars["low"].min() // 100 - 2, bars["high"].max() // 100 + 4) * 100
+    expiries = pd.to_datetime(["2024-01-03", "2024-01-10"])
+    alive = ((expiry, bars[bars["datetime"].dt.normalize() <= expiry]) for expiry in expiries)
+    return pd.concat(option_bars(rows, expiry, strikes.astype(int)) for expiry, rows in alive)
+
+
+def write_market(directory, bars=None, contracts=False):
+    bars = short_days() if bars is None else bars
+    write_data(directory, banknifty_1m=bars)
+    (directory / "calendar.toml").write_text(CALENDAR)
+    if contracts:
+        write_data(directory, options_1m=options_on(bars), futures_1m=sample_futures(bars))
+    return directory
+
+
+def scalps(request):
+    """A stand-in whose plans soon fill and close. Its reasons depend on the whole request."""
+    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:8]
+
+    def trade():
+        price = last_price(request)
+        return plan("long", price, price + 5, price - 5, reason=f"scalp {digest}")
+
+    return answer_with(request, trade, f"stand-in {digest}")
+
+
+def words(out_dir, data_dir, *flags):
+    return ["--data-dir", str(data_dir), "--out-dir", str(out_dir), "--every=5m", *QUICK, *flags]
+
+
+def rehearse(data_dir, *flags, out_dir="live"):
+    return main(["paper", "--rehearse", *words(out_dir, data_dir, *flags)])
+
+
+def assert_equals_the_backtest(data_dir, *flags, out_dir="live"):
+    assert main(["run", "--delay=1", *words("backtest", data_dir, *flags)]) == 0
+    for name in (path.stem for path in Path("backtest/checkpoint").glob("*_log.parquet")):
+        ours, theirs = (log(out, name).drop(columns="source") for out in (out_dir, "backtest"))
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+    ours, theirs = (
+        pd.read_parquet(f"{out}/trades.parquet").drop(columns="source", errors="ignore")
+        for out in (out_dir, "backtest")
+    )
+    assert len(ours) > 0
+    pd.testing.assert_frame_equal(ours, theirs)
+
+
+def orders(out_dir="live"):
+    return list(map(json.loads, Path(out_dir, "orders.jsonl").read_text().splitlines()))
