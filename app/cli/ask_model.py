@@ -6,11 +6,12 @@ import shlex
 import tempfile
 import textwrap
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from app.checkpoint import REPLIES_FILE
+from app.cli.flags import add_flags
 from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.run_flags import add_decider_flags, app_config
 from app.dataio import Data
@@ -26,6 +27,7 @@ from app.reporting.terminal import table_lines
 from app.run.dry_run import Question, longest_question
 from app.run.setup import RunSetup
 from app.settings.llm import RESPONSE_FORMATS, LLMConfig, without_credentials
+from app.settings.verdict import COSTS, TRADED, VerdictSettings
 
 ADDRESS, KEY, MODEL = "Address", "Key and credit", "Model"
 FORMAT, SAMPLING, CONTEXT, REPLY = "Response format", "Sampling", "Context", "Reply"
@@ -42,6 +44,7 @@ _TOPIC_OF = {
     Cause.OTHER: SAMPLING,
     Cause.CONTEXT: CONTEXT,
 }
+_SHAPE_A_BASKET = {"trade", "min_days_to_expiry", "lots", "capital"}
 _ROOM = 1000  # tokens that a context needs beyond the prompt: a reply, its fault and a second one
 
 
@@ -60,6 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_decider_flags(parser)
     add_model_flags(parser)
+    others = {field.name for field in fields(VerdictSettings)} - _SHAPE_A_BASKET
+    add_flags(parser, VerdictSettings, TRADED, COSTS, leave_out=others, defaults=False)
 
 
 def ask_model(args: argparse.Namespace, data: Data, ticks: list[Tick]) -> int:
@@ -73,7 +78,10 @@ def ask_model(args: argparse.Namespace, data: Data, ticks: list[Tick]) -> int:
     llm = llm_config(args)
     if not llm.model:
         raise InputError("--ask-model needs a model. Set OPENAI_MODEL in .env, or pass --model.")
-    question = longest_question(RunSetup.of(app_config(args, llm=llm), data, ticks))
+    shaping = {name: getattr(args, name) for name in _SHAPE_A_BASKET if name in args}
+    config = app_config(args, llm=llm, verdict=VerdictSettings(**shaping))
+    setup = RunSetup.load(config) if config.baskets else RunSetup.of(config, data, ticks)
+    question = longest_question(setup)
     if question is None:
         raise InputError("This decider asks no model. Leave out --decider or --ask-model.")
     print(

@@ -44,11 +44,12 @@ def sample():
     return load_data(SAMPLE)
 
 
-def asked(end="2023-12-29", respond=coin_flips, data=None, reasks=2, start=None, **settings):
+def asked(end="2023-12-29", respond=coin_flips, data=None, reasks=2, market=None, **settings):
     """By default on three days of the sample. `settings` are those of AppConfig."""
     data, llm = data or sample(), LLMConfig(model="stand-in", reasks=reasks)
     config = AppConfig(llm=llm, **settings)
-    setup = RunSetup.of(config, data, Period.parse(start, end).select(ticks_for(config, data)))
+    ticks = Period.parse(None, end).select(ticks_for(config, data))
+    setup = RunSetup.of(config, data, ticks, market)
     model, steps = _Model(llm, respond), []
     setup.engine(setup.decider(model)).run(setup.ticks, steps.append)
     return Asked(model.requests, steps)
