@@ -76,7 +76,7 @@ class Budget:
             self._dearest[model] = max(self._dearest[model], uncached)
 
     def affords(self, ticks: int) -> bool:
-        """Whether so many more ticks would fit, even if each took many calls, and dear ones."""
+        """Whether so many more ticks would fit, even if each took many costly calls."""
         config = self._config
         if not config.has_budget:
             return True

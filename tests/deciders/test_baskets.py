@@ -196,9 +196,9 @@ def test_on_real_bars_the_check_the_dry_run_and_a_resumed_run_agree(nse_2022_11,
     def respond(request):
         return choice("keep" if "keep" in offered(request)[0] else "short straddle")
 
-    day = {"data_dir": nse_2022_11, "end": "2022-11-14"}
+    day = {"data_dir": nse_2022_11, "end": "2022-11-16"}
     with ModelServer(respond) as server:
-        flags = [*server.flags, "--trade", "basket", "--start", "2022-11-14"]
+        flags = [*server.flags, "--trade", "basket", "--start", "2022-11-16"]
         assert run("out", *flags, "--dry-run", **day) == 0
         assert "6 model calls" in capsys.readouterr().out
         assert run("out", *flags, "--max-calls", 2, **day) == 0
@@ -206,6 +206,6 @@ def test_on_real_bars_the_check_the_dry_run_and_a_resumed_run_agree(nse_2022_11,
         assert len(server.requests) == 6
         assert metrics("out")["trades"] == 1
         server.respond = Ollama(16_384, respond)
-        words = ["check", "--ask-model", "--data-dir", str(nse_2022_11), "--end", "2022-11-14"]
+        words = ["check", "--ask-model", "--data-dir", str(nse_2022_11), "--end", "2022-11-16"]
         assert main([*words, *flags]) == 0
     assert "## Options now" in server.requests[6]["messages"][1]["content"]
