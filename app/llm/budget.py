@@ -102,6 +102,6 @@ class Budget:
 
 def cost_at(config: LLMConfig, usage: Usage, model: str | None = None) -> float:
     """What `usage` costs at the model's own prices, or else at the run's, or else 0."""
-    if model in config.model_prices:
+    if model and model in config.model_prices:
         return cost_of(usage, *config.model_prices[model])
     return cost_of(usage, config.price_in or 0, config.price_out or 0, config.price_cached)
