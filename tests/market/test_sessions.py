@@ -25,7 +25,7 @@ from tests.support.markets import (
     write_data,
 )
 
-RULES = ["--decider", "rules", "--checkpoint-interval", 60]
+RULES = ["--decider", "rules"]
 
 
 class Scripted:
@@ -105,9 +105,9 @@ GROWING = bars_over(
     ("2024-11-01 18:00", "18:59"),
     *full_days("2026-08-03", "2026-08-04"),
 )
-EDGES = ["02-29 09:15", "02-29 10:14", "02-29 15:19", "03-01 13:02", "03-02 09:59", "03-02 12:29"]
-CUTS = [
-    *(pd.Timestamp(f"2024-{time}") for time in EDGES),
+CUTS = [pd.Timestamp(f"2024-{time}") for time in ("02-29 15:19", "03-01 13:02", "03-02 09:59")]
+MORE_CUTS = [
+    *(pd.Timestamp(f"2024-{time}") for time in ("02-29 09:15", "02-29 10:14", "03-02 12:29")),
     *GROWING["datetime"].sample(10, random_state=np.random.RandomState(0)),
 ]
 
@@ -128,7 +128,9 @@ def whole_run(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cut", CUTS, ids=str)
+@pytest.mark.parametrize(
+    "cut", [*CUTS, *(pytest.param(cut, marks=pytest.mark.long) for cut in MORE_CUTS)], ids=str
+)
 def test_file_cut_at_any_minute_and_then_completed_gives_the_whole_files_run(whole_run, cut):
     for last_bar in (cut, pd.Timestamp.max):
         data_dir = write_up_to(Path("data"), last_bar)

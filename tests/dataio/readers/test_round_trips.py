@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import unicodedata
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -14,6 +15,8 @@ from app.dataio.readers import ReadOptions, read_bars, read_text
 from app.errors import InputError
 from tests.dataio.readers import saving
 from tests.dataio.readers.saving import PRICES, assert_same, bars, read, save
+
+FEW_AND_MANY = pytest.mark.parametrize("examples", [25, pytest.param(120, marks=pytest.mark.long)])
 
 
 def one_of(table):
@@ -45,22 +48,26 @@ dates = st.dates(pd.Timestamp("2005-01-01").date(), pd.Timestamp("2030-12-31").d
 
 
 @pytest.mark.slow
-@settings(max_examples=120)
-@given(
-    dialects(),
-    one_of(saving.TIMES),
-    one_of(saving.NUMBERS),
-    dates,
-    st.sampled_from([90, 48_000, 1_234_567]),
-    st.integers(0, 99),
-    st.sampled_from(["0s", "59s", "60s"]),
-)
-def test_bars_come_back_equal(write, times, numbers, day, level, seed, label):
-    days = [day.replace(day=3), day.replace(day=20)]
-    frame = bars(days, [*range(8), *range(220, 228), *range(367, 375)], seed, level)
-    cells = frame[PRICES].map(lambda price: saving.NUMBERS[numbers](float(price)))
-    cells.insert(0, "datetime", saving.TIMES[times](frame["datetime"] + pd.Timedelta(label)))
-    assert_same(read(write(cells)), frame)
+@FEW_AND_MANY
+def test_bars_come_back_equal(examples):
+    @settings(max_examples=examples)
+    @given(
+        dialects(),
+        one_of(saving.TIMES),
+        one_of(saving.NUMBERS),
+        dates,
+        st.sampled_from([90, 48_000, 1_234_567]),
+        st.integers(0, 99),
+        st.sampled_from(["0s", "59s", "60s"]),
+    )
+    def check(write, times, numbers, day, level, seed, label):
+        days = [day.replace(day=3), day.replace(day=20)]
+        frame = bars(days, [*range(8), *range(220, 228), *range(367, 375)], seed, level)
+        cells = frame[PRICES].map(lambda price: saving.NUMBERS[numbers](float(price)))
+        cells.insert(0, "datetime", saving.TIMES[times](frame["datetime"] + pd.Timedelta(label)))
+        assert_same(read(write(cells)), frame)
+
+    check()
 
 
 sentences = st.text(st.sampled_from("ab Z09,;|\t\n\"'=#-{[बैंक₹📈é"), min_size=1, max_size=30).filter(
@@ -69,24 +76,33 @@ sentences = st.text(st.sampled_from("ab Z09,;|\t\n\"'=#-{[बैंक₹📈é"
 
 
 @pytest.mark.slow
-@settings(max_examples=100)
-@given(
-    dialects(),
-    one_of(saving.TIMES),
-    st.lists(st.tuples(st.integers(0, 20), sentences), max_size=8, unique=True),
-)
-def test_news_comes_back_equal(write, times, rows):
-    rows = sorted({(n, unicodedata.normalize("NFC", text)) for n, text in [*rows, (0, "first")]})
-    moments = pd.Series(
-        [pd.Timestamp("2024-01-20 07:01") + pd.Timedelta(hours=7 * n) for n, _ in rows]
+@FEW_AND_MANY
+def test_news_comes_back_equal(examples):
+    @settings(max_examples=examples)
+    @given(
+        dialects(),
+        one_of(saving.TIMES),
+        st.lists(st.tuples(st.integers(0, 20), sentences), max_size=8, unique=True),
     )
-    texts = [text for _, text in rows]
-    cells = pd.DataFrame({"datetime_ist": saving.TIMES[times](moments), "Article_summary": texts})
-    frame = read_text(write(cells), "news").frame
-    assert list(frame["datetime_ist"]) == list(moments)
-    assert list(frame["Article_summary"]) == texts
+    def check(write, times, rows):
+        rows = sorted(
+            {(n, unicodedata.normalize("NFC", text)) for n, text in [*rows, (0, "first")]}
+        )
+        moments = pd.Series(
+            [pd.Timestamp("2024-01-20 07:01") + pd.Timedelta(hours=7 * n) for n, _ in rows]
+        )
+        texts = [text for _, text in rows]
+        cells = pd.DataFrame(
+            {"datetime_ist": saving.TIMES[times](moments), "Article_summary": texts}
+        )
+        frame = read_text(write(cells), "news").frame
+        assert list(frame["datetime_ist"]) == list(moments)
+        assert list(frame["Article_summary"]) == texts
+
+    check()
 
 
+@cache
 def _containers():
     frame = bars(minutes=range(10)).assign(Article_summary='बैंक "up", a\nlot')
     text = frame.to_csv(index=False).encode()
@@ -121,9 +137,10 @@ def damaged(data, rng):
 @pytest.mark.parametrize(
     "kind", ["csv", "quoted", "utf-16", "gzip", "zip", "parquet", "xlsx", "jsonl"]
 )
-def test_damaged_bytes_give_sound_bars_or_a_message_that_names_the_file(kind):
+@pytest.mark.parametrize("tries", [12, pytest.param(60, marks=pytest.mark.long)])
+def test_damaged_bytes_give_sound_bars_or_a_message_that_names_the_file(kind, tries):
     data, rng, refused = _containers()[kind], random.Random(kind), 0
-    for _ in range(60):
+    for _ in range(tries):
         path = save(damaged(data, rng), "damaged.dat")
         options = ReadOptions(drop_bad_rows=rng.random() < 0.5)
         try:
@@ -139,7 +156,7 @@ def test_damaged_bytes_give_sound_bars_or_a_message_that_names_the_file(kind):
             assert str(error).startswith("damaged.dat")
             assert str(error).isprintable()
             refused += 1
-    assert refused > 10
+    assert refused > tries / 6
 
 
 @pytest.mark.parametrize("kind", ["gzip", "zip", "parquet", "xlsx"])

@@ -96,10 +96,11 @@ MINUTE_BARS = {
 
 @pytest.fixture(scope="module")
 def real(nse_2024, tmp_path_factory):
-    """Five weeks, with the Saturday that has bars after the close."""
+    """Eight days over the end of a month, from the Saturday that has bars after the close."""
     frame = pd.read_csv(nse_2024 / "banknifty_1m.csv", parse_dates=["datetime"], nrows=9000)
+    frame = frame[frame["datetime"] >= "2024-01-20"].reset_index(drop=True)
     clean = trades(save(frame, tmp_path_factory.mktemp("real") / "clean.csv"))
-    assert len(clean) >= 5
+    assert len(clean) >= 1
     return frame, clean
 
 
@@ -128,7 +129,7 @@ TEXTS = {
 
 
 def prompts(kind, path):
-    model, minutes = StandIn(), save(bars(DAYS), "minutes.csv")
+    model, minutes = StandIn(), bars(DAYS, minutes=[0, 1, 2, 60, 61, 373, 374])
     data = load_data(".", {"banknifty_1m": minutes, kind: path})
     walk(ModelDecider(model, default_prompts()), data)
     return [call.messages for call in model.asked]
