@@ -134,7 +134,7 @@ def _read(path: Path) -> dict[str, Any]:
     table = read_toml(path, BUILT_IN)
     version = table.pop("format_version", 1)
     if type(version) is not int:
-        raise InputError(f"{path}: format_version is {version!r}. Write format_version = 1.")
+        raise InputError(f"{path}: format_version is {version!r}. Write format_version = 2.")
     formats.CALENDAR.refuse_newer(path, version)
     if unknown := [name for name in table if name not in _SECTIONS]:
         raise InputError(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from app.dataio import candles, gaps, indicators
 from app.dataio.calendars import load_calendar
-from app.dataio.notes import Evidence, notes_on, warnings_on
+from app.dataio.notes import LabelsKnownFrom, notes_on, warnings_on
 from app.dataio.readers import Table
 from app.market.bars import INDICATORS, PRICES, Bars
 from app.market.calendar import Calendar
@@ -41,7 +41,7 @@ class Data:
     calendar: Calendar
     expiries: Expiries
     hourly_labels: str | None  # how the hourly file was taken to be labelled
-    labels_known_from: Evidence
+    labels_known_from: LabelsKnownFrom
 
     @property
     def minutes_name(self) -> str:
@@ -134,11 +134,11 @@ def assemble(
     minutes = Bars.of(frames[minutes_name])
     calendar = (calendar or load_calendar()).fitted_to(minutes.time)
 
-    supplied, evidence = None, Evidence.FLAG
+    supplied, known_from = None, LabelsKnownFrom.FLAG
     if table := tables.get(hourly_name):
         if hourly_labels is None:
             shown = candles.hourly_labelling(table.frame, minutes, calendar)
-            evidence = Evidence.CLOSES if shown else Evidence.NONE
+            known_from = LabelsKnownFrom.CLOSES if shown else LabelsKnownFrom.NONE
             hourly_labels = shown or "start"  # which cannot leak
         if hourly_labels == "end":
             candles.refuse_early_closes(table.frame, minutes, calendar, str(table.source))
@@ -161,7 +161,7 @@ def assemble(
         calendar=calendar,
         expiries=expiries,
         hourly_labels=hourly_labels,
-        labels_known_from=evidence,
+        labels_known_from=known_from,
     )
 
 

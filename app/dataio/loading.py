@@ -79,9 +79,7 @@ def input_readers(
     rules_version: int = RULES_VERSION,
 ) -> Readers:
     """For each input that is there, the function that reads it."""
-    names = tuple(dict.fromkeys((*inputs_of(index), "expiries")))
-    if rules_version < 3:
-        names = tuple(name for name in names if name != "expiries")
+    names = [name for name in inputs_of(index) if name != "expiries" or rules_version >= 3]
     minutes_name, given = names[0], _with_paths(files)
     if unknown := [name for name in given if name not in (*names, *CONTRACT_INPUTS)]:
         raise InputError(

@@ -11,6 +11,7 @@ from app.dataio import gaps
 from app.dataio.gaps import listed
 from app.dataio.readers import Table
 from app.dataio.readers.expiries import FURTHEST, known_from
+from app.dataio.readers.symbols import names_an_instrument
 from app.market.bars import INDICATORS, Bars
 from app.market.calendar import FixedHours
 from app.market.session import dates_in
@@ -21,15 +22,13 @@ from app.settings.reading import inputs_of
 if TYPE_CHECKING:
     from app.dataio.data import Data
 
-_KINDS_OF_INSTRUMENT = ("INDEX", "INDICES", "IDX", "SPOT", "EQ", "NSE")
-
 
 class Note(NamedTuple):
     text: str
     about: Table | None = None  # None for the data as a whole
 
 
-class Evidence(Enum):
+class LabelsKnownFrom(Enum):
     """How it is known which end of its hour a row's label marks."""
 
     FLAG = "as --hourly-labels says"
@@ -60,12 +59,11 @@ def notes_on(data: "Data") -> Iterator[Note]:
 def warnings_on(data: "Data") -> Iterator[str]:
     """A file that names another instrument than the one that it is read as."""
     for name, table in data.tables.items():
-        named = index_named(table.instrument or "")
-        if not named or named.isdigit() or named in _KINDS_OF_INSTRUMENT:
-            continue  # a broker's token or a kind names nothing that could be compared
+        if not (table.instrument and names_an_instrument(table.instrument)):
+            continue
         is_traded = name in (data.minutes_name, data.hourly_name)
         read_as = data.index if is_traded else "NIFTY"
-        if named != read_as:
+        if index_named(table.instrument) != read_as:
             cure = "Give the right file, or the right --index" if is_traded else "Check the file"
             yield (
                 f"{table.source.name} names its instrument {table.instrument}, but it is read as "
@@ -74,11 +72,11 @@ def warnings_on(data: "Data") -> Iterator[str]:
 
 
 def _on_hourly_rows(data: "Data", hourly: Table) -> Iterator[str]:
-    evidence = data.labels_known_from
+    known_from = data.labels_known_from
     rows_are = "rows are"
-    if evidence is Evidence.NONE:
+    if known_from is LabelsKnownFrom.NONE:
         rows_are = "no close matches the minute file's, so rows are assumed to be"
-    yield f"{rows_are} labelled by their {data.hourly_labels}, {evidence.value}"
+    yield f"{rows_are} labelled by their {data.hourly_labels}, {known_from.value}"
     if dropped := len(hourly.frame) - (~data.df_bn_hourly["derived"]).sum():
         yield f"rows outside the session dropped: {dropped:,}"
 

@@ -5,7 +5,6 @@ import pytest
 
 from app.cli import main
 from app.dataio import load_data
-from app.dataio.readers import INPUTS
 from tests.support.paths import SAMPLE
 
 
@@ -14,7 +13,8 @@ def test_data_directory_is_what_the_command_writes():
     assert main(["sample", "new"]) == main(["sample", "new"]) == 0
     written, shipped = load_data("new"), load_data(SAMPLE)
     assert written.synthetic
-    for name in INPUTS:
+    assert written.tables.keys() == shipped.tables.keys()
+    for name in shipped.tables:
         pd.testing.assert_frame_equal(written.tables[name].frame, shipped.tables[name].frame)
 
 

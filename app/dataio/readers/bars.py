@@ -42,7 +42,7 @@ LAYOUT = Layout(
     },
     optional=(CLOCK, "symbol", "expiry", *EXTRAS),
     numbers=(*PRICES, *EXTRAS),
-    times=("datetime",),
+    time="datetime",
 )
 SLIGHTLY = 0.02  # how far an open or close may lie outside its bar, as a share of the price
 FIRST_DERIVATIVES = np.datetime64("2000-06-12")  # no run can begin before index futures did
@@ -185,7 +185,7 @@ def _with_sound_prices(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
 
     for name in PRICES:
         frame = require_numbers(reading, frame, name)
-    zero = (frame[list(PRICES)] <= 0).any(axis=1)
+    zero = np.any([frame[name].to_numpy() <= 0 for name in PRICES], axis=0)
     frame = reading.reject(frame, zero, lambda row: f"a price is not positive ({prices(row)})")
     frame = reading.reject(
         frame, frame["high"] < frame["low"], lambda row: f"high is below low ({prices(row)})"

@@ -1,7 +1,7 @@
 """Parquet files and DataFrames: tables whose columns have types."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import IO, Any
 
@@ -32,27 +32,61 @@ def read_parquet(stream: IO[bytes], name: str, layout: Layout, allowance: Allowa
     return replace(batches[0], cells=cells, rows=pd.RangeIndex(1, metadata.num_rows + 1))
 
 
-def parquet_batches(stream: IO[bytes], name: str, layout: Layout) -> Iterator[Sheet]:
-    """At least one sheet. Repeated text stays packed, so that it can be measured first."""
+def parquet_batches(
+    stream: IO[bytes], name: str, layout: Layout, only: Container[int] | None = None
+) -> Iterator[Sheet]:
+    """At least one sheet, or `only` those at some positions, for which less is decoded.
+
+    Repeated text stays packed, so that it can be measured first.
+    """
     metadata = pq.read_metadata(stream)
     file = pq.ParquetFile(stream, read_dictionary=_packed_columns(metadata), pre_buffer=False)
     fields = sorted(file.schema_arrow, key=lambda field: not _is_time_index(field))
-    header = header_of([_title(field) for field in fields], name, layout)
+    texts = _first_texts(file, fields) if "symbol" in layout.names else [""]
+    header = header_of([_title(field) for field in fields], name, layout, texts)
     wanted = {column: fields[at] for column, at in _positions(header).items()}
     for field in wanted.values():
         if pa.types.is_nested(field.type):
             raise InputError(
                 f"{name}: {field.name!r} holds lists or records. Put one value in each cell."
             )
-    names = list({field.name for field in wanted.values()})
-    batches = file.iter_batches(BATCH_ROWS, columns=names, use_threads=False)
-    first = 1
-    for batch in batches if metadata.num_rows else [file.read(names)]:
-        batch.validate(full=True)  # damage may leave text that is not UTF-8
-        table = pa.table(batch)
-        cells = {column: table[field.name] for column, field in wanted.items()}
-        yield Sheet(name, Kind.PARQUET, header, cells, pd.RangeIndex(first, first + len(table)))
-        first += len(table)
+    read = {"columns": list({field.name for field in wanted.values()}), "use_threads": False}
+    position, first = 0, 1
+    for groups, size in _runs_of_groups(metadata):
+        starts = dict(enumerate(range(first, first + max(size, 1), BATCH_ROWS), position))
+        position, first = position + len(starts), first + size
+        if only is not None and not any(at in only for at in starts):
+            continue
+        batches = (
+            file.iter_batches(BATCH_ROWS, groups, **read)
+            if len(starts) > 1
+            else [file.read_row_groups(groups, **read)]
+        )
+        for (at, start), table in zip(starts.items(), map(pa.table, batches), strict=True):
+            table.validate(full=True)  # damage may leave text that is not UTF-8
+            cells = {column: table[field.name] for column, field in wanted.items()}
+            if only is None or at in only:
+                yield Sheet(name, Kind.PARQUET, header, cells, pd.RangeIndex(len(table)) + start)
+
+
+def _runs_of_groups(metadata: Any) -> Iterator[tuple[list[int], int]]:
+    """Runs of row groups, with their rows: at most `BATCH_ROWS`, unless one group has more."""
+    run: list[int] = []
+    size = 0
+    for group in range(metadata.num_row_groups):
+        rows = metadata.row_group(group).num_rows
+        if size and size + rows > BATCH_ROWS:
+            yield run, size
+            run, size = [], 0
+        run, size = [*run, group], size + rows
+    yield run, size
+
+
+def _first_texts(file: Any, fields: list[Any]) -> list[str]:
+    names = [field.name for field in fields if "string" in str(field.type)]
+    batch = next(file.iter_batches(1, columns=names), None) if names else None
+    cells = batch.to_pylist()[0] if batch else {}
+    return [str(cells.get(field.name, "")) for field in fields]
 
 
 def repeated_text_size(sheet: Sheet) -> int:
@@ -93,7 +127,8 @@ def read_frame(frame: pd.DataFrame, name: str, layout: Layout) -> Sheet:
     indexes = [level for level in levels if level.name or level.dtype.kind not in "iu"]
     titles = [str(index.name or "") for index in indexes] + _frame_titles(frame.columns)
     columns: list[Any] = [*indexes, *(column for _, column in frame.items())]
-    header = header_of(titles, name, layout)
+    firsts = (next(iter(column), "") for column in columns)
+    header = header_of(titles, name, layout, [c if isinstance(c, str) else "" for c in firsts])
     cells = {wanted: _to_arrow(columns[at]) for wanted, at in _positions(header).items()}
     return Sheet(name, Kind.FRAME, header, cells, pd.RangeIndex(1, len(frame) + 1))
 

@@ -6,7 +6,7 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -57,15 +57,19 @@ def open_sheets(path: Path, layout: Layout) -> list[Sheet]:
     return sheets
 
 
-def each_sheet(path: Path, layout: Layout) -> Iterator[Sheet]:
-    """For an input too large to hold: one file, or one batch of a Parquet file, at a time."""
+def each_sheet(path: Path, layout: Layout, only: Container[int] | None = None) -> Iterator[Sheet]:
+    """For an input too large to hold: one file, or one batch of a Parquet file, at a time.
+
+    `only` gives the positions, within a file, of the sheets that are wanted.
+    """
     for file in _files(path):
         with file.open("rb") as stream:
             if stream.read(len(PARQUET)) != PARQUET:
-                yield from open_sheets(file, layout)
+                sheets = enumerate(open_sheets(file, layout))
+                yield from (sheet for at, sheet in sheets if only is None or at in only)
                 continue
             with _refusing_damage(str(file), "Parquet"):
-                for batch in parquet_batches(stream, str(file), layout):
+                for batch in parquet_batches(stream, str(file), layout, only):
                     Allowance(file).spend(size=repeated_text_size(batch))
                     yield batch
 

@@ -26,7 +26,8 @@ class Days:
     @classmethod
     def of(cls, times: Times) -> "Days":
         minutes = times.astype("datetime64[m]").astype(np.int64)
-        starts = np.flatnonzero(np.diff(minutes // DAY, prepend=minutes[:1] // DAY - 1))
+        days = minutes // DAY
+        starts = np.flatnonzero(np.append(len(days) > 0, days[1:] != days[:-1]))
         return cls(minutes, starts, np.diff(starts, append=len(minutes)))
 
     @property

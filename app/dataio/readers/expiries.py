@@ -22,7 +22,7 @@ FURTHEST = pd.Timedelta(days=42)
 
 def read_expiries(source: Source, options: ReadOptions = DEFAULTS, *, index: str) -> Table:
     """The column `expiry`: each date once, in order. Rows that name another index are left out."""
-    table = read_table(source, COLUMNS, times=["expiry"], optional=["symbol"], options=options)
+    table = read_table(source, COLUMNS, time="expiry", optional=["symbol"], options=options)
     rows = table.frame
     if "symbol" in rows:
         rows = rows[rows["symbol"].fillna("").map(index_named).isin([index, ""])]

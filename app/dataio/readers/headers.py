@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from app.dataio.readers import limits
 from app.errors import InputError
+from app.models.instruments import INDICES, index_named
 
 HEAD_ROWS = 50  # how far down a header is looked for
-CLOCK = "time of day"  # a column that completes the dates in the first of `Layout.times`
+CLOCK = "time of day"  # a column that completes the dates in `Layout.time`
 LABEL = "first column"  # where "Total" or a comment would stand
 PRICES = ("open", "high", "low", "close")
 TIME_NAMES = ("datetime", "timestamp", "date", "time")
@@ -25,10 +26,15 @@ class Layout:
     names: Mapping[str, Sequence[str]]  # each name, and other headers for it, best first
     optional: Sequence[str] = ()
     numbers: Sequence[str] = ()
+    time: str | None = None
     times: Sequence[str] = ()
     midnight_is_date: bool = False  # whether 00:00, in any zone, means "no time of day"
     any_header: str | None = None  # the name that takes the only column left over
     chosen: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by --column
+
+    def __post_init__(self) -> None:
+        if self.times:
+            object.__setattr__(self, "time", self.times[0])
 
     @property
     def required(self) -> list[str]:
@@ -50,7 +56,7 @@ class Header:
     titles: Row
     positions: dict[str, int]
     rows_above_data: int
-    ticker: str | None = None  # yfinance names the instrument in the header
+    ticker: str | None = None  # the instrument, where the header or a spare column names it
 
     def twins(self, name: str) -> dict[str, int]:
         """The other columns that have the title of column `name`."""
@@ -100,18 +106,17 @@ def find_header(head: Sequence[Row], name: str, layout: Layout) -> Header:
         header = _header_at(head, index, layout)
         if not misses and set(PRICES) <= set(layout.required):
             header = _no_header(header.titles, index, layout) or header
-        elif layout.required == list(layout.times[:1]) and _is_date(header.titles[0]):
-            titles = [f"column {position + 1}" for position in range(len(row))]
-            header = Header(titles, {layout.times[0]: 0}, index)  # a bare list of dates
+        elif layout.required == [layout.time] and len(row) == 1 and _is_date(header.titles[0]):
+            header = Header(["column 1"], {layout.required[0]: 0}, index)  # a bare list of dates
         if all(wanted in header.positions for wanted in layout.required):
             return header
         misses.append(_missing(name, header, layout))
     raise nearest(misses or [_missing(name, Header([], {}, 0), layout)])
 
 
-def header_of(titles: Row, name: str, layout: Layout) -> Header:
-    """For a table whose titles are known. An unnamed first column may hold the times."""
-    return find_header([titles, ["not a row's number"]], name, layout)
+def header_of(titles: Row, name: str, layout: Layout, texts: Row = ("",)) -> Header:
+    """For a table whose titles are known. `texts` is its first row, blank where it is no text."""
+    return find_header([titles, texts], name, layout)
 
 
 def nearest(misses: Sequence[MissingColumn]) -> MissingColumn:
@@ -134,10 +139,15 @@ def _header_at(head: Sequence[Row], index: int, layout: Layout) -> Header:
             ticker = next((row[1] for row in above if row[1:] and key(row[0]) == "ticker"), None)
             break
     positions = _match(titles, layout)
-    if positions and layout.times and layout.times[0] not in positions and not titles[0]:
-        first = head[index + 1] if index + 1 < len(head) else []
-        if first and not re.fullmatch(r"\s*\d{1,7}\s*", first[0]):
-            positions[layout.times[0]] = 0  # pandas' unnamed index, unless it counts rows
+    first = head[index + 1] if index + 1 < len(head) else []
+    unnamed = first and not titles[0] and not re.fullmatch(r"\s*\d{1,7}\s*", first[0])
+    if positions and layout.time and unnamed:
+        positions.setdefault(layout.time, 0)  # pandas' unnamed index, unless it counts rows
+    if "symbol" in layout.names and "open" in layout.names:  # an index is named under any header
+        for at, cell in enumerate(first[: len(titles)]):
+            if not ticker and at not in positions.values() and index_named(cell[:60]) in INDICES:
+                positions.setdefault("symbol", at)
+                ticker = cell.strip()
     if layout.any_header and positions and layout.any_header not in positions:
         left = [at for at, title in enumerate(titles) if title and at not in positions.values()]
         if len(left) == 1 and not _is_date(titles[left[0]]):  # not a title like "Date: 1/1/24"

@@ -24,7 +24,9 @@ def _drop_titles_and_totals(
     reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame
 ) -> pd.DataFrame:
     """Drop what was never data: empty rows, comments, units, repeated headers and a footer."""
-    lead = next(name for name in (*layout.times, *layout.numbers, *layout.names) if name in frame)
+    lead = next(
+        name for name in (layout.time, *layout.numbers, *layout.names) if name and name in frame
+    )
     # A row is data if its leading time or number was read. In a table of text, any row may not be.
     doubtful = (frame[lead].isna() | (frame[lead].dtype.kind == "O")).to_numpy()
     if not doubtful.any():

@@ -38,7 +38,7 @@ def read_series(source: Source, options: ReadOptions = DEFAULTS, *, name: str = 
         | {column: usual[column] for column in BESIDE},
         optional=BESIDE,
         numbers=("value", "open", "high", "low", "synthetic"),
-        times=("datetime",),
+        time="datetime",
         midnight_is_date=True,
         any_header="value",
     )

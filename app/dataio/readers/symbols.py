@@ -1,6 +1,7 @@
 """Which instrument a file of bars holds. Two are never joined into one series of prices."""
 
 import re
+import shlex
 from calendar import month_abbr
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
@@ -13,8 +14,10 @@ from app.dataio.readers.headers import key
 from app.dataio.readers.reading import Reading
 from app.dataio.readers.table import Part, joined
 from app.errors import InputError
+from app.models.instruments import index_named
 
 JUMP = 0.25  # more than an index may move before trading halts for the day
+KINDS_OF_INSTRUMENT = ("INDEX", "INDICES", "IDX", "SPOT", "EQ", "NSE")
 MONTH = "|".join(month_abbr[1:])
 # BANKNIFTY24JANFUT, BANKNIFTY2411048000CE
 DATED_CONTRACT = re.compile(rf"(?i)({MONTH})[\d _-]*FUT|\d{{4}}[ _]?(CE|PE)\b")
@@ -42,24 +45,42 @@ def _symbol_outside_the_rows(part: Part) -> str | None:
     return part.sheet.header.ticker or (file if DATED_CONTRACT.search(file) else None)
 
 
+def names_an_instrument(symbol: str) -> bool:
+    """A broker's token, or a word such as INDEX, names nothing that could be compared."""
+    named = index_named(symbol)
+    return bool(named) and not named.isdigit() and named not in KINDS_OF_INSTRUMENT
+
+
 def _choose_symbol(reading: Reading, parts: Sequence[Part]) -> None:
     frame = joined(parts).sort_values("datetime", kind="stable")
     keys = {symbol: key(symbol) for symbol in frame["symbol"].unique() if symbol}
     symbols = {its_key: symbol for symbol, its_key in keys.items()}
-    listed, chosen = _listed(symbols.values()), key(reading.options.symbol or "")
+    listed = _listed(symbols.values())
     if len(symbols) == 1:
-        reading.instrument = listed
-        reading.how.append(f"symbol {listed}")
-    elif chosen in symbols:
-        reading.instrument = symbols[chosen]
-        reading.note(f"took {symbols[chosen]} out of {listed}")
+        elsewhere = None if names_an_instrument(listed) else parts[0].sheet.header.ticker
+        reading.instrument = elsewhere or listed
+        reading.how.append(f"symbol {reading.instrument}")
+    elif chosen := _called(reading.options.symbol or "", symbols):
+        reading.instrument = symbols[chosen[0]]
+        reading.note(f"took {_listed([symbols[each] for each in chosen])} out of {listed}")
         for part in parts:
-            part.frame = part.frame.loc[part.frame["symbol"].map(keys) == chosen]
+            part.frame = part.frame.loc[part.frame["symbol"].map(keys).isin(chosen)]
     elif symbols:
         frame = frame.loc[frame["symbol"] != ""]
-        _require_a_renaming(reading, frame, frame["symbol"].map(keys), symbols.values())
+        prices_agree = frame.drop_duplicates(["datetime", "close"])["datetime"].is_unique
+        if not (prices_agree and len(set(map(index_named, keys))) == 1):
+            _require_a_renaming(reading, frame, frame["symbol"].map(keys), symbols.values())
         reading.instrument = frame["symbol"].iloc[-1]
         reading.note(f"the symbol changes but the prices carry on, so {listed} are read as one")
+
+
+def _called(name: str, symbols: dict[str, str]) -> list[str]:
+    """The keys of the symbols that `name` means. A file's own spelling can tell two apart."""
+    if key(name) in symbols:
+        return [key(name)]
+    return [
+        at for at, symbol in symbols.items() if name and index_named(symbol) == index_named(name)
+    ]
 
 
 def _require_a_renaming(
@@ -78,9 +99,11 @@ def _require_a_renaming(
     jumps = abs(after["open"].to_numpy() / before["close"].clip(lower=1e-9).to_numpy() - 1)
     overlap = times_of(before) == times_of(after)
     if len(changes) >= len(symbols) or (jumps > JUMP).any() or overlap.any():
+        told = reading.options.symbol
+        unmatched = f"None is called {told}. " if told else ""
         raise InputError(
             f"{reading.path} holds more than one instrument ({_listed(symbols)}); {second}. "
-            "Choose one with --symbol NAME."
+            f"{unmatched}Choose one with --symbol NAME, as in --symbol {shlex.quote(min(symbols))}."
         )
 
 

@@ -45,6 +45,7 @@ def read_table(
     columns: Mapping[str, Sequence[str]],
     *,
     numbers: Sequence[str] = (),
+    time: str | None = None,
     times: Sequence[str] = (),
     optional: Sequence[str] = (),
     options: ReadOptions = DEFAULTS,
@@ -55,11 +56,11 @@ def read_table(
         source: A file, a folder of files, or a DataFrame.
         columns: Each column's name, and the other headers that stand for it.
         numbers: The columns that hold numbers.
-        times: The columns that hold dates or times. The rest hold text.
+        time: The column that holds dates or times. The rest hold text.
         optional: The columns that may be absent, or have empty cells.
         options: How to read what could be read two ways.
     """
-    reading, parts = load(source, Layout(columns, optional, numbers, times), options)
+    reading, parts = load(source, Layout(columns, optional, numbers, time, times), options)
     frame = joined(parts)
     for name in numbers:
         if name not in optional:
@@ -97,16 +98,11 @@ def parse_sheets(
     if (files := len({sheet.name for sheet in sheets})) > 1:
         reading.how.append(f"{files:,} files or sheets, joined")
 
-    def times_of(sheet: Sheet, order: str | None) -> tuple[dict[str, Moments], str | None]:
-        def one(name: str, order: str | None) -> tuple[Moments, str | None]:
-            with_clock = name == layout.times[0] and CLOCK in sheet.cells
-            moments = parse_times(sheet, name, order, with_clock)
-            return moments, moments.order
-
-        names = [name for name in layout.times if name in sheet.cells]
-        parsed = _parse_alike(names, one, order)
-        proven = next((moments.order for moments in parsed if moments.order), None)
-        return dict(zip(names, parsed, strict=True)), proven
+    def times_of(sheet: Sheet, order: str | None) -> tuple[Moments | None, str | None]:
+        if layout.time is None:
+            return None, None
+        moments = parse_times(sheet, layout.time, order, CLOCK in sheet.cells)
+        return moments, moments.order
 
     def numbers_of(sheet: Sheet, mark: str | None) -> tuple[dict[str, Floats], str | None]:
         names = [name for name in layout.numbers if name in sheet.cells]
@@ -142,55 +138,62 @@ def unreadable(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.b
 
 
 def _parse_alike(
-    items: Sequence[Any], parse: Callable[[Any, str | None], tuple[T, str | None]], told: str | None
+    sheets: Sequence[Sheet],
+    parse: Callable[[Sheet, str | None], tuple[T, str | None]],
+    told: str | None,
 ) -> list[T]:
-    """Parse each item. One that reads two ways follows what the others prove, if they agree."""
+    """Parse each sheet. One that reads two ways follows what the others prove, if they agree."""
     results: dict[int, T] = {}
     ways: dict[int, str | None] = {}
     doubts = []
-    for index, item in enumerate(items):
+    for index, sheet in enumerate(sheets):
         try:
-            results[index], ways[index] = parse(item, told)
+            results[index], ways[index] = parse(sheet, told)
         except Unsettled as doubt:
             doubts.append(doubt)
     proven = set(ways.values()) - {None}
     if len(proven) == 1 and (agreed := proven.pop()) != told:
-        for index, item in enumerate(items):
+        for index, sheet in enumerate(sheets):
             if index not in results or (told and not ways[index]):
-                results[index] = parse(item, agreed)[0]
+                results[index] = parse(sheet, agreed)[0]
     elif doubts:
         raise doubts[0]
-    return [results[index] for index in range(len(items))]
+    return [results[index] for index in range(len(sheets))]
 
 
 def _part(
     reading: Reading,
     index: int,
     layout: Layout,
-    times: Mapping[str, Moments],
+    moments: Moments | None,
     numbers: Mapping[str, Floats],
     zone: str | None,
 ) -> Part:
     sheet = reading.sheets[index]
-    time_titles = [sheet.title(name) for name in (*layout.times[:1], CLOCK) if name in sheet.cells]
-    in_utc = any(map(says_utc, time_titles))
-    zoned = in_utc or any(moments.zoned.any() for moments in times.values())
-    _describe(reading, sheet, layout, times, zoned)
+    _describe(reading, sheet, layout)
+    time_names = [name for name in (layout.time, CLOCK) if name and name in sheet.cells]
+    in_utc = any(says_utc(sheet.title(name)) for name in time_names)
+    zoned = in_utc or bool(moments and moments.zoned.any())
     columns: dict[str, Any] = {}
     for name in layout.names:
-        if name in times:
-            utc = in_utc if name == layout.times[0] else says_utc(sheet.title(name))
-            columns[name] = times[name].in_india("UTC" if utc else zone)
+        if moments and name == layout.time:
+            converted = " with a zone, converted to India time" if zoned else ""
+            reading.how.append(moments.spelling + converted)
+            columns[name] = moments.in_india("UTC" if in_utc else zone)
             if layout.midnight_is_date:
-                columns[name] = _with_dates(reading, sheet, times[name], columns[name])
+                columns[name] = _with_dates(reading, sheet, moments, columns[name])
         elif name in sheet.cells and name != CLOCK:
             columns[name] = numbers[name] if name in numbers else _strings(sheet.column(name))
     frame = pd.DataFrame(columns, pd.RangeIndex(len(sheet.rows)) + index * STRIDE, copy=False)
     frame = data_rows(reading, sheet, layout, frame)
-    for name in times:
-        bad = unreadable(reading, frame, name) if name in layout.optional else frame[name].isna()
-        cure = "Write times like 2024-01-31 09:15"
-        frame = reading.reject(frame, bad, partial(_no_time, reading, layout, name), cure)
+
+    def no_time(row: int) -> str:
+        cells = (f"{sheet.title(name)} is {reading.written(row, name)}" for name in time_names)
+        return f"{' and '.join(cells)}, not a date or a time"
+
+    if layout.time:
+        bad = frame[layout.time].isna()
+        frame = reading.reject(frame, bad, no_time, "Write times like 2024-01-31 09:15")
     return Part(sheet, frame, zoned)
 
 
@@ -227,16 +230,7 @@ def _no_number(reading: Reading, name: str, row: int) -> str:
     return f"{name} is {reading.written(row, name)}, not a number"
 
 
-def _no_time(reading: Reading, layout: Layout, name: str, row: int) -> str:
-    sheet, _ = reading.origin(row)
-    names = [name, CLOCK] if name == layout.times[0] and CLOCK in sheet.cells else [name]
-    cells = " and ".join(f"{sheet.title(name)} is {reading.written(row, name)}" for name in names)
-    return f"{cells}, not a date or a time"
-
-
-def _describe(
-    reading: Reading, sheet: Sheet, layout: Layout, times: Mapping[str, Moments], zoned: bool
-) -> None:
+def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
     """Record how a sheet was read, and warn of what may be wrong with it as a whole."""
     encoding = f" in {sheet.encoding}" if sheet.encoding not in (None, UTF8) else ""
     reading.how.append(sheet.kind.value + encoding)
@@ -249,11 +243,6 @@ def _describe(
                 f"so {sheet.title(name)!r} was read",
                 sheet,
             )
-    spelling = ", ".join(dict.fromkeys(moments.spelling for moments in times.values()))
-    if zoned:
-        spelling += " with a zone, converted to India time"
-    if spelling:
-        reading.how.append(spelling)
     if sheet.encoding == WESTERN:
         reading.note(
             f"not UTF-8, so read as {WESTERN}; save it as UTF-8 if letters look wrong", sheet

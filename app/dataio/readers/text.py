@@ -59,7 +59,7 @@ def read_text(
     layout = Layout(
         names,
         optional=(CLOCK, "title", "reasoning"),
-        times=[when],
+        time=when,
         midnight_is_date=True,
         any_header="proposed_sentiment" if kind == "sentiment" else None,
     )

@@ -20,7 +20,7 @@ from tests.dataio.readers.saving import bars, refusal, save, zipped
 
 CLEAN = bars(minutes=range(20))
 TEXT = CLEAN.to_csv(index=False)
-LONG_TEXT, REPEATS = "word " * 6_000, 200_000  # 30 KB, and so 6 GB in all
+LONG_TEXT, REPEATS = "word " * 6_000, 20_000  # 30 KB, and so 600 MB in all
 
 
 def test_a_file_past_the_size_limit_is_refused_unread():
@@ -74,11 +74,12 @@ def workbook_of_one_text():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("write", [parquet_of_one_text, workbook_of_one_text])
-def test_a_small_file_that_repeats_a_long_text_is_refused_before_it_grows(write):
+def test_a_small_file_that_repeats_a_long_text_is_refused_before_it_grows(write, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 32 * limits.MB)
     path = write()
     assert path.stat().st_size < limits.MB
     arrow_before = pa.default_memory_pool().max_memory()
-    with pytest.raises(InputError, match="past the limit for one input: 1,024 MB"):
+    with pytest.raises(InputError, match="past the limit for one input: 32 MB"):
         read_text(path, "news")
     assert pa.default_memory_pool().max_memory() < arrow_before + 100 * limits.MB
 
@@ -98,3 +99,14 @@ def test_a_large_input_comes_in_sheets_whose_rows_keep_their_numbers(monkeypatch
     assert len(first.rows) == 30
     with pytest.raises(InputError, match="row 40: datetime is 'soon'"):
         parse_sheets(Path("bars.parquet"), [second.take([2, 9])], LAYOUT, DEFAULTS)
+
+
+@pytest.mark.parametrize(("group", "sizes"), [(4, [12, 12, 12, 4]), (25, [12, 12, 1, 12, 3])])
+def test_some_sheets_of_a_large_file_can_be_read_alone(group, sizes, monkeypatch):
+    monkeypatch.setattr("app.dataio.readers.columnar.BATCH_ROWS", 12)
+    CLEAN.assign(symbol="A").to_parquet("bars.parquet", row_group_size=group)
+    every = list(each_sheet(Path("bars.parquet"), LAYOUT))
+    some = list(each_sheet(Path("bars.parquet"), LAYOUT, only={1, 3}))
+    assert [len(sheet.rows) for sheet in every] == sizes
+    assert [list(sheet.rows) for sheet in some] == [list(every[at].rows) for at in (1, 3)]
+    assert some[1].column("open").to_pylist() == list(CLEAN["open"].iloc[some[1].rows - 1])

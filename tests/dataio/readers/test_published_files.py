@@ -32,7 +32,7 @@ def test_the_export_of_nses_site(formats, nse_2024):
 def test_fifteen_minute_bars_in_epoch_seconds(formats):
     path = formats / "banknifty_15m_epoch.csv"
     assert "holds 15-minute bars, not 1-minute bars" in refusal(path)
-    first = read_table(path, {"time": []}, times=["time"]).frame["time"][0]
+    first = read_table(path, {"time": []}, time="time").frame["time"][0]
     assert first == pd.Timestamp("2018-01-01 09:15")
 
 
@@ -42,7 +42,12 @@ def test_india_vix_has_its_close_under_its_own_name(nse_2024):
 
 
 @pytest.mark.slow
-def test_every_stock_keeps_all_its_rows_and_prices(stocks):
-    for path in sorted(stocks.glob("*.csv")):
+@pytest.mark.parametrize(
+    "names", ["HDFCBANK", "NIFTY50", "TCS", pytest.param("*", marks=pytest.mark.long)]
+)
+def test_every_stock_keeps_all_its_rows_and_prices(names, stocks):
+    paths = sorted(stocks.glob(f"{names}.csv"))
+    assert paths
+    for path in paths:
         expected = pd.read_csv(path, dtype=str).rename(columns=str.lower)[PRICES].map(float)
         assert read(path, "daily").frame[PRICES].equals(expected), path

@@ -3,6 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from app.dataio import load_data
 from tests.dataio.readers.saving import assert_same, bars, read, refusal, save
 
 CLEAN = bars(minutes=range(20))
@@ -71,3 +72,60 @@ def test_the_table_says_which_instrument_the_file_names():
 def test_an_unnamed_second_instrument_shows_as_a_jump():
     table = read(pd.concat([CLEAN, bars(["2024-01-16"], range(20), level=21_000)]))
     assert "jumps by -56% at row 42" in table.notes[0]
+
+
+def two_indices(bank, nifty, header="Ticker"):
+    other = bars(minutes=range(20), level=21_000)
+    return pd.concat([CLEAN.assign(**{header: bank}), other.assign(**{header: nifty})])
+
+
+@pytest.mark.parametrize(
+    ("written", "header", "flag"),
+    [
+        ("NIFTY BANK.NSE_IDX", "Ticker", "BANKNIFTY"),
+        ("NSE:NIFTYBANK-INDEX", "Ticker", "nifty bank"),
+        ("CNXBAN", "stock_code", "^NSEBANK"),
+    ],
+)
+def test_the_flag_finds_an_index_under_any_of_its_names(written, header, flag):
+    assert_same(read(two_indices(written, "NIFTY 50.NSE_IDX", header), symbol=flag), CLEAN)
+
+
+def test_a_flag_that_finds_nothing_is_not_asked_for_again_in_the_same_words():
+    message = refusal(two_indices("NIFTY BANK", "NIFTY 50"), symbol="FINNIFTY")
+    assert "None is called FINNIFTY" in message
+    assert "as in --symbol 'NIFTY 50'" in message
+
+
+def test_the_files_own_spelling_tells_two_names_of_one_index_apart():
+    both = two_indices("NIFTY BANK", "BANKNIFTY")
+    assert "more than one instrument" in refusal(both)
+    assert_same(read(both, symbol="NIFTY BANK"), CLEAN)
+
+
+def test_overlapping_files_may_call_one_index_by_two_names():
+    save(CLEAN[:30].assign(symbol="NIFTY BANK"), "in/a.csv")
+    save(CLEAN[10:].assign(stock_code="CNXBAN"), "in/b.csv")
+    assert_same(read(Path("in")), CLEAN)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json", "frame"])
+@pytest.mark.parametrize(
+    ("columns", "warnings"),
+    [
+        ({"exchange_code": "NSE", "stock_code": "NIFTY"}, 1),
+        ({"instrument": "INDEX", "name": "Nifty 50"}, 1),
+        ({"exchange_code": "NSE", "stock_code": "CNXBAN"}, 0),
+        ({"symbol": "BANKNIFTY", "benchmark": "NIFTY"}, 0),
+    ],
+)
+def test_another_index_named_in_any_column_gets_a_warning(kind, columns, warnings):
+    frame = CLEAN.assign(**columns)
+    source = {
+        "csv": lambda: save(frame),
+        "parquet": lambda: save(frame.to_parquet()),
+        "json": lambda: save(frame.to_json(orient="records", date_format="iso")),
+        "frame": lambda: frame,
+    }[kind]()
+    said = load_data(".", {"banknifty_1m": source}).warnings
+    assert sum("but it is read as BANKNIFTY" in text for text in said) == warnings

@@ -141,7 +141,7 @@ def test_no_news_is_lost_in_silence(rows, words):
 def test_any_table_is_read_in_file_order_with_the_same_refusals():
     def trades(text):
         columns = {"entry": ["opened"], "side": [], "pnl": ["profit"], "fee": []}
-        kinds = {"numbers": ["pnl", "fee"], "times": ["entry"], "optional": ["fee"]}
+        kinds = {"numbers": ["pnl", "fee"], "time": "entry", "optional": ["fee"]}
         return read_table(save("Side;Profit;Opened;Fee\n" + text), columns, **kinds).frame
 
     frame = trades("long;-1.200,5;16/01/2024 10:00;\nshort;3;02/01/2024;1\nTotal;-1197,5;;\n")
