@@ -78,7 +78,8 @@ def write_results(config: AppConfig, watcher: Watcher) -> Verdict:
 def check_contracts(setup: RunSetup) -> None:
     """Refuse a run whose trades could not be priced, before it pays for anything."""
     config, first, last = setup.config, setup.ticks[0].time, setup.ticks[-1].time
-    check_pricing(config.verdict, config.index, config.contracts, first.date(), last.date())
+    days, bars = (first.date(), last.date()), setup.market.minutes
+    check_pricing(config.verdict, config.index, config.contracts, *days, bars=bars)
 
 
 def walk(

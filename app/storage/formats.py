@@ -85,7 +85,7 @@ def upgraded_log(table: pa.Table) -> pa.Table:
 CHECKPOINT = Format(3, {1: _checkpoint_1_to_2, 2: _checkpoint_2_to_3})
 RECORD = Format(3, {1: _record_1_to_2})
 REPLIES = Format(2)
-METRICS = Format(2, error=InputError)
+METRICS = Format(3, error=InputError)
 RATES = Format(2, error=InputError)
 SWEEP = Format(3, error=InputError)
 CALENDAR = Format(2, error=InputError)
