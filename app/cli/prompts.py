@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from app.deciders.prompts import built_in
+from app.deciders import prompts as for_runs
 from app.errors import InputError
+from app.skill import prompts as for_skill
 from app.storage.files import write_atomic
 
 
@@ -13,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    copies = {args.directory / ours.name: ours.read_bytes() for ours in built_in().values()}
+    templates = for_runs.built_in() | for_runs.built_in(baskets=True) | for_skill.built_in()
+    copies = {args.directory / ours.name: ours.read_bytes() for ours in templates.values()}
     for path, text in copies.items():
         if path.exists() and path.read_bytes() != text:
             raise InputError(
@@ -23,5 +25,7 @@ def run(args: argparse.Namespace) -> int:
     for path, text in sorted(copies.items()):
         write_atomic(path, text)
         print(path)
-    print(f"Edit them, then pass --prompts {args.directory} to `banknifty run`.")
+    print(
+        f"Edit them, then pass --prompts {args.directory} to `banknifty run` or `banknifty skill`."
+    )
     return 0

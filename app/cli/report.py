@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from app.cli.flag_types import day
 from app.cli.flags import add_flags
 from app.cli.verdict_flags import (
     add_contract_file_flags,
@@ -21,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--defaults", action="store_true", help="forget the settings of the last verdict"
     )
+    add = parser.add_argument_group("a part of the run (not kept for the next report)").add_argument
+    add("--start", type=day, metavar="DATE", help="judge only the trades entered from this day on")
+    add("--end", type=day, metavar="DATE", help="judge only the trades entered up to this day")
     add_verdict_flags(parser)
     add_flags(parser, VerdictSettings, BILL, defaults=False)
     add_contract_file_flags(parser)
@@ -29,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     earlier = VerdictSettings() if args.defaults else earlier_settings(args.out_dir)
     settings = verdict_settings(args, earlier)
-    verdict = publish(load_run(args.out_dir), settings, contracts=contract_source(args))
+    stored, contracts = load_run(args.out_dir), contract_source(args)
+    verdict = publish(stored, settings, contracts, start=args.start, end=args.end)
     print(f"Report: {args.out_dir / REPORT_FILE}", *verdict.lines, sep="\n")
     return 0

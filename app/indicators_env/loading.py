@@ -122,7 +122,7 @@ def _read_sectors(path: Path, options: ReadOptions) -> dict[str, str]:
 
 def _read_factors(path: Path, options: ReadOptions) -> dict[str, dict[pd.Timestamp, float]]:
     columns = {"symbol": _SYMBOL, "date": ("ex_date", "ex-date"), "factor": ("price_factor",)}
-    table = read_table(path, columns, times=["date"], options=options)
+    table = read_table(path, columns, time="date", options=options)
     factors: dict[str, dict[pd.Timestamp, float]] = defaultdict(dict)
     for symbol, row in _rows(path, table.frame):
         day = pd.Timestamp(str(row["date"])).normalize()
