@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST ?= .venv-lowest
+INSTALL ?= $(BIN)/pip install --quiet
 PARALLEL ?= -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-quick test-lowest lint bench test-model record-demo
+.PHONY: demo test test-quick test-long test-lowest lint bench test-model record-demo
 
 demo: $(VENV)/.base  ## a real model's recorded replies, played on the synthetic sample
 	$(BIN)/banknifty demo --out-dir result/demo
@@ -12,8 +13,11 @@ demo: $(VENV)/.base  ## a real model's recorded replies, played on the synthetic
 test: $(VENV)/.dev
 	$(BIN)/pytest $(PARALLEL)
 
-test-quick: $(VENV)/.dev  ## leaves out the tests marked slow, and lists any that need the mark
-	$(BIN)/pytest $(PARALLEL) -m "not slow" --durations 20 --durations-min 1
+test-quick: $(VENV)/.dev  ## the tests of look-ahead and of the checkpoint, and all that are not slow
+	$(BIN)/pytest $(PARALLEL) -k "not slow or look_ahead or test_checkpoint"
+
+test-long: $(VENV)/.dev  ## the large calibrations and long kill loops that `make test` leaves out
+	$(BIN)/pytest $(PARALLEL) -m long --timeout 1800 -o faulthandler_timeout=0
 
 test-lowest: $(LOWEST)/.lowest  ## on the oldest Python and packages that we support
 	$(LOWEST)/bin/pytest $(PARALLEL)
@@ -39,11 +43,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/.dev $(VENV)/.test-model: $(VENV)/.%: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	touch $@
 
 # Turns every name>=version into name==version, so the install fails if the bounds conflict.
