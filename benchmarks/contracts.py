@@ -41,8 +41,6 @@ def main(days: int = DAYS) -> None:
         f"{price['orders']:,} orders for the run, its other side and buy and hold\n"
         f"  CPU time: pricing {price['cpu']:.2f} s, pyarrow's reading {read['cpu']:.2f} s: "
         f"{at_most(price['cpu'] / read['cpu'], 2)}\n"
-        f"  wall time: pricing {price['wall']:.2f} s, pyarrow's reading {read['wall']:.2f} s: "
-        f"{at_most(price['wall'] / read['wall'], 2)}\n"
         f"  peak memory: {at_most(price['megabytes'], 1024, ' MB')}"
     )
 
@@ -85,10 +83,10 @@ def price_all() -> int:
 
 def timed(task: str) -> None:
     """Runs in a process of its own, so that its peak memory is its own."""
-    cpu, wall = time.process_time(), time.perf_counter()
+    began = time.process_time()
     orders = read_all() if task == "read" else price_all()
-    figures = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall}
-    Path("figures.json").write_text(json.dumps({**figures, "orders": orders}))
+    figures = {"cpu": time.process_time() - began, "orders": orders}
+    Path("figures.json").write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -220,8 +220,8 @@ def tally(traced: dict[int, list[str]]) -> Counter[str]:
     return Counter(rule for rules in traced.values() for rule in rules)
 
 
-def book_of(data_dir: Path, decider: str, out_dir: Path) -> Book:
-    light = {"checkpoint_interval": 60.0, "excel": False, "report": False}
+def book_of(data_dir: Path, decider: str, out_dir: Path, end: str | None = None) -> Book:
+    light = {"end": end, "excel": False, "report": False}
     run_backtest(AppConfig(Paths(data_dir, out_dir), LLMConfig(), decider, **light))
     return Book.of(load_run(out_dir))
 

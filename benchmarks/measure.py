@@ -22,7 +22,7 @@ began = time.perf_counter()
 hush = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=hush)
 _, status, used = os.wait4(child, 0)
-print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss, time.time())
+print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -32,7 +32,6 @@ class Usage:
     seconds: float
     cpu_seconds: float
     megabytes: float  # at the peak
-    ended_at: float  # by time.time()
 
 
 def python(*words: object) -> list[str]:
@@ -55,10 +54,8 @@ def measured(command: list[str], directory: Path) -> Usage:
     done = subprocess.run(meter, cwd=directory, env=environment(), capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    seconds, cpu_seconds, peak, ended_at = map(float, done.stdout.split())
-    return Usage(
-        seconds, cpu_seconds, peak / 2 ** (20 if sys.platform == "darwin" else 10), ended_at
-    )
+    seconds, cpu_seconds, peak = map(float, done.stdout.split())
+    return Usage(seconds, cpu_seconds, peak / 2 ** (20 if sys.platform == "darwin" else 10))
 
 
 def fastest(usages: Iterable[Usage]) -> Usage:
@@ -83,13 +80,9 @@ class TimedServer(ModelServer):
         return sum(ended - began for began, ended in self.calls)
 
     @property
-    def first_request(self) -> float:
-        return min(began for began, _ in self.calls)
-
-    @property
     def span_seconds(self) -> float:
         """From the first request to the last reply."""
-        return self.calls[-1][1] - self.first_request
+        return self.calls[-1][1] - min(began for began, _ in self.calls)
 
 
 def real_market() -> tuple[Path, str]:

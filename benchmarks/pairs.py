@@ -6,6 +6,7 @@ import time
 from pandas.testing import assert_frame_equal
 
 from app.pairs import generate_trades
+from benchmarks.measure import at_least
 from tests.pairs.markets import frames, walks
 from tests.pairs.pseudocode import literal_trades
 
@@ -25,7 +26,7 @@ def main() -> None:
     print(
         f"pairs, {BARS:,} synthetic bars, the same {len(trades[generate_trades]):,} trades: "
         f"generate_trades {ours * 1000:,.0f} ms; the pseudocode {literal * 1000:,.0f} ms; "
-        f"{literal / ours:.0f}x faster (target: at least 20x)"
+        f"faster by {at_least(literal / ours, 20)}"
     )
 
 

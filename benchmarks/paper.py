@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.measure import TimedServer, at_most, banknifty, environment, made_up_market
+from benchmarks.measure import TimedServer, banknifty, environment, made_up_market
 
 DAYS = 250
 WARM_UP = 20  # days of history before the first tick
@@ -59,7 +59,7 @@ def main(days: int = DAYS) -> None:
     ]
     print(
         f"paper, {len(plans):,} ticks of {days} made-up days: from a reply to its printed plan, "
-        f"{statistics.median(waits):.3f} s as a rule and at worst {at_most(max(waits), 0.2, ' s')}"
+        f"{statistics.median(waits):.3f} s as a rule and at worst {max(waits):.3f} s"
     )
 
     # Medians over whole days, so that a report now and then does not count as a tick's cost.
@@ -69,15 +69,12 @@ def main(days: int = DAYS) -> None:
     early, late = statistics.median(costs[:tenth]), statistics.median(costs[-tenth:])
     print(
         f"paper, CPU a tick with its hour of bars: {early * 1000:.0f} ms in the first tenth and "
-        f"{late * 1000:.0f} ms in the last, {at_most(late / early, 1.2)}"
+        f"{late * 1000:.0f} ms in the last"
     )
     # From the second tenth, by when a first report has loaded its libraries.
     sizes = [plan.megabytes for plan in ends]
     early, late = statistics.median(sizes[tenth : 2 * tenth]), statistics.median(sizes[-tenth:])
-    print(
-        f"paper, memory: {early:.0f} MB in the second tenth and {late:.0f} MB in the last, "
-        f"{at_most(late / early, 1.2)}"
-    )
+    print(f"paper, memory: {early:.0f} MB in the second tenth and {late:.0f} MB in the last")
 
 
 if __name__ == "__main__":

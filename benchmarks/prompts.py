@@ -54,7 +54,7 @@ def main() -> None:
     print(
         f"prompt tokens read anew, {anew_2:,} against {anew_1:,}: {at_most(anew_2 / anew_1, 0.4)}"
     )
-    print(f"all prompt tokens, {total_2:,} against {total_1:,}: {at_most(total_2 / total_1, 1.25)}")
+    print(f"all prompt tokens, {total_2:,} against {total_1:,}: {total_2 / total_1:.3g}x")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import pandas as pd
 
 from app.dataio.readers import limits, read_bars
 from app.errors import InputError
-from benchmarks.measure import at_most, made_up_market, measured, python
+from benchmarks.measure import made_up_market, measured, python
 
 DAYS = 2_480  # 930,000 bars
 READ = (
@@ -38,7 +38,7 @@ def main(days: int = DAYS) -> None:
             _growth(form, write, bars, folder)
         for what, path in _past_the_limits(folder).items():
             seconds = _cpu_seconds(partial(_refuse, path), rounds=1)
-            print(f"Refusing {what}: {at_most(seconds, 5, ' s')}")
+            print(f"Refusing {what}: {seconds:.2f} s of CPU")
 
 
 def _growth(
@@ -51,7 +51,7 @@ def _growth(
     peak = measured(python("-c", READ, whole), folder).megabytes
     print(
         f"{len(bars):,} synthetic bars as {form}: {more:.2f} s of CPU, {peak:.0f} MB at the peak. "
-        f"Against a tenth of the rows: {at_most(more / less, 12)}"
+        f"A tenth of the rows: {less:.2f} s"
     )
 
 

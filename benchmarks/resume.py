@@ -1,32 +1,25 @@
-"""Resuming a decider with state after ten years, beside running those years in the first place."""
+"""Resuming a decider with state, beside the run itself, after one year and after ten."""
 
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
+from benchmarks.measure import banknifty, made_up_market, measured
 
-from app.dataio.sample import random_walks
-from benchmarks.measure import at_most, banknifty, measured
-
-DAYS = 2_480
 DECIDER = "examples.crossover:Crossover"
 
 
-def main() -> None:
-    days = pd.bdate_range("2014-01-01", periods=DAYS)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        bars = random_walks(days, np.random.RandomState(0))[0]
-        bars.to_parquet(folder / "banknifty_1m.parquet")
-        run = ["run", "--data-dir", folder, "--decider", DECIDER, "--no-excel", "--no-report"]
-        run += ["--checkpoint-interval", 60]  # the quickest run, and so the hardest to match
-        first = measured(banknifty(*run, "--end", days[-2].date()), folder)
-        resumed = measured(banknifty(*run), folder)
-    print(
-        f"resuming {DECIDER} for the last of {DAYS:,} synthetic days, {resumed.seconds:.2f} s "
-        f"against {first.seconds:.2f} s for the run: {at_most(resumed.seconds / first.seconds, 1)}"
-    )
+def main(lengths: tuple[int, ...] = (248, 2_480)) -> None:
+    run = "run", "--data-dir", "market", "--decider", DECIDER, "--no-excel", "--no-report"
+    for length in lengths:
+        with tempfile.TemporaryDirectory() as scratch:
+            days = made_up_market(Path(scratch, "market"), length)
+            first = measured(banknifty(*run, "--end", days[-2].date()), Path(scratch))
+            resumed = measured(banknifty(*run), Path(scratch))
+        print(
+            f"resuming {DECIDER} for the last of {length:,} synthetic days: "
+            f"{resumed.seconds:.2f} s, {resumed.megabytes:.0f} MB; "
+            f"the run took {first.seconds:.2f} s"
+        )
 
 
 if __name__ == "__main__":

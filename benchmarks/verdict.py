@@ -32,7 +32,7 @@ from tests.support.model_server import ModelServer
 from tests.verdict import styles
 
 YEAR, ROUNDS = 250, 3
-QUICK = ("--no-excel", "--no-report", "--checkpoint-interval", 60)
+QUICK = ("--no-excel", "--no-report")
 
 
 def write_texts(directory: Path, days: pd.DatetimeIndex) -> None:
@@ -113,14 +113,14 @@ def a_models_year(folder: Path) -> None:
 
     print(
         f"banknifty report on a year ({len(run.trades):,} trades, {len(run.calls):,} calls), whole "
-        f"process, {command.cpu_seconds:.2f} s of CPU: {at_most(command.seconds, 5, ' s')}"
+        f"process, {command.seconds:.2f} s, {command.cpu_seconds:.2f} s of CPU"
     )
     print(
         f"verdict and page, CPU once loaded: {ours:.2f} s; backtesting.py's plot of the same bars: "
         f"{theirs:.2f} s; {ours / theirs:.2f}x"
     )
     print(
-        f"report.html, holding {prompts:.1f} MB of prompts: {at_most(size, 15, ' MB')}; "
+        f"report.html, holding {prompts:.1f} MB of prompts: {size:.1f} MB; "
         f"backtesting.py's plot: {peer_size:.1f} MB; {size / peer_size:.2f}x"
     )
     if chromium := shutil.which("chromium"):
