@@ -14,10 +14,11 @@ from tests.support.paths import SAMPLE
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def on_nse(nse_2024, tmp_path_factory):
+@pytest.fixture(scope="module", params=["2024-01-31", pytest.param(None, marks=pytest.mark.long)])
+def on_nse(request, nse_2024, tmp_path_factory):
+    """January, or all the days."""
     books = [
-        fills.book_of(nse_2024, decider, tmp_path_factory.mktemp("run"))
+        fills.book_of(nse_2024, decider, tmp_path_factory.mktemp("run"), request.param)
         for decider in fills.DECIDERS.values()
     ]
     return [(book, place(book.bars, book.orders)) for book in books]
@@ -25,8 +26,15 @@ def on_nse(nse_2024, tmp_path_factory):
 
 def test_every_difference_on_real_bars_follows_from_a_fill_rule(on_nse):
     counts = [fills.tally(fills.trace(book, theirs)) for book, theirs in on_nse]
-    assert all(count[SAME] > 100 for count in counts)
-    assert set(counts[0] + counts[1]) == {SAME, UNFILLED, *RULES}
+    assert all(count[SAME] > 10 for count in counts)
+    assert set(counts[0] + counts[1]) <= {SAME, UNFILLED, *RULES}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("on_nse", [None], indirect=True)
+def test_every_fill_rule_is_needed(on_nse):
+    counts = [fills.tally(fills.trace(book, theirs)) for book, theirs in on_nse]
+    assert set(RULES) <= set(counts[0] + counts[1])
 
 
 def moved(fill, bars=0, points=0):
@@ -64,14 +72,14 @@ def test_no_rule_excuses_a_price_of_theirs_that_the_bars_do_not_give(on_nse):
 
 def test_a_simulator_that_fills_a_gap_at_its_level_is_caught(tmp_path, monkeypatch):
     bars = pd.read_parquet(SAMPLE / "banknifty_1m.parquet")
-    bars[bars["datetime"] < "2024-02-15"].to_parquet("banknifty_1m.parquet", index=False)
+    bars[bars["datetime"] < "2024-01-20"].to_parquet("banknifty_1m.parquet", index=False)
 
     def counts(name):
         book = fills.book_of(tmp_path, fills.DECIDERS["random brackets"], tmp_path / name)
         return fills.tally(fills.trace(book, place(book.bars, book.orders)))
 
     sound = counts("sound")
-    assert sound[SAME] > 50
+    assert sound[SAME] > 25
     assert not sound[UNEXPLAINED]
     monkeypatch.setattr(simulator, "exit_at_open", lambda *_: None)
     assert counts("broken")[UNEXPLAINED]

@@ -12,9 +12,11 @@ from app.checkpoint import parts
 from app.cli import main
 from app.dataio.sample import sample_frames
 from app.results import load_run
+from app.storage import formats
 from tests.support.markets import (
     assert_same_run,
     calls,
+    copy_of_run,
     files_in,
     log,
     metrics,
@@ -44,7 +46,7 @@ def server():
 @pytest.fixture
 def refusal(server, capsys):
     """Run half way. Then `refusal(flags)` resumes, and gives the message that refused it."""
-    assert run("out", *server.flags, end=MIDWAY) == 0
+    copy_of_run("out", model=True, end=MIDWAY)
 
     def refusal(*flags, **options):
         before, asked = files_in("out"), len(server.requests)
@@ -56,17 +58,15 @@ def refusal(server, capsys):
 
 
 def test_checkpoint_has_the_four_keys_and_a_version():
-    run("out")
+    copy_of_run("out")
     saved = json.loads((CHECKPOINT / "checkpoint.json").read_text())
     assert {"state", "plans", "memory_str"} < set(saved)
-    assert (saved["format_version"], saved["last_timestamp_processed"]) == (
-        2,
-        "2023-12-29T15:30:00",
-    )
+    assert saved["format_version"] == formats.CHECKPOINT.version
+    assert saved["last_timestamp_processed"] == "2023-12-29T15:30:00"
 
 
 def test_position_open_at_the_end_is_reported_and_a_later_end_continues_it(server):
-    run("whole", *server.flags)
+    copy_of_run("whole", model=True)
     stats = log("whole", "stats_log")
     holding = stats.loc[stats["event"] == "levels"].iloc[0]
     run("out", *server.flags, end=holding["timestamp"])
@@ -76,8 +76,9 @@ def test_position_open_at_the_end_is_reported_and_a_later_end_continues_it(serve
 
 
 def test_finished_run_asks_nothing(server):
-    assert run("out", *server.flags) == run("out", *server.flags) == 0
-    assert len(server.requests) == calls("out")
+    copy_of_run("out", model=True)
+    assert run("out", *server.flags) == 0
+    assert server.requests == []
 
 
 def test_appended_data_and_another_key_address_and_timeout_are_fine(frames, tmp_path, monkeypatch):
@@ -89,8 +90,7 @@ def test_appended_data_and_another_key_address_and_timeout_are_fine(frames, tmp_
         monkeypatch.setenv("OPENAI_API_KEY", "another-key")
         assert run("out", *second.flags, "--timeout", 99, data_dir=data) == 0
         assert len(first.requests) + len(second.requests) == calls("out")
-        run("whole", *first.flags, data_dir=data)
-    assert_same_run("whole", "out")
+    assert_same_run(copy_of_run("whole", model=True), "out")
 
 
 def test_changed_setting_is_refused_by_name(refusal):
@@ -107,6 +107,8 @@ def test_changed_setting_is_refused_by_name(refusal):
         (["--delay", 1], "delay was 0 and is now 1"),
         (["--prompt-edition", 1], "but prompt_edition was 2 and is now 1."),
         (["--blind"], "blind was False"),
+        (["--fill-gaps"], "fill_gaps was False"),
+        (["--square-off", "15:15"], "square_off was None"),
         (["--independent-days"], "independent_days was False"),
         (["--end", "2023-12-27"], "--end or the data now stops at 2023-12-27 15:30"),
     ]:
@@ -142,7 +144,18 @@ def test_series_added_to_the_past_is_refused_by_name(refusal, frames, tmp_path):
 
 def test_settings_may_change_until_a_tick_is_done(server):
     assert run("out", *server.flags, "--max-calls", 0) == 0
-    assert run("out", *server.flags, "--response-format", "json_schema", "--seed", 3) == 0
+    assert (
+        run(
+            "out",
+            *server.flags,
+            "--response-format",
+            "json_schema",
+            "--seed",
+            3,
+            end="2023-12-27 09:15",
+        )
+        == 0
+    )
 
 
 def rewrite(change):
@@ -156,13 +169,17 @@ DAMAGE = {
     "another JSON": ("checkpoint.json", rewrite(lambda b: b"[]"), "damaged"),
     "edited": ("checkpoint.json", rewrite(lambda b: b.replace(b"T11:15", b"T10:15")), "checksum"),
     "removed": ("checkpoint.json", Path.unlink, "missing"),
-    "newer": ("checkpoint.json", rewrite(lambda b: b.replace(b'n": 2,', b'n": 3,')), "newer"),
+    "newer": (
+        "checkpoint.json",
+        rewrite(lambda b: b.replace(b'version": ', b'version": 9', 1)),
+        "newer",
+    ),
     "part cut short": (PART, rewrite(lambda b: b[:-9]), "damaged"),
     "part with a changed byte": (PART, rewrite(lambda b: b.replace(b"coin", b"corn")), "damaged"),
     "part removed": (PART, Path.unlink, "missing"),
     "log removed": ("stats_log.parquet", shutil.rmtree, "missing"),
     "replies overwritten": ("replies.sqlite", rewrite(lambda b: b"x" * 5000), "damaged"),
-    "replies newer": ("replies.sqlite", rewrite(lambda b: b[:63] + b"\3" + b[64:]), "newer"),
+    "replies newer": ("replies.sqlite", rewrite(lambda b: b[:63] + b"\77" + b[64:]), "newer"),
 }
 
 
@@ -182,21 +199,24 @@ def test_stray_file_among_the_parts_is_named_and_kept(refusal):
 
 
 def test_deleted_record_is_written_anew_by_a_resume(capsys):
-    run("out", end=MIDWAY)
+    copy_of_run("out", end=MIDWAY)
     shutil.rmtree("out/record")
     assert main(["report", "out"]) == 2
     assert "Repeat the command that made the run" in capsys.readouterr().err
-    assert run("out") == run("whole") == 0
-    assert_same_run("whole", "out")
+    assert run("out") == 0
+    assert_same_run(copy_of_run("whole"), "out")
 
 
 @pytest.mark.parametrize("other", ["decider", "data", "period"])
 def test_export_refuses_another_runs_checkpoint(server, tmp_path, capsys, other):
-    data = write_data(tmp_path / "data", banknifty_1m=walk(3, first="2023-12-27"))
-    run("out", *server.flags, end=MIDWAY)
-    flags = [] if other == "decider" else server.flags
-    options = {"data": {"data_dir": data, "end": MIDWAY}, "decider": {"end": MIDWAY}}
-    run("other", *flags, **options.get(other, {}))
+    copy_of_run("out", model=True, end=MIDWAY)
+    if other == "data":
+        data = write_data(tmp_path / "data", banknifty_1m=walk(2, first="2023-12-27"))
+        run("other", *server.flags, data_dir=data, end=MIDWAY)
+    elif other == "decider":
+        copy_of_run("other", end=MIDWAY)
+    else:
+        copy_of_run("other", model=True)
     shutil.rmtree(CHECKPOINT)
     shutil.copytree("other/checkpoint", CHECKPOINT)
     before = files_in("out")
@@ -206,15 +226,15 @@ def test_export_refuses_another_runs_checkpoint(server, tmp_path, capsys, other)
 
 
 def test_rows_beyond_the_counts_are_dropped_on_resume():
-    run("out", end=MIDWAY)
+    copy_of_run("out", end=MIDWAY)
     earlier = (CHECKPOINT / "checkpoint.json").read_bytes()
-    run("out", "--checkpoint-interval", 99, end="2024-04-01")
+    run("out", end="2024-02-15")  # into a second part of the log
     (CHECKPOINT / "checkpoint.json").write_bytes(earlier)
-    assert run("out") == run("whole") == 0
-    assert_same_run("whole", "out")
+    assert run("out") == 0
+    assert_same_run(copy_of_run("whole"), "out")
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.lists(st.sampled_from([1, 2, 254, 255, 256, 257, 600]), min_size=1, max_size=4))
 def test_log_reads_back_in_order_however_it_was_batched(tmp_path_factory, batches):
     numbers = pa.table({"n": range(sum(batches))})

@@ -1,3 +1,4 @@
+import contextlib
 import logging
 import os
 import pty
@@ -14,7 +15,7 @@ from app import backtest
 from app.checkpoint import logs
 from app.cli import COMMANDS, main
 from app.logging_setup import logging_to
-from tests.support.markets import QUICK, files_in, log, metrics, run, walk, write_data
+from tests.support.markets import files_in, log, metrics, run, walk, write_data
 from tests.support.model_server import ModelServer, Raw, coin_flips, prompt_of
 from tests.support.paths import ROOT, SAMPLE
 
@@ -50,21 +51,23 @@ def test_example_command_writes_every_file_and_labels_each():
 
 
 @pytest.mark.slow
-def test_terminal_gets_a_bar_with_the_time_left():
+def test_terminal_gets_a_bar_with_the_time_left(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("rich._console", None)  # rich remembers where it first printed
     screen, terminal = pty.openpty()
-    words = ["run", "--data-dir", SAMPLE, "--end", "2023-12-27", *QUICK]
-    env = {**os.environ, **ENV}
-    subprocess.run([sys.executable, "-m", "app", *words], env=env, stdout=terminal, check=True)
-    shown = os.read(screen, 1 << 16).decode(errors="replace")
+    with os.fdopen(terminal, "w", encoding="utf-8") as stream, contextlib.redirect_stdout(stream):
+        assert run("out", end="2023-12-27") == 0
+    with os.fdopen(screen, "rb", buffering=0) as stream:
+        shown = stream.read(1 << 16).decode(errors="replace")
     assert "━" in shown
     assert "left" in shown
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("decider", ["rules", "model"])
+@pytest.mark.parametrize("decider", ["rules", pytest.param("model", marks=pytest.mark.long)])
 def test_all_156_real_days_run(nse_2024, decider):
     with ModelServer() as server:
-        flags = [*server.flags, "--decider", decider, "--checkpoint-interval", 5]
+        flags = [*server.flags, "--decider", decider]
         assert run("out", *flags, data_dir=nse_2024, end="2024-12-31") == 0
     assert (metrics("out")["ticks"], len(log("out", "expert_log"))) == (1240, 156)
     asked = log("out", "trade_log")["asked"].sum()

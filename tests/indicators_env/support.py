@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from app.indicators_env import IndicatorsEnv, load_market
-from tests.support.process import finish, start
+from tests.support.process import Forked, finish
 
 PASS = {"stock": "NONE", "direction": "NONE", "conviction": 0}
 TERMS = {"short": (5, 1), "medium": (10, 5), "long": (15, 20)}  # steps, and days between them
@@ -89,7 +89,7 @@ def leaves(value, path=()):
 
 
 @contextlib.contextmanager
-def serving(*flags, env=None):
+def serving(*flags, env=None, start=Forked):
     process = start("env", "serve", "--port", 0, *flags, env=env)
     try:
         said = ""

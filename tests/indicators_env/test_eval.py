@@ -12,7 +12,7 @@ from app.indicators_env.scoring import Played, momentum_agent, summarise
 from tests.indicators_env.support import PASS
 from tests.support.model_server import ModelServer
 from tests.support.paths import ROOT
-from tests.support.process import finish, start
+from tests.support.process import Forked, finish
 
 
 def seen(request):
@@ -49,7 +49,7 @@ def test_killed_and_resumed_it_gives_the_same_scores_and_pays_once(tmp_path):
         return coin_flips(request)
 
     with ModelServer(killing) as model:
-        process = start(*words(model, tmp_path / "broken"))
+        process = Forked(*words(model, tmp_path / "broken"))
         assert finish(process).returncode != 0 and killed.is_set()
         for _ in range(2):
             assert main(words(model, tmp_path / "broken")) == 0

@@ -23,6 +23,7 @@ SPLITS = [
     EICHERMOT,2020-08-24,1/10
     """.split()  # noqa: SIM905
 ]
+few_or_many = pytest.mark.parametrize("share", [0.1, pytest.param(1, marks=pytest.mark.long)])
 THRESHOLDS = {"short": 0.003, "medium": 0.015, "long": 0.025}
 
 
@@ -34,9 +35,10 @@ def raw(stocks):
 
 
 @pytest.mark.parametrize("term", TERMS)
-def test_rewards_truths_prices_and_macro_match_the_raw_files(real_market, raw, term):
+@few_or_many
+def test_rewards_truths_prices_and_macro_match_the_raw_files(real_market, raw, term, share):
     nifty = raw("NIFTY50")["close"]
-    for seed in range(25):
+    for seed in range(int(50 * share)):
         symbols, dates = dates_of(real_market, term, seed)
         closes = pd.DataFrame(
             {s: raw(s).get("adj close", raw(s)["close"]) for s in symbols}
@@ -127,8 +129,9 @@ def test_every_split_is_found_and_no_real_crash_is_taken_for_one(real_market):
 
 
 @pytest.mark.parametrize("term", TERMS)
-def test_no_episode_or_its_warm_up_touches_a_split(real_market, raw, term):
-    for seed in range(1500):
+@few_or_many
+def test_no_episode_or_its_warm_up_touches_a_split(real_market, raw, term, share):
+    for seed in range(int(1500 * share)):
         symbols, dates = dates_of(real_market, term, seed)
         for symbol, day, _ in SPLITS:
             if symbol in symbols:
@@ -158,7 +161,8 @@ def test_listed_splits_are_played_across_and_pay_nothing(stocks, raw, tmp_path):
 
 
 @pytest.mark.parametrize("term", TERMS)
-def test_chance_earns_nothing_and_knowing_the_future_earns_far_more(real_market, term):
+@few_or_many
+def test_chance_earns_nothing_and_knowing_the_future_earns_far_more(real_market, term, share):
     def earned(seed, agent):
         return sum(reward for _, reward in in_process(real_market, term, seed, agent)[1:])
 
@@ -178,8 +182,9 @@ def test_chance_earns_nothing_and_knowing_the_future_earns_far_more(real_market,
 
         return act
 
-    seeds = range(3334)  # 10,000 over the three tasks
+    seeds = range(int(3334 * share))  # at most 10,000 over the three tasks
     chance = [earned(seed, functools.partial(random_agent, seed=seed)) for seed in seeds]
     spread = statistics.stdev(chance)
     assert abs(statistics.fmean(chance)) < 3 * spread / len(seeds) ** 0.5
-    assert statistics.fmean(earned(seed, all_knowing(seed)) for seed in range(200)) > 3 * spread
+    knowing = [earned(seed, all_knowing(seed)) for seed in range(int(200 * share))]
+    assert statistics.fmean(knowing) > 3 * spread

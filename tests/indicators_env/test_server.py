@@ -10,12 +10,13 @@ from socket import SHUT_RDWR, create_connection
 
 import pytest
 
+from app.cli import main
 from app.indicators_env import grade
 from app.indicators_env.scoring import momentum_agent, play
 from app.indicators_env.tasks import LONG, TASKS
 from tests.indicators_env.support import PASS, TERMS, in_process, pick, serving, transcript, vary
 from tests.support.paths import ROOT, SHARED
-from tests.support.process import banknifty
+from tests.support.process import start
 
 pytest.importorskip("openenv")
 import httpx
@@ -118,9 +119,10 @@ def test_a_method_style_socket_plays_it(server, served, term):
         assert ask(socket, method="state")["episodes_completed"] == 1
 
 
+@pytest.mark.long  # the tests above compare this process with another, which hashes differently too
 def test_a_restart_gives_the_same_episode(http):
     with (
-        serving(*DATA, env={"PYTHONHASHSEED": "77"}) as again,
+        serving(*DATA, env={"PYTHONHASHSEED": "77"}, start=start) as again,
         httpx.Client(base_url=again.url, timeout=60) as other,
     ):
         for term in TERMS:
@@ -149,7 +151,8 @@ def test_the_manifest_is_valid_and_agrees_with_the_server(http):
         assert method == "WS" or method.lower() in paths[path]
 
 
-def test_a_hundred_clients_at_once_each_get_their_own_episode(server, served):
+@pytest.mark.parametrize("clients", [12, pytest.param(100, marks=pytest.mark.long)])
+def test_many_clients_at_once_each_get_their_own_episode(server, served, clients):
     terms = list(TERMS)
 
     async def on_a_socket(seed):
@@ -178,14 +181,14 @@ def test_a_hundred_clients_at_once_each_get_their_own_episode(server, served):
 
     async def everyone_has_begun():
         begun.append(1)
-        if len(begun) == 100:
+        if len(begun) == clients:
             go.set()
         await go.wait()
 
     async def crowd():
-        return await asyncio.gather(*((on_http, on_a_socket)[n % 2](n) for n in range(100)))
+        return await asyncio.gather(*((on_http, on_a_socket)[n % 2](n) for n in range(clients)))
 
-    assert asyncio.run(crowd()) == [in_process(served, terms[n % 3], n) for n in range(100)]
+    assert asyncio.run(crowd()) == [in_process(served, terms[n % 3], n) for n in range(clients)]
 
 
 def test_bad_requests_get_a_clear_4xx_and_change_nothing(http):
@@ -283,7 +286,7 @@ def test_with_no_data_it_serves_a_labelled_market_caps_and_expires_and_calls_nob
     (tmp_path / "sitecustomize.py").write_text(WATCH)
     watched = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
     with (
-        serving("--max-sessions", 1, "--session-timeout", 2, env=watched) as server,
+        serving("--max-sessions", 1, "--session-timeout", 2, env=watched, start=start) as server,
         httpx.Client(base_url=server.url, timeout=60) as http,
     ):
         assert "SYNTHETIC" in server.said and server.url.startswith("http://127.0.0.1:")
@@ -302,6 +305,6 @@ def test_with_no_data_it_serves_a_labelled_market_caps_and_expires_and_calls_nob
     assert (tmp_path / "calls.txt").read_text() == ""
 
 
-def test_a_port_in_use_is_refused_with_the_cure(server):
-    result = banknifty("env", "serve", "--port", server.url.rpartition(":")[2])
-    assert result.returncode == 2 and "another --port" in result.stderr
+def test_a_port_in_use_is_refused_with_the_cure(server, capsys):
+    assert main(["env", "serve", "--port", server.url.rpartition(":")[2]]) == 2
+    assert "another --port" in capsys.readouterr().err

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from app.llm.tokens import estimate_tokens
-from tests.support.markets import files_in, run
+from tests.support.markets import copy_of_run, files_in, run
 from tests.support.model_server import ModelServer
 
 PRICES = ["--price-in", 1, "--price-out", 10]
@@ -41,8 +41,8 @@ def test_dry_run_prices_its_tokens_and_touches_nothing(server, dry_run):
 
 
 @pytest.mark.slow
-def test_dry_run_counts_only_the_ticks_that_are_left(server, dry_run):
-    run("out", *server.flags, end="2023-12-27")
+def test_dry_run_counts_only_the_ticks_that_are_left(dry_run):
+    copy_of_run("out", model=True, end="2023-12-27")
     before = files_in("out")
     assert dry_run("out")[0][:2] == [16, 18]
     assert files_in("out") == before

@@ -37,9 +37,16 @@ def one_day(tmp_path):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
 
 
+@pytest.fixture(scope="session")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first_release")
+    subprocess.run(["tar", "-xf", STORED / "long_runs.tar.xz", "-C", folder], check=True)
+    return folder
+
+
 @pytest.fixture
-def long_runs():
-    subprocess.run(["tar", "-xf", STORED / "long_runs.tar.xz"], check=True)
+def long_runs(unpacked, tmp_path):
+    shutil.copytree(unpacked, tmp_path, dirs_exist_ok=True)
 
 
 def assert_trades_of_the_release(out_dir, name):
@@ -69,12 +76,12 @@ def test_run_with_custom_prompts_resumes_and_its_cache_replays(one_day):
 @pytest.mark.parametrize("name", LONG_RUNS)
 def test_half_done_run_resumes_to_the_trades_of_the_release(long_runs, name):
     flags, end = LONG_RUNS[name]
-    assert run(name, *flags, "--checkpoint-interval", 60, data_dir="data", end=end) == 0
+    assert run(name, *flags, data_dir="data", end=end) == 0
     assert_trades_of_the_release(name, name)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["model", "blind"])
+@pytest.mark.parametrize("name", [pytest.param("model", marks=pytest.mark.long), "blind"])
 def test_cache_replays_with_the_same_flags_and_no_server(long_runs, name):
     flags, end = LONG_RUNS[name]
     assert run("again", *flags, "--checkpoint-interval", 60, data_dir="data", end=end) == 0

@@ -10,6 +10,7 @@ synthetic, and a stand-in gave the replies, which `cache.sqlite` holds.
 """
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -43,7 +44,7 @@ REHEARSALS = {
 @pytest.fixture(scope="session")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("second_release")
-    shutil.unpack_archive(ROOT / "tests/stored/2/runs.tar.xz", folder)
+    subprocess.run(["tar", "-xf", ROOT / "tests/stored/2/runs.tar.xz", "-C", folder], check=True)
     return folder
 
 
@@ -103,7 +104,14 @@ def test_journal_verifies(name):
     assert verify(f"finished/{name}") == 0
 
 
-@pytest.mark.parametrize("name", REHEARSALS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rehearsal_model",
+        pytest.param("rehearsal_rules", marks=pytest.mark.long),
+        pytest.param("rehearsal_custom", marks=pytest.mark.long),
+    ],
+)
 def test_half_done_journal_resumes_to_the_result_of_the_release_and_verifies(name):
     period = ["--start", "2023-12-28", "--end", "2023-12-29 11:15"]
     flags = ["--data-dir", "data", "--out-dir", f"half/{name}", *REHEARSALS[name].split()]

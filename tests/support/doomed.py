@@ -29,6 +29,7 @@ def fork(function, *arguments):
 
 def _run(words, writes_left):
     from app.cli import main
+    from app.engine import Engine
 
     asked = False
 
@@ -42,6 +43,10 @@ def _run(words, writes_left):
             if writes_left <= 0:
                 os.kill(os.getpid(), signal.SIGKILL)
 
+    def step(*arguments, step=Engine.step, **options):
+        sys.setprofile(count)  # only now, as it would slow the reading of the data
+        return step(*arguments, **options)
+
     if writes_left:
-        sys.setprofile(count)
+        Engine.step = step
     sys.exit(main(words))
