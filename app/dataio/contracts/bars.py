@@ -79,10 +79,12 @@ def _pick(
     in_order = sorted(numbers, key=lambda where: (where.file, where.position))
     for file, group in groupby(in_order, lambda where: where.file):
         maps = {where.position: where for where in group}
-        sheets = layout.sheets_of(file, columns, survey.options, only=maps)
+        unread = {position for position, where in maps.items() if not where.kept}
+        sheets = layout.sheets_of(file, columns, survey.options, only=unread)
         for where in maps.values():
+            sheet = where.kept or next(sheets, None)
             # A program may still be adding rows. The survey does not know them, so they are left.
-            if (sheet := next(sheets, None)) is None or len(sheet.rows) < len(where.span_of_row):
+            if sheet is None or len(sheet.rows) < len(where.span_of_row):
                 raise InputError(f"{where.name} changed while it was being read. Try again.")
             of_span = np.full(int(where.span_of_row.max()) + 1, -1)
             of_span[list(numbers[where])] = list(numbers[where].values())

@@ -21,7 +21,7 @@ from app.market.session import Times
 from app.settings.reading import ReadOptions
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SheetMap:
     """Where a sheet is, and the number of the span that each of its rows belongs to."""
 
@@ -31,6 +31,7 @@ class SheetMap:
     span_of_row: NDArray[Any]
     date_orders: set[Any]  # those that its dates prove
     one_series: bool  # it has several strikes, no expiry, and one row for each time
+    kept: Sheet | None = None  # the sheet itself, to save parsing its file again
 
 
 @dataclass(slots=True, eq=False)

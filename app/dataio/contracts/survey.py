@@ -18,6 +18,7 @@ from app.errors import InputError
 from app.market.session import CLOSE, OPEN
 from app.settings.reading import Labels, ReadOptions
 
+KEPT_BYTES = 200 * 2**20  # of text files, which are slow to parse: about two months of a chain
 _Stamp = tuple[Path, int, int, int]  # a file, and what changes when it does
 
 
@@ -85,10 +86,10 @@ def _survey(path: Path, stamps: tuple[_Stamp, ...], index: str, options: ReadOpt
 
 def _read_files(path: Path, files: Iterable[Path], index: str, options: ReadOptions) -> Survey:
     spans: dict[Path, list[Span]] = {}
-    doubtful, without_bars = [], []
+    doubtful, without_bars, reader = [], [], _Reader(KEPT_BYTES)
     for file in files:
         try:
-            spans[file] = _read(file, options)
+            spans[file] = reader.read(file, options)
         except Unsettled:
             doubtful.append(file)
         except MissingColumn as fault:
@@ -103,15 +104,24 @@ def _read_files(path: Path, files: Iterable[Path], index: str, options: ReadOpti
     orders = {order for sheet in sheets for order in sheet.date_orders}
     if len(orders) == 1 and not options.date_order:
         options = replace(options, date_order=orders.pop())
-    spans |= {file: _read(file, options) for file in doubtful}
+    spans |= {file: reader.read(file, options) for file in doubtful}
     return Survey(path, index, options, dict(sorted(spans.items())))
 
 
-def _read(file: Path, options: ReadOptions) -> list[Span]:
-    if file.stat().st_size < 8:  # a line end at most
-        return []
-    sheets = enumerate(layout.sheets_of(file, layout.NAMES_AND_TIMES, options))
-    return [span for at, sheet in sheets for span in spans_in(sheet, file, at, options)]
+@dataclass
+class _Reader:
+    room: int  # the bytes of sheets that may still be kept
+
+    def read(self, file: Path, options: ReadOptions) -> list[Span]:
+        if file.stat().st_size < 8:  # a line end at most
+            return []
+        found = []
+        for at, sheet in enumerate(layout.sheets_of(file, layout.NAMES_AND_TIMES, options)):
+            found += (spans := spans_in(sheet, file, at, options))
+            self.room -= sum(column.nbytes for column in sheet.cells.values())
+            if spans and "close" in sheet.cells and self.room > 0:
+                spans[0].sheet.kept = sheet
+        return found
 
 
 def _name_spans(found: Survey) -> None:
