@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from app.accounting.choice import Choice, Holding, days_held
+from app.accounting.choice import Choice, PlannedHold, days_held
 from app.accounting.costs import Rates, load_rates
 from app.accounting.marks import Marks
 from app.accounting.round_trips import ContractRouter, Refusal, Route, index_routes
@@ -158,7 +158,7 @@ class Account:
 
     def _holdings(
         self, frames: Iterable[pd.DataFrame], expiries: Mapping[date, datetime]
-    ) -> list[list[Holding]]:
+    ) -> list[list[PlannedHold]]:
         choice = Choice(self.index, self.settings, self.rates)
         return [each for frame in frames for each in choice.holdings(frame, self.marks, expiries)]
 

@@ -8,18 +8,18 @@ from datetime import date, datetime, timedelta
 import pandas as pd
 
 from app.accounting.costs import Rates
-from app.accounting.fills import MINUTE
 from app.accounting.marks import Marks
 from app.accounting.signals import STILL_OPEN
 from app.dataio.contracts import ContractDay, days_of
 from app.models import Side
 from app.models.instruments import Contract
+from app.models.orders import MINUTE
 from app.settings.verdict import VerdictSettings
 
 
 @dataclass(frozen=True)
-class Holding:
-    """One contract of a signal, from the moment that causes its first order to that of its last."""
+class PlannedHold:
+    """One contract of a signal, with the times at which it is to be opened and closed."""
 
     contract: Contract | None  # None where no expiry is known
     start: datetime
@@ -40,7 +40,7 @@ class Choice:
 
     def holdings(
         self, signals: pd.DataFrame, marks: Marks, expiries: Mapping[date, datetime]
-    ) -> list[list[Holding]]:
+    ) -> list[list[PlannedHold]]:
         """For each signal, its first contract and then one more for each roll.
 
         `expiries` gives the time at which each was first seen. It is known to an order that goes
@@ -50,7 +50,7 @@ class Choice:
         planned = []
         for side, entered, price, exited, reason in signals[columns].itertuples(False, None):
             start, end = entered.to_pydatetime(), exited.to_pydatetime()
-            holdings: list[Holding] = []
+            holdings: list[PlannedHold] = []
             days_left = self.settings.min_days_to_expiry
             while True:
                 known = (expiry for expiry, seen in expiries.items() if seen <= start + MINUTE)
@@ -60,10 +60,10 @@ class Choice:
                 roll = max(marks.close_of(contract.expiry), start)
                 if end < roll or (end == roll and reason != STILL_OPEN):
                     break
-                holdings.append(Holding(contract, start, roll))
+                holdings.append(PlannedHold(contract, start, roll))
                 start, price = roll, marks.last_price_by(contract.expiry)
                 days_left = max(days_left, 1)
-            planned.append([*holdings, Holding(contract, start, end)])
+            planned.append([*holdings, PlannedHold(contract, start, end)])
         return planned
 
     def _contract(
@@ -84,7 +84,7 @@ class Choice:
         return Contract(self.index, expiry, "PE", (nearest - offset) * step)
 
 
-def days_held(planned: Iterable[list[Holding]]) -> set[ContractDay]:
+def days_held(planned: Iterable[list[PlannedHold]]) -> set[ContractDay]:
     return {
         day
         for holdings in planned

@@ -4,14 +4,12 @@ An order goes out once the bar that caused it has closed, so it never fills on t
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 
 from app.dataio.contracts import Rows
-
-MAX_WAIT = timedelta(minutes=5)
-MINUTE = timedelta(minutes=1)
+from app.models.orders import MAX_WAIT, MINUTE
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from app.accounting import fills
-from app.accounting.choice import Holding, days_held
+from app.accounting.choice import PlannedHold, days_held
 from app.accounting.costs import Rates
 from app.accounting.fills import TradedPrice
 from app.accounting.marks import Marks, dates
@@ -89,7 +89,7 @@ class ContractRouter:
     lots_from_files: bool
     rules_version: int
 
-    def load(self, planned: list[list[Holding]]) -> None:
+    def load(self, planned: list[list[PlannedHold]]) -> None:
         """Read the bars of the days held, and later ones for each exit that has to wait."""
         self.chain.load(days_held(planned))
         later = set()
@@ -101,12 +101,12 @@ class ContractRouter:
                     later |= days_of(contract, holding.end.date(), self._last_day(contract.expiry))
         self.chain.load(later)
 
-    def routes(self, signals: pd.DataFrame, planned: list[list[Holding]]) -> list[Route]:
+    def routes(self, signals: pd.DataFrame, planned: list[list[PlannedHold]]) -> list[Route]:
         self.load(planned)
         still_held = (signals["exit_reason"] == STILL_OPEN).tolist()
         return list(map(self._route, planned, direction(signals), still_held))
 
-    def _route(self, holdings: list[Holding], sign: float, still_held: bool) -> Route:
+    def _route(self, holdings: list[PlannedHold], sign: float, still_held: bool) -> Route:
         route = Route()
         for holding in holdings:
             rolled = holding is not holdings[-1]
@@ -118,7 +118,7 @@ class ContractRouter:
         return route
 
     def _trip(
-        self, holding: Holding, sign: float, rolled: bool, closes: bool
+        self, holding: PlannedHold, sign: float, rolled: bool, closes: bool
     ) -> RoundTrip | Refusal:
         contract, start, end = holding.contract, holding.start, holding.end
         if contract is None:

@@ -37,7 +37,7 @@ ALL = Layout(
     names=_HEADERS,
     optional=(CLOCK, *NAMING, *_EXTRAS),
     numbers=(*PRICES, *_EXTRAS),
-    times=("datetime",),
+    time="datetime",
 )
 
 
@@ -58,8 +58,7 @@ def sheets_of(
     # Only Parquet can leave columns unread. In other files they help to find the header.
     layout = needed if file.suffix.lower() in (".parquet", ".pq") else ALL
     try:
-        sheets = enumerate(each_sheet(file, layout.told(options.column)))
-        yield from (sheet for at, sheet in sheets if only is None or at in only)
+        yield from each_sheet(file, layout.told(options.column), only)
     except MissingColumn as error:
         if _are_ticks(error.titles):
             raise InputError(

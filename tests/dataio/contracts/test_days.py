@@ -44,6 +44,14 @@ def test_a_day_has_the_same_bars_however_the_files_are_cut_and_in_whatever_order
         assert days.read(DAYS[number]).digest() == expected[number]
 
 
+def test_one_parquet_file_is_read_a_few_row_groups_at_a_time(monkeypatch):
+    expected = days_of({"a.csv": chain()}).read(DAYS[2]).digest()
+    monkeypatch.setattr("app.dataio.readers.columnar.BATCH_ROWS", 500)
+    files = source({"a.parquet": chain()})
+    chain().to_parquet("options_1m/a.parquet", index=False, row_group_size=300)
+    assert files.days("BANKNIFTY", load_calendar()).read(DAYS[2]).digest() == expected
+
+
 def test_a_day_holds_futures_and_options_with_their_open_interest():
     days = days_of({"a.csv": chain()})
     monday = days.read(DAYS[0])
