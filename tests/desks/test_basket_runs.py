@@ -1,0 +1,121 @@
+"""Baskets through the command, on three synthetic days whose options trade thinly."""
+
+import random
+import shutil
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from app.checkpoint import read_checkpoint
+from app.dataio.sample_contracts import option_bars
+from app.models import BasketPlan
+from app.results import load_run
+from tests.support import doomed
+from tests.support.markets import QUICK, files_in, log, run, walk, write_data
+
+pytestmark = pytest.mark.slow
+
+END = "2024-01-03"
+OVERNIGHT = "tests.desks.strategies:Overnight"
+
+
+@pytest.fixture(scope="module")
+def market(tmp_path_factory):
+    index = walk(3)
+    low, high = (int(price // 100) for price in (index["low"].min(), index["high"].max()))
+    options = option_bars(index, pd.Timestamp("2024-01-10"), np.arange(low - 2, high + 4) * 100)
+    # Puts trade in every third minute, so a tick can find a basket half entered.
+    options = options[(options["type"] == "CE") | (options["datetime"].dt.minute % 3 == 1)]
+    return write_data(tmp_path_factory.mktemp("market"), banknifty_1m=index, options_1m=options)
+
+
+def flags(decider=OVERNIGHT):
+    return ["--trade", "basket", "--decider", decider, "--every", "15m", "--delay", 14]
+
+
+@pytest.fixture(scope="module")
+def whole(market, tmp_path_factory):
+    out_dir = tmp_path_factory.mktemp("whole")
+    assert run(out_dir, *flags(), data_dir=market, end=END) == 0
+    return out_dir
+
+
+def assert_same(one, other):
+    for name in ("basket_log", "trade_log"):
+        pd.testing.assert_frame_equal(log(one, name), log(other, name), check_exact=True)
+    pd.testing.assert_frame_equal(load_run(one).trades, load_run(other).trades)
+
+
+def test_a_run_resumes_with_a_basket_half_entered_open_and_held_overnight(market, whole, tmp_path):
+    found = []
+    for end in ("2024-01-01 10:15", "2024-01-01 12:00", "2024-01-01"):
+        assert run("parts", *flags(), data_dir=market, end=end) == 0
+        basket = read_checkpoint(tmp_path / "parts/checkpoint").book.basket
+        found.append((len(basket.legs), len(basket.orders)))
+    assert run("parts", *flags(), data_dir=market, end=END) == 0
+
+    assert found == [(1, 1), (2, 0), (2, 0)]
+    assert_same(whole, "parts")
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.long)])
+def test_sigkill_changes_no_fill(market, whole, kills):
+    dice = random.Random(kills)
+    words = ["run", "--data-dir", market, "--out-dir", "broken", *QUICK, *flags()]
+    for _ in range(kills):
+        child = doomed.start([*words, "--checkpoint-interval", 0], dice.randint(1, 1500 // kills))
+        child.join(120)
+        assert child.exitcode == -signal.SIGKILL
+    assert run("broken", *flags(), data_dir=market, end=END) == 0
+    assert_same(whole, "broken")
+
+
+@pytest.mark.parametrize(("changed_at", "code"), [("2024-01-01 09:31", 2), ("2024-01-02 09:16", 0)])
+def test_only_a_change_to_a_past_option_bar_refuses_a_resume(market, changed_at, code, capsys):
+    data = shutil.copytree(market, "data")
+    assert run("out", *flags(), data_dir=data, end="2024-01-01") == 0
+    options = pd.read_csv("data/options_1m.csv")
+    options.loc[options.index[options["datetime"] == f"{changed_at}:00"][0], "volume"] += 1
+    options.to_csv("data/options_1m.csv", index=False)
+    before = files_in("out")
+
+    assert run("out", *flags(), data_dir=data, end="2024-01-02") == code
+
+    assert ("contract data up to then has changed" in capsys.readouterr().err) == bool(code)
+    assert (files_in("out") == before) == bool(code)
+
+
+def test_missing_options_stop_the_run_and_it_goes_on_once_they_are_there(market, capsys):
+    shutil.copytree(market, "data", ignore=shutil.ignore_patterns("options*"))
+    straddle = ["--trade", "basket", "--decider", "examples.straddle:Straddle", "--every", "5m"]
+    assert run("out", *straddle, data_dir="data", end="2024-01-01") == 2
+    assert "Leg 1 (sell 1 CE offset 0, stop 25%)" in capsys.readouterr().err
+
+    shutil.copy(market / "options_1m.csv", "data")
+    assert run("out", *straddle, data_dir="data", end="2024-01-01") == 0
+    assert len(load_run("out").trades) == 1
+    assert load_run("out").habit_log is None  # it is its own baseline
+
+
+def test_the_baseline_enters_the_most_used_basket_every_day_at_its_usual_time(whole):
+    habit = load_run(whole).habit_log
+    plans = habit[habit["event"] == "plan"]
+    legs = BasketPlan.model_validate_json(plans["note"].iloc[0]).legs
+    assert list(plans["timestamp"].dt.strftime("%d %H:%M")) == ["01 10:00", "02 10:00", "03 10:00"]
+    assert [(leg.side, leg.type) for leg in legs] == [("sell", "CE"), ("sell", "PE")]
+
+
+def test_the_breakout_example_trails_and_exits_in_parts_on_index_bars_alone(tmp_path):
+    data = write_data(tmp_path / "data", banknifty_1m=walk(8))
+    words = ["--trade", "basket", "--decider", "examples.breakout:Breakout", "--every", "5m"]
+    assert run("out", *words, data_dir=data, end="2024-01-31") == 0
+    rows = log("out", "basket_log")
+    exits = rows[(rows["event"] == "fill") & rows["opens"].eq(False)]
+    assert {("plan", 1), ("stoploss", 1)} <= set(zip(exits["reason"], exits["lots"], strict=True))
+
+
+def test_a_basket_without_the_flag_names_it(capsys):
+    assert run("out", "--decider", "examples.straddle:Straddle") == 2
+    assert "Run it with --trade basket" in capsys.readouterr().err
