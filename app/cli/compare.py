@@ -11,22 +11,40 @@ from app.cli.verdict_flags import (
 )
 from app.errors import InputError
 from app.results import load_run
-from app.verdict.compare import compare_runs
+from app.verdict.compare import Comparison
+from app.verdict.compare.page import PAGE_FILE
+from app.verdict.compare.ranking import Entry, rank
+from app.verdict.compare.reports import refuse_other_page, write_folder
+from app.verdict.standing import read_standing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Every run is priced with the flags given here, whatever its own verdict used."
     parser.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="the --out-dir of a run")
+    parser.add_argument(
+        "--out-dir", type=Path, metavar="DIR", help="write a page there, with a report on each run"
+    )
     add_verdict_flags(parser, cutoff=False)
     add_contract_file_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = verdict_settings(args)
+    settings, contracts = verdict_settings(args), contract_source(args)
     paths = list({path.resolve(): path for path in args.runs}.values())
     if len(paths) < 2:
         raise InputError("Give at least two different runs to compare.")
+    if args.out_dir:
+        refuse_other_page(args.out_dir)
     short = len({path.resolve().name for path in paths}) == len(paths)
-    runs = {path.resolve().name if short else str(path): load_run(path) for path in paths}
-    print(*compare_runs(runs, settings, contracts=contract_source(args)).lines, sep="\n")
+    entries = [
+        Entry.of(path.resolve().name if short else str(path), load_run(path), settings, contracts)
+        for path in paths
+    ]
+    # Cells that are picked out of a sweep are still among all of its variants.
+    swept = [standing.tried for path in paths if (standing := read_standing(path))]
+    comparison = Comparison(rank(entries, max([settings.tried, *swept])))
+    if args.out_dir:
+        write_folder(args.out_dir, comparison, contracts)
+        print(f"The page: {args.out_dir / PAGE_FILE}")
+    print(*comparison.lines, sep="\n")
     return 0

@@ -1,33 +1,36 @@
 """`banknifty sweep`: a grid of runs on Dask, and then their comparison."""
 
 import argparse
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.cli.flag_types import whole
 from app.cli.progress import Terminal
+from app.errors import InputError
 from app.reporting.terminal import table_lines
 from app.run.dry_run import estimate
 from app.sweep import cluster
 from app.sweep.cells import Sweep
 from app.sweep.check import CheckedCell, check
 from app.sweep.grid import read_sweep
-from app.sweep.locks import Locks, driving
+from app.sweep.locks import driving
 from app.sweep.mistakes import FLAGS_ARE_KEYS
-from app.sweep.table import TABLE, write_table
+from app.sweep.results import TABLE
 from app.sweep.user_code import importable_from
+from app.verdict.compare.page import PAGE_FILE
 
 if TYPE_CHECKING:
-    from app.sweep.worker import Outcome
+    from app.sweep.running import Finished
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The same command resumes a sweep. docs/sweeps.md describes the file."
     parser.add_argument("file", type=Path, metavar="FILE.toml", help="the grid and its settings")
-    parser.add_argument(
-        "--dry-run", action="store_true", help="check the file, count calls and money, run nothing"
-    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--dry-run", action="store_true", help="check the file, count calls and money, run nothing")
+    add("--confirm", action="store_true", help="then run the best variant on the held-out days")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--processes", type=whole(1), metavar="N", help="local workers; default: one a core")
     add("--scheduler", metavar="ADDRESS", help="use this Dask cluster, and start none")
@@ -37,31 +40,32 @@ def run(args: argparse.Namespace) -> int:
     if not args.dry_run:
         cluster.require_dask()
     sweep = read_sweep(args.file)
+    if args.confirm and not sweep.validation.hold_out:
+        raise InputError(
+            f"--confirm needs held-out days. In {args.file}, give hold_out = DATE in [validate]."
+        )
     cells = check(sweep)
     todo = [checked for checked in cells if not checked.is_finished]
     _introduce(cells, todo)
     if args.dry_run:
         return _dry_run(sweep, todo)
 
-    with driving(sweep.out_dir) as locks:
-        outcomes = _run_cells(sweep, todo, locks, args) if todo else {}
-        failed = {label: outcome for label, outcome in outcomes.items() if outcome.exit_code}
-        left_out = [f"Left out, as it failed: {label}. {failed[label].detail}" for label in failed]
-        compared = [cell for cell in sweep.cells if cell.label not in failed]
-        lines = write_table(sweep.out_dir, compared, left_out)
+    finished = _run_on_dask(sweep, cells, args)
     print(f"\nFiles: {sweep.out_dir}")
-    if compared:
-        print(f"The table: {TABLE}.parquet")
-    print(*lines, sep="\n")
-    if len(compared) > 1:
-        print(f"Before you share one cell's report: banknifty report DIR --tried {len(cells)}")
-    if any(outcome.state != "finished" for outcome in outcomes.values()):
+    if finished.comparison.rankings:
+        print(f"The page: {PAGE_FILE}. The table: {TABLE}.parquet")
+    print(*finished.comparison.lines, sep="\n")
+
+    failed = {label: one.exit_code for label, one in finished.outcomes.items() if one.exit_code}
+    if any(" --" in f" {outcome.detail}" for outcome in finished.outcomes.values()):
         print(FLAGS_ARE_KEYS)
     if any(c.label in failed and c.config.is_custom and not c.config.may_ask for c in sweep.cells):
         print('A class that asks the model must be listed at the top: agents = ["module:Class"].')
     if failed:
         print(f"{len(failed)} of {len(cells)} cells failed. The same command tries them again.")
-    return max((outcome.exit_code for outcome in failed.values()), default=0)
+    elif finished.refused_to_confirm:
+        raise InputError("Nothing was confirmed, as some cells are unfinished. Raise their budget.")
+    return max(failed.values(), default=0)
 
 
 def _introduce(cells: list[CheckedCell], todo: list[CheckedCell]) -> None:
@@ -86,17 +90,17 @@ def _introduce(cells: list[CheckedCell], todo: list[CheckedCell]) -> None:
             print(f"{name} holds for each cell: {sum(limits):,.10g} in all.")
 
 
-def _run_cells(
-    sweep: Sweep, todo: list[CheckedCell], locks: Locks, args: argparse.Namespace
-) -> dict[str, "Outcome"]:
-    from app.sweep.driver import Driver  # needs Dask, which is an extra
+def _run_on_dask(sweep: Sweep, cells: list[CheckedCell], args: argparse.Namespace) -> "Finished":
+    from app.sweep.driver import Driver  # these need Dask, which is an extra
+    from app.sweep.running import run_sweep
 
     if args.scheduler is not None:
         connection = cluster.remote(args.scheduler)
     else:
-        connection = cluster.local(min(args.processes or cluster.cores(), len(todo)))
-    with connection as client, Terminal() as terminal:
-        return Driver(client, sweep, locks, terminal).run(todo)
+        connection = cluster.local(min(args.processes or cluster.cores(), len(cells)))
+    with driving(sweep.out_dir) as locks, ExitStack() as stack, Terminal() as terminal:
+        driver = Driver(lambda: stack.enter_context(connection), locks, terminal)
+        return run_sweep(sweep, cells, driver, terminal, confirm=args.confirm)
 
 
 def _dry_run(sweep: Sweep, todo: list[CheckedCell]) -> int:

@@ -36,6 +36,11 @@ class Cell:
         return label_of({axis: value for axis, value in self.varied.items() if axis != "seed"})
 
     @property
+    def parameters(self) -> Settings:
+        """What a picture of the results may be drawn against."""
+        return {_short(axis): value for axis, value in self.varied.items() if axis != "seed"}
+
+    @property
     def finished_file(self) -> Path:
         """Holds a digest of what the cell was priced with, once it has taken its last tick."""
         return self.out_dir / ".finished"

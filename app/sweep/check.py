@@ -1,21 +1,29 @@
 """All that can be found wrong without a call: data, periods, templates, deciders, checkpoints."""
 
+import contextlib
 import hashlib
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from pathlib import Path
 
 from app import __version__
 from app.backtest import check_contracts
 from app.checkpoint.document import read_settings
-from app.config import AppConfig, LLMConfig
+from app.config import AppConfig, LLMConfig, VerdictSettings
+from app.dataio.readers import find_input
 from app.errors import CheckpointError, InputError
 from app.llm.store import ReplyStore
-from app.market.clock import Tick
 from app.run.edition import load_in_its_edition
 from app.run.outputs import refuse_other_results
 from app.run.period import Period
-from app.run.setup import RunSetup, ticks_for
+from app.run.setup import RunSetup
+from app.run.shared import Shared
+from app.settings.reading import CONTRACT_INPUTS
 from app.sweep.cells import Cell, Sweep
 from app.sweep.mistakes import Mistakes
+from app.sweep.settings import Settings
+from app.sweep.tries import read_tries
 from app.sweep.user_code import code_digest, importable_from
 
 
@@ -26,7 +34,8 @@ class CheckedCell:
     cell: Cell
     setup: RunSetup
     ticks_done: int
-    digest: str  # a digest of what its results depend on, beyond what its checkpoint checks
+    version: str  # a digest of its code, and of the settings that its decisions depend on
+    digest: str  # of all that its results depend on, beyond what its checkpoint checks
 
     @property
     def ticks(self) -> int:
@@ -35,30 +44,36 @@ class CheckedCell:
     @property
     def is_finished(self) -> bool:
         path = self.cell.finished_file
-        recorded = path.is_file() and path.read_bytes() == self.digest.encode()
-        return recorded and self.ticks_done == self.ticks
+        up_to_date = path.is_file() and path.read_bytes() == self.digest.encode()
+        return up_to_date and self.ticks_done == self.ticks
 
 
 def check(sweep: Sweep) -> list[CheckedCell]:
-    mistakes, scenarios = Mistakes(sweep.path), _Scenarios()
-    for config in {cell.config.index: cell.config for cell in sweep.cells}.values():
+    mistakes, load = Mistakes(sweep.path), partial(RunSetup.load, shared=Shared())
+    for cell in {cell.config.index: cell for cell in sweep.cells}.values():
         with mistakes.at("the data"):
-            scenarios.of_all_the_data(config)
+            whole = load(_on_all_the_data(cell.config))
+            with mistakes.at("[validate]"):
+                _check_validation(sweep, cell, whole)
     mistakes.refuse_any()
 
     cells, labels = [], dict[str, str]()
+    pricing_files = _contents(_pricing_files(sweep.cells[0].config))
     for cell in _in_one_edition(sweep.cells):
         with mistakes.at(cell.label), importable_from(sweep.home, cell.config):
             _check_cache(cell.config.llm)
-            setup = load_in_its_edition(cell.config, scenarios.load)
+            setup = load_in_its_edition(cell.config, load)
             twin = labels.setdefault(_experiment(setup), cell.label)
             if twin != cell.label:
                 raise InputError(
                     f"it is the same run as {twin}: the same templates, settings and first tick. "
                     "Change one of them, or take it out."
                 )
-            digest = _digest(setup, code_digest(sweep.home, cell.config))
-            cells.append(CheckedCell(cell, setup, _ticks_done(setup), digest))
+            config = setup.config
+            version = _digest(code_digest(sweep.home, config), setup.settings)
+            pricing = config.verdict, config.read, pricing_files, config.excel
+            digest = _digest(__version__, version, setup.info, pricing)
+            cells.append(CheckedCell(cell, setup, _ticks_done(setup), version, digest))
     for checked in {_traded(checked.cell.config): checked for checked in cells}.values():
         with mistakes.at("pricing"):
             check_contracts(checked.setup)
@@ -66,33 +81,33 @@ def check(sweep: Sweep) -> list[CheckedCell]:
     return cells
 
 
-class _Scenarios:
-    """Does what `RunSetup.load` does, but reads the data once for all the cells that share it."""
-
-    def __init__(self) -> None:
-        self._loaded: dict[tuple[str, bool], RunSetup] = {}
-        self._ticks: dict[tuple[str, bool, int, int], list[Tick]] = {}
-
-    def of_all_the_data(self, config: AppConfig) -> RunSetup:
-        key = _data_key(config)
-        if key not in self._loaded:
-            names = ("read", "hourly_labels", "index", "calendar", "prompt_edition")
-            reading = {name: getattr(config, name) for name in names}
-            self._loaded[key] = RunSetup.load(AppConfig(config.paths, LLMConfig(), **reading))
-        return self._loaded[key]
-
-    def load(self, config: AppConfig) -> RunSetup:
-        whole = self.of_all_the_data(config)
-        key = (*_data_key(config), config.every, config.delay)
-        if key not in self._ticks:
-            self._ticks[key] = ticks_for(config, whole.data)
-        ticks = Period.parse(config.start, config.end).select(self._ticks[key])
-        return replace(RunSetup.of(config, whole.data, ticks), market=whole.market)
+def _on_all_the_data(config: AppConfig) -> AppConfig:
+    """The rules on every day: a fault in the data is then met once, and not by each cell."""
+    paths = replace(config.paths, out_dir=config.paths.out_dir.parent)
+    plain: Settings = {"decider": "rules", "params": {}, "prompts": None, "blind": False}
+    plain |= {"llm": LLMConfig(), "verdict": VerdictSettings(), "start": None, "end": None}
+    return replace(config, paths=paths, **plain)
 
 
-def _data_key(config: AppConfig) -> tuple[str, bool]:
-    """The first edition of the prompts reads news and hours in its own way."""
-    return config.index, config.prompt_edition == 1
+def _check_validation(sweep: Sweep, cell: Cell, whole: RunSetup) -> None:
+    validation, hold_out = sweep.validation, sweep.validation.hold_out
+    if not (validation.train or hold_out):
+        return
+    ticks = Period.parse(cell.config.start, sweep.end).select(whole.ticks)
+    first, last = ticks[0].time.date(), ticks[-1].time.date()
+    if hold_out and not first < hold_out <= last:
+        raise InputError(
+            f"hold_out {hold_out} leaves no days {'before it' if hold_out <= first else 'held out'}"
+            f", as the sweep's bars run from {first} to {last}. Choose a day between those."
+        )
+    seen = read_tries(sweep.out_dir, []).last_day
+    if hold_out and seen and hold_out <= seen:
+        raise InputError(
+            f"variants in {sweep.out_dir} have already run up to {seen}, so the days from "
+            f"{hold_out} are not unseen. Choose a later hold_out."
+        )
+    before = [tick.time.date() for tick in ticks if tick.time.date() < (hold_out or date.max)]
+    validation.refuse_misfit(first, before[-1], whole.data.calendar)
 
 
 def _in_one_edition(cells: list[Cell]) -> list[Cell]:
@@ -138,10 +153,30 @@ def _ticks_done(setup: RunSetup) -> int:
         raise InputError(f"{error} To redo only this cell, move its directory away.") from None
 
 
-def _digest(setup: RunSetup, code: str) -> str:
-    config = setup.config
-    judged = config.verdict, config.paths.files, config.excel, config.report
-    return hashlib.sha256(repr((__version__, len(setup.ticks), judged, code)).encode()).hexdigest()
+def _pricing_files(config: AppConfig) -> list[Path]:
+    """The files that a verdict reads. They are the same for every cell."""
+    paths = [value for value in vars(config.verdict).values() if isinstance(value, Path)]
+    if config.report or config.verdict.trade != "index":  # a report shows every instrument
+        for name in CONTRACT_INPUTS:
+            with contextlib.suppress(InputError):  # it is reported by whatever needs the file
+                path = config.contracts.files.get(name) or find_input(config.paths.data_dir, name)
+                paths += [path] if path else []
+    return paths
+
+
+def _contents(paths: list[Path]) -> str:
+    """A digest of these files and folders. A name counts too, as it may be a contract's."""
+    digest = hashlib.sha256()
+    for path in (inner for top in paths for inner in (top, *sorted(top.rglob("*")))):
+        digest.update(path.name.encode(errors="replace"))
+        with contextlib.suppress(OSError), path.open("rb") as file:  # a folder has no bytes
+            while block := file.read(2**20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _check_cache(llm: LLMConfig) -> None:

@@ -1,9 +1,13 @@
 """Hands the cells to the workers, and gathers what became of them."""
 
+import contextlib
 import threading
 from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from datetime import datetime
+from datetime import date, datetime
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -11,45 +15,113 @@ from distributed import Client, Future, KilledWorker
 from app import __version__
 from app.backtest import Watcher
 from app.errors import InputError, ServerError
-from app.sweep.cells import Cell, Sweep
+from app.sweep.cells import Cell
 from app.sweep.check import CheckedCell
 from app.sweep.locks import Locks
-from app.sweep.worker import Outcome, run_cell, worker_fault
+from app.sweep.servers import Endpoint
+from app.sweep.worker import Outcome, report_on, run_cell, worker_fault
+from app.verdict.standing import Standing
 
 _LOOK_EVERY = 0.5  # seconds, for workers that come and go
 
 
 class Driver:
-    def __init__(self, client: Client, sweep: Sweep, locks: Locks, watcher: Watcher) -> None:
-        self._client, self._sweep, self._locks, self._watcher = client, sweep, locks, watcher
+    """It connects only when there is work, so a finished sweep starts no worker."""
+
+    def __init__(self, connect: Callable[[], Client], locks: Locks, watcher: Watcher) -> None:
+        self._connect, self._locks, self._watcher = connect, locks, watcher
         self._running: dict[Future[Outcome], Cell] = {}
-        self._outcomes: dict[str, Outcome] = {}
         self._events: deque[Any] = deque()  # Dask's thread appends to it
         self._cell_ended = threading.Event()
 
-    def run(self, todo: list[CheckedCell]) -> dict[str, Outcome]:
-        """What became of each cell, by its label."""
-        try:
-            self._check_workers([checked.cell for checked in todo])
-            self._client.subscribe_topic(self._locks.driver, self._events.append)
-            self._hand_out(todo)
-        except KeyboardInterrupt:
-            self._locks.stop_cells()
-            if self._running:
-                self._watcher.note("Keeping the replies on their way. Ctrl-C again gives them up.")
-            while self._workers() and not all(future.done() for future in self._running):
-                self._pause()
-            raise
-        finally:
-            self._locks.stop_cells()
-        return self._outcomes
+    def run(
+        self,
+        todo: list[CheckedCell],
+        home: Path,
+        tried: int,
+        reached: Callable[[CheckedCell, date], None],
+    ) -> dict[str, Outcome]:
+        """What became of each cell, by its label.
 
-    def _check_workers(self, cells: list[Cell]) -> None:
+        Args:
+            home: where the user's modules are.
+            tried: the variants that a cell's verdict allows for, until it has been compared.
+            reached: is told of a day on which a cell has taken a tick, as the cell gets on.
+        """
+        cells = {checked.cell.label: checked for checked in todo}
+        ticks = {label: checked.ticks_done for label, checked in cells.items()}
+        total, outcomes = sum(checked.ticks for checked in todo), dict[str, Outcome]()
+        arguments = [(c.cell, c.digest, home, Standing(c.cell.label, tried)) for c in todo]
+        with self._stopping_cells_on_error():
+            for ended in self._hand_out(run_cell, arguments):
+                while self._events:
+                    _, (label, done, time) = self._events.popleft()
+                    if label in cells and done >= ticks[label]:
+                        ticks[label], at = done, datetime.fromisoformat(time)
+                        self._watcher.progress(sum(ticks.values()), total, at)
+                        if done > cells[label].ticks_done:
+                            reached(cells[label], at.date())
+                for label, outcome in ended.items():
+                    outcomes[label] = outcome
+                    if outcome.entry and outcome.entry.metrics.last_day:
+                        reached(cells[label], date.fromisoformat(outcome.entry.metrics.last_day))
+                    line = f"{label}: {outcome.state}. {outcome.detail}".rstrip()
+                    self._watcher.note(f"[{len(outcomes)}/{len(todo)}] {line}")
+        return outcomes
+
+    def report_on(self, cells: list[Cell]) -> dict[str, Outcome]:
+        """Write each cell's report and workbooks."""
+        outcomes: dict[str, Outcome] = {}
+        with self._stopping_cells_on_error():
+            for ended in self._hand_out(report_on, [(cell,) for cell in cells]):
+                outcomes |= ended
+        return outcomes
+
+    def _hand_out(
+        self, task: Callable[..., Outcome], arguments: list[Any]
+    ) -> Iterator[dict[str, Outcome]]:
+        """Gives, at each look, the cells that have ended. A task's first argument is its cell."""
+        waiting, workers = deque(arguments), 1
+        if waiting:
+            asking = [cell for cell, *_ in waiting if cell.server and task is run_cell]
+            self._check_workers({cell.server for cell in asking})
+        while waiting or self._running:
+            workers_before, workers = workers, self._workers()
+            if workers_before and not workers:
+                self._watcher.note("No worker is left. Waiting for one to join.")
+            # One cell a worker: Dask blames a worker's death on every task that it had queued.
+            while waiting and len(self._running) < workers:
+                cell, *rest = waiting.popleft()
+                future = self._client.submit(task, cell, self._locks, *rest, pure=False)
+                future.add_done_callback(lambda _: self._cell_ended.set())
+                self._running[future] = cell
+            self._pause()
+            ended = [future for future in self._running if future.done()]
+            yield {self._running.pop(future).label: self._outcome(future) for future in ended}
+
+    @cached_property
+    def _client(self) -> Client:
+        client = self._connect()
+        client.subscribe_topic(self._locks.driver, self._events.append)
+        return client
+
+    @contextlib.contextmanager
+    def _stopping_cells_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._locks.stop_cells()
+            if isinstance(error, KeyboardInterrupt) and self._running:
+                self._watcher.note("Keeping the replies on their way. Ctrl-C again gives them up.")
+                while self._workers() and not all(future.done() for future in self._running):
+                    self._pause()
+            raise
+
+    def _check_workers(self, servers: set[Endpoint]) -> None:
         if not self._workers():
             self._watcher.note("Waiting for a worker to join the scheduler.")
         while not self._workers():
             self._pause()
-        servers = {cell.server for cell in cells if cell.server}
         faults = self._client.run(
             worker_fault, __version__, self._locks, servers, on_error="return"
         )
@@ -59,45 +131,15 @@ class Driver:
             if fault:
                 raise InputError(f"The worker at {address} cannot run this sweep. {fault}")
 
-    def _hand_out(self, todo: list[CheckedCell]) -> None:
-        waiting = deque(todo)
-        ticks = {checked.cell.label: checked.ticks_done for checked in todo}
-        total, workers = sum(checked.ticks for checked in todo), 1
-        while waiting or self._running:
-            workers_before, workers = workers, self._workers()
-            if workers_before and not workers:
-                self._watcher.note("No worker is left. Waiting for one to join.")
-            # One cell a worker: Dask blames a worker's death on every task that it had queued.
-            while waiting and len(self._running) < workers:
-                checked = waiting.popleft()
-                future = self._client.submit(
-                    run_cell,
-                    checked.cell,
-                    checked.digest,
-                    self._sweep.home,
-                    self._locks,
-                    pure=False,
-                )
-                future.add_done_callback(lambda _: self._cell_ended.set())
-                self._running[future] = checked.cell
-            self._pause()
-            while self._events:
-                _, (label, done, at) = self._events.popleft()
-                ticks[label] = done
-                self._watcher.progress(sum(ticks.values()), total, datetime.fromisoformat(at))
-            for future in [future for future in self._running if future.done()]:
-                self._record(self._running.pop(future), self._outcome(future), len(todo))
-
     def _pause(self) -> None:
         self._cell_ended.wait(_LOOK_EVERY)
         self._cell_ended.clear()
 
     def _workers(self) -> int:
-        try:
-            if self._client.status == "running":
-                return len(self._client.nthreads())
-        except OSError:
-            pass
+        client = self._client
+        with contextlib.suppress(OSError):
+            if client.status == "running":
+                return len(client.nthreads())
         raise _scheduler_lost()
 
     def _outcome(self, future: "Future[Outcome]") -> Outcome:
@@ -110,11 +152,6 @@ class Driver:
         except Exception as error:
             detail = f"Dask could not run it: {error!r}. Install this release on the whole cluster."
         return Outcome("failed", detail, InputError.exit_code)
-
-    def _record(self, cell: Cell, outcome: Outcome, count: int) -> None:
-        self._outcomes[cell.label] = outcome
-        line = f"[{len(self._outcomes)}/{count}] {cell.label}: {outcome.state}. {outcome.detail}"
-        self._watcher.note(line.rstrip())
 
 
 def _scheduler_lost() -> ServerError:

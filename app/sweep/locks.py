@@ -86,7 +86,10 @@ def driving(out_dir: Path) -> Iterator[Locks]:
         for stale in locks.directory.glob("driver-*"):
             stale.unlink(missing_ok=True)
         with FileLock(locks.directory / locks.driver):
-            yield locks
+            try:
+                yield locks
+            finally:
+                locks.stop_cells()
 
 
 def _try_lock(path: Path) -> BaseFileLock | None:

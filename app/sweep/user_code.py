@@ -1,4 +1,4 @@
-"""The user's deciders, which a sweep looks for beside its file."""
+"""The user's deciders and fields, which a sweep looks for beside its file."""
 
 import contextlib
 import hashlib
@@ -17,7 +17,7 @@ def importable_from(home: Path, config: AppConfig) -> Iterator[None]:
 
     A worker runs many cells, and each must get the code as it is now, with no state left over.
     """
-    if not config.is_custom:
+    if not _runs_user_code(config):
         yield
         return
     before = set(sys.modules)
@@ -34,14 +34,14 @@ def importable_from(home: Path, config: AppConfig) -> Iterator[None]:
 
 
 def code_digest(home: Path, config: AppConfig) -> str:
-    """Changes when the decider's package, or any module in `home`, is edited.
+    """Changes when the decider's package, or a module in `home` or the prompts, is edited.
 
     The decider must be loaded.
     """
-    if not config.is_custom:
+    if not _runs_user_code(config):
         return ""
-    places = set(_modules_in(home).values())
-    if spec := importlib.util.find_spec(_package_of(config)):
+    places = {*_modules_in(home).values(), *([config.prompts] if config.prompts else [])}
+    if config.is_custom and (spec := importlib.util.find_spec(_package_of(config))):
         places.update(map(Path, spec.submodule_search_locations or [str(spec.origin)]))
     digest = hashlib.sha256()
     for place in sorted(places):
@@ -49,6 +49,10 @@ def code_digest(home: Path, config: AppConfig) -> str:
             with contextlib.suppress(OSError):  # what cannot be read cannot be imported either
                 digest.update(file.read_bytes())
     return digest.hexdigest()
+
+
+def _runs_user_code(config: AppConfig) -> bool:
+    return config.is_custom or bool(config.prompts and any(config.prompts.glob("*.py")))
 
 
 def _package_of(config: AppConfig) -> str:

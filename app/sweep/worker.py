@@ -1,10 +1,11 @@
-"""What a worker does: one cell, as an ordinary run."""
+"""What a worker does: one cell, as an ordinary run, and later that cell's report."""
 
 import contextlib
 import functools
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -13,16 +14,24 @@ from typing import Literal
 from distributed import get_worker
 
 from app import __version__
-from app.backtest import Watcher, run_backtest
+from app.backtest import Watcher, walk
 from app.errors import BankNiftyError, InputError
 from app.llm import Gate
 from app.logging_setup import LOG_FILE, logging_to
+from app.results import load_run
+from app.run.edition import load_in_its_edition
+from app.run.outputs import write_mirrors
+from app.run.setup import RunSetup
+from app.run.shared import Shared
 from app.settings.llm import LLMConfig
 from app.storage.files import write_atomic
 from app.sweep.cells import Cell
 from app.sweep.locks import Locks
 from app.sweep.servers import Endpoint
 from app.sweep.user_code import importable_from
+from app.verdict import publish
+from app.verdict.compare.ranking import Entry
+from app.verdict.standing import Standing
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +45,7 @@ class Outcome:
     state: Literal["finished", "stopped", "failed"]  # a budget stops a cell
     detail: str = ""
     exit_code: int = 0
+    entry: Entry | None = None  # for the comparison
 
 
 def worker_fault(version: str, locks: Locks, servers: set[Endpoint]) -> str | None:
@@ -51,36 +61,68 @@ def worker_fault(version: str, locks: Locks, servers: set[Endpoint]) -> str | No
     return None
 
 
-def run_cell(cell: Cell, digest: str, home: Path, locks: Locks) -> Outcome:
+def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standing) -> Outcome:
+    """Take the cell's ticks and price them. Its report must wait for the other cells.
+
+    Args:
+        digest: is stored once the cell has finished.
+        home: where the user's modules are.
+        standing: holds until the cells have been compared.
+    """
+
+    def run() -> Outcome:
+        config, reporter = cell.config, _Reporter(cell, locks)
+        gate: Gate = contextlib.nullcontext
+        if cell.server:
+            config = replace(config, llm=cell.server.connect(config.llm))
+            gate = functools.partial(locks.permit, cell.server)
+        cell.finished_file.unlink(missing_ok=True)
+        standing.save(cell.out_dir)
+        load = functools.partial(RunSetup.load, shared=_shared_by(locks.driver))
+        with importable_from(home, config), contextlib.ExitStack() as stack:
+            walk(load_in_its_edition(config, load), stack, reporter, gate)
+            run = load_run(cell.out_dir)
+            notes = write_mirrors(run) if config.excel else []
+            verdict = publish(run, config.verdict, config.contracts, excel=False, report=False)
+        entry = Entry(cell.label, cell.out_dir, run.info, verdict.figures, verdict.track_record)
+        if reporter.stop_reason:
+            return Outcome("stopped", reporter.stop_reason, entry=entry)
+        write_atomic(cell.finished_file, digest)
+        return Outcome("finished", " ".join(notes), entry=entry)
+
+    return _outcome_of(run, cell, locks)
+
+
+def report_on(cell: Cell, locks: Locks) -> Outcome:
+    def write() -> Outcome:
+        config, run = cell.config, load_run(cell.out_dir)
+        publish(run, config.verdict, config.contracts, excel=config.excel, report=config.report)
+        return Outcome("finished")
+
+    return _outcome_of(write, cell, locks)
+
+
+def _outcome_of(work: Callable[[], Outcome], cell: Cell, locks: Locks) -> Outcome:
     """Returns a failure as text, because an exception could carry a key to the scheduler."""
-    out_dir = cell.config.paths.out_dir
     with _ONE_AT_A_TIME:
         try:
-            with locks.cell(out_dir.name), importable_from(home, cell.config):
-                return _run(cell, digest, locks)
+            with locks.cell(cell.out_dir.name):
+                return work()
         except BankNiftyError as error:
             return Outcome("failed", str(error), error.exit_code)
         except OSError as error:
             return Outcome("failed", f"{error}. Check the path and the disk.", InputError.exit_code)
         except (Exception, SystemExit) as error:
-            with contextlib.suppress(OSError), logging_to(out_dir):
+            with contextlib.suppress(OSError), logging_to(cell.out_dir):
                 log.exception("The cell failed.")
-            detail = f"{type(error).__name__}. See {out_dir / LOG_FILE}."
+            detail = f"{type(error).__name__}. See {cell.out_dir / LOG_FILE}."
             return Outcome("failed", detail, InputError.exit_code)
 
 
-def _run(cell: Cell, digest: str, locks: Locks) -> Outcome:
-    config, reporter = cell.config, _Reporter(cell, locks)
-    gate: Gate = contextlib.nullcontext
-    if cell.server:
-        config = replace(config, llm=cell.server.connect(config.llm))
-        gate = functools.partial(locks.permit, cell.server)
-    cell.finished_file.unlink(missing_ok=True)
-    run_backtest(config, reporter, gate)
-    if reporter.stop_reason:
-        return Outcome("stopped", reporter.stop_reason)
-    write_atomic(cell.finished_file, digest)
-    return Outcome("finished")
+@functools.lru_cache(maxsize=1)
+def _shared_by(driver: str) -> Shared:
+    """The data is read once for all of a command's cells. The next command reads it again."""
+    return Shared()
 
 
 class _Reporter(Watcher):

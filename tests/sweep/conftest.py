@@ -1,18 +1,43 @@
+import pandas as pd
 import pytest
 
-from app.dataio.sample import sample_frames
+from app.cli import main
 from tests.support.model_server import ModelServer
+from tests.support.paths import SAMPLE
+from tests.sweep.sweeps import threaded_cluster
 
 
 @pytest.fixture(scope="session")
 def week(tmp_path_factory):
     """A data directory of five synthetic days, from Monday 2024-01-01."""
     directory = tmp_path_factory.mktemp("week")
-    frames = sample_frames()
+    frames = {
+        "banknifty_1m": pd.read_parquet(SAMPLE / "banknifty_1m.parquet"),
+        "banknifty_hourly": pd.read_csv(SAMPLE / "banknifty_hourly.csv", parse_dates=["datetime"]),
+    }
     for name, first in (("banknifty_1m", "2024-01-01"), ("banknifty_hourly", "2023-12-01")):
         rows = frames[name][frames[name]["datetime"].between(first, "2024-01-06")]
         rows.to_parquet(directory / f"{name}.parquet", index=False)
     return directory
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with threaded_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def sweep(cluster, capsys):
+    """Runs a sweep on the module's cluster, and gives what it printed."""
+
+    def run(path, *flags, expect=0):
+        code = main(["sweep", str(path), *flags, "--scheduler", cluster.scheduler_address])
+        said = "".join(capsys.readouterr())
+        assert code == expect, said
+        return said
+
+    return run
 
 
 @pytest.fixture

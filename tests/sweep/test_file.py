@@ -5,16 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import fields
+from datetime import time
 from pathlib import Path
 
 import pytest
 
 from app.cli import main
-from app.config import LLMConfig
+from app.config import AppConfig, LLMConfig, VerdictSettings
 from app.deciders.prompts import built_in
 from app.sweep.check import check
 from app.sweep.grid import read_sweep
-from app.sweep.settings import AXES
+from app.sweep.settings import AXES, TYPES
 from tests.support.paths import ROOT, SAMPLE
 
 TWO_SERVERS = "[servers.other]\nbase_url = 'http://127.0.0.1:1/v1'"
@@ -83,6 +85,10 @@ def refusal(path, capsys, *flags):
         ({"grid": "params.stop = 1"}, "params.stop must be a list"),
         ({"grid": "params.a = [1]", "run": "params.a = 2"}, "params.a is set in [run] too"),
         ({"grid": "params = [{ a = 1 }]\n'params.a' = [2]"}, "params.a is set in params too"),
+        ({"run": "train = '1 month'"}, "train goes in [validate]"),
+        ({"run": "params = 3"}, "params should be an object, not 3"),
+        ({"servers": "[servers]\nother = 3"}, "a table is wanted here"),
+        ({"servers": "[servers.b]\nbase_url = 'localhost'"}, "base_url must be an address"),
         ({"run": "agents = ['a:B']"}, "agents goes at the top"),
         ({"servers": TWO_SERVERS}, '[models."stand-in"] must name one'),
         ({"servers": "[models.stand-in]\nserver = 'our'"}, "no server our. Did you mean ours?"),
@@ -171,6 +177,17 @@ def test_names_that_a_file_system_would_confuse_get_their_own_directories(sweep_
     names = directories(sweep_file(f"model = {models}")).values()
     assert len({name.lower() for name in names}) == len(models)
     assert all(re.fullmatch(r"\w[\w.-]{,120}", name) for name in names)
+
+
+def test_every_setting_of_a_run_is_a_key_and_a_later_one_is_an_axis(sweep_file):
+    own = {field.name for group in (AppConfig, VerdictSettings) for field in fields(group)}
+    assert own - set(TYPES) == {"paths", "llm", "read", "verdict"}
+    path = sweep_file("square_off = ['none', 15:00:00, '14:30']\nfill_gaps = [true]")
+    assert {cell.label: cell.config.square_off for cell in read_sweep(path).cells} == {
+        "stand-in square_off=none": None,
+        "stand-in square_off=15:00": time(15),
+        "stand-in square_off=14:30": time(14, 30),
+    }
 
 
 def test_every_setting_that_shapes_a_reply_names_a_cell():

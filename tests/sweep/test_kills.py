@@ -22,7 +22,7 @@ from app.verdict import VerdictSettings
 from app.verdict.compare import compare_runs
 from tests.support.model_server import coin_flips
 from tests.support.paths import ROOT
-from tests.support.process import finish, start
+from tests.support.process import Forked, finish, start
 
 pytestmark = pytest.mark.slow
 
@@ -112,11 +112,31 @@ def started():
         process.communicate()
 
 
+@pytest.fixture
+def forked():
+    """The same for the command, without the time of its imports."""
+    processes = []
+
+    def keep(*words):
+        processes.append(Forked(*words, before=lead_a_group))
+        return processes[-1]
+
+    yield keep
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def lead_a_group():
+    os.setsid()
+    sys.stdout.reconfigure(line_buffering=True)
+
+
 def test_a_local_sweep_outlives_a_killed_worker_a_killed_driver_and_ctrl_c(
-    sweep_file, server, week, started
+    sweep_file, server, week, forked, sweep
 ):
     path = sweep_file(servers="max_in_flight = 1")
-    valve, driver = Valve(server, 5), started(start, "sweep", path, "--processes", 2)
+    valve, driver = Valve(server, 5), forked("sweep", path, "--processes", 2)
     until(lambda: valve.held == 1, driver)
     assert listening_on(family(driver)) == {"127.0.0.1"}
     assert server.most_in_flight == 1
@@ -132,7 +152,7 @@ def test_a_local_sweep_outlives_a_killed_worker_a_killed_driver_and_ctrl_c(
     until(lambda: not any(map(alive, everyone)))
     valve.open()
 
-    valve, driver = Valve(server, 3), started(start, "sweep", path, "--processes", 1)
+    valve, driver = Valve(server, 3), forked("sweep", path, "--processes", 1)
     until(lambda: valve.held == 1, driver)
     asked = len(server.requests)
     os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
@@ -143,10 +163,25 @@ def test_a_local_sweep_outlives_a_killed_worker_a_killed_driver_and_ctrl_c(
     assert stopped.stderr.strip().startswith("Interrupted. To go on, run:")
     assert len(server.requests) == asked
 
-    done = finish(started(start, "sweep", path, "--processes", 1))
-    assert (done.returncode, done.stderr) == (0, "")
+    sweep(path)
     assert repeats(server) == 2  # the one in flight at each kill, and none for Ctrl-C
     assert_table_of_unbroken_runs(path, server, week, seeds=(1, 2))
+
+
+def test_a_killed_drivers_reply_is_kept_and_no_file_holds_the_key(
+    sweep_file, server, cluster, forked, sweep, monkeypatch
+):
+    monkeypatch.setenv("OUR_KEY", KEY)
+    path, valve = sweep_file("seed = [1]", servers="api_key_env = 'OUR_KEY'"), Valve(server, 2)
+    driver = forked("sweep", path, "--scheduler", cluster.scheduler_address)
+    until(lambda: valve.held == 1, driver)
+    driver.kill()
+    driver.wait()
+    valve.open()
+    sweep(path)
+    assert repeats(server) == 0
+    files = [file for file in Path.cwd().rglob("*") if file.is_file()]
+    assert not [file for file in files if KEY.encode() in file.read_bytes()]
 
 
 def dask_as_in_the_manual(started, role, address, **env):
@@ -161,6 +196,7 @@ def dask_as_in_the_manual(started, role, address, **env):
         return started(subprocess.Popen, command, cwd=home, env=env, stdout=log, stderr=log)
 
 
+@pytest.mark.long
 def test_a_cluster_outlives_a_killed_worker_and_a_killed_driver(sweep_file, server, week, started):
     scheduler, log = dask_as_in_the_manual(started, "scheduler", ""), Path("scheduler/log")
     address = until(lambda: re.search(r"Scheduler at: +(\S+)", log.read_text()), scheduler)[1]

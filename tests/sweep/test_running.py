@@ -1,7 +1,5 @@
 """Sweeps on a Dask cluster inside the test's own process, which starts in a moment."""
 
-import contextlib
-import json
 import shutil
 import socket
 import subprocess
@@ -10,12 +8,12 @@ from pathlib import Path
 import dask.config
 import pandas as pd
 import pytest
-from distributed import LocalCluster
 
 from app.cli import main
 from app.results import load_run
 from tests.support.model_server import Raw, coin_flips
 from tests.support.paths import ROOT, SAMPLE
+from tests.sweep.sweeps import cell, metrics_of, result, table, threaded_cluster
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +25,7 @@ class Buyer:
     def decide(self, view):
         return TradePlan.at_market("long", levels.TARGET, 1)
 """
+RATES = "format_version = 2\nbrokerage_inr = {}"
 MINE = """
 from pydantic import BaseModel
 from app.models import TradePlan
@@ -45,47 +44,6 @@ class Agent:
     def decide(self, view):
         return TradePlan.no_trade(view.ask(f"It is {view.time}.", Opinion).words)
 """
-
-
-@contextlib.contextmanager
-def threaded_cluster():
-    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
-    quiet = {"scheduler_kwargs": {"dashboard": False}, "memory_limit": 0}
-    threads = {"processes": False, "threads_per_worker": 1}
-    with (
-        dask.config.set({"distributed.worker.profile.enabled": False}),  # see docs/sweeps.md
-        LocalCluster(n_workers=2, **threads, **private, **quiet) as cluster,
-    ):
-        yield cluster
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with threaded_cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def sweep(cluster, capsys):
-    def run(path, expect=0):
-        code = main(["sweep", str(path), "--scheduler", cluster.scheduler_address])
-        said = "".join(capsys.readouterr())
-        assert code == expect, said
-        return said
-
-    return run
-
-
-def result(path):
-    return path.with_name(f"{path.stem}-result")
-
-
-def table(path):
-    return pd.read_parquet(result(path) / "comparison.parquet").set_index("run")
-
-
-def cell(path, label):
-    return result(path) / table(path).loc[label, "directory"]
 
 
 def replies(path):
@@ -130,11 +88,12 @@ def test_each_cell_is_the_run_that_the_same_flags_give(sweep_file, sweep, server
 def test_a_grown_grid_runs_only_what_is_new(sweep_file, sweep, server):
     sweep(path := sweep_file("seed = [1]"))
     first = cell(path, "stand-in")
-    written = {file: file.stat().st_mtime_ns for file in first.rglob("*")}
+    logs = [*first.glob("checkpoint/**/*"), *first.glob("record/*")]
+    written = [file.stat().st_mtime_ns for file in logs]
 
     assert "2, of which 1 are finished" in sweep(sweep_file("seed = [2, 1]"))
     assert len(server.requests) == replies(path)
-    assert {file: file.stat().st_mtime_ns for file in first.rglob("*")} == written
+    assert [file.stat().st_mtime_ns for file in logs] == written
 
     sweep(sweep_file("seed = [1]", "end = 2024-01-02"))
     assert len(server.requests) == replies(path)
@@ -144,10 +103,43 @@ def test_a_grown_grid_runs_only_what_is_new(sweep_file, sweep, server):
 def test_other_costs_judge_a_finished_cell_again_with_no_call(sweep_file, sweep, server):
     sweep(sweep_file("seed = [1]"))
     sweep(path := sweep_file("seed = [1]", "end = 2024-01-01\nlots = 3\nreport = false"))
-    metrics = json.loads((cell(path, "stand-in") / "metrics.json").read_text(encoding="utf-8"))
-    assert metrics["settings"]["lots"] == 3
+    assert metrics_of(cell(path, "stand-in"))["settings"]["lots"] == 3
     assert len(server.requests) == replies(path)
-    assert pd.read_excel(result(path) / "comparison.xlsx")["run"].tolist() == ["stand-in"]
+    assert pd.read_excel(result(path) / "comparison.xlsx", engine="openpyxl")["run"].tolist() == [
+        "stand-in"
+    ]
+
+
+def test_edited_rates_judge_a_finished_cell_again(sweep_file, sweep):
+    path = sweep_file("seed = [1]", "end = 2024-01-01\nrates = 'rates.toml'")
+    costs = []
+    for brokerage in (10, 90):
+        path.with_name("rates.toml").write_text(RATES.format(brokerage))
+        sweep(path)
+        costs.append(metrics_of(cell(path, "stand-in"))["costs_inr"])
+    assert costs[1] > costs[0]
+
+
+def test_a_corrected_contract_file_judges_a_finished_cell_again(sweep_file, sweep, week):
+    path = sweep_file("seed = [1]", "end = 2024-01-01\ntrade = 'future'\nfutures_1m = 'f.parquet'")
+    bars, gross = pd.read_parquet(week / "banknifty_1m.parquet"), []
+    for scale in (1, 2):
+        prices = bars[["open", "high", "low", "close"]] * scale
+        contract = {"symbol": "BANKNIFTY", "expiry": "2024-01-25", "volume": 15}
+        prices.assign(datetime=bars["datetime"], **contract).to_parquet(path.with_name("f.parquet"))
+        sweep(path)
+        gross.append(metrics_of(cell(path, "stand-in"))["gross_inr"])
+    assert gross[0] != 0
+    assert gross[1] == pytest.approx(2 * gross[0])
+    assert table(path)["priced_in"].tolist() == ["BANKNIFTY futures"]
+
+
+def test_each_models_bill_is_at_its_own_price(sweep_file, sweep):
+    prices = "[models.cheap]\nprice_in = 1\n[models.dear]\nprice_in = 1000"
+    run = "end = 2024-01-01\nprice_out = 0\nrupees_per_unit = 80"
+    sweep(path := sweep_file("model = ['cheap', 'dear']", run, prices))
+    bills = table(path)["net_inr"] - table(path)["net_after_bill_inr"]
+    assert bills["dear"] > 500 * bills["cheap"] > 0
 
 
 def test_a_failed_cell_stops_no_other_and_is_tried_again(sweep_file, sweep, server):
@@ -247,18 +239,6 @@ def test_index_tick_spacing_and_delay_are_axes(sweep_file, sweep, week):
     assert "of which 4 are finished" in sweep(path)
 
 
-def test_the_table_says_which_instrument_it_priced(sweep, nse_2022_11):
-    path = Path("futures.toml")
-    path.write_text(
-        f"[run]\ndata_dir = '{nse_2022_11}'\nend = 2022-11-04\ntrade = 'future'\n"
-        "excel = false\nreport = false\n[grid]\ndecider = ['rules']\nevery = [30, 60]"
-    )
-    assert "BANKNIFTY futures" in sweep(path)
-    assert set(table(path)["priced_in"]) == {"BANKNIFTY futures"}
-    metrics = json.loads((cell(path, "rules every=30") / "metrics.json").read_text("utf-8"))
-    assert table(path).loc["rules every=30", "net_inr"] == metrics["net_inr"]
-
-
 def test_an_agent_gets_the_server_its_key_and_its_cap(sweep_file, sweep, server, monkeypatch):
     monkeypatch.setenv("OUR_KEY", "the-key")
     server.respond, server.delay = lambda request: {"words": f"seed {request['seed']}"}, 0.02
@@ -337,11 +317,13 @@ def test_a_scheduler_that_goes_away_ends_the_sweep(sweep_file, server, capsys, m
     assert "The Dask scheduler is gone" in capsys.readouterr().err
 
 
-def test_the_example_sweeps_a_strategys_parameters(sweep):
+def test_the_example_sweeps_a_strategys_parameters(sweep, week):
     shutil.copytree(ROOT / "examples", "examples")
-    shutil.copytree(SAMPLE, "data")
+    shutil.copytree(week, "data")
     path = Path("examples/crossover_sweep.toml")
-    path.write_text(path.read_text().replace("end = 2024-01-31", "end = 2024-01-03"))
+    path.write_text(
+        path.read_text().replace("end = 2024-01-31", "end = 2024-01-03\nreport = false")
+    )
     sweep(path)
     rows = pd.read_parquet("result/crossover-sweep/comparison.parquet")
     assert len(rows.groupby(["params.fast", "params.slow", "params.stop"])) == 4

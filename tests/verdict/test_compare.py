@@ -21,7 +21,8 @@ def test_the_best_comes_first_and_a_real_lead_is_significant():
     table, text = compared(runs)
     assert table.index[0] == "oracle"
     assert (table["p_vs_best"][1:] < 0.01).all()
-    assert table.loc["oracle", "p_corrected"] == 3 * table.loc["oracle", "p_value"]
+    assert table.loc["oracle", "p_profit_corrected"] > table.loc["oracle", "p_profit"]
+    assert table["finding"].tolist().count("profit") == 1
     own = price_run(runs["a"], SETTINGS)
     assert table.loc["a", "net_inr"] == pytest.approx(own.ledger["net_inr"].sum())
     assert table.loc["a", "p_value"] == own.flips.p_value
@@ -29,7 +30,7 @@ def test_the_best_comes_first_and_a_real_lead_is_significant():
 
 
 def test_more_runs_make_the_same_lead_count_for_less():
-    runs = {str(seed): WORLD.run(Coin(seed)) for seed in range(6)}
+    runs = {str(seed): WORLD.run(Coin(seed), baseline=False) for seed in range(6)}
     many, text = compared(runs)
     best, worst = many.index[[0, -1]]
     two, _ = compared({best: runs[best], worst: runs[worst]})

@@ -1,0 +1,51 @@
+"""The ticks at which two runs gave different plans."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import pandas as pd
+
+from app.reporting.numbers import number
+from app.results import load_run
+from app.verdict.compare.ranking import Ranking
+
+_NO_PLAN = {"No trade": "No trade", "invalid": "No valid reply", "missed": "Missed"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    call: str  # such as "Long" or "No trade"
+    levels: str
+    reason: str
+    is_a_fault: bool  # the reason is the engine's account of a failure, and not the decider's
+
+
+@dataclass(frozen=True)
+class Disagreements:
+    shared_ticks: int
+    on_the_call: list[tuple[datetime, Answer, Answer]]
+    on_levels: list[tuple[datetime, Answer, Answer]]  # the same side, at other prices
+
+
+def disagreements(ranking: Ranking) -> Disagreements:
+    first, second = (_answers(load_run(row.entry.out_dir).trade_log) for row in ranking.rows)
+    both = [(time, first[time], second[time]) for time in first if time in second]
+    return Disagreements(
+        len(both),
+        [(time, a, b) for time, a, b in both if a.call != b.call],
+        [(time, a, b) for time, a, b in both if a.call == b.call and a.levels != b.levels],
+    )
+
+
+def _answers(trade_log: pd.DataFrame) -> dict[datetime, Answer]:
+    return {tick["timestamp"]: _answer(tick) for tick in trade_log.to_dict("records")}
+
+
+def _answer(tick: dict[Any, Any]) -> Answer:
+    status, reason = tick["status"], "" if pd.isna(tick["brief_reason"]) else tick["brief_reason"]
+    if status in _NO_PLAN:
+        return Answer(_NO_PLAN[status], "", reason, status != "No trade")
+    entry = "the market" if tick["order"] == "market" else number(tick["entry_at"])
+    levels = f"at {entry}, target {number(tick['target'])}, stop {number(tick['stoploss'])}"
+    return Answer(tick["type"].capitalize(), levels, reason, False)

@@ -1,0 +1,227 @@
+"""Tries, the walk forward, the hold-out and the page, on a market with one planted edge."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from app.cli import main
+from app.dataio.sample import random_walks
+from app.results import load_run
+from tests.support.browser import PHONE, browser  # noqa: F401
+from tests.sweep.sweeps import cell, metrics_of, result, table
+from tests.verdict.comparison_page import opened
+
+pytestmark = pytest.mark.slow
+
+PRICES = ["open", "high", "low", "close"]
+DAYS = pd.bdate_range("2024-06-24", periods=66)
+HOLD_OUT = DAYS[33]
+PLANTED, OTHER = "timer:Timer hour=10", "timer:Timer hour=15"
+WALK = "train = '2 weeks'\ntest = '1 week'"
+VALIDATE = f"[validate]\n{WALK}\nhold_out = {HOLD_OUT.date()}"
+TIMER = """
+from app.models import TradePlan
+
+class Timer:
+    '''Long for an hour a day. With hour=15, it is long overnight.'''
+
+    def __init__(self, hour):
+        self.hour = hour
+
+    def decide(self, view):
+        if view.time.hour != self.hour:
+            return TradePlan.no_trade("Not its hour.")
+        price = view.last_price
+        return TradePlan.at_market("long", price + 900, price - 300, "<b>Now</b>")
+"""
+
+
+def market(change=lambda times: 0):
+    """A random walk that also gains 300 points from 10:15 to 11:15, plus `change` each minute."""
+    bars, _ = random_walks(DAYS, np.random.RandomState(1))
+    times = bars["datetime"]
+    rising = (times - times.dt.normalize()).between("10:15:00", "11:14:00")
+    gain = 5.0 * rising + change(times)
+    bars[PRICES] = bars[PRICES].add(gain.cumsum(), axis=0)
+    return bars.assign(synthetic=True)
+
+
+def study(folder, hours=(10, 12, 15), tail=VALIDATE, run="report = false", bars=None):
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    if bars is not None:
+        bars.to_parquet(folder / "data" / "banknifty_1m.parquet")
+    (folder / "timer.py").write_text(TIMER)
+    (folder / "sweep.toml").write_text(
+        f"[run]\ndecider = 'timer:Timer'\nexcel = false\n{run}\n"
+        f"[grid]\nparams.hour = {list(hours)}\n{tail}"
+    )
+    return folder / "sweep.toml"
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory, cluster):
+    """Three variants, before --confirm."""
+    path = study(tmp_path_factory.mktemp("swept"), bars=market())
+    assert main(["sweep", str(path), "--scheduler", cluster.scheduler_address]) == 0
+    return path
+
+
+@pytest.fixture
+def copy(swept, tmp_path):
+    return shutil.copytree(swept.parent, tmp_path / "copy") / swept.name
+
+
+def text(path):
+    return (result(path) / "comparison.txt").read_text(encoding="utf-8")
+
+
+def steps(path):
+    """Each step's first day, its choice, what that had made, and what it then made."""
+    return re.findall(r"^  (\d{4}-\S+)  (\S+ \S+) +(\S+) +(\S+)", text(path), re.MULTILINE)
+
+
+def test_the_planted_variant_is_best_and_each_step_chooses_it(swept):
+    assert table(swept).index[0] == PLANTED
+    assert table(swept)["finding"].tolist().count("profit") == 1
+    assert table(swept)["chance_of_overfitting"].iloc[0] == 0
+    assert [day for day, *_ in steps(swept)] == [str(day.date()) for day in DAYS[10:33:5]]
+    assert {chosen for _, chosen, *_ in steps(swept)} == {PLANTED}
+
+
+def test_the_walk_adds_up_the_chosen_variants_trades(swept):
+    trades = load_run(cell(swept, PLANTED)).trades
+    earned = trades.loc[trades["entry_time"] >= DAYS[10], "net_inr"].sum()
+    walked = re.search(r"with no hindsight, made ₹([\d,]+)", text(swept))[1]
+    assert int(walked.replace(",", "")) == round(earned)
+
+
+def test_no_bar_from_the_hold_out_on_changes_anything_before_confirm(swept, sweep, tmp_path):
+    path = study(tmp_path / "other", bars=market(lambda times: -1.0 * (times >= HOLD_OUT)))
+    sweep(path)
+
+    def files(path):
+        kept = (f for f in result(path).rglob("*") if f.is_file() and f.name != "run.log")
+        return {f.relative_to(result(path)): f.read_bytes() for f in kept}
+
+    assert Path("index.html") in files(path)
+    assert files(path) == files(swept)
+
+
+def test_a_changed_test_window_changes_no_choice_made_before_it(swept, sweep, tmp_path):
+    def surge(times):  # from the window's first minute, so a position held overnight meets it
+        at_noon = (times - times.dt.normalize()).between("12:15:00", "13:14:00")
+        return times.between(DAYS[20], DAYS[25]) * (14.0 * at_noon + 0.1)
+
+    sweep(path := study(tmp_path / "other", bars=market(surge)))
+    assert steps(path)[:2] == steps(swept)[:2]
+    assert steps(path)[2][:3] == steps(swept)[2][:3]
+    assert steps(path)[3][1] == "timer:Timer hour=12"
+
+
+def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(copy, sweep):
+    said = sweep(copy, "--confirm")
+    (first,) = (result(copy) / "hold-out").iterdir()
+    alone = metrics_of(first)
+    assert load_run(first).info.params == {"hour": 10}
+    assert (alone["first_day"], alone["last_day"]) == (str(HOLD_OUT.date()), str(DAYS[-1].date()))
+    assert alone["headline"]["finding"] == "profit"
+    assert "On the held-out days, the best variant made" in said
+
+    said = sweep(study(copy.parent, hours=[12, 15]))
+    assert "On the held-out days" not in said
+    assert "1 variant so far has run on held-out days" in said
+    assert "2 variants so far have run" in sweep(copy, "--confirm")
+    assert metrics_of(first)["p_profit_corrected"] == 2 * alone["p_profit"]
+    assert "2 variants so far have run" in sweep(copy, "--confirm")
+
+
+def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(copy, sweep):
+    sweep(copy, "--confirm")
+    copy.with_name("timer.py").write_text(TIMER + "# This changes no plan.")
+    assert "On the held-out days" in sweep(copy)
+    assert set(table(copy)["tried"]) == {3}
+
+    copy.with_name("timer.py").write_text(TIMER.replace("900", "800"))
+    for directory in result(copy).glob("timer-*"):
+        shutil.rmtree(directory)
+    said = sweep(copy)
+    assert set(table(copy)["tried"]) == {6}
+    assert "On the held-out days" not in said
+    assert "walked forward in 2 ways" in said
+
+
+def test_each_cell_says_what_the_table_says_even_when_judged_again(copy):
+    assert main(["report", str(cell(copy, PLANTED))]) == 0
+    for label, row in table(copy).iterrows():
+        own = metrics_of(cell(copy, label))
+        assert own["sentence"] == row["sentence"]
+        assert own["p_profit_corrected"] == row["p_profit_corrected"]
+    assert "allowing for 3 variants tried" in table(copy).loc[PLANTED, "sentence"]
+
+
+@pytest.mark.parametrize("lost", ["the cell", "the count"])
+def test_a_variant_that_left_the_file_still_counts(copy, sweep, lost):
+    before = table(copy).loc[PLANTED, "p_profit_corrected"]
+    if lost == "the cell":
+        shutil.rmtree(cell(copy, OTHER))
+    else:  # as in a folder of an earlier release
+        (result(copy) / "tries.json").unlink()
+    assert "also allow for 1 variant that ran" in sweep(study(copy.parent, hours=[10, 12]))
+    assert set(table(copy)["tried"]) == {3}
+    assert table(copy).loc[PLANTED, "p_profit_corrected"] >= before
+
+
+def test_periods_are_not_tries_and_each_best_is_followed_into_the_next(swept, sweep, tmp_path):
+    periods = "period = [[2024-06-24, 2024-06-25], [2024-06-26, 2024-06-27]]"
+    path = study(tmp_path, [10, 12], periods, f"report = false\ndata_dir = '{swept.parent}/data'")
+    assert "From 2024-06-26, the same variant was number 1 of 2" in sweep(path)
+    assert table(path)["tried"].tolist() == [2] * 4
+    (result(path) / "tries.json").unlink()
+    sweep(study(tmp_path, [10], periods, f"report = false\ndata_dir = '{swept.parent}/data'"))
+    assert table(path)["tried"].tolist() == [2] * 2
+
+
+@pytest.mark.parametrize(
+    ("tail", "words"),
+    [
+        ("[validate]\ntrain = '3 months'\ntest = '1 month'", "Shorten train or test, or give a"),
+        (VALIDATE.replace("2 weeks", "6 weeks"), "or move hold_out later"),
+        ("[validate]\nhold_out = 2025-01-01", "leaves no days held out"),
+        ("[validate]\nhold_out = 2024-06-24", "leaves no days before it"),
+        ("[validate]\nhold_out = 2024-08-07", "have already run up to 2024-08-07"),
+        ("[validate]\nhold_out = 'October'", "hold_out should be a valid date"),
+        ("[validate]\ntrain = '1 month'", "train and test go together"),
+        ("[validate]\ntrain = 6\ntest = '0 days'", 'as in "6 months", not "0 days"'),
+        (f"period = [[2024-07-01, 2024-07-31]]\n{VALIDATE}", "it needs one period"),
+    ],
+)
+def test_a_validation_that_cannot_work_is_refused_before_any_cell(copy, sweep, tail, words):
+    assert words in sweep(study(copy.parent, hours=[9], tail=tail), expect=2)
+    assert not list(result(copy).glob("*hour-9*"))
+
+
+def test_confirm_needs_a_hold_out(copy, sweep):
+    assert "give hold_out = DATE" in sweep(study(copy.parent, tail=""), "--confirm", expect=2)
+
+
+def test_a_damaged_count_is_not_taken_for_none(copy, sweep):
+    (result(copy) / "tries.json").write_text("{")
+    assert "tries.json is damaged" in sweep(copy, expect=2)
+
+
+def test_the_page_leads_to_each_report_and_back(copy, sweep, browser):  # noqa: F811
+    sweep(study(copy.parent, hours=[10, 15], run=""), "--confirm")
+    with opened(browser, result(copy), PHONE) as page:
+        expect(page.locator("h1")).to_contain_text("hour=10 did best of 2")
+        expect(page.locator("header")).to_contain_text("On the held-out days, the best variant")
+        expect(page.locator(".ticks q").first).to_have_text("<b>Now</b>")
+        for link, title in ((".runs a", PLANTED), ("#hold-out a", "on the held-out days")):
+            page.locator(link).first.click()
+            expect(page).to_have_title(re.compile(title))
+            page.get_by_role("link", name="Back to the comparison").click()
+            expect(page).to_have_title("sweep.toml: 2 runs compared")
