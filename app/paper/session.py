@@ -128,7 +128,7 @@ def _loop(
     if isinstance(feed, ServiceFeed) and config.verdict.trade != "index":
         broker = ContractIntake(feed, config.verdict, recorder, copies, files)
     if config.baskets:
-        chain = ChainIntake(recorder, files, inputs.stored and inputs.stored.market.chain)
+        chain = ChainIntake(recorder, files, inputs.stored.market.chain if inputs.stored else None)
     else:
         from_files = partial(open_chain, config.index, config.verdict.trade, files, None)
         plan_orders = PlanOrders(config, orders, broker.bars if broker else from_files)

@@ -1,15 +1,21 @@
 """Futures and options, recorded from a broker as the run needs them."""
 
+import shutil
 from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from app.checkpoint.document import read_settings
 from app.cli import main
 from app.models import TradePlan
-from tests.paper.live import BRACKET, DAY, at, entries, true_bars
+from app.paper.loop.publisher import Publisher
+from tests.paper.live import BRACKET, DAY, at, entries, ticks, true_bars
 from tests.paper.rehearsed import orders
 from tests.support.markets import QUICK, metrics
+from tests.support.model_server import ModelServer
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +49,7 @@ def test_only_the_needed_contracts_are_recorded_and_they_price_the_run(
 ):
     live.changes["09:18"] = {"low": 30_000.0}
     flags = f"--source {source} {BRACKET} --trade {trade} {' '.join(QUICK)}"
-    live.run(flags, end=f"{DAY} 09:20", results="always" if trade == "future" else "at the end")
+    live.run(flags, end=f"{DAY} 09:20", results="at the end")
     strike = round(true_bars()[1][1], -2)
     held = (NEAR, "CE", strike) if trade == "option" else (FAR, "FUT", 0)
     bars = live.market(code_of[held], "minute", DAY, DAY).set_index("datetime")
@@ -61,6 +67,29 @@ def test_only_the_needed_contracts_are_recorded_and_they_price_the_run(
     flags = [*BRACKET.split(), "--trade", trade, "--every=5m", "--delay=1", "--start", DAY, *QUICK]
     assert main(["run", "--data-dir=live/journal", "--out-dir=again", *flags]) == 0
     assert metrics("again")["net_inr"] == metrics("live")["net_inr"]
+
+
+def test_the_results_wait_until_an_order_has_a_bar_to_be_priced_on(live, code_of, monkeypatch):
+    times = []
+    monkeypatch.setattr(Publisher, "refresh", lambda _: times.append(f"{live.now():%H:%M}"))
+    monkeypatch.setattr(Publisher, "finish", lambda _: None)
+    live.run(f"--source kite {BRACKET} --trade future", end=f"{DAY} 09:19", results="always")
+    assert orders()[0]["time"] == f"{DAY}T09:17:02"
+    assert times[-2:] == ["09:15", "09:19"]
+
+
+def test_a_live_run_of_the_last_release_goes_on_under_its_own_calendar_and_rules(live, code_of):
+    shutil.unpack_archive(ROOT / "tests/stored/2/runs.tar.xz", "stored")
+    shutil.move("stored/finished/forward", "live")
+    shutil.copy("live/journal/calendar.toml", "market")
+    live.set("2024-03-15 09:15:02")
+    with ModelServer() as model:
+        flags = f"--source kite {' '.join(model.flags)}"
+        live.run(flags, end="2024-03-15 09:15", results="at the end")
+    assert ticks()["timestamp"].iloc[-1] == at("2024-03-15 09:15")
+    assert entries("calendar") == []
+    assert read_settings(Path("live/checkpoint"))["rules_version"] == 2
+    assert live.verifies()
 
 
 @pytest.mark.parametrize("moved_to", [date(2024, 3, 26), date(2024, 3, 28)])

@@ -136,6 +136,7 @@ def test_an_order_that_was_due_while_the_run_was_down_is_marked_late(live, notic
         ("exit", True),
     ]
     assert f"LATE, due at {DAY} 09:18: SELL 1 lot" in notices[-1]
+    assert f"stop at {orders()[0]['stop']:,.2f} on the index" in notices[-1]
 
 
 def test_a_journal_from_before_there_were_orders_gets_none_for_its_closed_trades(unpriced):

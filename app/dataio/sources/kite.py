@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 import pandas as pd
@@ -51,6 +52,7 @@ class Kite(Source):
         super().__init__(say, calendar)
         keys = read_key("KITE_API_KEY", environment), read_key(TOKEN, environment)
         kiteconnect = import_client("kiteconnect", "kite")
+        self._env_file = Path(".env").absolute()  # a decider may change directory
         self._errors = kiteconnect.exceptions
         self._client = kiteconnect.KiteConnect(*keys, timeout=TIMEOUT)
 
@@ -96,7 +98,7 @@ class Kite(Source):
     def _take_new_token(self) -> bool:
         """Read .env alone, as the environment of a running process cannot be changed."""
         try:
-            saved = dotenv_values(".env", encoding="utf-8-sig")
+            saved = dotenv_values(self._env_file, encoding="utf-8-sig")
             token = read_key(TOKEN, {TOKEN: saved.get(TOKEN) or ""})
         except (InputError, OSError, UnicodeError):
             return False

@@ -49,7 +49,8 @@ def live_inputs(config: AppConfig, settings: PaperSettings, say: Say, rules_vers
     calendar = load_calendar(config.calendar, paths.data_dir, rules_version=rules_version)
     load_rates(config.verdict.rates).require_index(config.index)
     if settings.source == "folder":
-        folder, name = settings.folder or paths.data_dir, minutes_name(config.index)
+        folder = settings.folder.absolute() if settings.folder else paths.data_dir
+        name = minutes_name(config.index)
         if not text_files(folder, name):
             raise InputError(
                 f"{folder} has no {name}.csv to follow. Have your program write one there, with "

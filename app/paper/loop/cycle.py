@@ -63,16 +63,14 @@ class Loop:
             self.broker.look()
         hours = self.timetable.feed.hours(reached.date())
         just_closed = hours and reached_before < hours.close <= state.reached()
-        if self._shown() != before or just_closed:
+        if just_closed or (self._shown() != before and not self.publisher.awaits_a_fill):
             self.publisher.refresh()
         return reached
 
     def _shown(self) -> object:
         """The report is rewritten when this value changes."""
         state = self.recorder.state
-        # A contract's fill is known a minute or two after its order.
-        filling = bool(state.orders) and state.latest - state.orders[-1].at < 2 * MINUTE
-        progress = len(state.ticks), self.trader.since_tick, filling
+        progress = len(state.ticks), self.trader.since_tick, self.publisher.awaits_a_fill
         return progress, dict(state.troubles), len(state.moved_expiries)
 
     def _check_freshness(self, reached: datetime) -> None:

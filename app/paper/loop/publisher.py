@@ -1,33 +1,23 @@
 """Keeps a forward run's verdict, report and data directory up to date."""
 
 import time
-from dataclasses import replace
-
-import pandas as pd
 
 from app.accounting import ContractSource
-from app.accounting.baskets import chain_for
-from app.checkpoint import basket_log, logs
-from app.deciders import RuleDecider
+from app.dataio.sources.feeds import MINUTE
 from app.errors import InputError
-from app.models import Book, Step
 from app.paper.feed.contracts import ContractIntake
 from app.paper.journal.data_dir import DataCopies
-from app.paper.journal.experiment import info_of
 from app.paper.journal.recorder import Recorder
 from app.paper.journal.replay import LiveEngine
 from app.paper.loop import wording
+from app.paper.loop.run_so_far import RunSoFar
 from app.paper.loop.timetable import Timetable
-from app.results import Run, RunInfo, load_run, save_habit, save_record
-from app.run.baselines import habit_log
+from app.results import Run
 from app.run.outputs import write_mirrors
-from app.run.setup import RunSetup
-from app.simulator import slice_intraday
 from app.verdict import Verdict, publish
 from app.verdict.live import LiveStatus
 
 REHEARSAL_PAUSE = 10.0  # seconds of real time between reports, at least
-_RULES = RunInfo("rules").source
 
 
 class Publisher:
@@ -44,11 +34,14 @@ class Publisher:
         self._timetable, self._contract_files, self._broker = timetable, contract_files, broker
         self._config, self._copies = engine.setup.config, copies
         self._not_before = time.monotonic() + REHEARSAL_PAUSE
-        # The rule baseline, which takes each tick once.
-        self._has_rules = self._config.decider_name != "rules" and not self._config.baskets
-        self._rule_book, self._rule_ticks = Book(), 0
-        self._rule_rows: list[logs.Row] = []
-        self._habit_ticks = 0
+        self._run = RunSoFar(engine, contract_files)
+
+    @property
+    def awaits_a_fill(self) -> bool:
+        """Whether an order has just gone out in a contract, and has no bar to be priced on yet."""
+        state = self._state
+        is_fresh = bool(state.orders) and state.latest - state.orders[-1].at < 1.5 * MINUTE
+        return is_fresh and self._config.verdict.trade in ("future", "option")
 
     def refresh(self) -> None:
         """A rehearsal at full speed spends at most a tenth of its time on this."""
@@ -79,11 +72,8 @@ class Publisher:
         if not state.ticks:
             self._copies.write(state)
             return None
-        setup = self._update_record()
-        stored = load_run(config.paths.out_dir)
-        if config.baskets and (ended or state.ticks[-1].phase == "closing"):
-            stored = self._with_its_habit(setup, stored)
-        run = self._up_to_the_latest_bar(stored)
+        stored = self._run.at_the_last_tick(ended)
+        run = self._run.up_to_the_latest_bar(stored)
         if self._broker:
             self._broker.look(run)
         self._copies.write(state)
@@ -98,61 +88,6 @@ class Publisher:
             report=config.report,
             contracts=self._contract_files,
             live=self._status(run, ended),
-        )
-
-    def _update_record(self) -> RunSetup:
-        """A rehearsal's record is left alone, as it covers the whole period."""
-        state, setup, paths = self._state, self._engine.setup, self._config.paths
-        if setup.mode == "forward":
-            data = state.data()
-            setup = replace(setup, data=data, market=data.market(), ticks=list(state.ticks))
-        if self._has_rules:
-            self._follow_with_the_rules(setup)
-        if setup.mode == "forward":
-            bars = slice_intraday(setup.market.minutes, state.ticks[0].time, state.ticks[-1].time)
-            rules = logs.table_of("stats_log", self._rule_rows, _RULES) if self._has_rules else None
-            save_record(
-                paths.out_dir, paths.checkpoint, info_of(setup), setup.settings, bars, rules
-            )
-        return setup
-
-    def _with_its_habit(self, setup: RunSetup, run: Run) -> Run:
-        """That baseline may change with any trade and is played whole, so only once a day."""
-        config, ticks = self._config, len(run.trade_log)
-        if ticks == self._habit_ticks:
-            return run
-        chain = chain_for(self._contract_files, config.index, config.verdict, setup.data.calendar)
-        habit = habit_log(replace(setup, market=replace(setup.market, chain=chain)), run)
-        save_habit(config.paths.out_dir, habit)
-        self._habit_ticks = ticks
-        return replace(run, habit_log=None if habit is None else habit.to_pandas())
-
-    def _follow_with_the_rules(self, setup: RunSetup) -> None:
-        engine = setup.engine(RuleDecider())
-        for tick in self._state.ticks[self._rule_ticks :]:
-            step = engine.step(tick, self._rule_book)
-            self._rule_rows += logs.state_rows(step)
-            self._rule_book, self._rule_ticks = step.book, self._rule_ticks + 1
-
-    def _up_to_the_latest_bar(self, run: Run) -> Run:
-        """With what has happened since the last tick, so that every figure is of one moment."""
-        if (own := self._engine.since_last_tick()) is None:
-            return run
-        stats_log = rule_stats_log = _with_step(run.stats_log, own, run.info.source)
-        if self._has_rules and (rules := self._engine.since_last_tick(self._rule_book)):
-            rule_stats_log = _with_step(run.rule_stats_log, rules, _RULES)
-        minutes = slice_intraday(
-            self._engine.recent_market().minutes, self._state.last_tick, own.time
-        )
-        bars = minutes.to_frame().astype(run.bars.dtypes)
-        if self._config.baskets:
-            run = replace(run, basket_log=_with_basket_step(run, own))
-        return replace(
-            run,
-            stats_log=stats_log,
-            rule_stats_log=rule_stats_log,
-            bars=pd.concat([run.bars, bars], ignore_index=True),
-            latest=(own.time, own.last_price),
         )
 
     def _status(self, run: Run, ended: bool) -> LiveStatus:
@@ -171,19 +106,3 @@ class Publisher:
             notes=tuple(notes),
             ended=ended,
         )
-
-
-def _with_basket_step(run: Run, step: Step) -> pd.DataFrame:
-    """The legs are valued at the step's time, in place of the last tick's."""
-    log, rows = (
-        run.basket_log,
-        basket_log.rows_of(step) + basket_log.mark_rows(step.time, step.book.basket),
-    )
-    outdated = (log["event"] == "mark") & (log["timestamp"] == run.trade_log["timestamp"].iloc[-1])
-    added = logs.table_of(basket_log.NAME, rows, run.info.source).to_pandas()
-    return pd.concat([log[~outdated], added], ignore_index=True)
-
-
-def _with_step(stats_log: pd.DataFrame, step: Step, source: str) -> pd.DataFrame:
-    rows = logs.table_of("stats_log", logs.state_rows(step), source).to_pandas()
-    return pd.concat([stats_log, rows], ignore_index=True) if len(rows) else stats_log

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,12 +76,9 @@ class PlanOrders:
                 self._open(trade, so_far, marks, now if is_held else entered, entered, [])
             for contract in self._log.held():
                 if not is_held:
-                    left = signal["exit_time"].to_pydatetime()
-                    self._log.add(
-                        trade, [self._closing(trade, left, "exit", signal["exit_reason"])]
-                    )
+                    self._log.add(trade, [self._exit(trade, signal)])
                 elif contract.kind != "INDEX" and (close := marks.close_of(contract.expiry)) <= now:
-                    self._open(trade, so_far, marks, now, close, [self._closing(trade, close)])
+                    self._open(trade, so_far, marks, now, close, [self._roll_out(trade, close)])
         return self._state.fills[-1].time in {*signals["entry_time"], *signals["exit_time"][~held]}
 
     def _open(
@@ -97,7 +94,8 @@ class PlanOrders:
         settings, index = self._config.verdict, self._config.index
         # Only these two limits depend on earlier trades.
         signals = (signals if settings.daily_loss or settings.margin else signals.tail(1)).copy()
-        signals.loc[signals.index[-1], ["exit_time", "exit_reason"]] = [now, STILL_OPEN]
+        signals.loc[signals.index[-1], "exit_time"] = now
+        signals.loc[signals.index[-1], "exit_reason"] = STILL_OPEN
         bars = None if settings.trade == "index" else self._open_bars()
         version = self._state.start.rules_version
         account = Account(settings, index, marks, self._rates, bars, rules_version=version)
@@ -124,20 +122,20 @@ class PlanOrders:
         )
         self._log.add(trade, [*rolled_out, ticket])
 
-    def _closing(
-        self,
-        trade: str,
-        due: datetime,
-        purpose: Literal["exit", "roll out"] = "roll out",
-        reason: str | None = None,
-    ) -> Ticket:
+    def _exit(self, trade: str, signal: "pd.Series[Any]") -> Ticket:
+        """It names the level that was hit, which plans may have moved since the entry."""
+        reason = signal["exit_reason"]
+        hit = {"stoploss": {"stop": signal["stoploss"]}, "target": {"target": signal["target"]}}
+        changes = {"purpose": "exit", "reason": reason, **hit.get(reason, {})}
+        return self._roll_out(trade, signal["exit_time"].to_pydatetime()).model_copy(update=changes)
+
+    def _roll_out(self, trade: str, due: datetime) -> Ticket:
         """It closes what was ordered, even if the run has been restarted with another size."""
         earlier, [contract] = self._log.tickets(trade), self._log.held()
         changes: dict[str, Any] = {
             "id": f"{trade}-{len(earlier) + 1}",
             "due": due,
-            "purpose": purpose,
-            "reason": reason,
+            "purpose": "roll out",
             "side": "sell" if earlier[-1].side == "buy" else "buy",
             "contract": contract,
             "last_price": self._last_price(contract),
