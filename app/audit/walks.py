@@ -55,7 +55,7 @@ def _decisions(setup: RunSetup, ticks: list[Tick]) -> Trace:
     model = StandIn()
     steps: list[Step] = []
     setup.engine(setup.decider(model)).run(ticks, steps.append)
-    plans = [f"[{stamp(step.time)}] {step.decision.plan}" for step in steps]
+    plans = [f"[{stamp(step.time)}] {step.decision.plan!r}" for step in steps]
     fills = [event for step in steps for event in step.events if isinstance(event, Fill)]
     known = [f"[{stamp(fill.time)}] {fill}" for fill in fills if fill.time < ticks[-1].time]
     return _questions(model) + plans + known
