@@ -69,7 +69,8 @@ class Data:
     @cached_property
     def missing_days(self) -> tuple[date, ...]:
         """The dates, between the first bar and the last, on which NSE traded but no bar is."""
-        return gaps.DaysWithoutBars.of(self.tables[self.minutes_name], self.calendar).missing
+        starts, table = self.df_bn_1m["datetime"].to_numpy(), self.tables[self.minutes_name]
+        return gaps.DaysWithoutBars.of(starts, self.calendar, table.synthetic).missing
 
     @property
     def listed_expiries(self) -> tuple[date, ...]:

@@ -52,8 +52,8 @@ class Description:
             yield from self._agreement()
 
     def _gaps(self, minutes: Table) -> Iterator[str]:
-        calendar = self.data.calendar
-        absent = gaps.DaysWithoutBars.of(minutes, calendar)
+        calendar, starts = self.data.calendar, minutes.frame["datetime"].to_numpy()
+        absent = gaps.DaysWithoutBars.of(starts, calendar, minutes.synthetic)
         for days, noun, remark in (
             (absent.holidays, "holiday", ""),
             (absent.missing, "missing day", ", when NSE traded"),
@@ -62,7 +62,6 @@ class Description:
             if days:
                 yield f"{count(len(days), noun)}{remark}: {self._listed(days)}"
 
-        starts = minutes.frame["datetime"].to_numpy()
         dates = dates_in(starts).tolist()
         if special := [day for day in dates if calendar.listed.get(day)]:
             hours = [f"{day} ({calendar.hours(day)})" for day in special]

@@ -6,7 +6,6 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from app.dataio.readers import Table
 from app.market.bars import Bars
 from app.market.calendar import Calendar, Hours
 from app.market.session import Times, dates_in, day_bounds
@@ -25,10 +24,10 @@ class DaysWithoutBars:
     unknown: tuple[date, ...]  # weekdays of a year that the calendar does not cover
 
     @classmethod
-    def of(cls, minutes: Table, calendar: Calendar) -> "DaysWithoutBars":
-        dates = dates_in(minutes.frame["datetime"].to_numpy())
+    def of(cls, starts: Times, calendar: Calendar, synthetic: bool) -> "DaysWithoutBars":
+        dates = dates_in(starts)
         absent: list[date] = np.setdiff1d(np.arange(dates[0], dates[-1]), dates).tolist()
-        if minutes.synthetic:  # it has no weekend sessions to lose
+        if synthetic:  # it has no weekend sessions to lose
             absent = [day for day in absent if day.weekday() < 5]
         expected = list(filter(calendar.is_open, absent))
         return cls(

@@ -57,18 +57,19 @@ def notes_on(data: "Data") -> Iterator[Note]:
 
 
 def warnings_on(data: "Data") -> Iterator[str]:
-    """A file that names another instrument than the one that it is read as."""
     for name, table in data.tables.items():
-        if not (table.instrument and names_an_instrument(table.instrument)):
-            continue
         is_traded = name in (data.minutes_name, data.hourly_name)
-        read_as = data.index if is_traded else "NIFTY"
-        if index_named(table.instrument) != read_as:
+        if fault := misnamed(table, data.index if is_traded else "NIFTY"):
             cure = "Give the right file, or the right --index" if is_traded else "Check the file"
-            yield (
-                f"{table.source.name} names its instrument {table.instrument}, but it is read as "
-                f"{read_as}. {cure}."
-            )
+            yield f"{fault} {cure}."
+
+
+def misnamed(table: Table, read_as: str) -> str | None:
+    """A sentence, if the file names another instrument than the one that it is read as."""
+    named = table.instrument or ""
+    if not names_an_instrument(named) or index_named(named) == read_as:
+        return None
+    return f"{table.source.name} names its instrument {named}, but it is read as {read_as}."
 
 
 def _on_hourly_rows(data: "Data", hourly: Table) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.dataio.calendars import load_calendar
+from app.dataio.gaps import DaysWithoutBars, listed
+from app.dataio.notes import misnamed
 from app.dataio.readers import ReadOptions, find_input, read_bars
 from app.errors import InputError
 from app.market.clock import stamp
@@ -27,6 +30,7 @@ class Prices:
     banknifty: Floats
     synthetic: bool = False
     notes: tuple[str, ...] = ()  # what was dropped or assumed
+    missing_days: tuple[date, ...] = ()  # NSE traded, but the files share no bar
 
     def __len__(self) -> int:
         return len(self.time)
@@ -105,7 +109,14 @@ def load_prices(
         notes += _left_out(path, alone[in_period(alone)])
     notes += _mixed_up(paths, nifty, banknifty)
     synthetic = any(table.synthetic for table in tables)
-    return Prices(shared[kept], nifty, banknifty, synthetic, tuple(notes))
+    faults = map(misnamed, tables, ("NIFTY", "BANKNIFTY"))
+    notes += [f"Warning: {fault} Check the file." for fault in faults if fault]
+    if missing := DaysWithoutBars.of(shared[kept], calendar, synthetic).missing:
+        notes.append(
+            f"Warning: {count(len(missing), 'missing day')}, when NSE traded but the files share "
+            f"no bar: {listed(missing)}."
+        )
+    return Prices(shared[kept], nifty, banknifty, synthetic, tuple(notes), missing)
 
 
 def _find(data_dir: Path, name: str) -> Path:
@@ -135,7 +146,7 @@ def _left_out(path: Path, alone: Times) -> list[str]:
 
 
 def _mixed_up(paths: list[Path], nifty: Floats, banknifty: Floats) -> list[str]:
-    """Nothing in a file says reliably which index it holds, but the prices do."""
+    """Most files do not name their index, but the prices show a mix-up."""
     if np.array_equal(nifty, banknifty):
         raise InputError(
             f"{paths[0]} and {paths[1]} hold the same closes. Give one file for each index."

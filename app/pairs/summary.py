@@ -20,6 +20,17 @@ def sentence(metrics: Figures) -> str:
     )
 
 
+def reason(metrics: Figures) -> str:
+    """Why the result is what it is: the average trade against its costs."""
+    if not (trades := metrics["total_spread_entries"]):
+        return ""
+    gross, costs = metrics["total_pnl"] / trades, metrics["after_costs"]["costs"] / trades
+    return (
+        f"On average a trade {'lost' if gross < 0 else 'earned'} {number(abs(gross))} points, "
+        f"and paid {number(costs)} in costs."
+    )
+
+
 def lots(metrics: Figures) -> str:
     each = f"{count(metrics['settings']['lots'], 'lot')} of each future"
     sizes = ", then ".join(f"{nifty}:{bank}" for nifty, bank in metrics["in_lots"]["lot_sizes"])
@@ -51,7 +62,7 @@ def lines(metrics: Figures) -> list[str]:
         "",
         *indented(table_lines(facts.items())),
         "",
-        sentence(metrics),
+        f"{sentence(metrics)} {reason(metrics)}".strip(),
     ]
 
 

@@ -12,7 +12,6 @@ from app.storage.files import claim
 from tests.pairs.markets import DAY, frames, walks, write_market
 from tests.pairs.pseudocode import literal_trades
 from tests.support.paths import ROOT
-from tests.support.process import banknifty
 
 OUT = Path("result-pairs")
 
@@ -44,13 +43,16 @@ def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse
     assert round(found["max_exposure_ratio"], 2) == 0.38
     assert "167 bars outside the session" in done.out
     assert "Synthetic" not in done.out
+    assert "On average a trade earned 0.96 points, and paid 26.32 in costs." in done.out
+    assert "5 missing days" in done.out
 
 
 @pytest.mark.slow
-def test_a_checkout_runs_on_the_sample_and_says_that_it_is_synthetic(tmp_path):
-    done = banknifty("pairs", "--out-dir", tmp_path, "--no-excel", cwd=ROOT)
-    assert done.returncode == 0
-    assert "Synthetic data" in done.stdout
+def test_a_checkout_runs_on_the_sample_and_says_that_it_is_synthetic(pairs, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    done = pairs("--out-dir", tmp_path, "--no-excel", "--end", "2023-12-29")
+    assert done.code == 0
+    assert "Synthetic data" in done.out
     assert "Synthetic data" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert metrics(tmp_path)["synthetic"] is True
     assert pd.read_csv(tmp_path / "trades.csv")["synthetic"].tolist()[:1] == [True]
@@ -111,6 +113,11 @@ def test_no_trades_leaves_undefined_figures_null(pairs, market):
 def test_swapped_files_get_a_warning(pairs, market):
     write_market(Path("data"), *market[::-1])
     assert "not swapped" in pairs().out
+
+
+def test_a_file_that_names_another_index_gets_a_warning(pairs, market):
+    write_market(Path("data"), market[0], market[1].assign(stock_code="FINNIFTY"))
+    assert "names its instrument FINNIFTY, but it is read as BANKNIFTY" in pairs().out
 
 
 def test_files_that_do_not_overlap_are_refused_with_both_spans(pairs, market):

@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from app.cli import main
 from app.reporting.numbers import number
-from tests.pairs.markets import DAY
+from tests.pairs.markets import DAY, frames, walks, write_market
 from tests.support.browser import (  # noqa: F401
     PHONE,
     amounts_in,
@@ -23,7 +25,23 @@ from tests.support.browser import (  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
-OUT = Path("result-pairs")
+MARKET = frames(*walks(4 * DAY))
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """One backtest, of four days."""
+    folder = tmp_path_factory.mktemp("pairs")
+    write_market(folder / "data", *MARKET)
+    flags = ["--data-dir", folder / "data", "--out-dir", folder / "out", "--no-excel"]
+    assert main(["pairs", *map(str, flags)]) == 0
+    return folder / "out"
+
+
+def net_of_trips(out):
+    orders = pd.read_csv(out / "trades.csv")
+    trips = orders.groupby(orders.index // 2 + 1)
+    return trips["pnl_points"].last() - trips["cost_points"].sum()
 
 
 def drawn(page, chart):
@@ -35,17 +53,16 @@ def drawn(page, chart):
     )
 
 
-def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, pairs, market):
-    pairs()
-    fills = json.loads((OUT / "metrics.json").read_bytes())["fills"].values()
+def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, out):
+    fills = json.loads((out / "metrics.json").read_bytes())["fills"].values()
     gross = [figures["total_pnl"] for figures in fills]
     net = [figures["after_costs"]["total_pnl"] for figures in fills]
-    spread = market[0]["Close"] - 0.35 * market[1]["Close"]
+    spread = MARKET[0]["Close"] - 0.35 * MARKET[1]["Close"]
     z = (spread - spread.rolling(60).mean()) / spread.rolling(60).std()
-    signals = pd.read_csv(OUT / "trades.csv")["bar"] - 1
-    second_day = market[0]["Date"][signals[signals // DAY == 1]].dt.strftime("%H:%M").tolist()
+    signals = pd.read_csv(out / "trades.csv")["bar"] - 1
+    second_day = MARKET[0]["Date"][signals[signals // DAY == 1]].dt.strftime("%H:%M").tolist()
 
-    with opened(browser, OUT) as page:
+    with opened(browser, out) as page:
         cells = page.locator("#fills tbody td:nth-of-type(3)").all_inner_texts()
         assert cells == [number(points) for points in gross + net]
         ends = [line[-1] for chart in ("gross", "net") for line in drawn(page, chart)]
@@ -66,26 +83,23 @@ def test_a_report_with_no_trades_fits_a_phone_and_keeps_names_as_text(browser, p
     market[0][1:].to_csv("nifty.csv", index=False)
     Path("data/banknifty_1m.csv").rename("<b>bank.csv")
     pairs("--nifty-1m", "nifty.csv", "--banknifty-1m", "<b>bank.csv", "--entry-z", 9)
-    with opened(browser, OUT, PHONE) as page:
+    with opened(browser, Path("result-pairs"), PHONE) as page:
         assert page.locator("h1").inner_text().startswith("No trades")
         assert "<b>bank.csv: left out 1 bar" in page.locator("footer").inner_text()
         assert spills(page) == []
 
 
 @at_both_widths
-def test_sorting_the_round_trips_opens_the_largest_loss_from_entry_to_exit(
-    browser, pairs, market, width
-):
-    pairs()
-    orders = pd.read_csv(OUT / "trades.csv")
-    trips = orders.groupby(orders.index // 2 + 1)
-    net = trips["pnl_points"].last() - trips["cost_points"].sum()
-    signals = [seconds(market[0]["Date"][bar - 1]) for bar in trips.get_group(net.idxmin())["bar"]]
-    with opened(browser, OUT, width) as page:
-        page.get_by_role("button", name="Net P&L").click()
-        page.reload()
+def test_the_top_links_to_the_largest_loss_from_entry_to_exit(browser, out, width):
+    net = net_of_trips(out)
+    bars = pd.read_csv(out / "trades.csv")["bar"][2 * net.idxmin() - 2 :][:2]
+    signals = [seconds(MARKET[0]["Date"][bar - 1]) for bar in bars]
+    with opened(browser, out, width) as page:
+        expect(page.locator("#reason")).to_contain_text(f"was {number(-net.min())} points")
+        page.get_by_role("link", name="largest loss").click()
         expect(page.locator("#detail-title")).to_contain_text(f"Trade {net.idxmin()}:")
-        expect(page.locator("#trades tbody td:last-child").first).to_have_text(number(net.min()))
+        expect(page.locator("#detail-title")).to_be_in_viewport()
+        expect(page.get_by_role("columnheader", name="z-score")).to_be_visible()
         times = [point["time"] for point in series_of(page, "minutes")[0]]
         assert [mark["time"] for mark in marks_of(page, "minutes")] == signals
         assert set(signals) <= set(times)
@@ -93,14 +107,13 @@ def test_sorting_the_round_trips_opens_the_largest_loss_from_entry_to_exit(
 
 
 @at_both_widths
-def test_the_orders_headings_say_what_they_hold_and_the_sums_agree(browser, pairs, market, width):
-    pairs()
-    entry = pd.read_csv(OUT / "trades.csv").iloc[2]
-    with opened(browser, OUT, width, "trade=2") as page:
+def test_the_orders_headings_say_what_they_hold_and_the_sums_agree(browser, out, width):
+    entry = pd.read_csv(out / "trades.csv").iloc[2]
+    with opened(browser, out, width, "trade=2") as page:
         headings = page.locator("#orders th").all_text_contents()
         cells = page.locator("#orders tbody tr").first.locator("td").all_text_contents()
         row = dict(zip(headings, cells, strict=True))
-        assert row["Signal time"] == f"{market[0]['Date'][entry['bar'] - 1]:%H:%M}"
+        assert row["Signal time"] == f"{MARKET[0]['Date'][entry['bar'] - 1]:%H:%M}"
         assert row["Order"] == f"{'Buy' if entry['nifty_position'] > 0 else 'Sell'} the spread"
         assert row["z-score"] == number(entry["signal_z"])
         assert row["This order's costs"] == number(entry["cost_points"])
@@ -112,3 +125,36 @@ def test_the_orders_headings_say_what_they_hold_and_the_sums_agree(browser, pair
         assert gross - costs == pytest.approx(net)
         *steps, total = amounts_in(page.locator(".waterfall td:first-of-type"))
         assert sum(steps) == pytest.approx(total)
+
+
+def test_the_chosen_trade_the_filter_and_the_sort_outlast_each_other(browser, out):
+    net = net_of_trips(out)
+    chosen, heading = net.nsmallest(2).index[1], "#trades th[aria-sort=ascending]"
+    with opened(browser, out, place=f"trade={chosen}&list=losers") as page:
+        page.get_by_role("button", name="Net P&L").click()
+        page.reload()
+        expect(page.locator("#detail-title")).to_contain_text(f"Trade {chosen}:")
+        expect(page.locator("#trades tbody td:last-child").first).to_have_text(number(net.min()))
+
+        page.get_by_role("link", name="See the whole day").click()
+        expect(page.locator("#filter")).to_have_value("losers")
+        expect(page.locator(heading)).to_have_text("Net P&L")
+
+        page.locator("#spread").click(position={"x": 100, "y": 50})
+        expect(page.locator("#day")).to_have_value("2024-01-01")
+        expect(page.locator("#filter")).to_have_value("losers")
+        expect(page.locator(heading)).to_have_text("Net P&L")
+
+
+def test_a_missing_day_is_named_with_the_trade_that_was_held_across_it(browser, pairs):
+    nifty = 22_000 + np.resize([1.0, -1.0], 3 * DAY)
+    nifty[DAY - 5 :] += 9
+    pair = frames(nifty, np.full(3 * DAY, 48_000.0))
+    write_market(Path("data"), *(frame.drop(range(DAY, 2 * DAY)) for frame in pair))
+    assert "1 missing day, when NSE traded" in pairs("--no-excel").out
+    with opened(browser, Path("result-pairs"), PHONE) as page:
+        expect(page.locator("header")).to_contain_text("share no bar: 2024-01-02")
+        page.get_by_role("link", name="1 trade held across a missing day").click()
+        expect(page.locator("#filter")).to_have_value("missing")
+        expect(page.locator("#carried")).to_contain_text("Held across 2 Jan 2024")
+        assert spills(page) == []

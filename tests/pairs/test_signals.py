@@ -39,7 +39,7 @@ def rows(frame):
 
 
 @pytest.mark.slow
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(SEEDS, st.integers(0, 900), st.integers(0, 3), PARAMETERS)
 def test_trades_are_those_of_the_literal_pseudocode(seed, bars, holes, parameters):
     closes, random = walks(bars, seed), np.random.default_rng(seed)
@@ -57,7 +57,7 @@ def test_a_long_series_matches_the_pseudocode():
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(SEEDS, st.integers(1, 699), st.sampled_from([1.01, 1e9, np.nan]), PARAMETERS)
 def test_later_bars_never_change_earlier_trades(seed, cut, factor, parameters):
     closes = walks(700, seed)

@@ -42,6 +42,7 @@ def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
     warnings = [note for note in prices.notes if note.startswith("Warning")]
     if metrics["exposure_breaches"]:
         warnings.append("The exposure limit was breached.")
+    losses = trips[trips["net"] < 0]
     write_page(
         path,
         Path(__file__).parent,
@@ -51,6 +52,9 @@ def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
         notes=metrics["notes"],
         extent=prices.extent,
         warnings=warnings,
+        largest_loss=next(losses.nsmallest(1, "net").itertuples(), None),
+        missing_days=prices.missing_days,
+        over_missing_days=trips[trips["missing_days"] != ""],
         summary=summary,
         exposure=exposure_words(metrics),
         limit=EXPOSURE_LIMIT,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from app.pairs.backtest import Backtest
+from app.reporting.page import day_words
 from app.reporting.rounding import rounded
 
 
@@ -35,6 +36,7 @@ def round_trips(backtest: Backtest) -> pd.DataFrame:
     gross = earned[exit_bar] - earned[entry_bar]
     paid = np.append(backtest.costs[backtest.fill].points, 0.0)
     net = rounded(gross - paid[entries] - paid[entries + 1], 2)
+    dates = prices.time[[entry_bar, exit_bar]].astype("datetime64[D]")
     return pd.DataFrame(
         {
             "number": entries // 2 + 1,
@@ -47,5 +49,9 @@ def round_trips(backtest: Backtest) -> pd.DataFrame:
             "gross": rounded(gross, 2),
             "costs": (rounded(gross, 2) - net).round(2),
             "net": net,
+            "missing_days": [
+                ", ".join(day_words(day) for day in prices.missing_days if entered < day < left)
+                for entered, left in zip(*dates.tolist(), strict=True)
+            ],
         }
     )

@@ -42,7 +42,7 @@ const Detail = (() => {
     return element("tr", {}, [
       cell(when(timeOf(order.signal_bar))),
       cell([ACTIONS[order.side].words, order.side !== 0 && span("wide", " the spread")], "words"),
-      cell(number(data.z[order.signal_bar]), "medium"),
+      cell(number(data.z[order.signal_bar])),
       cell(number(order.nifty_price), "wide"),
       cell(number(order.banknifty_price), "wide"),
       cell(number(order.cost), "wide"),
@@ -66,7 +66,7 @@ const Detail = (() => {
       fact("Costs", number(trip.costs), trip.open ? "of the entry" : "in and out"),
       fact("Net P&L", signed(trip.net), "points"),
     );
-    byId("carried").textContent = "";
+    byId("carried").textContent = trip.missing_days && `Held across ${trip.missing_days}, when NSE traded but the files have no bars. The strategy might have exited then.`;
     drawMinutes(Math.max(trip.entry_bar - CONTEXT, 0), Math.min(trip.exit_bar + CONTEXT + 1, starts.at(-1)), shown);
     showOrders(shown, day(trip.entry_time) === day(trip.exit_time) ? clock : moment);
   }

@@ -33,6 +33,7 @@
       losers: ["Losers", (t) => !t.open && t.net <= 0],
       long: ["Long spread", (t) => t.side > 0],
       short: ["Short spread", (t) => t.side < 0],
+      missing: ["Held across a missing day", (t) => t.missing_days],
     },
     show: Detail.show,
   });
