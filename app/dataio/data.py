@@ -63,7 +63,7 @@ class Data:
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        """What every output must say, as it puts the result in doubt."""
+        """Faults that put the result in doubt. Every output shows them."""
         return tuple(warnings_on(self))
 
     @cached_property

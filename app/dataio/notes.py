@@ -10,7 +10,7 @@ import pandas as pd
 from app.dataio import gaps
 from app.dataio.gaps import listed
 from app.dataio.readers import Table
-from app.dataio.readers.expiries import FURTHEST, known_from
+from app.dataio.readers.expiries import MAX_TO_EXPIRY, known_from
 from app.dataio.readers.symbols import names_an_instrument
 from app.market.bars import INDICATORS, Bars
 from app.market.calendar import FixedHours
@@ -99,7 +99,7 @@ def _on_expiries(data: "Data", expiries: Table) -> Iterator[str]:
     stretches = [(since.date(), day) for day, since in known_from(expiries).items()]
     if lacking := [day for day in dates if not any(a <= day <= b for a, b in stretches)]:
         yield (
-            f"{name}: no date lies within {FURTHEST.days} days after {count(len(lacking), 'day')} "
+            f"{name}: no date lies within {MAX_TO_EXPIRY.days} days after {count(len(lacking), 'day')} "
             f"with bars, the first {lacking[0]}, so their days to expiry are not known."
         )
     during = (day for day in data.listed_expiries if dates[0] <= day <= dates[-1])

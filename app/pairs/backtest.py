@@ -7,7 +7,7 @@ import pandas as pd
 
 from app.market.session import Floats
 from app.pairs.costs import Costs, costs_of
-from app.pairs.pnl import Book, Figures, performance_of
+from app.pairs.pnl import Figures, Holdings, performance_of
 from app.pairs.prices import Prices
 from app.pairs.signals import trades_from, z_scores
 from app.pairs.strategy import FILLS, LEGS, SIDES, Strategy
@@ -26,7 +26,7 @@ class Backtest:
     settings: VerdictSettings
     z: Floats
     trades: pd.DataFrame
-    books: dict[str, Book]  # by fill
+    holdings: dict[str, Holdings]  # by fill
     costs: dict[str, Costs]
 
     @classmethod
@@ -35,14 +35,16 @@ class Backtest:
     ) -> "Backtest":
         z = z_scores(prices.nifty, prices.banknifty, strategy)
         trades = trades_from(z, strategy)
-        books = {name: Book.of(trades, prices, name) for name in FILLS}
-        costs = {name: costs_of(book, settings) for name, book in books.items()}
-        return cls(prices, strategy, fill, settings, z, trades, books, costs)
+        holdings = {name: Holdings.of(trades, prices, name) for name in FILLS}
+        costs = {name: costs_of(each, settings) for name, each in holdings.items()}
+        return cls(prices, strategy, fill, settings, z, trades, holdings, costs)
 
     def net_pnl(self, fill: str) -> Floats:
         """Each bar's points after costs."""
-        book = self.books[fill]
-        return book.pnl - np.bincount(book.fill_bars, self.costs[fill].points, len(self.prices))
+        holdings = self.holdings[fill]
+        return holdings.pnl - np.bincount(
+            holdings.fill_bars, self.costs[fill].points, len(self.prices)
+        )
 
     def metrics(self) -> Figures:
         """As in metrics.json. The chosen fill's figures stand at the top."""
@@ -69,10 +71,14 @@ class Backtest:
 
     def trade_table(self) -> pd.DataFrame:
         """The trades, with the signal behind each and its fill."""
-        prices, book, bars = self.prices, self.books[self.fill], self.trades["bar"].to_numpy()
-        fills = prices.closes[book.fill_bars]
+        prices, holdings, bars = (
+            self.prices,
+            self.holdings[self.fill],
+            self.trades["bar"].to_numpy(),
+        )
+        fills = prices.closes[holdings.fill_bars]
         round_trips = np.full(len(bars), np.nan)  # shown on the exits, which are the odd rows
-        round_trips[1::2] = (book.targets[:-1] * np.diff(fills, axis=0)).sum(axis=1)[::2]
+        round_trips[1::2] = (holdings.targets[:-1] * np.diff(fills, axis=0)).sum(axis=1)[::2]
         return self.trades.assign(
             bar_time=prices.time[bars],
             signal_z=self.z[bars - 1].round(6),
@@ -88,7 +94,7 @@ class Backtest:
         costs = self.costs[fill]
         net_inr = round(costs.gross_inr - costs.costs_inr, 2)
         return {
-            **self.books[fill].figures(),
+            **self.holdings[fill].figures(),
             "after_costs": {
                 **performance_of(self.net_pnl(fill), self.prices),
                 "costs": round(float(costs.points.sum()), 6),

@@ -10,7 +10,7 @@ import numpy as np
 
 from app.accounting.costs import load_rates
 from app.market.session import Floats
-from app.pairs.pnl import Book
+from app.pairs.pnl import Holdings
 from app.settings.verdict import VerdictSettings
 
 
@@ -27,17 +27,17 @@ class Costs:
         return np.asarray(sum(self.items.values()))
 
 
-def costs_of(book: Book, settings: VerdictSettings) -> Costs:
+def costs_of(holdings: Holdings, settings: VerdictSettings) -> Costs:
     """For the strategy's own trades, in which entries and exits take turns."""
-    rates, prices, orders = load_rates(settings.rates), book.prices, book.orders
-    days, fills = prices.time[book.fill_bars], prices.closes[book.fill_bars]
+    rates, prices, orders = load_rates(settings.rates), holdings.prices, holdings.orders
+    days, fills = prices.time[holdings.fill_bars], prices.closes[holdings.fill_bars]
     entered = days[np.arange(len(days)) // 2 * 2]  # an exit closes what its entry opened
     lots = np.column_stack([rates.lot_size("NIFTY", entered), rates.lot_size("BANKNIFTY", entered)])
     units = lots * settings.lots
 
     rupees = rates.charges(days[:, None], orders > 0, fills, units)
     rupees["slippage"] = units * settings.slippage  # every order is a market order
-    still_held = (book.targets * units)[-1:] * prices.closes[-1]
+    still_held = (holdings.targets * units)[-1:] * prices.closes[-1]
     return Costs(
         items={item: (cost / units).sum(axis=1) for item, cost in rupees.items()},
         gross_inr=round(float(still_held.sum() - (orders * units * fills).sum()), 2),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from app.market.session import Floats
-from app.pairs.pnl import PLACES, TITLES, Book, Positions, exposure_words
+from app.pairs.pnl import PLACES, TITLES, Holdings, Positions, exposure_words
 from app.pairs.prices import Prices
 from app.pairs.signals import trades_from, z_scores
 from app.pairs.strategy import LEGS, SIDES, Strategy
@@ -36,8 +36,8 @@ def grade(
 ) -> Grade:
     z = z_scores(prices.nifty, prices.banknifty, strategy)
     ours = trades_from(z, strategy)
-    expected = expected or Expected(Book.of(ours, prices, fill).figures())
-    figures = Book.of(theirs, prices, fill).figures()
+    expected = expected or Expected(Holdings.of(ours, prices, fill).figures())
+    figures = Holdings.of(theirs, prices, fill).figures()
 
     rows, failed = [["", "Yours", "Expected", "Off by", "Allowed", ""]], []
     for name in TITLES:
@@ -91,7 +91,9 @@ def _off_by(got: float | None, wanted: float | None) -> float:
 def _first_difference(
     theirs: pd.DataFrame, ours: pd.DataFrame, z: Floats, prices: Prices, strategy: Strategy
 ) -> list[str]:
-    their_held, our_held = (Book.of(each, prices, "signal-close").held for each in (theirs, ours))
+    their_held, our_held = (
+        Holdings.of(each, prices, "signal-close").held for each in (theirs, ours)
+    )
     apart = np.flatnonzero((their_held != our_held).any(axis=1))
     if not len(apart):
         return []
@@ -108,7 +110,7 @@ def _first_difference(
         _our_reason(first - 1, ours, z, strategy),
     ]
     for mistake, trades in _mistakes(ours, z, strategy):
-        if np.array_equal(Book.of(trades, prices, "signal-close").held, their_held):
+        if np.array_equal(Holdings.of(trades, prices, "signal-close").held, their_held):
             return [*lines, f"Your trades are exactly what ours would be with {mistake}."]
     return lines
 

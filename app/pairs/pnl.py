@@ -26,7 +26,7 @@ PLACES = dict(zip(TITLES, (0, 0, 2, 2, 4), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
-class Book:
+class Holdings:
     """Trades as they were filled."""
 
     prices: Prices
@@ -35,7 +35,7 @@ class Book:
     held: Positions  # for each bar, the position that earned its move
 
     @classmethod
-    def of(cls, trades: pd.DataFrame, prices: Prices, fill: str) -> "Book":
+    def of(cls, trades: pd.DataFrame, prices: Prices, fill: str) -> "Holdings":
         bars = trades["bar"].to_numpy(np.int64) + FILLS[fill]
         targets = trades[list(LEGS)].to_numpy(np.int64)
         latest = np.searchsorted(bars, np.arange(len(prices)), side="right")

@@ -80,6 +80,7 @@ def days_left(data):
     "text",
     [
         "expiry,kind\n2024-01-17,weekly\n2024-01-25,monthly\n2024-01-31,weekly\n",
+        "expiry;kind\n2024-01-25;monthly\n2024-01-31;weekly\n",
         "31-Jan-2024\n25-Jan-2024\n25-Jan-2024\n",
         "Symbol,Expiry Date\nNIFTY,30/01/2024\nNIFTY BANK,25/01/2024\nBANKNIFTY,31/01/2024\n",
     ],

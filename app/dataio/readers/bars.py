@@ -244,7 +244,7 @@ def _warn_of_odd_prices(reading: Reading, frame: pd.DataFrame, interval: str) ->
 
 
 def _with_usable_extras(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
-    """A run can do without these columns, so a fault in one gets a note and no refusal."""
+    """The optional columns. A fault in one gets a note, and no refusal."""
     kept = []
     for name in (name for name in EXTRAS if name in frame):
         if name == "Signal_Line" and "MACD_Line" not in kept:

@@ -79,7 +79,7 @@ def is_utc(times: Times) -> bool:
 
 def _fits(times: Times, interval: str) -> bool:
     """Whether most days' bars could be those of a trading day."""
-    return bool(_astray(Days.of(np.sort(times)), SLACK[interval]).mean() < 0.5)
+    return bool(_misses_the_session(Days.of(np.sort(times)), SLACK[interval]).mean() < 0.5)
 
 
 def _fits_closely(times: Times, interval: str) -> bool:
@@ -98,7 +98,7 @@ def _reject_days_in_another_zone(
     many_outside = days.sizes - inside >= (60 if interval == "minute" else 3)
     return reading.reject(
         frame,
-        days.rows(_astray(days, slack) & (inside > 0) & many_outside),
+        days.rows(_misses_the_session(days, slack) & (inside > 0) & many_outside),
         lambda row: (
             f"the bars of {time_at(frame, row):%Y-%m-%d} keep other hours than the "
             "other days', as if in another time zone"
@@ -107,7 +107,7 @@ def _reject_days_in_another_zone(
     )
 
 
-def _astray(days: Days, slack: int) -> NDArray[np.bool_]:
+def _misses_the_session(days: Days, slack: int) -> NDArray[np.bool_]:
     """Days that spill over one end of the session and fall short of the other."""
     early = (days.first < OPEN - slack) & (days.last < CLOSE - slack)
     late = (days.last > CLOSE + slack) & (days.first > OPEN + slack) & (days.first < EVENING)

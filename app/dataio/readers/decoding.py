@@ -6,14 +6,14 @@ import charset_normalizer
 
 from app.errors import InputError
 
-UTF8, WESTERN = "UTF-8", "Windows-1252"
+UTF8, WINDOWS_1252 = "UTF-8", "Windows-1252"
 ENCODINGS = {
     "utf_8": UTF8,
     "utf_16": "UTF-16",
     "utf_16_le": "UTF-16",
     "utf_16_be": "UTF-16",
     "utf_32": "UTF-32",
-    "cp1252": WESTERN,
+    "cp1252": WINDOWS_1252,
 }
 
 

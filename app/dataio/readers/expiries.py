@@ -17,7 +17,7 @@ COLUMNS = {
 }
 # Monthly expiries are at most five weeks apart. A date further off is not the next expiry, but a
 # sign that the list lacks some.
-FURTHEST = pd.Timedelta(days=42)
+MAX_TO_EXPIRY = pd.Timedelta(days=42)
 
 
 def read_expiries(source: Source, options: ReadOptions = DEFAULTS, *, index: str) -> Table:
@@ -36,5 +36,5 @@ def known_from(expiries: Table) -> dict[date, datetime]:
     """Each date counts from when it is the next one, so later dates can be added mid-run."""
     dates = expiries.frame["expiry"]
     after_the_last = dates.shift() + pd.Timedelta(days=1)
-    since = (dates - FURTHEST).mask(after_the_last > dates - FURTHEST, after_the_last)
+    since = (dates - MAX_TO_EXPIRY).mask(after_the_last > dates - MAX_TO_EXPIRY, after_the_last)
     return {day.date(): at.to_pydatetime() for day, at in zip(dates, since, strict=True)}

@@ -9,8 +9,8 @@ from app.settings.reading import flag_of
 TABLES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson"}
 PACKED = {".gz", ".bz2", ".xz", ".zip"}
 # Found, though not read: a refusal with a cure is better than an input that seems absent.
-FOREIGN = {".xls", ".xlsb", ".ods", ".numbers", ".feather", ".pkl", ".7z", ".rar", ".zst"}
-SUFFIXES = TABLES | PACKED | FOREIGN
+UNSUPPORTED = {".xls", ".xlsb", ".ods", ".numbers", ".feather", ".pkl", ".7z", ".rar", ".zst"}
+SUFFIXES = TABLES | PACKED | UNSUPPORTED
 
 
 def find_input(data_dir: Path, name: str) -> Path | None:

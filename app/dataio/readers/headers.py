@@ -106,7 +106,7 @@ def find_header(head: Sequence[Row], name: str, layout: Layout) -> Header:
         header = _header_at(head, index, layout)
         if not misses and set(PRICES) <= set(layout.required):
             header = _no_header(header.titles, index, layout) or header
-        elif layout.required == [layout.time] and len(row) == 1 and _is_date(header.titles[0]):
+        elif layout.required == [layout.time] and _is_date_alone(header.titles):
             header = Header(["column 1"], {layout.required[0]: 0}, index)  # a bare list of dates
         if all(wanted in header.positions for wanted in layout.required):
             return header
@@ -204,6 +204,10 @@ def _no_header(row: Row, index: int, layout: Layout) -> Header | None:
     titles = [f"column {position + 1}" for position in range(len(row))]
     guessed = {name: position for position, name in enumerate([*names, *PRICES])}
     return Header(titles, guessed | _match(titles, layout), index)
+
+
+def _is_date_alone(row: Row) -> bool:
+    return len(row) == 1 and _is_date(row[0]) and not re.search("[,;\t|]", row[0])
 
 
 def _is_date(cell: str) -> bool:

@@ -1,4 +1,4 @@
-"""The record of one input being read: how, what must be said, and which rows were bad."""
+"""What is recorded while one input is read: its format, its notes and its bad rows."""
 
 import os
 from collections import defaultdict
@@ -22,12 +22,12 @@ MAX_LISTED = 20
 
 @dataclass(frozen=True)
 class Table:
-    """One input, read."""
+    """One input after reading: its rows, and what was done to get them."""
 
     frame: pd.DataFrame
     source: Path
     how: tuple[str, ...] = ()  # how it was read, for `banknifty check`
-    notes: tuple[str, ...] = ()  # what every run must say
+    notes: tuple[str, ...] = ()  # what was dropped or assumed; every run prints them
     instrument: str | None = None  # as the file names it
 
     @property

@@ -14,7 +14,14 @@ from app.market.session import OPEN
 from app.settings.reading import DEFAULTS, ReadOptions
 
 CLOSES = ("close", "close price", "closing price", "closing index value", "c")
-BESIDE = (CLOCK, "open", "high", "low", "symbol", "synthetic")  # columns that are not the value
+OTHER_COLUMNS = (
+    CLOCK,
+    "open",
+    "high",
+    "low",
+    "symbol",
+    "synthetic",
+)  # columns that are not the value
 # Vendors stamp a whole day with its midnight, 09:00 or the open, in India time or in UTC.
 DAY_LABELS = (0, 9 * 60, OPEN, 18 * 60 + 30, 3 * 60 + 30, 3 * 60 + 45, 5 * 60 + 30)
 SECOND = np.timedelta64(1, "s")
@@ -35,8 +42,8 @@ def read_series(source: Source, options: ReadOptions = DEFAULTS, *, name: str = 
     usual = bars.LAYOUT.names
     layout = Layout(
         {"datetime": usual["datetime"], "value": (*CLOSES, name, "price")}
-        | {column: usual[column] for column in BESIDE},
-        optional=BESIDE,
+        | {column: usual[column] for column in OTHER_COLUMNS},
+        optional=OTHER_COLUMNS,
         numbers=("value", "open", "high", "low", "synthetic"),
         time="datetime",
         midnight_is_date=True,

@@ -15,7 +15,7 @@ from app.dataio.readers.headers import Header, Row
 from app.errors import InputError
 
 Column = Any  # a pyarrow.ChunkedArray; pyarrow ships no types
-BATCH_ROWS = 20_000
+ROWS_AT_ONCE = 20_000
 
 
 class Kind(Enum):
@@ -81,7 +81,7 @@ def from_rows(name: str, kind: Kind, header: Header, rows: Iterable[Row]) -> She
     overfull: dict[int, int] = {}
     first = end = header.rows_above_data + 1
     rows = iter(rows)
-    while batch := list(islice(rows, BATCH_ROWS)):
+    while batch := list(islice(rows, ROWS_AT_ONCE)):
         for number, row in enumerate(batch, end):
             if len(row) > width and "".join(row[width:]).strip():
                 overfull[number] = len(row)

@@ -37,7 +37,7 @@ CLOCK_RESPELLINGS = {
     r"EDT": "-04:00",
 }
 # pandas would take a bare number for a day, and may pass over a zone that it does not know.
-CLOCK = r"(\d+:[\d:.,]+( [AP]M)?|\d\d? [AP]M) *(Z|[+-][\d:]+)?"
+CLOCK_PATTERN = r"(\d+:[\d:.,]+( [AP]M)?|\d\d? [AP]M) *(Z|[+-][\d:]+)?"
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def read_clock(spelling: str) -> tuple[timedelta | None, timedelta | None]:
         return timedelta(0), None
     if re.fullmatch(r"0\.\d+", spelling):  # Excel's share of a day
         return timedelta(seconds=round(float(spelling) * 86_400)), None
-    if re.fullmatch(CLOCK, text := _respelled(spelling, CLOCK_RESPELLINGS)):
+    if re.fullmatch(CLOCK_PATTERN, text := _respelled(spelling, CLOCK_RESPELLINGS)):
         with suppress(ValueError, OverflowError):
             moment = pd.Timestamp(f"2000-01-01 {text}")
             return moment - moment.normalize(), moment.utcoffset()

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from app.dataio.readers.columnar import read_frame
 from app.dataio.readers.containers import open_sheets
-from app.dataio.readers.decoding import UTF8, WESTERN
+from app.dataio.readers.decoding import UTF8, WINDOWS_1252
 from app.dataio.readers.headers import CLOCK, Layout, key, says_utc
 from app.dataio.readers.numbers import parse_numbers, respell, says_none
 from app.dataio.readers.reading import STRIDE, Reading, Table
 from app.dataio.readers.rows import data_rows
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
-from app.dataio.readers.times import Moments, convert, midnight, parse_times
+from app.dataio.readers.times import TimeColumn, convert, midnight, parse_times
 from app.market.session import TIMEZONE, Floats, Times
 from app.reporting.words import count
 from app.settings.reading import DEFAULTS, ReadOptions
@@ -98,21 +98,21 @@ def parse_sheets(
     if (files := len({sheet.name for sheet in sheets})) > 1:
         reading.how.append(f"{files:,} files or sheets, joined")
 
-    def times_of(sheet: Sheet, order: str | None) -> tuple[Moments | None, str | None]:
+    def parse_its_times(sheet: Sheet, order: str | None) -> tuple[TimeColumn | None, str | None]:
         if layout.time is None:
             return None, None
         moments = parse_times(sheet, layout.time, order, CLOCK in sheet.cells)
         return moments, moments.order
 
-    def numbers_of(sheet: Sheet, mark: str | None) -> tuple[dict[str, Floats], str | None]:
+    def parse_its_numbers(sheet: Sheet, mark: str | None) -> tuple[dict[str, Floats], str | None]:
         names = [name for name in layout.numbers if name in sheet.cells]
         values, proven = parse_numbers(sheet, names, mark)
         if proven == "comma":
             reading.how.append("decimal commas")
         return values, proven
 
-    times = _parse_alike(sheets, times_of, options.date_order)
-    numbers = _parse_alike(sheets, numbers_of, options.decimal)
+    times = _parse_alike(sheets, parse_its_times, options.date_order)
+    numbers = _parse_alike(sheets, parse_its_numbers, options.decimal)
     parts = [_part(reading, n, layout, times[n], numbers[n], zone) for n in range(len(sheets))]
     return reading, parts
 
@@ -165,7 +165,7 @@ def _part(
     reading: Reading,
     index: int,
     layout: Layout,
-    moments: Moments | None,
+    moments: TimeColumn | None,
     numbers: Mapping[str, Floats],
     zone: str | None,
 ) -> Part:
@@ -197,7 +197,7 @@ def _part(
     return Part(sheet, frame, zoned)
 
 
-def _with_dates(reading: Reading, sheet: Sheet, moments: Moments, india: Times) -> Times:
+def _with_dates(reading: Reading, sheet: Sheet, moments: TimeColumn, india: Times) -> Times:
     """Turn each midnight back into its date: read as 05:30, a day's news would precede the day."""
     dates = midnight(moments.written)
     is_date = moments.written == dates
@@ -243,9 +243,9 @@ def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
                 f"so {sheet.title(name)!r} was read",
                 sheet,
             )
-    if sheet.encoding == WESTERN:
+    if sheet.encoding == WINDOWS_1252:
         reading.note(
-            f"not UTF-8, so read as {WESTERN}; save it as UTF-8 if letters look wrong", sheet
+            f"not UTF-8, so read as {WINDOWS_1252}; save it as UTF-8 if letters look wrong", sheet
         )
     if sheet.kind not in (Kind.PARQUET, Kind.FRAME) and sheet.rows.max() == EXCEL_ROWS:
         reading.note(

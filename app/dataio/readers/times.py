@@ -24,7 +24,7 @@ from app.dataio.readers.spellings import (
 from app.errors import InputError
 from app.market.session import TIMEZONE, Floats, Times
 
-Spans = NDArray[np.timedelta64]
+Durations = NDArray[np.timedelta64]
 
 EXCEL_1970 = 25_569  # Excel's number for 1970-01-01
 EPOCH_UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
@@ -41,9 +41,9 @@ DATE_THEN_CLOCK = (
 
 
 @dataclass(frozen=True)
-class Moments:
+class TimeColumn:
     written: Times  # what the file's own clock says; NaT where unreadable
-    offsets: Spans  # of that clock from UTC; NaT where the file does not say
+    offsets: Durations  # of that clock from UTC; NaT where the file does not say
     spelling: str  # in words, for `banknifty check`
     order: str | None = None  # day-first or month-first, if the column proves it
     epoch: bool = False
@@ -65,7 +65,7 @@ class Moments:
 
 def parse_times(
     sheet: Sheet, name: str, order: str | None = None, with_clock: bool = False
-) -> Moments:
+) -> TimeColumn:
     """Column `name`, and with it the sheet's CLOCK column if `with_clock` is set."""
     moments = _parse(sheet, name, order)
     if not with_clock:
@@ -100,7 +100,7 @@ def convert(times: Times, zone: str, other: str) -> Times:
     return np.array(there.tz_convert(other).tz_localize(None), "datetime64[ns]")
 
 
-def _parse(sheet: Sheet, name: str, order: str | None) -> Moments:
+def _parse(sheet: Sheet, name: str, order: str | None) -> TimeColumn:
     column = sheet.column(name)
     if pa.types.is_timestamp(column.type):
         return _from_timestamps(column, "timestamps")
@@ -118,15 +118,15 @@ def _parse(sheet: Sheet, name: str, order: str | None) -> Moments:
     )
 
 
-def _from_timestamps(column: Column, spelling: str) -> Moments:
+def _from_timestamps(column: Column, spelling: str) -> TimeColumn:
     times = plausible(column.cast(pa.timestamp(column.type.unit)).to_numpy())
     if column.type.tz is None:
-        return Moments(times, np.full(len(times), np.timedelta64("NaT", "ns")), spelling)
+        return TimeColumn(times, np.full(len(times), np.timedelta64("NaT", "ns")), spelling)
     written = convert(times, "UTC", column.type.tz)
-    return Moments(written, written - times, spelling)
+    return TimeColumn(written, written - times, spelling)
 
 
-def _from_numbers(numbers: Floats) -> Moments:
+def _from_numbers(numbers: Floats) -> TimeColumn:
     """Each way of counting time has its own range of sizes, so the size tells which it is."""
     times = np.full(len(numbers), np.datetime64("NaT", "ns"))
     offsets = np.full(len(numbers), np.timedelta64("NaT", "ns"))
@@ -150,10 +150,10 @@ def _from_numbers(numbers: Floats) -> Moments:
         times[these] = np.round(numbers[these] / per_second * 1000).astype("datetime64[ms]")
         offsets[these] = np.timedelta64(0, "ns")
     spelling = max(counts, key=lambda spelling: counts[spelling])
-    return Moments(times, offsets, spelling, epoch=not np.isnat(offsets).all())
+    return TimeColumn(times, offsets, spelling, epoch=not np.isnat(offsets).all())
 
 
-def _from_text(sheet: Sheet, name: str, text: Column, order: str | None) -> Moments:
+def _from_text(sheet: Sheet, name: str, text: Column, order: str | None) -> TimeColumn:
     text = respell(text, RESPELLINGS)
     date_text, *clock_texts = pc.extract_regex(text, DATE_THEN_CLOCK).flatten()
     codes, spellings = _distinct(date_text)
@@ -165,7 +165,7 @@ def _from_text(sheet: Sheet, name: str, text: Column, order: str | None) -> Mome
     example = next((spellings[code] for code in np.flatnonzero(~np.isnat(days))), "")
     spelling = f"{order} dates" if dates.could_swap.any() else f"dates like {example}"
     clocks, offsets = _clocks(pc.binary_join_element_wise(*clock_texts, ""))
-    return Moments(days[codes] + clocks, offsets, spelling, proven)
+    return TimeColumn(days[codes] + clocks, offsets, spelling, proven)
 
 
 def _distinct(text: Column) -> tuple[NDArray[Any], list[str]]:
@@ -173,7 +173,7 @@ def _distinct(text: Column) -> tuple[NDArray[Any], list[str]]:
     return np.asarray(pc.index_in(text, distinct), int), distinct.to_pylist()
 
 
-def _clocks(text: Column) -> tuple[Spans, Spans]:
+def _clocks(text: Column) -> tuple[Durations, Durations]:
     codes, spellings = _distinct(text)
     spans = np.array([read_clock(spelling) for spelling in spellings], "timedelta64[ns]")
     clocks, offsets = spans.reshape(-1, 2)[codes].T

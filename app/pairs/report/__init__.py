@@ -28,10 +28,10 @@ def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
         "day_starts": [*prices.day_starts.tolist(), len(prices)],
         "equity": {
             fill: {
-                "gross": _rounded(daily(book.pnl, prices).cumsum()),
+                "gross": _rounded(daily(holdings.pnl, prices).cumsum()),
                 "net": _rounded(daily(backtest.net_pnl(fill), prices).cumsum()),
             }
-            for fill, book in backtest.books.items()
+            for fill, holdings in backtest.holdings.items()
         },
         "minutes": minute_of_day(prices.time).tolist(),
         "spread": _rounded(spread),

@@ -28,11 +28,11 @@ def orders_of(backtest: Backtest, trips: pd.DataFrame) -> pd.DataFrame:
 
 def round_trips(backtest: Backtest) -> pd.DataFrame:
     """A position still held is the last, marked at the last close with only its entry paid for."""
-    prices, book = backtest.prices, backtest.books[backtest.fill]
-    entries = np.arange(0, len(book.fill_bars), 2)
-    entry_bar = book.fill_bars[entries]
-    exit_bar = np.append(book.fill_bars, len(prices) - 1)[entries + 1]
-    earned = np.cumsum(book.pnl)
+    prices, holdings = backtest.prices, backtest.holdings[backtest.fill]
+    entries = np.arange(0, len(holdings.fill_bars), 2)
+    entry_bar = holdings.fill_bars[entries]
+    exit_bar = np.append(holdings.fill_bars, len(prices) - 1)[entries + 1]
+    earned = np.cumsum(holdings.pnl)
     gross = earned[exit_bar] - earned[entry_bar]
     paid = np.append(backtest.costs[backtest.fill].points, 0.0)
     net = rounded(gross - paid[entries] - paid[entries + 1], 2)
@@ -40,8 +40,8 @@ def round_trips(backtest: Backtest) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "number": entries // 2 + 1,
-            "open": entries + 1 == len(book.fill_bars),
-            "side": book.targets[entries, 0],
+            "open": entries + 1 == len(holdings.fill_bars),
+            "side": holdings.targets[entries, 0],
             "entry_bar": entry_bar,
             "exit_bar": exit_bar,
             "entry_time": prices.time[entry_bar],
