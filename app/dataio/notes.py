@@ -99,8 +99,9 @@ def _on_expiries(data: "Data", expiries: Table) -> Iterator[str]:
     stretches = [(since.date(), day) for day, since in known_from(expiries).items()]
     if lacking := [day for day in dates if not any(a <= day <= b for a, b in stretches)]:
         yield (
-            f"{name}: no date lies within {MAX_TO_EXPIRY.days} days after {count(len(lacking), 'day')} "
-            f"with bars, the first {lacking[0]}, so their days to expiry are not known."
+            f"{name}: no date lies within {MAX_TO_EXPIRY.days} days after "
+            f"{count(len(lacking), 'day')} with bars, the first {lacking[0]}, so their days to "
+            "expiry are not known."
         )
     during = (day for day in data.listed_expiries if dates[0] <= day <= dates[-1])
     if closed := [day for day in during if not data.calendar.is_open(day)]:

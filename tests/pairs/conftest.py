@@ -16,8 +16,8 @@ def market(tmp_path):
 
 @pytest.fixture
 def pairs(capsys):
-    def run(*words):
-        code = main(["pairs", *map(str, words)])
+    def run(*words, excel=False):
+        code = main(["pairs", *([] if excel else ["--no-excel"]), *map(str, words)])
         out, err = capsys.readouterr()
         return SimpleNamespace(code=code, out=out, err=err)
 

@@ -30,7 +30,7 @@ def contents(folder):
 
 @pytest.mark.slow
 def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse_2024):
-    done = pairs("--data-dir", nse_2024, "--no-excel")
+    done = pairs("--data-dir", nse_2024)
     found = metrics()
     assert {
         fill: [round(figures[name], places) for name, places in PLACES.items()]
@@ -50,7 +50,7 @@ def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse
 @pytest.mark.slow
 def test_a_checkout_runs_on_the_sample_and_says_that_it_is_synthetic(pairs, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    done = pairs("--out-dir", tmp_path, "--no-excel", "--end", "2023-12-29")
+    done = pairs("--out-dir", tmp_path, "--end", "2023-12-29")
     assert done.code == 0
     assert "Synthetic data" in done.out
     assert "Synthetic data" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -182,10 +182,10 @@ def test_a_file_that_is_not_ours_is_never_replaced(pairs, market, name):
 
 @pytest.mark.slow
 def test_an_open_workbook_is_kept_and_a_stale_one_is_not(pairs, market):
-    pairs()
+    pairs(excel=True)
     workbook, mark = (OUT / "trades.xlsx").read_bytes(), OUT / "~$trades.xlsx"
     mark.touch()
-    assert "trades.new.xlsx" in pairs("--cooldown", 0).out
+    assert "trades.new.xlsx" in pairs("--cooldown", 0, excel=True).out
     assert (OUT / "trades.xlsx").read_bytes() == workbook
     mark.unlink()
     pairs("--no-excel")

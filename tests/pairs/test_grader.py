@@ -31,7 +31,7 @@ def grade(pairs, market):
 
 @pytest.mark.slow
 def test_our_own_files_pass(pairs, market):
-    pairs()
+    pairs(excel=True)
     for name in ("trades.csv", "trades.parquet", "trades.xlsx"):
         done = pairs("grade", Path("result-pairs", name))
         assert done.code == 0

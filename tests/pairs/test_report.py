@@ -151,7 +151,7 @@ def test_a_missing_day_is_named_with_the_trade_that_was_held_across_it(browser, 
     nifty[DAY - 5 :] += 9
     pair = frames(nifty, np.full(3 * DAY, 48_000.0))
     write_market(Path("data"), *(frame.drop(range(DAY, 2 * DAY)) for frame in pair))
-    assert "1 missing day, when NSE traded" in pairs("--no-excel").out
+    assert "1 missing day, when NSE traded" in pairs().out
     with opened(browser, Path("result-pairs"), PHONE) as page:
         expect(page.locator("header")).to_contain_text("share no bar: 2024-01-02")
         page.get_by_role("link", name="1 trade held across a missing day").click()

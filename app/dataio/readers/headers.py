@@ -27,14 +27,9 @@ class Layout:
     optional: Sequence[str] = ()
     numbers: Sequence[str] = ()
     time: str | None = None
-    times: Sequence[str] = ()
     midnight_is_date: bool = False  # whether 00:00, in any zone, means "no time of day"
     any_header: str | None = None  # the name that takes the only column left over
     chosen: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by --column
-
-    def __post_init__(self) -> None:
-        if self.times:
-            object.__setattr__(self, "time", self.times[0])
 
     @property
     def required(self) -> list[str]:

@@ -46,7 +46,6 @@ def read_table(
     *,
     numbers: Sequence[str] = (),
     time: str | None = None,
-    times: Sequence[str] = (),
     optional: Sequence[str] = (),
     options: ReadOptions = DEFAULTS,
 ) -> Table:
@@ -60,7 +59,7 @@ def read_table(
         optional: The columns that may be absent, or have empty cells.
         options: How to read what could be read two ways.
     """
-    reading, parts = load(source, Layout(columns, optional, numbers, time, times), options)
+    reading, parts = load(source, Layout(columns, optional, numbers, time), options)
     frame = joined(parts)
     for name in numbers:
         if name not in optional:
