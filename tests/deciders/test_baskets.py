@@ -1,6 +1,7 @@
 """A model that chooses structures of options, on a synthetic chain."""
 
 import re
+import shutil
 from dataclasses import replace
 from datetime import time
 from pathlib import Path
@@ -196,7 +197,14 @@ def test_on_real_bars_the_check_the_dry_run_and_a_resumed_run_agree(nse_2022_11,
     def respond(request):
         return choice("keep" if "keep" in offered(request)[0] else "short straddle")
 
-    day = {"data_dir": nse_2022_11, "end": "2022-11-16"}
+    Path("data/options_1m").mkdir(parents=True)
+    for name in (
+        "banknifty_1m.csv",
+        "options_1m/2022-11-15.csv.gz",
+        "options_1m/2022-11-16.csv.gz",
+    ):
+        shutil.copy(nse_2022_11 / name, Path("data", name))
+    day = {"data_dir": "data", "end": "2022-11-16"}
     with ModelServer(respond) as server:
         flags = [*server.flags, "--trade", "basket", "--start", "2022-11-16"]
         assert run("out", *flags, "--dry-run", **day) == 0
@@ -206,6 +214,6 @@ def test_on_real_bars_the_check_the_dry_run_and_a_resumed_run_agree(nse_2022_11,
         assert len(server.requests) == 6
         assert metrics("out")["trades"] == 1
         server.respond = Ollama(16_384, respond)
-        words = ["check", "--ask-model", "--data-dir", str(nse_2022_11), "--end", "2022-11-16"]
+        words = ["check", "--ask-model", "--end", "2022-11-16"]
         assert main([*words, *flags]) == 0
     assert "## Options now" in server.requests[6]["messages"][1]["content"]

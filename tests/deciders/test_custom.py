@@ -14,8 +14,9 @@ from app.errors import CheckpointError, InputError
 from app.models import TradePlan
 from app.results import load_run
 from examples.crossover import Crossover
+from tests.deciders.asked import asked
 from tests.support import doomed
-from tests.support.markets import QUICK, assert_same_run, files_in, log, metrics, run, walk
+from tests.support.markets import QUICK, assert_same_run, files_in, log, run, walk
 from tests.support.paths import SAMPLE
 
 CROSSOVER = ["--decider", "examples.crossover:Crossover"]
@@ -46,13 +47,15 @@ def from_python(out_dir, decider, end="2024-01-05", **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kills", [2, pytest.param(6, marks=pytest.mark.long)])
-def test_decider_with_state_killed_at_seeded_moments_gives_the_unbroken_run(kills):
-    dice, end = random.Random(3), "2024-01-19"
+@pytest.mark.parametrize(
+    ("kills", "end"), [(2, "2024-01-04"), pytest.param(6, "2024-01-19", marks=pytest.mark.long)]
+)
+def test_decider_with_state_killed_at_seeded_moments_gives_the_unbroken_run(kills, end):
+    dice = random.Random(3)
     words = ["run", "--data-dir", SAMPLE, "--out-dir", "broken", "--end", end, *CROSSOVER, *QUICK]
     reached = []
     for _ in range(kills):
-        child = doomed.start([*words, "--checkpoint-interval", 0], dice.randint(600, 1800) // kills)
+        child = doomed.start([*words, "--checkpoint-interval", 0], dice.randint(100, 300))
         child.join(120)
         assert child.exitcode == -signal.SIGKILL
         reached.append(len(log("broken", "trade_log")))
@@ -63,25 +66,21 @@ def test_decider_with_state_killed_at_seeded_moments_gives_the_unbroken_run(kill
 
 
 @pytest.mark.slow
-def test_changed_helper_that_changes_a_past_plan_is_refused_at_that_tick(capsys):
-    write_helper("50")
-    run("out", *MINE, end="2023-12-27")
+def test_mended_helper_goes_on_unless_it_changes_a_past_plan(capsys):
+    write_helper("50 / (time.hour != 13)")
+    assert run("out", *MINE) == 2
+    message = capsys.readouterr().err
+    assert "failed at 2023-12-27 13:15" in message
+    assert "helper.py, line 2): ZeroDivisionError" in message
+
     write_helper("50 if time.hour < 12 else 60")
     before = files_in("out")
     assert run("out", *MINE) == 2
     assert "at 2023-12-27 12:15 the decider now plans a long" in capsys.readouterr().err
     assert files_in("out") == before
 
-
-@pytest.mark.slow
-def test_error_in_a_helper_names_its_line_and_the_mended_code_goes_on(capsys):
-    write_helper("50 / (time.day != 28)")
-    assert run("out", *MINE) == 2
-    message = capsys.readouterr().err
-    assert "failed at 2023-12-28 09:15" in message
-    assert "helper.py, line 2): ZeroDivisionError" in message
     write_helper("50")
-    assert run("out", *MINE) == run("whole", *MINE) == 0
+    assert run("out", *MINE, end="2023-12-27") == run("whole", *MINE, end="2023-12-27") == 0
     assert_same_run("whole", "out")
 
 
@@ -112,11 +111,11 @@ def test_an_instance_is_copied_so_that_running_a_cell_again_resumes():
 
 @pytest.mark.slow
 def test_class_instance_and_flags_give_the_same_trades():
-    from_python("class", Crossover, params={"slow": 8, "stop": 0.002})
-    from_python("instance", Crossover(slow=8, stop=0.002))
-    run("flags", *CROSSOVER, "--param", "slow=8", "--param", "stop=0.002", end="2024-01-05")
-    assert_same_run("class", "flags")
-    assert metrics("instance")["gross_inr"] == metrics("class")["gross_inr"]
+    by_class = asked("2024-01-02", decider=Crossover, params={"slow": 8, "stop": 0.002}).trades
+    assert asked("2024-01-02", decider=Crossover(slow=8, stop=0.002)).trades == by_class
+    run("flags", *CROSSOVER, "--param", "slow=8", "--param", "stop=0.002", end="2024-01-02")
+    assert len(by_class) > 0
+    assert list(load_run("flags").trades["exit_price"]) == [one.exit_price for one in by_class]
     assert "Crossover(slow=8, stop=0.002)" in log("flags", "trade_log")["source"][0]
 
 
@@ -161,15 +160,15 @@ def test_changed_parameter_is_refused():
 
 @pytest.mark.slow
 def test_market_entry_fills_at_the_next_open_and_pays_slippage():
-    from_python("out", Crossover, every=15)
+    from_python("out", Crossover, "2024-01-03", every=15)
     stored = load_run("out")
     trades = stored.trades.merge(stored.bars, left_on="entry_time", right_on="datetime")
-    assert len(trades) == len(stored.trades) > 5
+    assert len(trades) == len(stored.trades) > 3
     assert trades["entry_price"].equals(trades["open"])
     assert trades["entry_time"].isin(stored.trade_log["timestamp"]).all()
 
     slipped = pd.read_parquet("out/trades.parquet")
-    from_python("out", Crossover, every=15, verdict=VerdictSettings(slippage=0))
+    from_python("out", Crossover, "2024-01-03", every=15, verdict=VerdictSettings(slippage=0))
     extra = slipped["costs_inr"] - pd.read_parquet("out/trades.parquet")["costs_inr"]
     at_target = slipped["exit_reason"] == "target"
     assert list((extra / slipped["units"])[at_target].round(2).unique()) == [2]

@@ -42,7 +42,7 @@ def test_rules_follow_momentum_until_it_is_stretched(rsi, macd, side):
 @pytest.mark.slow
 def test_documented_decider_trades():
     Path("breakout.py").write_text(example("# breakout.py"))
-    assert run("out", "--decider", "breakout:Breakout", end="2024-01-10") == 0
+    assert run("out", "--decider", "breakout:Breakout") == 0
     assert (metrics("out")["decider"], metrics("out")["invalid_ticks"]) == ("breakout:Breakout", 0)
     assert set(pd.read_parquet("out/trades.parquet")["source"]) == {
         "custom code breakout:Breakout; synthetic data"

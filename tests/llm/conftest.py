@@ -1,4 +1,5 @@
 import math
+import ssl
 
 import pytest
 
@@ -13,6 +14,8 @@ from tests.support.model_server import ModelServer, in_turn
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(transport, "FIRST_WAIT", 0.001)
+    # Each client would take 30 ms to read certificates that plain HTTP has no use for.
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
     with ModelServer() as server:
         yield server
 

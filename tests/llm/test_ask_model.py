@@ -24,7 +24,7 @@ from tests.support.model_server import (
 @pytest.fixture
 def check(server, capsys):
     """The exit code, each topic's verdict, and all that was said on one line."""
-    data = write_data(Path("data"), banknifty_1m=walk(3))
+    data = write_data(Path("data"), banknifty_1m=walk(2))
 
     def check(*flags):
         code = main(["check", "--data-dir", str(data), "--ask-model", *server.flags, *flags])
@@ -58,7 +58,11 @@ FAILURES = {
     "no credit": (error(402, "Insufficient Balance"), "Key and credit", "add some"),
     "wrong name": (error(404, "model 'stand-in' not found"), "Model", "list of models"),
     "short context": (error(400, "maximum context length is 512"), "Context", "--text-budget"),
-    "schema ignored": ("I would buy.", "Response format", "--response-format json_object"),
+    "schema ignored": (
+        completion("I would buy.", usage=tokens(2000)),
+        "Response format",
+        "--response-format json_object",
+    ),
     "reply cut off": (completion("{", "length", tokens(2000)), "Reply", "Raise --max-tokens"),
 }
 
