@@ -22,6 +22,9 @@ _LOCAL_SETTINGS = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,  # it can freeze a worker on Python 3.11
     "distributed.admin.system-monitor.gil.enabled": False,
+    # These feed the dashboard, which is off, and would take the processor from the cells.
+    "distributed.admin.system-monitor.interval": "1m",
+    "distributed.admin.tick.interval": "1s",
     "logging.distributed": "critical",  # a failure is told once, with its cell
 }
 

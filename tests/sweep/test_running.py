@@ -6,11 +6,14 @@ import subprocess
 from pathlib import Path
 
 import dask.config
+import numpy as np
 import pandas as pd
 import pytest
 
 from app.cli import main
+from app.dataio.sample_contracts import option_bars
 from app.results import load_run
+from tests.support.markets import walk, write_data
 from tests.support.model_server import Raw, coin_flips
 from tests.support.paths import ROOT, SAMPLE
 from tests.sweep.sweeps import cell, metrics_of, result, table, threaded_cluster
@@ -237,6 +240,30 @@ def test_index_tick_spacing_and_delay_are_axes(sweep_file, sweep, week):
         "rules index=NIFTY every=30": ("NIFTY", 30, 2),
     }
     assert "of which 4 are finished" in sweep(path)
+
+
+def test_baskets_are_swept_walked_forward_and_compared(sweep):
+    index = walk(3)
+    low, high = (int(price // 100) for price in (index["low"].min(), index["high"].max()))
+    options = option_bars(index, pd.Timestamp("2024-01-10"), np.arange(low - 2, high + 4) * 100)
+    write_data(Path("data"), banknifty_1m=index, options_1m=options)
+    shutil.copy(ROOT / "examples" / "straddle.py", ".")
+    path = Path("baskets.toml")
+    path.write_text(
+        "[run]\ndecider = 'straddle:Straddle'\ntrade = 'basket'\nevery = 5\nexcel = false\n"
+        "report = false\n[grid]\nparams.stop_pct = [5, 90]\n"
+        "[validate]\ntrain = '1 day'\ntest = '1 day'\nhold_out = 2024-01-03"
+    )
+    said = sweep(path, "--confirm")
+    assert "Choosing as you went" in said
+    assert "On the held-out days" in said
+    nets = {label: metrics_of(cell(path, label))["net_inr"] for label in table(path).index}
+    assert table(path)["net_inr"].to_dict() == nets
+    assert len(set(nets.values())) == 2
+    assert table(path)["trades"].tolist() == [2, 2]
+
+    assert main(["compare", *(str(cell(path, label)) for label in nets), "--out-dir", "two"]) == 0
+    assert "sell 1 CE offset 0, stop 90%" in Path("two/index.html").read_text(encoding="utf-8")
 
 
 def test_an_agent_gets_the_server_its_key_and_its_cap(sweep_file, sweep, server, monkeypatch):

@@ -1,5 +1,6 @@
 """index.html: a comparison on one page, which links to each run's report."""
 
+import re
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
@@ -29,10 +30,12 @@ def write_comparison(
     shared = _shared_words(names)
 
     def short(words: str) -> str:
-        """`words`, less what every run's name starts with."""
-        return words.replace(f"{shared} ", "") if shared else words
+        """`words` without what all the names start with, and with no break after a sign."""
+        words = words.replace(f"{shared} ", "") if shared else words
+        return re.sub("(?<=[+−])₹", "\N{WORD JOINER}₹", words)
 
     data = {
+        "days": [],  # the frame's picker of days, which this page does not use
         "periods": [
             {"days": chart_times(ranking.days), "curves": _curves(ranking, shared, links)}
             for ranking in rankings

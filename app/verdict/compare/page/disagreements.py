@@ -10,7 +10,7 @@ from app.reporting.numbers import number
 from app.results import load_run
 from app.verdict.compare.ranking import Ranking
 
-_NO_PLAN = {"No trade": "No trade", "invalid": "No valid reply", "missed": "Missed"}
+_FAULTS = {"invalid": "No valid reply", "missed": "Missed"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Answer:
 class Disagreements:
     shared_ticks: int
     on_the_call: list[tuple[datetime, Answer, Answer]]
-    on_levels: list[tuple[datetime, Answer, Answer]]  # the same side, at other prices
+    on_levels: list[tuple[datetime, Answer, Answer]]  # the same call, with other prices or legs
 
 
 def disagreements(ranking: Ranking) -> Disagreements:
@@ -44,8 +44,10 @@ def _answers(trade_log: pd.DataFrame) -> dict[datetime, Answer]:
 
 def _answer(tick: dict[Any, Any]) -> Answer:
     status, reason = tick["status"], "" if pd.isna(tick["brief_reason"]) else tick["brief_reason"]
-    if status in _NO_PLAN:
-        return Answer(_NO_PLAN[status], "", reason, status != "No trade")
+    if status != "Trade":
+        return Answer(_FAULTS.get(status, status), "", reason, status in _FAULTS)
+    if tick["type"] not in ("long", "short"):  # a basket's plan, in words
+        return Answer("Basket", tick["type"], reason, False)
     entry = "the market" if tick["order"] == "market" else number(tick["entry_at"])
     levels = f"at {entry}, target {number(tick['target'])}, stop {number(tick['stoploss'])}"
     return Answer(tick["type"].capitalize(), levels, reason, False)
