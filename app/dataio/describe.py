@@ -37,7 +37,7 @@ class Description:
         if name == self.data.minutes_name:
             yield from self._gaps(table)
             if (apart := gaps.share_apart(Bars.of(table.frame))) >= 0.0005:
-                yield f"{apart:.1%} of bars miss the bar before; no entry fills in between"
+                yield f"{apart:.1%} of bars miss the bar before; entries there need --fill-gaps"
         elif name == "nifty_1m" and times.equals(self.data.df_bn_1m["datetime"]):
             yield f"The same minutes as {self.data.minutes_name}"
         elif name == "nifty_1m":

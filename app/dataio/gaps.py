@@ -69,7 +69,7 @@ def frozen_stretches(bars: Bars) -> list[str]:
 
 
 def share_apart(bars: Bars) -> float:
-    """The share of bars whose range misses the one before. An entry between two never fills."""
+    """The share of bars whose range misses the one before."""
     apart = (bars.low[1:] > bars.high[:-1]) | (bars.high[1:] < bars.low[:-1])
     return float(apart.sum() / len(bars))
 
