@@ -11,8 +11,13 @@ def inr(amount: float | None, *, signed: bool = False) -> str:
     if amount is None:
         return UNDEFINED
     rupees = int(amount + math.copysign(0.5, amount))  # halves go away from 0, as in page.js
-    digits = re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", str(abs(rupees)))
-    return f"{_sign(rupees, signed)}₹{digits}"
+    return f"{_sign(rupees, signed)}₹{_in_lakhs(str(abs(rupees)))}"
+
+
+def paise(amount: float, *, signed: bool = False) -> str:
+    """Rupees and paise, for parts that must add up: ₹1,41,200.50."""
+    whole, fraction = f"{abs(amount):.2f}".split(".")
+    return f"{_sign(round(amount, 2), signed)}₹{_in_lakhs(whole)}.{fraction}"
 
 
 def rupees(amount: float) -> float:
@@ -46,6 +51,10 @@ def p_value(p: float | None) -> str:
 
 def points(how_many: float) -> str:
     return f"{how_many:g} point{'' if how_many == 1 else 's'}"
+
+
+def _in_lakhs(digits: str) -> str:
+    return re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", digits)
 
 
 def _sign(value: float, signed: bool) -> str:

@@ -32,13 +32,8 @@ def warnings(metrics: Metrics) -> list[str]:
         )
     if metrics.held_across_missing_days:
         found.append(missing_days(metrics))
-    if losses := metrics.losses_over_risk:
-        named = listed([f"trade {loss.trade} ({inr(-loss.gross_inr)})" for loss in losses])
-        found.append(
-            f"{count(len(losses), 'trade')} lost more than the --risk of "
-            f"{inr(metrics.settings.risk)}, before costs: {named}. It sets a trade's size, and "
-            "does not limit what a gap or a widened stop can lose."
-        )
+    if metrics.losses_over_risk:
+        found.append(over_risk(metrics))
     used, rate = metrics.model_bill, metrics.settings.rupees_per_unit
     if used and rate and used.cost is None:
         found.append(
@@ -54,6 +49,16 @@ def missing_days(metrics: Metrics) -> str:
         f"A position was held across {count(len(days), 'trading day')} with no bars "
         f"({', '.join(days)}), in {trades_named(held.trades)}, which {outcome(held.net_inr)}. "
         "A stop or target may have been hit unseen; add those bars."
+    )
+
+
+def over_risk(metrics: Metrics) -> str:
+    losses = metrics.losses_over_risk
+    named = listed([f"trade {loss.trade} ({inr(-loss.gross_inr)})" for loss in losses])
+    return (
+        f"{count(len(losses), 'trade')} lost more than the --risk of {inr(metrics.settings.risk)}, "
+        f"before costs: {named}. It sets a trade's size, and does not limit what a gap or a "
+        "widened stop can lose."
     )
 
 

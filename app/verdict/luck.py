@@ -63,14 +63,6 @@ def paired_p_values(daily_pnl: Floats) -> Floats:
     return np.array([[share_of_draws(widest >= gap - 1e-9) for gap in row] for row in gaps])
 
 
-def holm(p_values: Floats, tried: int) -> Floats:
-    """Holm's correction for `tried` results, of which these are some. NaN stays NaN."""
-    order = np.argsort(p_values)
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(p_values[order] * (tried - np.arange(len(order))))
-    return np.minimum(corrected, 1.0)
-
-
 def random_subset_sums(values: Floats) -> Floats:
     """For each draw, the sum of the rows of `values` whose coin came up heads."""
     bits = np.random.PCG64(SEED)  # its raw stream is the same in every NumPy release

@@ -137,7 +137,7 @@ def _tried_more(score: Score | None, times: float) -> Score | None:
 
 
 def _period_figures(priced: PricedRun, intervals: bool) -> PeriodFigures:
-    ledger, capital = priced.ledger, priced.settings.capital
+    run, ledger, capital = priced.run, priced.ledger, priced.settings.capital
     has_sides = isinstance(priced, PricedSignals)
     longs = ledger[ledger["side"] == "long"] if has_sides else None
     total, sharpe = bootstrap_intervals(priced.daily_pnl) if intervals else (None, None)
@@ -153,9 +153,7 @@ def _period_figures(priced: PricedRun, intervals: bool) -> PeriodFigures:
         return_pct_interval=[end / capital * 100 for end in total] if total else None,
         sharpe_interval=list(sharpe) if sharpe else None,
         baselines={name: returns(pnl, capital) for name, pnl in priced.baseline_daily_pnl.items()},
-        direction=score_plans(priced.ticks, priced.run.info, priced.settings)
-        if has_sides
-        else None,
+        direction=score_plans(priced.ticks, run.info, priced.settings, run.basket_log),
     )
 
 

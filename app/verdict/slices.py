@@ -86,7 +86,7 @@ def findings(slices: list[Slice]) -> list[str]:
     """What may be concluded from them, in sentences."""
     tested = count(sum(one.p_value is not None for one in slices), "slice")
     if all(one.p_value is None for one in slices):
-        return [f"No slice was tested: that needs {MIN_TRADES} closed trades that differ."]
+        return [f"No slice was tested: that needs at least {MIN_TRADES} closed trades."]
     said = [
         f"{one.cut}: {one.name} is notable. Its {count(one.trades, 'trade')} averaged "
         f"{inr(one.net_inr / one.trades)}, and the others {inr(one.others_mean_inr)} "
@@ -126,7 +126,7 @@ def _cuts(priced: PricedRun, trades: pd.DataFrame) -> list[_Cut]:
     entered = trades["entry_time"].dt
     cuts = [
         _Cut("Entry hour", _ordered(entered.strftime("%H:00–%H:59"), entered.hour)),
-        _Cut("Weekday", _ordered(entered.day_name(), entered.weekday)),
+        _Cut("Weekday", _ordered(entered.day_name(), entered.day_of_week)),
     ]
     if "side" in trades:
         cuts.append(_Cut("Side", pd.Categorical(trades["side"].str.capitalize())))

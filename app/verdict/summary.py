@@ -56,7 +56,7 @@ def rows(metrics: Metrics) -> dict[str, str]:
         "Against its habit": habit(metrics),
         "Profit": profit(metrics),
         "Coin flips": luck(metrics),
-        "Direction": direction(metrics),
+        "Direction": describe(metrics.direction),
         "Look-ahead": memory(metrics),
     }
     return {name: words for name, words in every_row.items() if words}
@@ -88,12 +88,6 @@ def luck(metrics: Metrics) -> str:
     share = "under 0.1%" if p < 0.001 else percent(p * 100, 1 if p < 0.1 or p > 0.99 else 0)
     words = f"{share} of coin-flip versions of these trades did as well or better"
     return words + _corrected(metrics, metrics.p_value_corrected)
-
-
-def direction(metrics: Metrics) -> str:
-    if metrics.basket:
-        return "not scored, as a basket's plan makes no call of up or down"
-    return describe(metrics.direction)
 
 
 def habit(metrics: Metrics) -> str:
@@ -246,7 +240,8 @@ def bill(metrics: Metrics) -> str:
     if used.uncounted_calls:
         words += f" ({count(used.uncounted_calls, 'call')} not counted)"
     if used.cost is None:
-        return f"{words}; --price-in and --price-out turn that into money"
+        flags = "--price-in and --price-out, and --model-price for any other model,"
+        return f"{words}; {flags} turn that into money"
     words += f": {money(used.cost)} in the currency of your prices"
     if used.cost_inr is None:
         return f"{words}; --rupees-per-unit takes it off the result"

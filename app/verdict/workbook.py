@@ -17,13 +17,12 @@ from app.accounting import COSTS
 from app.accounting.performance import drawdown
 from app.reporting.page import sentence
 from app.reporting.rounding import rounded_parts
-from app.verdict import cautions, summary
+from app.verdict import cautions, excursions, slices, summary
 from app.verdict.exits import EXITS
 from app.verdict.figures import Metrics
 from app.verdict.headline import headline
 from app.verdict.priced_run import PricedRun
-from app.verdict.report.effects import histories_of
-from app.verdict.report.trades import fill_costs, trade_note
+from app.verdict.report.trades import fill_costs, tick_effects, trade_notes
 from app.writer import (
     INDENT,
     Look,
@@ -39,14 +38,22 @@ from app.writer import (
 _VERDICT_WIDTH = 105  # characters
 _TONES = {"gain": "0D7A5A", "loss": "BB3529", "doubt": "A86708", "": "1B2129"}
 _CURVES = {"Running total": "2152C4", "Buy and hold": "868E99", "Rule decider": "A86708"}
+_CURVES["Its habit"] = _CURVES["Rule decider"]
 _RESULT = Look(f"#,##0.00{INDENT};[Red]-#,##0.00{INDENT}", 11, "right")
 _CHARGE = Look(f"#,##0.00{INDENT}", 7, "right")
 _LONG_TEXT = Look("General", 48, "left", wrap=True)
 _LOOKS = {
     **dict.fromkeys(["Day's P&L", "Drawdown", *_CURVES, "Net", "Gross"], _RESULT),
-    **dict.fromkeys(["Costs", *COSTS.values()], _CHARGE),
-    **dict.fromkeys(["Why it entered", "Why it left", "Why not"], _LONG_TEXT),
+    **dict.fromkeys(["Costs", "Peak margin (estimate)", *COSTS.values()], _CHARGE),
+    **dict.fromkeys(["Why it entered", "Why it left", "Why not", "Legs"], _LONG_TEXT),
     "Trade": Look("0", 4, "left"),
+}
+_INDEX_COLUMNS = {
+    "units": "Units",
+    "entry_price": "Index entry",
+    "exit_price": "Index exit",
+    "stoploss": "Last stop",
+    "target": "Last target",
 }
 
 
@@ -62,10 +69,12 @@ class _Line(NamedTuple):
 def write_results(path: Path, priced: PricedRun, metrics: Metrics) -> list[str]:
     """Write the workbook, and return what the user must be told of it, if anything."""
     book = Workbook(write_only=True)
-    _add_verdict(book, priced, metrics)
-    days = _days(priced)
+    days, cuts = _days(priced, metrics), slices.slices_of(priced)
+    _add_verdict(book, priced, metrics, slices.findings(cuts) if cuts else [])
     _add_chart(add_table(book, "Daily P&L", days, _LOOKS), days, priced.run.info.source)
     add_table(book, "Trades", _trades(priced), _LOOKS)
+    if cuts:
+        add_table(book, "Slices", _slices(cuts), _LOOKS)
     if priced.settings.trade != "index":
         add_table(book, "Fills", _fills(priced.statement.fills), _LOOKS)
     if len(priced.statement.declined):
@@ -73,7 +82,7 @@ def write_results(path: Path, priced: PricedRun, metrics: Metrics) -> list[str]:
     return lock_notes(path, save(book, path))
 
 
-def _add_verdict(book: Workbook, priced: PricedRun, metrics: Metrics) -> None:
+def _add_verdict(book: Workbook, priced: PricedRun, metrics: Metrics, findings: list[str]) -> None:
     info, top = priced.run.info, headline(metrics)
     blocks = [
         [_Line("Index", info.index), _Line("Decided by", info.source)],
@@ -84,6 +93,7 @@ def _add_verdict(book: Workbook, priced: PricedRun, metrics: Metrics) -> None:
         _listed("Keep in mind", [*metrics.labels, *cautions.warnings(metrics)], "doubt"),
         _listed("What it rests on", cautions.rests_on(metrics)),
         [_Line(name, sentence(words)) for name, words in summary.rows(metrics).items()],
+        _listed("Slices", findings),
         [_Line("The other sheets", "Money is in rupees, prices in points, and times are India's.")],
     ]
     sheet = add_sheet(book, "Verdict")
@@ -105,17 +115,16 @@ def _listed(name: str, sentences: list[str], tone: str = "") -> list[_Line]:
     return [_Line("" if place else name, words, tone=tone) for place, words in enumerate(sentences)]
 
 
-def _days(priced: PricedRun) -> pd.DataFrame:
+def _days(priced: PricedRun, metrics: Metrics) -> pd.DataFrame:
     total = priced.daily_pnl.cumsum()
     columns = {
         "Day": priced.marks.days.tolist(),
         "Day's P&L": priced.daily_pnl,
         "Drawdown": 0.0 - drawdown(total),
         "Running total": total,
-        "Buy and hold": priced.baseline_daily_pnl["buy_and_hold"].cumsum(),
     }
-    if priced.run.info.decider != "rules":
-        columns["Rule decider"] = priced.baseline_daily_pnl["rules"].cumsum()
+    for key, title in summary.rivals(metrics).items():
+        columns[title] = priced.baseline_daily_pnl[key].cumsum()
     return pd.DataFrame(columns).round(2)
 
 
@@ -148,37 +157,65 @@ def _add_chart(sheet: Any, days: pd.DataFrame, source: str) -> None:
 
 def _trades(priced: PricedRun) -> pd.DataFrame:
     """The position still open is the last row, so that Net adds up to the verdict's figure."""
-    run, ledger = priced.run, priced.ledger
-    histories, reasons = histories_of(run.stats_log, run.trade_log), run.trade_log["brief_reason"]
-    entered, left = [], []
-    for trade in ledger.to_dict("records"):
-        history = histories[trade["entry_time"]]
-        reason = reasons[history.opening_tick]
-        mended = run.trade_log["mended"][history.opening_tick]
-        entered.append(f"{reason} (Its levels were mended.)" if mended else reason)
-        closing = "" if history.closing_tick is None else reasons[history.closing_tick]
-        left.append(f"{closing} {trade_note(trade, history, priced)}".strip() or None)
-    on_index = priced.settings.trade == "index"
+    ledger, info = priced.ledger, priced.run.info
+    entered, left = _reasons(priced)
+    if info.baskets:
+        what = {"Legs": ledger["legs"]}
+        terms: dict[str, Any] = {"Peak margin (estimate)": ledger["margin_inr"]}
+    else:
+        what = {"Side": ledger["side"].map(str.capitalize)}
+        on_index = priced.settings.trade == "index"
+        terms = {
+            "Instrument": f"{info.index} index" if on_index else ledger["contract"],
+            **{title: ledger[name] for name, title in _INDEX_COLUMNS.items()},
+        }
     columns = {
         "Trade": ledger["trade"],
         "Entered": ledger["entry_time"],
         "Exited": ledger["exit_time"],
-        "Side": ledger["side"].map(str.capitalize),
+        **what,
         "Closed by": ledger["exit_reason"].map(EXITS),
         "Net": ledger["net_inr"],
         "Why it entered": entered,
         "Why it left": left,
-        "Instrument": f"{run.info.index} index" if on_index else ledger["contract"],
-        "Units": ledger["units"],
-        "Index entry": ledger["entry_price"],
-        "Index exit": ledger["exit_price"],
-        "Last stop": ledger["stoploss"],
-        "Last target": ledger["target"],
+        **terms,
         "Gross": ledger["gross_inr"],
         "Costs": ledger["costs_inr"],
     }
-    table = pd.DataFrame(columns).join(_itemised(ledger, ledger["costs_inr"]))
-    return table.assign(Source=run.info.source)
+    unit = "rupees" if info.baskets else "points"
+    titles = {name: f"{title}, {unit}" for name, title in excursions.COLUMNS.items()}
+    reach = excursions.excursions(priced).rename(columns=titles)
+    table = pd.DataFrame(columns).join(_itemised(ledger, ledger["costs_inr"])).join(reach)
+    return table.assign(Source=info.source)
+
+
+def _reasons(priced: PricedRun) -> tuple[list[str], list[str | None]]:
+    """For each trade, why it entered and why it left."""
+    log, said = priced.run.trade_log, {}
+    ticks = zip(log["brief_reason"], log["mended"], tick_effects(priced), strict=True)
+    for reason, mended, effects in ticks:
+        for kind, _, trade in effects:
+            was_mended = mended and kind == "opened"
+            said[trade, kind] = f"{reason} (Its levels were mended.)" if was_mended else reason
+    numbers = priced.ledger["trade"]
+    notes = zip(numbers, trade_notes(priced), strict=True)
+    left = [f"{said.get((trade, 'closed'), '')} {note}".strip() or None for trade, note in notes]
+    return [said[trade, "opened"] for trade in numbers], left
+
+
+def _slices(cuts: list[slices.Slice]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Split by": one.cut,
+            "Slice": one.name,
+            "Trades": one.trades,
+            "Net": one.net_inr,
+            "Won, %": round(one.won_pct, 1),
+            "p, allowing for all slices": one.p_value,
+            "Notable": "Not tested" if one.p_value is None else "Yes" if one.notable else "No",
+        }
+        for one in cuts
+    )
 
 
 def _fills(fills: pd.DataFrame) -> pd.DataFrame:
@@ -197,4 +234,4 @@ def _itemised(rows: pd.DataFrame, totals: "pd.Series[float]") -> pd.DataFrame:
 
 def _declined(declined: pd.DataFrame) -> pd.DataFrame:
     names = {"entry_time": "Signal", "side": "Side", "entry_price": "Index", "reason": "Why not"}
-    return declined[list(names)].rename(columns=names)
+    return declined.filter(list(names)).rename(columns=names)

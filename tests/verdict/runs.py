@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from datetime import time
 from functools import cache
 from pathlib import Path
 
@@ -15,9 +16,13 @@ from app.dataio.readers import Table
 from app.dataio.sample import random_walks
 from app.deciders import RuleDecider
 from app.engine import Engine
+from app.llm.store import Call
 from app.market.clock import ticks_of
 from app.models import Decision, Rules, TradePlan
 from app.results import Run, RunInfo
+from app.verdict import VerdictSettings
+from app.verdict.metrics import measure
+from app.verdict.priced_run import price_run
 
 
 class World:
@@ -26,20 +31,25 @@ class World:
         self.market = assemble({"banknifty_1m": Table(bars, Path("bars"))}).market()
         self.ticks = ticks_of(self.market.minutes.time, self.market.calendar)
 
-    def logs(self, decider, ticks, independent_days=False):
+    def logs(self, decider, ticks, rules):
         steps, rows = [], defaultdict(list)
-        Engine(self.market, decider, Rules(independent_days)).run(ticks, steps.append)
+        Engine(self.market, decider, rules).run(ticks, steps.append)
         for step in steps:
             for name, added in logs.rows_of(step).items():
                 rows[name] += added
         return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.SCHEMAS}
 
-    def run(self, decider, /, ticks=slice(None), *, calls=(), baseline=True, **info):
-        """A Run whose directory is `out` in the working directory."""
+    def run(self, decider, /, ticks=slice(None), *, calls=(), baseline=False, **info):
+        """A Run whose directory is `out` in the working directory.
+
+        Without `baseline`, the run stands in for the rules too, which saves playing them.
+        """
         ticks = self.ticks[ticks]
         info = replace(RunInfo("model", "stand-in", planned_ticks=len(ticks)), **info)
-        frames = self.logs(decider, ticks, info.independent_days)
-        rules = self.logs(RuleDecider(), ticks, info.independent_days) if baseline else frames
+        square_off = info.square_off and time.fromisoformat(info.square_off)
+        played = Rules(info.independent_days, fill_gaps=info.fill_gaps, square_off=square_off)
+        frames = self.logs(decider, ticks, played)
+        rules = self.logs(RuleDecider(), ticks, played) if baseline else frames
         times = self.bars["datetime"]
         inside = (times >= ticks[0].time) & (times < ticks[-1].time) if ticks else []
         return Run(
@@ -126,3 +136,34 @@ def steps(*days):
         ends = {"high": np.maximum(open_, close), "low": np.minimum(open_, close)}
         frames.append(pd.DataFrame({"datetime": times, "open": open_, **ends, "close": close}))
     return World(pd.concat(frames, ignore_index=True))
+
+
+@cache
+def _twenty_days(skilled):
+    world = random_walk(20)
+    return world.run(Oracle(world) if skilled else Coin(), baseline=True)
+
+
+def with_info(run, **info):
+    return replace(run, info=replace(run.info, **info))
+
+
+def coin_run(**info):
+    """Played once, and shared by every test."""
+    return with_info(_twenty_days(skilled=False), **info)
+
+
+def oracle_run(**info):
+    return with_info(_twenty_days(skilled=True), **info)
+
+
+def billed(run, tokens):
+    """With a price of 1 for a million tokens, and one call at each tick."""
+    tags = run.trade_log["timestamp"].dt.strftime("%Y-%m-%d %H:%M")
+    calls = [Call(tag, "TradePlan", 0, [], "{}", tokens, 0, 1.0, False) for tag in tags]
+    return with_info(replace(run, calls=calls), price_in=1.0, price_out=1.0)
+
+
+def figures_of(run, **settings):
+    """The typed figures, with no file written."""
+    return measure(price_run(run, VerdictSettings(**settings)), intervals=False)

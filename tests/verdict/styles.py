@@ -100,6 +100,12 @@ class Bull:
         return bracket("long", view.last_price, 400 * scale, 30 * scale)
 
 
+HABITS = {
+    "even": {},
+    "near target": {"target": 15, "stop": 700, "holds": True},
+    "near stop": {"target": 400, "stop": 30},
+    "waits for a pullback": {"target": 200, "stop": 100, "pullback": 30, "holds": True},
+}
 SKILLED = "picks the side well"
 PLAYED = {
     "even levels": lambda world: Coin(),

@@ -10,16 +10,10 @@ from app.deciders import RuleDecider
 from app.settings.verdict import VerdictSettings
 from app.verdict.priced_run import price_run
 from tests.verdict.runs import Coin, Oracle, World, random_walk
-from tests.verdict.styles import Bull
+from tests.verdict.styles import HABITS, Bull
 
 pytestmark = pytest.mark.slow
 
-HABITS = {
-    "even": {},
-    "near target": {"target": 15, "stop": 700, "holds": True},
-    "near stop": {"target": 400, "stop": 30},
-    "waits for a pullback": {"target": 200, "stop": 100, "pullback": 30, "holds": True},
-}
 TICKS = 15 * 8
 
 
@@ -35,6 +29,13 @@ def p_values(world, deciders):
     return table
 
 
+def test_a_few_random_deciders_seldom_get_p_under_5_percent():
+    table = p_values(random_walk(100), deciders=20)
+    assert (table["p"] < 0.05).sum() <= 2
+    assert 0.35 <= table["p"].mean() <= 0.8
+
+
+@pytest.mark.long
 def test_about_one_random_decider_in_twenty_gets_p_under_5_percent():
     table = p_values(random_walk(1000), deciders=400)
     lucky = table["p"] < 0.05
@@ -45,14 +46,16 @@ def test_about_one_random_decider_in_twenty_gets_p_under_5_percent():
     assert 0.44 <= table.loc[table["habit"] == "even", "p"].mean() <= 0.56
 
 
+@pytest.mark.long
 def test_that_holds_on_real_prices_too(nse_2024):
     table = p_values(World(load_data(nse_2024).df_bn_1m), deciders=200)
     assert 0.015 <= (table["p"] < 0.05).mean() <= 0.085
 
 
+@pytest.mark.parametrize("days", [100, pytest.param(3000, marks=pytest.mark.long)])
 @pytest.mark.parametrize("decider", [RuleDecider(), Bull()], ids=["rules", "bull"])
-def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decider):
-    world, ticks = random_walk(3000), 20 * 8
+def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decider, days):
+    world, ticks = random_walk(days), 20 * 8
     runs = (
         world.run(decider, slice(first, first + ticks), baseline=False)
         for first in range(0, len(world.ticks), ticks)

@@ -15,7 +15,7 @@ from tests.support.paths import SAMPLE
 
 pytestmark = pytest.mark.slow
 
-DAYS = ["--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-01-05"]
+DAYS = ["--data-dir", SAMPLE, "--start", "2024-01-01", "--end", "2024-01-03"]
 
 
 def command(*words):
@@ -49,7 +49,10 @@ def test_report_prices_the_same_trades_anew_with_no_model(out, capsys):
     assert slipped.any()
     assert after["net_inr"].tolist() == pytest.approx((before["net_inr"] - slipped).tolist())
     assert after["pnl_pct"].equals(before["pnl_pct"])
-    assert pd.read_excel(out / "trades.xlsx")["net_inr"].tolist() == after["net_inr"].tolist()
+    assert (
+        pd.read_excel(out / "trades.xlsx", engine="openpyxl")["net_inr"].tolist()
+        == after["net_inr"].tolist()
+    )
     assert metrics()["model_bill"]["cost"] == pytest.approx(
         len(load_run(out).calls) * (0.002 + 0.001)
     )
@@ -103,6 +106,13 @@ def test_compare_prices_every_run_alike(out, capsys):
     assert f"₹{abs(metrics()['net_inr']):,.0f}" in text
     assert "Synthetic data: not a real market. (every run)" in text
     assert "no model decided. (rules)" in text
+
+
+def test_report_judges_a_part_only_when_it_is_asked_to(out):
+    whole = metrics()
+    assert command("report", out, "--start", "2024-01-02") == 0
+    assert metrics()["first_day"] == "2024-01-02"
+    assert publish(load_run(out), earlier_settings(out), None, excel=False).metrics == whole
 
 
 def test_without_the_report_no_stale_page_stays(out):

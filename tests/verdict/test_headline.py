@@ -6,11 +6,21 @@ import pytest
 
 from app.dataio import load_data
 from app.deciders import RuleDecider
-from app.llm.store import Call
 from app.models import Decision
 from app.verdict import VerdictSettings, publish
 from app.verdict.compare import compare_runs
-from tests.verdict.runs import Coin, Oracle, Script, World, bracket, random_walk, steps
+from tests.verdict.runs import (
+    Coin,
+    Oracle,
+    Script,
+    World,
+    billed,
+    bracket,
+    coin_run,
+    oracle_run,
+    random_walk,
+    steps,
+)
 from tests.verdict.styles import Tipped
 
 WORLD = random_walk(20)
@@ -26,14 +36,7 @@ def text_of(verdict):
 
 @pytest.fixture(scope="module")
 def oracle():
-    return WORLD.run(Oracle(WORLD), blind=True)
-
-
-def billed(run, tokens):
-    """With a price of 1 for a million tokens, and one call at each tick."""
-    tags = run.trade_log["timestamp"].dt.strftime("%Y-%m-%d %H:%M")
-    calls = [Call(tag, "TradePlan", 0, [], "{}", tokens, 0, 1.0, False) for tag in tags]
-    return replace(run, calls=calls, info=replace(run.info, price_in=1.0, price_out=1.0))
+    return oracle_run(blind=True)
 
 
 @pytest.mark.slow
@@ -47,6 +50,7 @@ def test_the_rules_profit_on_real_prices_is_not_established(nse_2024):
     assert "but the profit is not established" in verdict.sentence
     assert {part["kind"] for part in metrics["rests_on"]} >= {"trade", "overnight", "old_rates"}
     assert "more trading days" in text_of(verdict)
+    assert metrics["jumped_entries"] == {"entries": 4, "net_inr": -9133.13}
 
 
 def test_green_needs_both_tests(oracle):
@@ -143,7 +147,7 @@ def test_ruin_leads_even_when_the_run_ends_in_profit():
 
 
 def test_a_fall_that_the_capital_covers_is_no_ruin():
-    assert verdict_on(WORLD.run(Coin())).metrics["ruin"] is None
+    assert verdict_on(coin_run()).metrics["ruin"] is None
 
 
 @pytest.mark.slow
@@ -194,16 +198,23 @@ def test_only_a_position_held_across_a_missing_day_is_warned_of(ticks_held, days
     plans = [bracket("long", 48_000, 100, 100)] * ticks_held
     verdict = verdict_on(world.run(Script(*plans), missing_days=("2024-01-16",)))
     assert verdict.metrics["held_across_missing_days"] == days
-    assert ("with no bars (2024-01-16)" in verdict.lines[0]) == bool(days)
+    assert ("with no bars (2024-01-16), in trade 1," in verdict.lines[0]) == bool(days)
+
+
+def test_every_verdict_has_the_direction_line(oracle):
+    verdict = verdict_on(oracle)
+    assert verdict.metrics["direction"]["hit_rate_pct"] == 100
+    assert "100% of 120 plans had the right side" in text_of(verdict)
+    assert "  Direction  " in text_of(verdict_on(WORLD.run(Script(), slice(8))))
 
 
 def test_a_warning_about_the_inputs_comes_first():
     warning = "banknifty_1m.csv names NIFTY."
-    assert verdict_on(WORLD.run(Coin(), warnings=(warning,))).lines[0] == warning
+    assert verdict_on(coin_run(warnings=(warning,))).lines[0] == warning
 
 
 def test_a_notebook_shows_the_verdict_with_users_text_escaped():
-    verdict = verdict_on(WORLD.run(Coin(), decider="<script>:Mine"))
+    verdict = verdict_on(coin_run(decider="<script>:Mine"))
     page = verdict._repr_html_()
     assert verdict.sentence in page
     assert "&lt;script&gt;:Mine" in page

@@ -38,30 +38,41 @@ def test_the_paired_test_of_two_runs_agrees_with_scipy():
 
 
 @pytest.mark.slow
-def test_among_eight_equal_runs_some_pair_differs_in_about_one_comparison_of_twenty():
+@pytest.mark.parametrize("draws", [60, pytest.param(300, marks=pytest.mark.long)])
+def test_among_eight_equal_runs_some_pair_differs_in_about_one_comparison_of_twenty(draws):
     random = np.random.default_rng(3)
     markets = (
         random.standard_t(4, (40, 8)) * random.uniform(1, 3, 8) + random.normal(0, 2, (40, 1))
-        for _ in range(300)
+        for _ in range(draws)
     )
     assert 0.02 <= np.mean([luck.paired_p_values(daily).min() < 0.05 for daily in markets]) <= 0.085
 
 
-def test_holm_multiplies_by_the_results_left_and_keeps_their_order():
-    corrected = luck.holm(np.array([0.04, np.nan, 0.01, 0.012, 0.9]), tried=5)
-    assert corrected == pytest.approx([0.12, np.nan, 0.05, 0.05, 1], nan_ok=True)
-
-
 @pytest.mark.slow
-def test_the_intervals_hold_the_truth_about_95_times_in_100_even_with_streaks():
+@pytest.mark.parametrize("draws", [60, pytest.param(300, marks=pytest.mark.long)])
+def test_the_intervals_hold_the_truth_about_95_times_in_100_even_with_streaks(draws):
     random, days, mean, streak = np.random.default_rng(4), 120, 0.1, 0.3
     true_sharpe = mean / np.sqrt(1 + streak**2) * performance.ANNUAL
     held = []
-    for _ in range(300):
+    for _ in range(draws):
         shocks = random.standard_t(5, days + 1) * np.sqrt(3 / 5)
         total, sharpe = bootstrap_intervals(mean + shocks[1:] + streak * shocks[:-1])
         held.append([total[0] <= mean * days <= total[1], sharpe[0] <= true_sharpe <= sharpe[1]])
     assert np.mean(held, axis=0) == pytest.approx([0.95, 0.95], abs=0.035)
+
+
+def test_the_interval_of_the_total_is_scipys():
+    daily = np.random.default_rng(5).normal(100, 1000, 64)
+    widened = np.sqrt(16 / 15) * stats.t.ppf(0.975, 15)
+    theirs = stats.bootstrap(
+        (daily.reshape(16, 4).sum(axis=1),),
+        np.sum,
+        n_resamples=luck.DRAWS,
+        confidence_level=2 * stats.norm.cdf(widened) - 1,
+        method="percentile",
+        random_state=np.random.default_rng(luck.SEED),
+    )
+    assert bootstrap_intervals(daily)[0] == pytest.approx(tuple(theirs.confidence_interval))
 
 
 @pytest.mark.parametrize("daily", [np.arange(19.0), np.zeros(100)])

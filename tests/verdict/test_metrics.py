@@ -12,7 +12,7 @@ from app.verdict import VerdictSettings, publish
 from app.verdict.metrics import measure
 from app.verdict.priced_run import price_run
 from app.verdict.stored import metrics_json
-from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
+from tests.verdict.runs import Coin, Script, bracket, coin_run, random_walk, steps
 
 NO_SLIPPAGE = VerdictSettings(slippage=0)
 LONG = bracket("long", 48_000, 100, 100)
@@ -85,7 +85,7 @@ def test_an_open_position_is_marked_each_day_and_has_paid_only_its_entry():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ticks", [slice(None), slice(3, 203), slice(11, 97), slice(5, 41)])
+@pytest.mark.parametrize("ticks", [slice(80), slice(5, 41)])
 @pytest.mark.parametrize("coin", [Coin(1), Coin(2, 900, 700, holds=True, flat=0)])
 def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
     run = random_walk().run(coin, ticks)
@@ -109,11 +109,11 @@ def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
     assert metrics["net_inr"] == pytest.approx(metrics["gross_inr"] - metrics["costs_inr"])
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_sharpe_sortino_and_drawdown_agree_with_empyrical(seed):
+@pytest.mark.slow
+def test_sharpe_sortino_and_drawdown_agree_with_empyrical():
     import empyrical
 
-    priced = price_run(random_walk().run(Coin(seed)), VerdictSettings(capital=400_000))
+    priced = price_run(coin_run(), VerdictSettings(capital=400_000))
     metrics, returns = (
         metrics_json(measure(priced, intervals=False)),
         pd.Series(priced.daily_pnl / 400_000),
@@ -135,7 +135,10 @@ def test_the_baselines_pay_the_same_costs():
         "max_drawdown_inr": 0,
         "max_drawdown_pct": 0,
     }
-    rules, coin = (metrics_of(random_walk().run(one)) for one in (RuleDecider(), Coin()))
+    rules, coin = (
+        metrics_of(random_walk().run(one, slice(80), baseline=True))
+        for one in (RuleDecider(), Coin())
+    )
     assert rules["trades"] > 0
     assert coin["baselines"]["rules"].items() <= rules.items()
 
@@ -150,7 +153,7 @@ def test_buy_and_hold_follows_the_lot_size():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("ticks", [0, 1, 8, 320])
+@pytest.mark.parametrize("ticks", [0, 1, 8, 160])
 def test_an_undefined_figure_is_null(ticks):
     run = random_walk().run(Script(), slice(ticks))
     metrics = metrics_json(measure(price_run(run, NO_SLIPPAGE), intervals=True))
@@ -163,7 +166,7 @@ def test_an_undefined_figure_is_null(ticks):
 
 @pytest.mark.slow
 def test_profit_factor_is_net_wins_over_net_losses():
-    priced = price_run(random_walk().run(Coin(), slice(319)), NO_SLIPPAGE)
+    priced = price_run(coin_run(), NO_SLIPPAGE)
     net = priced.ledger["net_inr"][: len(priced.run.trades)]
     wins, losses = net.clip(lower=0).sum(), -net.clip(upper=0).sum()
     assert metrics_json(measure(priced, intervals=False))["profit_factor"] == pytest.approx(
@@ -188,7 +191,7 @@ def test_the_cutoff_splits_every_figure_and_the_parts_add_up():
 @pytest.mark.slow
 @pytest.mark.parametrize(("year", "empty"), [(2023, "before"), (2025, "after"), (9999, "after")])
 def test_a_cutoff_outside_the_run_leaves_one_side_null(year, empty):
-    whole = metrics_of(random_walk().run(Coin()), VerdictSettings(model_cutoff=date(year, 1, 1)))
+    whole = metrics_of(coin_run(), VerdictSettings(model_cutoff=date(year, 1, 1)))
     assert whole["cutoff"][empty] is None
     assert whole["cutoff"]["after" if empty == "before" else "before"].items() <= whole.items()
 

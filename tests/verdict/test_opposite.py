@@ -64,3 +64,11 @@ def test_the_other_side_is_held_as_long_as_this_decider_holds(plans, independent
     )
     run = world.run(Script(*plans), independent_days=independent)
     assert opposites(run)["exit_time"].dt.strftime("%d %H:%M").tolist() == ends
+
+
+def test_the_other_side_is_squared_off_too():
+    world = steps(("2024-01-15", {"09:15": 48_000, "09:20": 48_020, "14:00": 48_050}))
+    run = world.run(Script(NEAR), square_off="14:30")
+    assert opposites(run)[EXIT].values.tolist() == [
+        [pd.Timestamp("2024-01-15 14:30"), 48_050, "square_off"]
+    ]

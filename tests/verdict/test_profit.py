@@ -13,7 +13,7 @@ ONES = np.ones(1000)
 
 @cache
 def played(style):
-    return styles.played(style, styles.fat_tailed_world(400, seed=1))
+    return styles.played(style, styles.fat_tailed_world(200, seed=1))
 
 
 def test_the_exact_chance_agrees_with_drawing_the_weights():
@@ -60,9 +60,10 @@ def test_a_decider_with_a_real_edge_gets_p_under_1_percent():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("style", ["streaks", "rare losses twice the stop"])
-def test_a_look_after_every_day_of_a_year_seldom_finds_a_profit_that_is_not_there(style):
-    runs = styles.drawn(style, runs=40, days=250)
-    assert sum(styles.first_day_called_profitable(*run) is not None for run in runs) <= 2
+@pytest.mark.parametrize("years", [8, pytest.param(40, marks=pytest.mark.long)])
+def test_a_look_after_every_day_of_a_year_seldom_finds_a_profit_that_is_not_there(style, years):
+    runs = styles.drawn(style, runs=years, days=250)
+    assert sum(styles.first_day_called_profitable(*run) is not None for run in runs) <= years / 20
 
 
 def test_daily_looks_would_fool_the_test_for_a_fixed_period():

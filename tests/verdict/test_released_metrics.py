@@ -49,7 +49,13 @@ def test_one_day_of_a_model(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["model", "blind", "rules", "custom"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model",
+        *(pytest.param(name, marks=pytest.mark.long) for name in ("blind", "rules", "custom")),
+    ],
+)
 def test_weeks_of_each_decider(name):
     subprocess.run(["tar", "-xf", STORED / "long_runs.tar.xz", name], check=True)
     assert_same_figures(Path(name))

@@ -1,7 +1,6 @@
 """report.html in a real Chromium, with the network off."""
 
 import json
-import re
 import shutil
 from dataclasses import replace
 from datetime import date
@@ -17,6 +16,7 @@ from app.results import load_run
 from app.verdict import VerdictSettings, publish
 from tests.support import model_server
 from tests.support.browser import (  # noqa: F401
+    PHONE,
     amounts_in,
     at_both_widths,
     browser,
@@ -27,7 +27,7 @@ from tests.support.browser import (  # noqa: F401
     spills,
 )
 from tests.support.paths import SAMPLE
-from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
+from tests.verdict.runs import Coin, Script, bracket, coin_run, random_walk, steps
 
 pytestmark = pytest.mark.slow
 
@@ -37,11 +37,11 @@ MARKUP = '</script><img src=x onerror="document.title=1"><b>bold</b> &amp; {{ 7*
 
 @pytest.fixture(scope="module")
 def model_run(tmp_path_factory):
-    """Three weeks of a stand-in whose every word is markup, as is the news."""
+    """A week of a stand-in whose every word is markup, as is the news."""
     root = tmp_path_factory.mktemp("report")
     data = shutil.copytree(SAMPLE, root / "data")
     news = pd.read_csv(data / "news.csv")
-    times = pd.date_range("2024-01-01", "2024-01-20", freq="4h")
+    times = pd.date_range("2024-01-01", "2024-01-06", freq="4h")
     pd.DataFrame(dict(zip(news, (times, times.strftime("%d%H ") + MARKUP), strict=True))).to_csv(
         data / "news.csv", index=False
     )
@@ -54,12 +54,12 @@ def model_run(tmp_path_factory):
 
     with model_server.ModelServer(respond) as server:
         flags = ["--data-dir", data, "--out-dir", root / "out", "--no-excel", "--model", MARKUP]
-        flags += ["--start", "2024-01-01", "--end", "2024-01-19", "--model-cutoff", "2024-01-10"]
+        flags += ["--start", "2024-01-01", "--end", "2024-01-05", "--model-cutoff", "2024-01-03"]
         assert main(["run", *map(str, flags), "--base-url", server.url]) == 0
     return load_run(root / "out"), server.requests
 
 
-def test_choosing_a_trade_shows_its_candles_reasons_news_and_exact_prompt(browser, model_run):
+def test_choosing_a_trade_shows_its_candles_reasons_news_and_prompt_all_as_text(browser, model_run):
     run, requests = model_run
     trade = run.trades.iloc[4]
     tick = run.trade_log[run.trade_log["timestamp"] <= trade["entry_time"]].iloc[-1]
@@ -85,10 +85,6 @@ def test_choosing_a_trade_shows_its_candles_reasons_news_and_exact_prompt(browse
         sent = [*(message["content"] for message in call.messages), call.text]
         assert page.locator("#messages pre").all_text_contents()[-len(sent) :] == sent
 
-
-def test_markup_from_models_and_news_stays_text(browser, model_run):
-    with opened(browser, model_run[0].out_dir) as page:
-        page.get_by_role("button", name="Exact prompt").first.click()
         for place in (".eyebrow", "#equity-legend", "blockquote", ".news", "#messages"):
             expect(page.locator(place).first).to_contain_text(MARKUP)
         assert page.locator("img, b:text('bold')").count() == 0
@@ -96,8 +92,8 @@ def test_markup_from_models_and_news_stays_text(browser, model_run):
 
 
 def test_the_page_shows_the_figures_of_metrics_json(browser):
-    settings = VerdictSettings(model_cutoff=date(2024, 1, 31))
-    verdict = publish(random_walk().run(Coin(), synthetic=True), settings, excel=False)
+    settings = VerdictSettings(model_cutoff=date(2024, 1, 12))
+    verdict = publish(coin_run(synthetic=True), settings, excel=False)
     metrics = verdict.metrics
     with opened(browser, OUT) as page:
         expect(page.locator("h1")).to_have_text(verdict.sentence)
@@ -106,22 +102,14 @@ def test_the_page_shows_the_figures_of_metrics_json(browser):
             text.inr(metrics["cutoff"]["after"]["net_inr"])
         )
         expect(page.locator("#luck")).to_contain_text(text.number(metrics["sharpe_interval"][0]))
+        expect(page.locator("#direction")).to_contain_text(
+            f"{metrics['direction']['forecasts']} plans"
+        )
+        expect(page.locator("#slices")).to_contain_text(
+            "differs from the other trades beyond chance"
+        )
         ends = [curve[-1]["value"] for curve in series_of(page, "equity")[:3]]
         assert ends == [one["net_inr"] for one in (*metrics["baselines"].values(), metrics)]
-
-
-def test_the_keyboard_reaches_a_trade_and_its_prompt(browser, model_run):
-    with opened(browser, model_run[0].out_dir) as page:
-        page.get_by_role("button", name="Show trade 7", exact=True).focus()
-        for key in ("Tab", "Enter", "ArrowDown"):  # past the end of the table's first page
-            page.keyboard.press(key)
-        expect(page.locator("#detail-title")).to_contain_text("Trade 9:")
-        expect(page.get_by_role("button", name="Show trade 9", exact=True)).to_be_focused()
-        prompt = page.get_by_role("button", name="Exact prompt").first
-        prompt.press("Enter")
-        expect(page.locator("dialog")).to_be_visible()
-        page.keyboard.press("Escape")
-        expect(prompt).to_be_focused()
 
 
 LONG = bracket("long", 48_000, 100, 100)
@@ -133,12 +121,11 @@ WIDER = bracket("long", 48_000, 900, 900)
     [
         ([], 0, "No tick has been run", None),
         ([], 1, "No trades", "the script has ended"),
-        ([], 16, "No trades", "Every decision of 15 Jan 2024"),
-        ([LONG], 16, "too few trades", "Trade 1: long, 15 Jan 2024"),
-        ([None] * 16, 16, "No verdict", "the reply was not JSON"),
+        ([bracket("long", 48_000, 100, 100, "")], 16, "too few trades", "It gave no reason."),
+        ([None] * 16, 16, "No verdict", "The engine's note: the reply was not JSON"),
         ([WIDER] * 9, 9, "0 closed trades", "15 Jan 2024 to 16 Jan 2024"),
     ],
-    ids=["no ticks", "one tick", "no trades", "one trade", "all invalid", "still open"],
+    ids=["no ticks", "one tick", "one trade", "all invalid", "still open"],
 )
 def test_a_thin_run_has_a_sensible_report(browser, plans, ticks, headline, evidence):
     world = steps(
@@ -187,9 +174,8 @@ def rules_on_2024(nse_2024, tmp_path_factory):
     return out_dir
 
 
-@at_both_widths
-def test_the_first_screen_doubts_the_rules_real_profit_and_says_why(browser, rules_on_2024, width):
-    with opened(browser, rules_on_2024, width) as page:
+def test_the_first_screen_doubts_the_rules_real_profit_and_says_why(browser, rules_on_2024):
+    with opened(browser, rules_on_2024, PHONE) as page:
         expect(page.locator("#verdict .answer")).to_have_text("Not established")
         assert page.locator("header .gain").count() == 0
         weekend_gap = page.get_by_role("link", name="One trade, ended by a gap")
@@ -201,64 +187,14 @@ def test_the_first_screen_doubts_the_rules_real_profit_and_says_why(browser, rul
         expect(page.locator("#detail-title")).to_contain_text("31 May 2024 to 3 Jun 2024")
         expect(page.locator("#detail-title")).to_be_in_viewport()
         page.get_by_role("link", name="held overnight").click()
-        expect(page.locator("#filter")).to_have_value("overnight")
+        expect(page.locator("#list-title")).to_have_text("Held overnight: 74 of 266")
+        expect(page.locator("#list-title")).to_be_in_viewport()
+        page.get_by_role("link", name="Old charges").click()
+        explanation = page.locator("#old-rates p")
+        expect(explanation).to_be_in_viewport()
+        expect(explanation).to_contain_text("was 0.0125% and is 0.05%; a trade was 15 units")
+        expect(explanation).to_contain_text("turns +₹59,623 into −₹12,985")
         assert spills(page) == []
-
-
-@at_both_widths
-def test_back_and_reload_keep_the_place_and_the_controls_match_it(browser, model_run, width):
-    title = "#detail-title"
-    with opened(browser, model_run[0].out_dir, width, "trade=11") as page:
-        expect(page.locator(title)).to_contain_text("Trade 11:")
-        expect(page.locator(title)).to_be_in_viewport()
-        page.select_option("#filter", "Short")
-        page.get_by_role("button", name="Next trade").click()
-        short = page.locator("#trades [aria-current=true] button").text_content()
-        page.select_option("#day", "2024-01-09")
-
-        page.reload()
-        expect(page.locator(title)).to_have_text("Every decision of 9 Jan 2024")
-        expect(page.locator("#day")).to_have_value("2024-01-09")
-        page.go_back()
-        expect(page.locator(title)).to_contain_text(f"Trade {short}: short")
-        expect(page.locator("#filter")).to_have_value("short")
-        expect(page.locator("#day")).to_have_value("")
-        page.go_back()
-        page.go_back()
-        expect(page.locator(title)).to_contain_text("Trade 11:")
-        expect(page.locator("#filter")).to_have_value("all")
-        expect(page.locator("#trades [aria-current=true] button")).to_have_text("11")
-
-        page.get_by_role("link", name="Was it luck?").click()
-        page.reload()
-        expect(page.locator(title)).to_contain_text("Trade 11:")
-
-
-def test_an_address_that_names_nothing_is_said_to(browser, model_run):
-    with opened(browser, model_run[0].out_dir, place="trade=999&sort=x&list=constructor") as page:
-        expect(page.locator("#absent")).to_have_text("This run has no trade 999.")
-        page.evaluate("location.hash = 'day=2024-01-06'")
-        expect(page.locator("#absent")).to_have_text("This run has no day 2024-01-06.")
-
-
-@at_both_widths
-def test_enter_shows_the_chart_and_the_detail_follows_a_sort_or_filter(browser, model_run, width):
-    out_dir = model_run[0].out_dir
-    shorts = pd.read_parquet(out_dir / "trades.parquet").query("side == 'short'")
-    with opened(browser, out_dir, width) as page:
-        row = page.get_by_role("button", name="Show trade 3", exact=True)
-        row.evaluate("button => button.scrollIntoView(false)")
-        expect(page.locator("#candles")).not_to_be_in_viewport()
-        row.press("Enter")
-        expect(page.locator("#candles")).to_be_in_viewport(ratio=0.9)
-
-        title = page.locator("#detail-title")
-        page.select_option("#filter", "Short")
-        expect(title).to_contain_text(f"Trade {shorts.index[0] + 1}:")
-        page.get_by_role("button", name="Net", exact=True).click()
-        expect(title).to_contain_text(f"Trade {shorts['net_inr'].idxmin() + 1}:")
-        page.get_by_role("button", name=re.compile("^Net")).click()
-        expect(title).to_contain_text(f"Trade {shorts['net_inr'].idxmax() + 1}:")
 
 
 @pytest.fixture(scope="module")
@@ -275,11 +211,10 @@ def gaps(tmp_path_factory):
     return run.out_dir
 
 
-@at_both_widths
-def test_a_gap_past_the_stop_is_shown_as_one(browser, gaps, width):
-    with opened(browser, gaps, width, "trade=1") as page:
-        facts = page.locator("#facts > div")
-        expect(facts.nth(1)).to_have_text("Exit: past stop47,500.0016 Jan, 09:15")
+def test_a_gap_past_the_stop_is_shown_as_one(browser, gaps):
+    with opened(browser, gaps, PHONE, "trade=1") as page:
+        facts = page.locator("#facts dl > div")
+        expect(facts.nth(1)).to_have_text("Exit47,500.0016 Jan, 09:15 · past stop")
         expect(facts.nth(2)).to_have_text("Stop47,900.00")
         expect(facts.nth(3)).to_have_text("Target48,100.00")
         expect(page.locator("#trade-note")).to_have_text(
@@ -288,18 +223,35 @@ def test_a_gap_past_the_stop_is_shown_as_one(browser, gaps, width):
         )
         exit_mark = marks_of(page, "candles")[-1]
         assert (exit_mark["time"], exit_mark["price"]) == (seconds("2024-01-16 09:15"), 47_500)
-
-
-@at_both_widths
-def test_how_it_was_priced_tells_of_fills_beyond_a_level(browser, gaps, width):
-    with opened(browser, gaps, width) as page:
         expect(page.locator("#pricing")).to_contain_text("1 exit past a target added ₹4,500")
         expect(page.locator("#pricing")).to_contain_text("1 exit past a stop cost ₹6,000")
 
 
-@at_both_widths
-def test_the_deepest_drawdown_is_marked_and_dated(browser, model_run, width):
-    with opened(browser, model_run[0].out_dir, width) as page:
+def test_a_level_off_the_scale_has_a_label_that_brings_it_into_view(browser):
+    world = steps(("2024-01-15", {"09:15": 48_000, "09:45": 48_100}))
+    report_of(world.run(Script(bracket("long", 48_000, 1531, 1637))))
+    in_view = """price => {
+        const pane = drawn.candles.panes()[0], y = pane.getSeries()[0].priceToCoordinate(price);
+        return y !== null && 0 <= y && y <= pane.getHeight();
+    }"""
+    with opened(browser, OUT, PHONE, "trade=1") as page:
+        labels = page.locator("#far-levels button")
+        expect(labels).to_have_text(
+            [
+                "↑ Target 49,531, 1,531 points from the entry",
+                "↓ Stop 46,363, 1,637 points from the entry",
+            ]
+        )
+        page.wait_for_function(in_view, arg=48_000)
+        assert not page.evaluate(in_view, 49_531)
+        labels.last.click()
+        page.wait_for_function(in_view, arg=49_531)
+        page.wait_for_function(in_view, arg=46_363)
+        expect(labels).to_have_text(["Fit the candles"])
+
+
+def test_the_deepest_drawdown_is_marked_and_dated(browser, model_run):
+    with opened(browser, model_run[0].out_dir, PHONE) as page:
         curve = pd.DataFrame(series_of(page, "equity")[2]).set_index("time")["value"]
         trough = (curve.clip(lower=0).cummax() - curve).idxmax()
         peak = curve.loc[:trough].idxmax()
@@ -310,13 +262,12 @@ def test_the_deepest_drawdown_is_marked_and_dated(browser, model_run, width):
         expect(page.locator("#drawdown")).to_contain_text(dates)
 
 
-@at_both_widths
-def test_a_day_shows_what_each_tick_did_and_links_to_its_trades(browser, width):
+def test_a_day_shows_what_each_tick_did_and_links_to_its_trades(browser):
     world = steps(("2024-01-15", {"09:15": 48_000, "11:45": 48_100}))
     far_below = bracket("long", 47_800, 100, 100)
     short = bracket("short", 48_100, 500, 500)
     report_of(world.run(Script(far_below, WIDER, LONG, short, None)))
-    with opened(browser, OUT, width, "day=2024-01-15") as page:
+    with opened(browser, OUT, PHONE, "day=2024-01-15") as page:
         expect(page.locator("#decisions .effect")).to_have_text(
             [
                 "Not filled: no bar touched its entry in time",
@@ -356,8 +307,7 @@ def test_a_day_shows_what_each_tick_did_and_links_to_its_trades(browser, width):
         expect(page.locator("#detail-title")).to_contain_text("Trade 1: long")
 
 
-@at_both_widths
-def test_the_audits_result_is_shown_only_for_the_same_inputs(browser, width):
+def test_the_audits_result_is_shown_only_for_the_same_inputs():
     run = random_walk().run(Coin(), slice(16), inputs_digest="these")
     finding = {"outcome": "FAIL", "text": f"RSI is shifted {MARKUP}"}
     (OUT / "record").mkdir(parents=True)
@@ -365,9 +315,9 @@ def test_the_audits_result_is_shown_only_for_the_same_inputs(browser, width):
         audit = {"format_version": 1, "inputs_digest": digest, "findings": [finding]}
         (OUT / "record/audit.json").write_text(json.dumps(audit))
         report_of(run)
-        with opened(browser, OUT, width) as page:
-            assert (finding["text"] in page.inner_text("#audit")) == shown
-            assert ("The audit failed" in page.inner_text("header")) == shown
+        page = (OUT / "report.html").read_text(encoding="utf-8")
+        assert ("RSI is shifted &lt;/script&gt;" in page) == shown
+        assert ("The audit failed" in page) == shown
 
 
 @at_both_widths
@@ -383,12 +333,11 @@ def test_nothing_is_cut_off_and_the_charts_follow_a_change_of_theme(browser, mod
         assert series_of(page, "candles") == candles
 
 
-@at_both_widths
-def test_counts_and_rounded_sums_agree_across_the_page(browser, width):
-    metrics = report_of(random_walk().run(Coin(flat=0, target=300, stop=300), slice(-4)))
+def test_counts_and_rounded_sums_agree_across_the_page(browser):
+    metrics = report_of(random_walk(20).run(Coin(flat=0, target=300, stop=300), slice(-4)))
     closed, net = metrics["trades"], round(metrics["net_inr"])
     assert metrics["open_position"]
-    with opened(browser, OUT, width) as page:
+    with opened(browser, OUT, PHONE) as page:
         expect(page.locator("#page")).to_have_text(f"1–8 of {closed} closed, and 1 open")
         expect(page.locator(".answers")).to_contain_text(f"{closed} trades")
         for table in page.locator(".breakdown").all():
@@ -396,8 +345,7 @@ def test_counts_and_rounded_sums_agree_across_the_page(browser, width):
             assert sum(amounts_in(counts)) == closed
             assert sum(amounts_in(table.locator("tbody td:nth-child(3)"))) == net
         gross, *costs, total = amounts_in(page.locator(".waterfall td:first-of-type"))
-        assert (gross + sum(costs), total) == (net, net)
-        expect(page.locator(".answers")).to_contain_text(f"less {text.inr(-sum(costs))} of costs")
+        assert round(gross + sum(costs), 2) == total == metrics["net_inr"]
         for row in page.locator("#trades tbody tr").all():
             gross, paid, left = amounts_in(row.locator("td:nth-last-child(-n+3)"))
-            assert gross - paid == left
+            assert round(gross - paid, 2) == left

@@ -9,8 +9,7 @@ import pytest
 from app.models import Decision
 from app.verdict import VerdictSettings
 from app.verdict.priced_run import price_run
-from app.verdict.report.effects import effects_by_tick, histories_of
-from app.verdict.report.trades import trade_rows
+from app.verdict.report.trades import tick_effects, trade_notes
 from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
 
 
@@ -30,10 +29,9 @@ class Unreliable:
 @pytest.mark.parametrize("independent_days", [False, True])
 def test_late_and_missed_ticks_are_credited_with_what_they_did(independent_days):
     run = random_walk().run(Unreliable(), baseline=False, independent_days=independent_days)
-    statement = price_run(run, VerdictSettings()).statement
-    histories = histories_of(run.stats_log, run.trade_log)
-    effects = effects_by_tick(run.trade_log, histories, statement.ledger, statement.declined)
-    trades, seen = statement.ledger.set_index("trade"), Counter()
+    priced = price_run(run, VerdictSettings())
+    effects = tick_effects(priced)
+    trades, seen = priced.ledger.set_index("trade"), Counter()
     for tick, its_effects in zip(run.trade_log.itertuples(), effects, strict=True):
         assert its_effects
         for kind, _, number in its_effects:
@@ -57,9 +55,8 @@ def test_late_and_missed_ticks_are_credited_with_what_they_did(independent_days)
 def test_a_target_moved_past_the_market_is_not_called_a_gap():
     world = steps(("2024-01-15", {"09:15": 48_000, "09:45": 48_300}))
     run = world.run(Script(bracket("long", 48_000, 900, 900), bracket("long", 48_000, 100, 100)))
-    histories = histories_of(run.stats_log, run.trade_log)
-    (trade,) = trade_rows(price_run(run, VerdictSettings()), histories)
-    assert trade["note"] == (
+    (note,) = trade_notes(price_run(run, VerdictSettings()))
+    assert note == (
         "The target was moved past the market, to 48,100.00, so the exit came at the next price, "
         "48,300.00: 200.00 points better, or ₹3,000."
     )

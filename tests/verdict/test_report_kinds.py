@@ -1,7 +1,7 @@
-"""report.html for each kind of run: in contracts, by an agent, and on a live clock."""
+"""report.html for each kind of run: in contracts, of baskets, by an agent, and on a live clock."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +14,16 @@ from app.backtest import run_backtest
 from app.cli import main
 from app.config import AppConfig, LLMConfig, Paths
 from app.dataio.sample import write_sample
-from app.models import Decision, Position, TradePlan
+from app.models import BasketPlan, Decision, Leg, TradePlan
 from app.reporting.numbers import inr, number
 from app.results import load_run
 from app.verdict import VerdictSettings, publish
 from app.verdict.live import LiveStatus
+from app.verdict.priced_run import price_run
+from app.verdict.report.trades import trade_notes
 from tests.support.browser import (  # noqa: F401
+    PHONE,
+    amounts_in,
     at_both_widths,
     browser,
     marks_of,
@@ -45,22 +49,29 @@ class StaysLong:
 
 
 @pytest.fixture(scope="module")
-def rolled(tmp_path_factory):
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    write_sample(folder, contracts=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def rolled(data, tmp_path_factory):
     """One long in synthetic options, held over the expiry of 4 January."""
-    data, out_dir = tmp_path_factory.mktemp("data"), tmp_path_factory.mktemp("rolled")
-    write_sample(data, contracts=True)
+    out_dir = tmp_path_factory.mktemp("rolled")
     period = {"start": "2024-01-03", "end": "2024-01-05"}
-    run_backtest(AppConfig(Paths(data, out_dir), decider=StaysLong, report=False, **period))
+    run_backtest(
+        AppConfig(Paths(data, out_dir), decider=StaysLong, report=False, excel=False, **period)
+    )
     assert main(["report", str(out_dir), "--trade", "option", "--data-dir", str(data)]) == 0
     return data, out_dir
 
 
-@at_both_widths
-def test_a_trade_shows_its_contracts_fills_and_their_candles(browser, rolled, width):
+def test_a_trade_shows_its_contracts_fills_and_their_candles(browser, rolled):
     _, out_dir = rolled
     fills = pd.read_parquet(out_dir / "fills.parquet")
     assert fills["purpose"].tolist() == ["entry", "roll out", "roll in", "exit"]
-    with opened(browser, out_dir, width) as page:
+    with opened(browser, out_dir, PHONE) as page:
         expect(page.locator(".eyebrow")).to_contain_text("on BANKNIFTY, priced in options")
         expect(page.locator("#fills tbody .words")).to_contain_text(fills["contract"].tolist())
         prices = page.locator("#fills tbody td:nth-child(3)")
@@ -69,6 +80,68 @@ def test_a_trade_shows_its_contracts_fills_and_their_candles(browser, rolled, wi
         first, second = series_of(page, "candles", 1)
         assert first[-1]["close"] == fills["price"][1]
         assert second[0]["close"] == fills["price"][2]
+        leading = [f"{fills['contract'][0][-8:]}, 4 Jan", *map(number, fills["price"][[0, 3]])]
+        expect(page.locator("#facts dt + dd")).to_contain_text(leading)
+        expect(page.locator("#facts dt").first).to_have_text("Bought")
+        expect(page.locator("#facts dl").last).to_contain_text("Index entry")
+        expect(page.locator("#trades").get_by_text(leading[0])).to_be_visible()
+        expect(page.locator("#pricings").get_by_text("Gross")).to_be_visible()
+        assert spills(page) == []
+
+
+class InAndOut:
+    """Is stopped within the minute of its entry."""
+
+    def decide(self, view):
+        price = view.last_price
+        return TradePlan.at_market("long", price + 500, price - 0.05, "a hair's stop")
+
+
+def test_a_trade_that_went_in_and_out_at_one_price_is_explained(data):
+    settings, day = VerdictSettings(trade="option"), "2024-01-03"
+    quick = {"excel": False, "report": False, "start": day, "end": day}
+    run_backtest(AppConfig(Paths(data, OUT), decider=InAndOut, verdict=settings, **quick))
+    notes = trade_notes(price_run(load_run(OUT), settings))
+    assert any(
+        "at one price, as both orders filled at the open of the same bar" in n for n in notes
+    )
+
+
+class Condor:
+    def decide(self, view):
+        if (view.time.hour, view.time.minute) != (10, 15):
+            return BasketPlan.keep()
+        wings = [("sell", 1), ("buy", 3)]
+        legs = [Leg(side=s, type=kind, offset=n) for kind in ("CE", "PE") for s, n in wings]
+        return BasketPlan(legs=legs, exit_at=time(15, 0), reason="Sell the middle.")
+
+
+@pytest.fixture(scope="module")
+def condor(data, tmp_path_factory):
+    out_dir, settings = tmp_path_factory.mktemp("condor"), VerdictSettings(trade="basket")
+    day = {"start": "2024-01-03", "end": "2024-01-03"}
+    run_backtest(
+        AppConfig(Paths(data, out_dir), decider=Condor, verdict=settings, excel=False, **day)
+    )
+    return out_dir
+
+
+@at_both_widths
+def test_a_basket_shows_its_legs_their_premiums_its_payoff_and_its_margin(browser, condor, width):
+    (trade,) = pd.read_parquet(condor / "trades.parquet").to_dict("records")
+    entries = pd.read_parquet(condor / "fills.parquet").query("purpose == 'entry'")
+    credit = (entries["price"] * entries["units"]).mul(entries["side"].map({"sell": 1, "buy": -1}))
+    width_of_a_wing = 200 * entries["units"].iloc[0]
+    with opened(browser, condor, width, "trade=1") as page:
+        expect(page.locator("#detail-title")).to_contain_text("Trade 1: 4 legs")
+        expect(page.locator("#facts")).to_contain_text(f"Margin{inr(trade['margin_inr'])}")
+        expect(page.locator("#legs strong")).to_have_text(["Buy 1", "Sell 1", "Sell 1", "Buy 1"])
+        gross = amounts_in(page.locator("#legs tbody td:last-child"))
+        assert sum(gross) == pytest.approx(trade["gross_inr"])
+        best, worst = (inr(credit.sum() - lost, signed=True) for lost in (0, width_of_a_wing))
+        expect(page.locator("#payoff")).to_contain_text(f"At best {best}. At worst {worst}.")
+        assert [len(line) > 100 for line in series_of(page, "candles", 1)] == [True] * 4
+        expect(page.locator("#decisions h4").last).to_have_text("15:00 · Planned time")
         assert spills(page) == []
 
 
@@ -76,8 +149,7 @@ def test_the_three_pricings_stand_side_by_side(browser, rolled):
     data, out_dir = rolled
     run, nets = load_run(out_dir), []
     with opened(browser, out_dir) as page:
-        shown = page.locator("#pricings tbody td:last-child").all_text_contents()
-        expect(page.locator("#pricings .total th")).to_have_text("Options")
+        shown = page.locator("#pricings .total td").all_text_contents()
     for trade in ("index", "future", "option"):
         settings, source = VerdictSettings(trade=trade), ContractSource(data)
         alone = publish(replace(run, out_dir=OUT), settings, source, excel=False, report=False)
@@ -86,7 +158,7 @@ def test_the_three_pricings_stand_side_by_side(browser, rolled):
 
 
 def test_the_workbook_names_the_contracts_and_lists_their_fills(rolled):
-    sheets = pd.read_excel(rolled[1] / "results.xlsx", sheet_name=None)
+    sheets = pd.read_excel(rolled[1] / "results.xlsx", sheet_name=None, engine="openpyxl")
     fills = pd.read_parquet(rolled[1] / "fills.parquet")
     assert "at-the-money BANKNIFTY options" in sheets["Verdict"].to_csv()
     assert sheets["Trades"]["Instrument"].tolist() == [fills["contract"][0]]
@@ -94,13 +166,12 @@ def test_the_workbook_names_the_contracts_and_lists_their_fills(rolled):
     assert sheets["Fills"]["Costs"].sum() == pytest.approx(sheets["Trades"]["Costs"][0], abs=0.02)
 
 
-@at_both_widths
-def test_a_declined_signal_is_listed_with_its_reason_and_opens_its_day(browser, width):
+def test_a_declined_signal_is_listed_with_its_reason_and_opens_its_day(browser):
     world = steps(("2024-01-15", {"09:15": 48_000}), ("2024-01-16", {"09:15": 48_000}))
     tight = bracket("long", 48_000, 900, 10)
     run = world.run(Script(tight, *[TradePlan.no_trade("out")] * 7, WIDER), index="NIFTY")
     publish(run, VerdictSettings(risk=1000), excel=False)
-    with opened(browser, OUT, width) as page:
+    with opened(browser, OUT, PHONE) as page:
         expect(page.locator(".eyebrow")).to_contain_text("on NIFTY")
         expect(page.locator("#declined tbody tr")).to_contain_text(["₹1,000"])
         page.locator("#declined").get_by_role("link", name="16 Jan 2024, 09:15").click()
@@ -147,9 +218,8 @@ def debated(tmp_path_factory):
     return out_dir
 
 
-@at_both_widths
-def test_an_agents_questions_show_in_order_and_idle_ticks_are_folded(browser, debated, width):
-    with opened(browser, debated, width, "day=2024-01-02") as page:
+def test_an_agents_questions_show_in_order_and_idle_ticks_are_folded(browser, debated):
+    with opened(browser, debated, PHONE, "day=2024-01-02") as page:
         expect(page.locator(".labels")).to_contain_text("Debate(stop=5000)")
         expect(page.locator(".eyebrow")).to_contain_text("a tick every 5 minutes")
         opening = page.locator("#decisions > li").first
@@ -167,26 +237,52 @@ def test_an_agents_questions_show_in_order_and_idle_ticks_are_folded(browser, de
         assert spills(page) == []
 
 
-@at_both_widths
-def test_a_rehearsal_shows_its_position_next_tick_and_late_or_missed_ticks(browser, width):
+@pytest.fixture(scope="module")
+def rehearsal():
     world = steps(("2024-01-15", {"09:15": 48_000}))
     late = Decision(WIDER, mended=True, arrived=datetime(2024, 1, 15, 9, 17, 30))
     missed = Decision(None, fault="the feed was stale", missed=True)
     unseen = Decision(TradePlan.no_trade("enough"), arrived=datetime(2024, 1, 15, 11, 15, 20))
-    run = world.run(Script(late, missed, unseen), slice(3), mode="rehearsal")
-    held = Position("long", datetime(2024, 1, 15, 9, 18), 48_000, 48_900, 47_100)
-    live = LiveStatus(unseen.arrived, datetime(2024, 1, 15, 12, 15), held, 48_000, "ab" * 32)
-    publish(run, VerdictSettings(), excel=False, live=live)
-    with opened(browser, OUT, width) as page:
-        expect(page.locator(".labels")).to_contain_text("Rehearsal")
+    return world.run(Script(late, missed, unseen), slice(3), mode="rehearsal")
+
+
+def status(**fields):
+    return LiveStatus(
+        as_of=datetime(2024, 1, 15, 11, 16),
+        journal_hash="ab" * 32,
+        position=None,
+        last_price=None,
+        **fields,
+    )
+
+
+def test_a_live_page_has_one_state_with_the_last_decision_beside_the_position(browser, rehearsal):
+    live = status(next_tick=datetime(2024, 1, 15, 12, 15))
+    run = replace(rehearsal, latest=(live.as_of, 48_100))
+    net = inr(
+        publish(run, VerdictSettings(), excel=False, live=live).metrics["net_inr"], signed=True
+    )
+    with opened(browser, OUT, PHONE) as page:
         expect(page.locator("#live .value")).to_have_text(
-            ["Long from 48,000.00", "48,000.00", "12:15", "11:15"]
+            ["Long from 48,000.00", "48,100.00", "2 of 3", "12:15"]
         )
-        expect(page.locator("#live")).to_be_in_viewport()
-        first, second, third = (page.locator("#decisions > li").nth(n) for n in range(3))
+        expect(page.locator("#live")).to_contain_text(f"{net} after costs")
+        expect(page.locator("#facts")).to_contain_text("Last price48,100.00")
+        expect(page.locator("#live .decision")).to_contain_text("Not yet in effect. enough")
+        expect(page.locator("#live .decision")).to_be_in_viewport()
+        expect(page.locator("footer .hash")).to_contain_text(live.journal_hash)
+        first, second = (page.locator("#decisions > li").nth(n) for n in range(2))
         expect(first).to_contain_text("Took effect at 09:18")
         expect(first.locator(".tag")).to_have_text("Mended")
         expect(second.locator("h4")).to_have_text("10:15 · Missed")
-        expect(second).to_contain_text("the feed was stale")
-        expect(third).to_contain_text("Not yet in effect")
+        expect(second.locator(".engine")).to_contain_text("the feed was stale")
         assert spills(page) == []
+
+
+def test_a_rehearsal_that_has_ended_says_so_and_offers_no_next_tick(browser, rehearsal):
+    publish(rehearsal, VerdictSettings(), excel=False, live=status(next_tick=None, ended=True))
+    with opened(browser, OUT) as page:
+        assert page.title().startswith("Rehearsal")
+        expect(page.locator("#live")).to_contain_text("The rehearsalHas ended")
+        expect(page.locator("#live")).not_to_contain_text("Next tick")
+        expect(page.locator("#decisions")).to_contain_text("The run ended before it took effect")

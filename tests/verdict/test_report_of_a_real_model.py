@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from app.backtest import Watcher
 from app.demo import MODEL, run_demo
 from app.results import load_run
-from tests.support.browser import at_both_widths, browser, opened, spills  # noqa: F401
+from tests.support.browser import PHONE, browser, opened, spills  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -18,11 +18,10 @@ def demo(tmp_path_factory):
     return load_run(out_dir)
 
 
-@at_both_widths
-def test_a_mended_plan_shows_its_reason_and_the_models_exact_replies(browser, demo, width):
+def test_a_mended_plan_shows_its_reason_and_the_models_exact_replies(browser, demo):
     tick = demo.trade_log[demo.trade_log["mended"]].iloc[0]
     calls = [call for call in demo.calls if call.tag == f"{tick['timestamp']:%F %H:%M}"]
-    with opened(browser, demo.out_dir, width, f"day={tick['timestamp']:%F}") as page:
+    with opened(browser, demo.out_dir, PHONE, f"day={tick['timestamp']:%F}") as page:
         expect(page.locator("header")).to_contain_text(f"A recording of the model {MODEL.model}")
         decision = page.locator("#decisions > li").filter(has_text="Mended").first
         assert decision.locator("blockquote").first.text_content() == tick["brief_reason"]

@@ -6,7 +6,7 @@ import pytest
 
 from app.deciders import RuleDecider
 from app.verdict import VerdictSettings, publish, summary
-from tests.verdict.runs import Coin, Oracle, Script, bracket, random_walk, steps
+from tests.verdict.runs import Oracle, Script, bracket, coin_run, oracle_run, random_walk, steps
 
 MONEY, WORLD = r"₹[\d,]+", random_walk(20)
 
@@ -16,7 +16,7 @@ def verdict_on(run, **settings):
 
 
 def test_a_coin_is_called_a_coin():
-    verdict = verdict_on(WORLD.run(Coin()))
+    verdict = verdict_on(coin_run())
     metrics = verdict.metrics
     assert verdict.sentence == (
         f"Lost ₹{-metrics['net_inr']:,.0f} after costs; not distinguishable from coin flips "
@@ -45,13 +45,13 @@ def test_a_win_carries_a_doubt_while_the_model_could_know_the_days(info, setting
     assert re.fullmatch(
         rf"Made {MONEY} after costs; a profit that chance does not explain \(p < 0.001\), "
         rf"and better than coin flips \(p < 0.001, \d+ trades\){ending}\.",
-        verdict_on(WORLD.run(Oracle(WORLD), **info), **settings).sentence,
+        verdict_on(oracle_run(**info), **settings).sentence,
     )
 
 
 @pytest.mark.slow
 def test_skill_that_costs_eat_is_told_from_a_gift_for_being_wrong():
-    eaten = verdict_on(WORLD.run(Oracle(WORLD), blind=True), slippage=500).sentence
+    eaten = verdict_on(oracle_run(blind=True), slippage=500).sentence
     assert re.match(rf"Lost {MONEY} after costs; still better than coin flips", eaten)
     wrong = verdict_on(WORLD.run(Oracle(WORLD, wrong=True))).sentence
     assert "; worse than coin flips (p < 0.001, " in wrong
@@ -88,7 +88,7 @@ def test_the_invalid_share_is_loud_above_a_tenth(invalid, loud):
 
 
 def test_an_unfinished_run_says_so():
-    verdict = verdict_on(WORLD.run(Coin(), planned_ticks=2000))
+    verdict = verdict_on(coin_run(planned_ticks=2000))
     assert verdict.lines[0] == "WARNING: The run is unfinished: 160 of 2,000 ticks."
     assert "after costs so far;" in verdict.sentence
     assert verdict.metrics["complete"] is False
@@ -105,10 +105,10 @@ def test_the_labels_come_first():
     [("model", "no --model-cutoff"), ("rules", "no model was asked"), ("a:B", "cannot know")],
 )
 def test_the_look_ahead_line_claims_only_what_is_known(decider, words):
-    assert words in "\n".join(verdict_on(WORLD.run(Coin(), decider=decider)).lines)
+    assert words in "\n".join(verdict_on(coin_run(decider=decider)).lines)
 
 
 def test_gross_less_costs_is_net_as_they_are_printed():
-    metrics = verdict_on(WORLD.run(Coin())).figures
+    metrics = verdict_on(coin_run()).figures
     metrics = replace(metrics, gross_inr=-2027.5, costs_inr=1620.55, net_inr=-3648.05)
     assert summary.rows(metrics)["P&L"].startswith("−₹2,028 gross − ₹1,620 costs = −₹3,648 net")

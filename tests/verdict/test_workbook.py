@@ -21,13 +21,13 @@ def published(run, **settings):
 @pytest.mark.slow
 def test_the_verdict_days_and_trades_agree_with_the_metrics():
     coin = Coin(flat=0, target=300, stop=300)
-    run = random_walk().run(coin, slice(-4), index="NIFTY", synthetic=True)
+    run = random_walk(20).run(coin, slice(-4), baseline=True, index="NIFTY", synthetic=True)
     metrics = published(run).metrics
-    sheets = pd.read_excel(BOOK, sheet_name=None)
+    sheets = pd.read_excel(BOOK, sheet_name=None, engine="openpyxl")
     days, trades = sheets["Daily P&L"], sheets["Trades"]
     words = sheets["Verdict"].to_csv()
 
-    assert list(sheets) == ["Verdict", "Daily P&L", "Trades"]
+    assert list(sheets) == ["Verdict", "Daily P&L", "Trades", "Slices"]
     assert metrics["sentence"] in words
     assert "Synthetic data" in words
     assert "NIFTY futures at the index's prices" in words
@@ -38,10 +38,13 @@ def test_the_verdict_days_and_trades_agree_with_the_metrics():
     assert trades["Closed by"].tolist().index("Still open") == metrics["trades"]
     assert trades["Net"].sum() == pytest.approx(metrics["net_inr"])
     assert trades[list(COSTS.values())].sum(axis=1).round(2).equals(trades["Costs"])
+    by_side = sheets["Slices"].query("`Split by` == 'Side'").set_index("Slice")["Net"]
+    assert by_side.to_dict() == pytest.approx(trades[:-1].groupby("Side")["Net"].sum().to_dict())
+    assert (trades["Furthest against, points"] >= 0).all()
 
     (chart,) = openpyxl.load_workbook(BOOK)["Daily P&L"]._charts
     ranges = [series.val.numRef.f for series in chart.series]
-    assert ranges == [f"'Daily P&L'!${column}$2:${column}$41" for column in "DEF"]
+    assert ranges == [f"'Daily P&L'!${column}$2:${column}$21" for column in "DEF"]
 
 
 def test_reasons_stay_text_and_get_the_room_that_they_need():
@@ -61,7 +64,7 @@ def test_reasons_stay_text_and_get_the_room_that_they_need():
 def test_a_declined_signal_is_listed_with_its_reason():
     plan = bracket("long", 48_000, 900, 900)
     published(steps(("2024-01-15", {"09:15": 48_000})).run(Script(plan)), risk=100)
-    sheets = pd.read_excel(BOOK, sheet_name=None)
+    sheets = pd.read_excel(BOOK, sheet_name=None, engine="openpyxl")
     assert sheets["Trades"].empty
     assert sheets["Not traded"]["Signal"].tolist() == [pd.Timestamp("2024-01-15 09:15")]
     assert "₹100" in sheets["Not traded"]["Why not"][0]
@@ -72,5 +75,5 @@ def test_a_run_with_no_ticks_has_a_workbook_and_an_open_one_is_left_alone():
     BOOK.with_name("~$results.xlsx").touch()
     verdict = published(random_walk().run(Coin(), slice(0)))
     assert "results.new.xlsx" in verdict.lines[0]
-    assert verdict.sentence in pd.read_excel("out/results.new.xlsx").to_csv()
+    assert verdict.sentence in pd.read_excel("out/results.new.xlsx", engine="openpyxl").to_csv()
     assert not BOOK.exists()

@@ -9,6 +9,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,40 +35,29 @@ def write_page(
 
     Args:
         folder: holds report.css, templates/report.html and scripts/.
-        scripts: the names of the report's scripts, in the order in which they run.
+        scripts: the names of the report's scripts, in the order in which they run. A page with
+            none carries no chart library either.
         data: what the scripts find on `Page.data`.
         context: what the template may use. The frame needs `notes`, on how inputs were read.
     """
-    script = _joined(
+    shared = [
         _HERE / "vendor/lightweight-charts.js",
-        *(_HERE / f"scripts/{name}.js" for name in _SCRIPTS),
-        *(folder / f"scripts/{name}.js" for name in scripts),
-    )
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([folder / "templates", _HERE / "templates"]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        inr=text.inr,
-        number=text.number,
-        percent=text.percent,
-        p=text.p_value,
-        many=count,
-        day=day_words,
-        whole=rounded,
-        sentence=sentence,
-    )
-    page = environment.get_template("report.html").render(
-        **context,
-        version=__version__,
-        style=_joined(_HERE / "page.css", folder / "report.css"),
-        script=script,
-        # The page's policy lets this one script run, so no text that slips in can.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        *(_HERE / f"scripts/{n}.js" for n in _SCRIPTS),
+    ]
+    own = [folder / f"scripts/{name}.js" for name in scripts]
+    script = _joined(*shared, *own) if own else ""
+    page = (
+        _environment(folder)
+        .get_template("report.html")
+        .render(
+            **context,
+            version=__version__,
+            style=_joined(_HERE / "page.css", folder / "report.css"),
+            script=script,
+            # The page's policy lets this one script run, so no text that slips in can.
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        )
     )
     write_atomic(path, page.encode(errors="replace"))
 
@@ -99,6 +89,30 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
         columns.append(np.where(column.notna(), np.array(values, object), np.array(None)).tolist())
     names = list(frame.columns)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+@cache
+def _environment(folder: Path) -> jinja2.Environment:
+    """Kept, so that a sweep's many pages compile their templates once."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder / "templates", _HERE / "templates"]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        inr=text.inr,
+        paise=text.paise,
+        number=text.number,
+        percent=text.percent,
+        p=text.p_value,
+        many=count,
+        day=day_words,
+        whole=rounded,
+        sentence=sentence,
+    )
+    return environment
 
 
 def _joined(*paths: Path) -> str:

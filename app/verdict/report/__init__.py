@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from app.accounting import COSTS
 from app.reporting.page import chart_times, write_page
-from app.reporting.rounding import waterfall
 from app.results import RunInfo
-from app.verdict import cautions, intervals, luck, summary
+from app.verdict import cautions, excursions, intervals, luck, slices, summary
 from app.verdict.exits import EXITS
 from app.verdict.figures import Metrics
 from app.verdict.headline import headline
@@ -15,11 +13,11 @@ from app.verdict.priced_run import PricedRun
 from app.verdict.report import answers, charts
 from app.verdict.report.audit import audit_of
 from app.verdict.report.days import packed_days
-from app.verdict.report.effects import effects_by_tick, histories_of
-from app.verdict.report.trades import trade_rows
+from app.verdict.report.old_rates import gross_to_net, old_rates
+from app.verdict.report.trades import tick_effects, trade_rows
 
-_CHART_SCRIPTS = ["equity", "bars", "overlays", "contracts", "candles"]
-_SCRIPTS = [*_CHART_SCRIPTS, "days", "prompts", "decisions", "detail", "report"]
+_CHART_SCRIPTS = ["equity", "bars", "scale", "overlays", "contracts", "baskets", "candles"]
+_SCRIPTS = [*_CHART_SCRIPTS, "days", "prompts", "decisions", "facts", "detail", "report"]
 
 
 def write_report(
@@ -27,20 +25,20 @@ def write_report(
 ) -> None:
     run, declined = priced.run, priced.statement.declined
     name, audit = _decider_name(run.info), audit_of(run)
-    histories = histories_of(run.stats_log, run.trade_log)
-    effects = effects_by_tick(run.trade_log, histories, priced.ledger, declined)
-    costs = {COSTS[item]: amount for item, amount in metrics.cost_items_inr.items()}
-    steps = waterfall(metrics.gross_inr, costs, metrics.net_inr)
+    effects = tick_effects(priced, running=not live.ended if live else not metrics.complete)
+    cuts, reach = slices.slices_of(priced), excursions.excursions(priced)
+    last_ticks = run.trade_log.tail(1).assign(effects=effects[-1:]).to_dict("records")
+    rates_matter = any(share.kind == "old_rates" for share in metrics.rests_on)
     data = {
         "index": run.info.index,
         "instrument": priced.settings.trade,
         "agent": run.info.agent,
         "days": chart_times(priced.marks.days),
-        "curves": charts.curves(priced, name),
+        "curves": charts.curves(priced, metrics, name),
         "cutoff": charts.cutoff_day(priced),
         "drawdown": charts.drawdown_days(priced, metrics),
         "exits": EXITS,
-        "trades": trade_rows(priced, histories),
+        "trades": trade_rows(priced, reach),
         "packed_days": packed_days(priced, effects),
     }
     write_page(
@@ -53,6 +51,8 @@ def write_report(
         info=run.info,
         settings=priced.settings,
         live=live,
+        now=run.prices.iloc[-1].to_dict() if last_ticks else None,
+        last_decision=last_ticks[0] if last_ticks else None,
         notes=[*run.info.notes, *priced.account.notes],
         headline=headline(metrics),
         cautions=cautions,
@@ -60,12 +60,16 @@ def write_report(
         summary=summary,
         luck=luck,
         audit=audit,
-        answers=answers.four_answers(metrics, steps, audit),
+        answers=answers.four_answers(metrics, audit),
         shares=answers.linked_shares(metrics),
-        steps=steps,
+        steps=gross_to_net(priced.statement),
+        old_rates=old_rates(priced) if rates_matter else None,
         beyond_levels=charts.beyond_levels(priced),
         histogram=charts.histogram(priced),
-        breakdowns=charts.breakdowns(priced.ledger, metrics.net_inr),
+        breakdowns=charts.breakdowns(cuts, priced.ledger),
+        findings=slices.findings(cuts),
+        typical=excursions.typical(priced, reach),
+        excursion_titles=excursions.COLUMNS,
         declined=declined.to_dict("records"),
     )
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from app.reporting.numbers import inr, p_value
 from app.reporting.page import day_words
-from app.reporting.rounding import Waterfall, remainder, rounded
+from app.reporting.rounding import remainder
 from app.reporting.words import count
 from app.verdict import summary
 from app.verdict.figures import DayShare, GroupShare, Metrics, Share, TradeShare
@@ -45,26 +45,24 @@ def _title_and_address(share: Share) -> tuple[str, str]:
             return f"Gaps past a level, in {count(share.trades, 'trade')}", "#list=gaps"
         case GroupShare():
             return f"{count(share.trades, 'trade')} held overnight", "#list=overnight"
-    return "Old charges and lots, not today's", "#costs"
+    return "Old charges and lots, not today's", "#old-rates"
 
 
-def four_answers(
-    metrics: Metrics, steps: Waterfall, audit: Audit | None
-) -> dict[str, tuple[str, Answer]]:
+def four_answers(metrics: Metrics, audit: Audit | None) -> dict[str, tuple[str, Answer]]:
     """The question and answer for each section of the page, by its id."""
     return {
-        "costs": ("What is left after costs?", _costs(metrics, steps)),
+        "costs": ("What is left after costs?", _costs(metrics)),
         "luck": ("Was it luck?", _luck(metrics)),
         "future": ("Did it see the future?", _future(metrics, audit)),
         "why": ("Why did it do that?", _why(metrics)),
     }
 
 
-def _costs(metrics: Metrics, steps: Waterfall) -> Answer:
-    detail = f"{inr(steps.gross)} gross, less {inr(steps.all_costs)} of costs"
-    net = float(rounded(metrics.net_after_bill_inr))
-    if net != steps.net:
-        detail += f" and a model's bill of {inr(steps.net - net)}"
+def _costs(metrics: Metrics) -> Answer:
+    gross, net = metrics.gross_inr, metrics.net_after_bill_inr
+    detail = f"{inr(gross)} gross, less {inr(remainder(gross, metrics.net_inr))} of costs"
+    if bill := remainder(metrics.net_inr, net):
+        detail += f" and a model's bill of {inr(bill)}"
     tone = "gain" if headline(metrics).tone == "gain" else ""
     return Answer(inr(net, signed=True), detail, "loss" if net < 0 else tone)
 
@@ -75,7 +73,7 @@ def _luck(metrics: Metrics) -> Answer:
         return Answer("Cannot tell", verdict.detail, "doubt")
     profit, flips = p_value(metrics.p_profit_corrected), p_value(metrics.p_value_corrected)
     short = {"profit": "Probably not", "not_established": "It could be", "loss": "It lost money"}
-    detail = f"test of profit: {profit}. Coin flips: {flips}"
+    detail = f"test of profit: {profit}" + ("" if metrics.basket else f". Coin flips: {flips}")
     return Answer(short[verdict.finding], detail, verdict.tone)
 
 

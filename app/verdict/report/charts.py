@@ -9,10 +9,11 @@ from app.accounting import closed
 from app.accounting.performance import drawdown
 from app.reporting.page import chart_times
 from app.reporting.rounding import rounded, rounded_parts
-from app.verdict import luck
+from app.verdict import luck, summary
 from app.verdict.exits import EXITS
 from app.verdict.figures import Metrics
 from app.verdict.priced_run import PricedRun
+from app.verdict.slices import Slice
 
 _BINS = 48
 
@@ -23,13 +24,15 @@ class Subtotal(NamedTuple):
     name: str
     trades: int | None  # None for the position that is still open
     inr: float
+    notable: bool = False
 
 
-def curves(priced: PricedRun, name: str) -> list[dict[str, Any]]:
+def curves(priced: PricedRun, metrics: Metrics, name: str) -> list[dict[str, Any]]:
     """The baselines come first, so that the run's own line is drawn on top."""
-    lines = [("Buy and hold", "third", priced.baseline_daily_pnl["buy_and_hold"])]
-    if priced.run.info.decider != "rules":
-        lines.append(("Rule decider", "second", priced.baseline_daily_pnl["rules"]))
+    lines = [
+        (title, "third" if key == "buy_and_hold" else "second", priced.baseline_daily_pnl[key])
+        for key, title in summary.rivals(metrics).items()
+    ]
     return [
         {
             "name": title,
@@ -61,6 +64,8 @@ def drawdown_days(priced: PricedRun, metrics: Metrics) -> dict[str, int] | None:
 
 def beyond_levels(priced: PricedRun) -> list[Subtotal]:
     """The exits that filled beyond a target, and beyond a stop, with what that was worth."""
+    if priced.settings.trade != "index":
+        return []
     beyond = priced.ledger[priced.ledger["beyond_level"] != 0]
     amounts = (beyond["beyond_level"] * beyond["units"]).groupby(beyond["exit_reason"])
     return [Subtotal(EXITS[str(reason)].lower(), len(inr), inr.sum()) for reason, inr in amounts][
@@ -88,26 +93,15 @@ def histogram(priced: PricedRun) -> dict[str, Any] | None:
     }
 
 
-def breakdowns(ledger: pd.DataFrame, net_inr: float) -> dict[str, list[Subtotal]]:
-    """Net P&L cut four ways. In each, the closed trades and the rupees add up to the run's."""
-    trades = closed(ledger)
-    still_open = [
-        Subtotal("Still open", None, float(net))
-        for net in rounded(ledger.drop(trades.index)["net_inr"])
-    ]
-    of_closed = float(rounded(net_inr)) - sum(share.inr for share in still_open)
-    entered = trades["entry_time"].dt
-    cuts: dict[str, tuple[pd.Series[Any], Any]] = {
-        "Entry month": (entered.to_period("M"), lambda month: month.strftime("%b %Y")),
-        "Entry hour": (entered.hour, "{0:02}:00–{0:02}:59".format),
-        "Side": (trades["side"], str.capitalize),
-        "Exit": (trades["exit_reason"], EXITS.get),
-    }
+def breakdowns(slices: list[Slice], ledger: pd.DataFrame) -> dict[str, list[Subtotal]]:
+    """A table for each cut, in whole rupees that add up to the run's."""
+    held = ledger.drop(closed(ledger).index)["net_inr"]
+    still_open = [Subtotal("Still open", None, float(net)) for net in rounded(held)]
+    of_closed = float(rounded(ledger["net_inr"].sum().round(2)) - rounded(held).sum())
     tables = {}
-    for title, (keys, name_of) in cuts.items():
-        groups = trades["net_inr"].groupby(keys)
-        sums = rounded_parts(groups.sum().tolist(), of_closed)
-        counted = zip(groups.size().items(), sums, strict=True)
-        tables[title] = [Subtotal(name_of(key), size, net) for (key, size), net in counted]
+    for title in dict.fromkeys(one.cut for one in slices):
+        own = [one for one in slices if one.cut == title]
+        sums = zip(own, rounded_parts([one.net_inr for one in own], of_closed), strict=True)
+        tables[title] = [Subtotal(one.name, one.trades, net, one.notable) for one, net in sums]
         tables[title] += still_open
     return tables

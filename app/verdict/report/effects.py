@@ -8,6 +8,8 @@ import pandas as pd
 
 from app.accounting import STILL_OPEN
 from app.reporting.numbers import number
+from app.verdict.priced_run import PricedSignals
+from app.verdict.rows import square_off_times
 
 Kind = Literal["opened", "declined", "moved", "closed", "kept", "unfilled", "waiting", "nothing"]
 Row = dict[Any, Any]
@@ -65,10 +67,15 @@ def histories_of(stats_log: pd.DataFrame, trade_log: pd.DataFrame) -> Histories:
     return histories
 
 
-def effects_by_tick(
-    trade_log: pd.DataFrame, histories: Histories, ledger: pd.DataFrame, declined: pd.DataFrame
-) -> list[list[Effect]]:
-    """For each row of `trade_log`, what came of it."""
+def not_in_effect(running: bool, trade: int | None) -> Effect:
+    words = "Not yet in effect" if running else "The run ended before it took effect"
+    return Effect("waiting", words, trade)
+
+
+def signal_effects(priced: PricedSignals, running: bool) -> list[list[Effect]]:
+    """For each row of trade_log, what came of it."""
+    run, ledger, declined = priced.run, priced.whole.ledger, priced.whole.declined
+    trade_log, histories = run.trade_log, histories_of(run.stats_log, run.trade_log)
     found: dict[int, list[Effect]] = defaultdict(list)
     held: dict[int, int | None] = {}  # the trade that was open as each tick took effect
     ticks = trade_log.assign(effective_at=trade_log["effective_at"].cummax())
@@ -80,19 +87,26 @@ def effects_by_tick(
         during = range(history.opening_tick + 1, _first_tick_after(signal, ticks))
         held.update(dict.fromkeys(during, signal["trade"]))
 
-    end = trade_log["timestamp"].max()
+    end, square_off = run.prices["timestamp"].max(), square_off_times(ticks["timestamp"], run.info)
+    jumps = pd.concat([priced.jumped.ledger["entry_time"], priced.jumped.declined["entry_time"]])
+    jumped = set(ticks["effective_at"].searchsorted(jumps, side="right") - 1)
     for row, tick in enumerate(trade_log[["timestamp", "effective_at", "status", "phase"]].values):
         time, effective_at, status, phase = tick
         kinds = {effect.kind for effect in found[row]}
         wants_entry = status == "Trade" and kinds <= {"closed"}
         if status in _ANSWERED and time < effective_at and end <= effective_at:
-            found[row].append(Effect("waiting", "Not yet in effect", held.get(row)))
+            found[row].append(not_in_effect(running, held.get(row)))
         elif row in held and not kinds:
             found[row].append(Effect("kept", "The position stayed as it was", held[row]))
         elif wants_entry and phase == "closing":
             found[row].append(Effect("nothing", "No position is opened at the close"))
-        elif wants_entry and time == end:
-            found[row].append(Effect("waiting", "Still waiting for its entry"))
+        elif wants_entry and time >= square_off[row]:
+            found[row].append(Effect("nothing", "No position is opened after the square-off"))
+        elif wants_entry and row in jumped:
+            found[row].append(Effect("unfilled", "Not filled: a bar jumped over its entry"))
+        elif wants_entry and row == len(trade_log) - 1:
+            words = "Still waiting for its entry" if running else "The run ended before its entry"
+            found[row].append(Effect("waiting", words))
         elif wants_entry:
             found[row].append(Effect("unfilled", "Not filled: no bar touched its entry in time"))
         elif not kinds:

@@ -1,4 +1,4 @@
-"""The trades as the report's table and detail show them."""
+"""The trades as the report's table and detail show them, and what each tick did to them."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,77 +6,72 @@ from typing import Any
 import pandas as pd
 
 from app.accounting import COSTS, STILL_OPEN
-from app.reporting.numbers import inr, number
-from app.reporting.page import records
-from app.reporting.rounding import rounded
-from app.verdict.priced_run import PricedRun
-from app.verdict.report.effects import Histories, History
+from app.reporting.page import day_words, records
+from app.reporting.words import listed
+from app.verdict.metrics import missing_days_crossed
+from app.verdict.priced_run import PricedBaskets, PricedRun, PricedSignals
+from app.verdict.report.basket_effects import basket_effects
+from app.verdict.report.basket_trades import basket_details
+from app.verdict.report.effects import Effect, signal_effects
+from app.verdict.report.signal_trades import fill_notes, signal_details
 
 Row = dict[str, Any]
 
-_FIELDS = ["entry_time", "exit_time", "side", "entry_price", "exit_price", "exit_reason"]
-_FIELDS += ["beyond_level", "contract", "units"]
-_FILL_FIELDS = ["trade", "time", "contract", "side", "purpose", "units", "price"]
+_FILL_FIELDS = ["trade", "time", "contract", "side", "purpose", "reason", "units", "price"]
 
 
-def trade_rows(priced: PricedRun, histories: Histories) -> list[Row]:
-    """Each trade in whole rupees, with its levels over time and its fills in contracts."""
+def tick_effects(priced: PricedRun, running: bool = False) -> list[list[Effect]]:
+    """For each row of trade_log, what came of it. `running` says that more ticks are to come."""
+    if isinstance(priced, PricedSignals):
+        return signal_effects(priced, running)
+    assert isinstance(priced, PricedBaskets)
+    return basket_effects(priced, running)
+
+
+def trade_rows(priced: PricedRun, excursions: pd.DataFrame) -> list[Row]:
     ledger = priced.ledger
-    gross, net = rounded(ledger["gross_inr"]), rounded(ledger["net_inr"])
     rows = records(
-        ledger[_FIELDS].assign(
+        ledger[["entry_time", "exit_time", "exit_reason"]].assign(
             number=ledger["trade"],
             open=ledger["exit_reason"] == STILL_OPEN,
-            gross=gross,
-            costs=gross - net,
-            net=net,
-            won=ledger["net_inr"] > 0,
-            opposite=ledger["opposite_inr"],
+            gross=ledger["gross_inr"],
+            costs=ledger["costs_inr"],
+            net=ledger["net_inr"],
+            best=excursions["best"],
+            worst=excursions["worst"],
+            note=trade_notes(priced),
+            crossed_missing_day=[bool(days) for days in missing_days_crossed(priced)],
         )
     )
     fills = defaultdict(list)
     if priced.settings.trade != "index":
         orders = priced.statement.fills
-        for fill in records(orders[_FILL_FIELDS].assign(costs=fill_costs(orders))):
+        for fill in records(orders.filter(_FILL_FIELDS).assign(costs=fill_costs(orders))):
             fills[fill.pop("trade")].append(fill)
-    for row, trade in zip(rows, ledger.to_dict("records"), strict=True):
-        history = histories[trade["entry_time"]]
-        row["levels"] = [
-            {"since": int(levels.since.timestamp()), "stop": levels.stop, "target": levels.target}
-            for levels in history.levels
-        ]
-        row["mended"] = bool(priced.run.trade_log["mended"].iloc[history.opening_tick])
-        row["fills"] = fills[row["number"]]
-        row["note"] = trade_note(trade, history, priced)
-    return rows
+    details = (
+        basket_details(priced) if isinstance(priced, PricedBaskets) else signal_details(priced)
+    )
+    return [
+        {**row, **own, "fills": fills[row["number"]]}
+        for row, own in zip(rows, details, strict=True)
+    ]
+
+
+def trade_notes(priced: PricedRun) -> list[str]:
+    """For each row of the ledger, what would puzzle a reader about its prices; often nothing."""
+    ledger = priced.ledger
+    of_fills = fill_notes(priced) if isinstance(priced, PricedSignals) else [""] * len(ledger)
+    of_days = [
+        f"It was held across {listed([day_words(day) for day in days])}, for which there are no "
+        "bars, so a stop or target may have been hit unseen."
+        if days
+        else ""
+        for days in missing_days_crossed(priced)
+    ]
+    each = zip(of_fills, ledger["price_note"], of_days, strict=True)
+    return [" ".join(filter(None, notes)) for notes in each]
 
 
 def fill_costs(fills: pd.DataFrame) -> "pd.Series[float]":
     """Each order's charges and slippage."""
     return fills[list(COSTS)].sum(axis=1).round(2)
-
-
-def trade_note(trade: dict[Any, Any], history: History, priced: PricedRun) -> str:
-    """Why a trade did not fill where a reader would expect; empty if it did."""
-    notes = [trade["price_note"]]
-    if trade["beyond_level"]:
-        notes.insert(0, _beyond_level(trade, history, priced))
-    return " ".join(note for note in notes if note)
-
-
-def _beyond_level(trade: dict[Any, Any], history: History, priced: PricedRun) -> str:
-    last = history.levels[-1]
-    stopped = trade["exit_reason"] == "stoploss"
-    name, level = ("stop", last.stop) if stopped else ("target", last.target)
-    # A level that already lay behind the price when it was set was not gapped over.
-    price_then = priced.run.trade_log["last_price"].iloc[last.tick]
-    already_past = (price_then - level) * (trade["exit_price"] - level) > 0
-    if len(history.levels) > 1 and (already_past or last.since == trade["exit_time"]):
-        cause = f"The {name} was moved past the market, to {number(level)}"
-    else:
-        cause = f"The price gapped past the {name} of {number(level)}"
-    points = f"{number(abs(trade['beyond_level']))} points {'worse' if stopped else 'better'}"
-    note = f"{cause}, so the exit came at the next price, {number(trade['exit_price'])}: {points}"
-    if priced.settings.trade == "index":
-        note += f", or {inr(abs(trade['beyond_level']) * trade['units'])}"
-    return f"{note}."

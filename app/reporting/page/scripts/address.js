@@ -1,41 +1,53 @@
-// The reader's place, kept in the address: #trade=197 or #day=2024-02-09, then list= and sort=.
+// The reader's place, kept in the address: #trade=197 or #day=2024-02-09, then list=, sort= and page=.
 const Address = (() => {
   const parsed = (hash) => (hash.includes("=") ? Object.fromEntries(new URLSearchParams(hash.slice(1))) : null);
-  let current = {};
+  let current = null;
   let show = null;
 
-  function arrive(place, scroll) {
+  function arrive(place, how) {
     current = place;
     history.replaceState(place, "");
-    show(place, scroll);
+    show(place, how);
   }
 
-  // `scroll` brings the place into view. `replace` leaves no step for Back to take.
-  function go(place, { scroll = false, replace = false } = {}) {
-    const given = Object.entries(place).filter(([, value]) => value);
+  // The filter and the sort stay unless `place` gives others. `scroll` brings the place into view,
+  // and `focus` takes the keyboard there too. `replace` leaves no step for Back to take.
+  function go(place, { replace = false, ...how } = {}) {
+    const { trade, day, list, sort, page } = { list: current.list, sort: current.sort, ...place };
+    const given = Object.entries({ trade, day, list, sort, page }).filter(([, value]) => value);
     const address = `${location.href.split("#")[0]}#${new URLSearchParams(given)}`;
     history[replace || address === location.href ? "replaceState" : "pushState"](null, "", address);
-    arrive(Object.fromEntries(given), scroll);
+    arrive(Object.fromEntries(given), how);
   }
 
-  // Calls `onPlace(place, scroll)` now, and whenever the place changes.
+  // An open dialog is a step of its own, so Back closes it.
+  function openDialog(dialog) {
+    history.pushState({ ...current, dialog: true }, "");
+    dialog.onclose = () => history.state?.dialog && history.back();
+    dialog.showModal();
+  }
+
+  // Calls `onPlace(place, { scroll, focus })` now, and whenever the place changes.
   function follow(onPlace) {
     show = onPlace;
     // After Back or a reload, the history has the place and the browser restores the scrolling.
     // A link to a section, such as #luck, names no place and keeps the one that is shown.
     const read = () => {
-      const linked = parsed(location.hash);
-      arrive(history.state ?? linked ?? current, Boolean(linked) && !history.state);
+      document.querySelector("dialog[open]")?.close();
+      const linked = history.state ? null : parsed(location.hash);
+      const { dialog, ...place } = history.state ?? linked ?? current ?? {};
+      if (linked || JSON.stringify(place) !== JSON.stringify(current)) arrive(place, linked ? { scroll: true, focus: true } : {});
+      else history.replaceState(place, "");
     };
     addEventListener("popstate", read);
     document.addEventListener("click", (event) => {
       const href = event.target.closest("a[href^='#']")?.getAttribute("href");
       if (!href || !parsed(href) || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      go(parsed(href), { scroll: true });
+      go(parsed(href), { scroll: true, focus: true });
     });
     read();
   }
 
-  return { go, follow };
+  return { go, follow, openDialog };
 })();

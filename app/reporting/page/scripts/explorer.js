@@ -28,13 +28,13 @@ const Explorer = (() => {
     const filters = new Map(Object.entries({ all: ["All trades", () => true], ...ownFilters }).filter(([, [, test]]) => trades.some(test)));
     const sorts = columns.flatMap(({ name }) => [name, `-${name}`]);
     byId("filter")?.append(...[...filters].map(([value, [title]]) => element("option", { value }, title)));
+    const invitation = byId("list-title")?.textContent;
     byId("day").append(...data.days.map((time) => element("option", { value: isoDay(time) }, day(time))));
 
     // An address may be mistyped, or come from a longer run, so every part of it is checked.
     function resolve(place) {
-      const named = trades[place.trade - 1];
-      const test = filters.get(place.list)?.[1];
-      const list = test && (!named || test(named)) ? place.list : "all";
+      const named = trades.find(({ number }) => number === Number(place.trade));
+      const list = filters.has(place.list) ? place.list : "all";
       const sort = sorts.includes(place.sort) ? place.sort : "number";
       const listed = trades.length ? sorted(trades.filter(filters.get(list)[1]), columns, sort) : [];
       const namedDay = isoDays.indexOf(place.day);
@@ -45,19 +45,25 @@ const Explorer = (() => {
       return { list, sort, listed, trade, absent, dayIndex: trade ? dayNumber(trade.entry_time) : Math.max(namedDay, 0) };
     }
 
-    Address.follow(async (place, scroll) => {
+    Address.follow(async (place, { scroll, focus }) => {
       const { list, sort, listed, trade, absent, dayIndex } = resolve(place);
-      const go = (change, how) => {
-        const next = { list, sort, ...change };
-        Address.go({ trade: next.trade, day: next.day, list: next.list !== "all" && next.list, sort: next.sort !== "number" && next.sort }, how);
-      };
+      const go = Address.go;
       const choose = (one, how) => go({ trade: one.number }, how);
+      const here = { trade: place.trade, day: place.day };
+      const hasChosen = Boolean(place.trade || place.day);
 
       if (trades.length) {
         const ofDay = trades.filter((one) => dayNumber(one.entry_time) <= dayIndex && data.days[dayIndex] <= one.exit_time);
-        TradeList.draw({ columns, listed, chosen: trade ? [trade] : ofDay, sort, onSort: (by) => go({ sort: by }), onChoose: choose });
+        // A new order or filter starts at its top, and what was chosen stays in the detail.
+        const relist = (change) => go({ ...here, ...change, page: hasChosen && 1 });
+        TradeList.draw({
+          columns, listed, sort, chosen: trade ? [trade] : ofDay, page: place.page, onChoose: choose,
+          onSort: (by) => relist({ sort: by !== "number" && by }),
+          onPage: (page) => go({ ...here, page }),
+        });
+        byId("list-title").textContent = list === "all" ? invitation : `${filters.get(list)[0]}: ${Page.number(listed.length, 0)} of ${Page.number(trades.length, 0)}`;
         byId("filter").value = list;
-        byId("filter").onchange = () => go({ list: byId("filter").value });
+        byId("filter").onchange = () => relist({ list: byId("filter").value !== "all" && byId("filter").value });
       }
       byId("day").value = trade ? "" : isoDays[dayIndex];
       byId("day").onchange = () => go({ day: byId("day").value });
@@ -69,7 +75,9 @@ const Explorer = (() => {
       byId("absent").textContent = absent;
 
       await show({ trade, dayIndex });
-      if (scroll) byId("detail").scrollIntoView({ block: "nearest" });
+      const target = byId(hasChosen || !trades.length ? "detail" : "list");
+      if (focus) target.focus({ preventScroll: true });
+      if (scroll) target.scrollIntoView({ block: focus ? "start" : "nearest" });
     });
   }
 
@@ -77,5 +85,12 @@ const Explorer = (() => {
   const tradeLink = (number) => link("trade", number, `Trade ${number}`);
   const dayLink = (time, words = day(time)) => link("day", isoDay(time), words);
 
-  return { start, tradeLink, dayLink };
+  // A tap on the chart of that id, whose points are the run's days, shows `describe(dayIndex)` under
+  // it, with a link to the day.
+  function linkDays(chart, id, describe) {
+    chart.subscribeClick(({ time }) => time && byId(`${id}-tapped`).replaceChildren(
+      element("strong", {}, day(time)), `: ${describe(dayNumber(time))} `, dayLink(time, "See this day")));
+  }
+
+  return { start, linkDays, tradeLink, dayLink };
 })();

@@ -21,22 +21,23 @@ const TradeList = (() => {
     });
   }
 
-  function drawPager(listed, first, onChoose) {
+  function drawPager(listed, first, onPage) {
     const closed = listed.filter((trade) => !trade.open).length;
-    const onPage = listed.slice(first, first + PAGE_SIZE).filter((trade) => !trade.open).length;
+    const shown = listed.slice(first, first + PAGE_SIZE).filter((trade) => !trade.open).length;
     const before = listed.slice(0, first).filter((trade) => !trade.open).length;
-    const range = onPage ? `${before + 1}–${before + onPage} of ` : "";
+    const range = shown ? `${before + 1}–${before + shown} of ` : "";
     byId("page").textContent = `${range}${number(closed, 0)}${closed < listed.length ? " closed, and 1 open" : ""}`;
-    for (const [id, trade] of [["earlier-page", listed[first - PAGE_SIZE]], ["later-page", listed[first + PAGE_SIZE]]]) {
-      offer(id, trade && (() => onChoose(trade)));
+    for (const [id, by] of [["earlier-page", -1], ["later-page", 1]]) {
+      offer(id, listed[first + by * PAGE_SIZE] && (() => onPage(first / PAGE_SIZE + 1 + by)));
     }
   }
 
-  // Shows the page of `listed` that holds the first of the `chosen` trades.
-  function draw({ columns, listed, chosen, sort, onSort, onChoose }) {
+  // Shows that `page` of `listed`, counted from 1, or else the one with the first `chosen` trade.
+  function draw({ columns, listed, chosen, sort, page, onSort, onChoose, onPage }) {
     const body = byId("trades").tBodies[0];
     const hadFocus = body.contains(document.activeElement);
-    const place = Math.max(listed.findIndex((trade) => chosen.includes(trade)), 0);
+    const asked = (Math.floor(page) - 1) * PAGE_SIZE;
+    const place = listed[asked] ? asked : Math.max(listed.findIndex((trade) => chosen.includes(trade)), 0);
     const first = place - (place % PAGE_SIZE);
     body.replaceChildren(...listed.slice(first, first + PAGE_SIZE).map((trade, i) => {
       const onclick = () => onChoose(trade, { scroll: true });
@@ -51,7 +52,7 @@ const TradeList = (() => {
     }));
     if (hadFocus) body.rows[place - first].querySelector("button").focus({ preventScroll: true });
     drawHeadings(columns, sort, onSort);
-    drawPager(listed, first, onChoose);
+    drawPager(listed, first, onPage);
   }
 
   return { draw, offer };

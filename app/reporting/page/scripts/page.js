@@ -9,6 +9,8 @@ const Page = (() => {
     const rupees = Math.round(Math.abs(value));
     return `${sign(rupees && value, signed)}₹${lakhs.format(rupees)}`;
   };
+  const lakhsAndPaise = new Intl.NumberFormat("en-IN", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+  const paise = (value, signed) => `${sign(value, signed)}₹${lakhsAndPaise.format(Math.abs(value))}`;
   const decimals = []; // a formatter is slow to make, so each is made once
   const number = (value, places = 2, signed = false) => {
     decimals[places] ??= new Intl.NumberFormat("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
@@ -25,6 +27,8 @@ const Page = (() => {
   const moment = (time) => `${day(time).slice(0, -5)}, ${clock(time)}`; // 5 Jan, 09:15
   const dayNumber = (time) => data.days.findLastIndex((midnight) => midnight <= time);
   const dayRange = (first, last) => [...new Set([day(first), day(last)])].join(" to ");
+  // BANKNIFTY 2022-11-03 41200 CE reads 41200 CE, 3 Nov.
+  const contractName = (name) => name.replace(/^\S+ (\d{4}-\d\d-\d\d) (.*)/, (_, expiry, rest) => `${rest}, ${day(Date.parse(expiry) / 1000).slice(0, -5)}`);
 
   // Children that are strings become text nodes, so they are never read as markup.
   function element(tag, properties, ...children) {
@@ -38,5 +42,5 @@ const Page = (() => {
   const fact = (name, value, note) =>
     element("div", {}, element("dt", {}, name), element("dd", {}, value), note && element("dd", { className: "note" }, note));
 
-  return { data, byId, inr, number, tone, capitalised, day, isoDay, clock, moment, dayNumber, dayRange, element, span, fact };
+  return { data, byId, inr, paise, number, tone, capitalised, day, isoDay, clock, moment, dayNumber, dayRange, contractName, element, span, fact };
 })();

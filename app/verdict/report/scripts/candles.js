@@ -2,42 +2,47 @@
 const Candles = (() => {
   const { data, byId } = Page;
   const { barAt, addCandles } = Bars;
-  const { keptNear, addLevels, addUnfilledPlans, tradeMarks, tickMarks, drawLegend } = Overlays;
+  const { addLevels, addUnfilledPlans, tradeMarks, tickMarks, drawLegend } = Overlays;
   const CONTEXT = 25; // bars shown before a trade's entry and after its exit, when zoomed in
   const BRIEF = 20 * 60; // seconds; on a whole day's chart, a shorter trade has room for one word only
   const ROOM = 80; // pixels of width that each trade needs for its marks to carry words
-  let zoomed = !matchMedia("(min-width: 761px)").matches;
+  const baskets = data.instrument === "basket";
+  let zoomed = baskets || !matchMedia("(min-width: 761px)").matches;
 
   // Draws `trades` and `ticks` on `days`. `chosen` is the one trade asked for, or null.
-  function draw(days, trades, ticks, chosen) {
+  // `wide` makes the scale reach every stop and target.
+  function draw(days, trades, ticks, chosen, wide = false) {
     const { bars } = days;
+    const withLevels = baskets || !bars.length ? [] : trades;
+    const isNear = Scale.near(bars);
+    const inScale = wide ? () => true : isNear;
     byId("candles").hidden = !bars.length;
-    byId("candles").classList.toggle("tall", trades.some(({ fills }) => fills.length));
+    byId("candles").classList.toggle("tall", trades.some(({ fills }) => fills.some(({ contract }) => days.barsOf(contract).length)));
     byId("zoom").hidden = !chosen || !bars.length;
-    drawLegend(bars.length ? trades : [], bars.length ? ticks : []);
-    if (!bars.length) return;
+    Scale.drawLabels(withLevels, isNear, wide, () => draw(days, trades, ticks, chosen, !wide));
+    if (!bars.length) return drawLegend([], []);
 
     const [firstDay, lastDay] = [bars[0], bars.at(-1)].map(({ time }) => Page.dayNumber(time));
     const within = (from, to = from) => firstDay <= Page.dayNumber(to) && Page.dayNumber(from) <= lastDay;
     const withWords = trades.length <= byId("candles").clientWidth / ROOM;
     function words(trade) {
       if (!withWords) return {};
-      const entry = trade.side === "long" ? "Buy" : "Sell";
-      const exit = trade.beyond_level ? `Past the ${data.exits[trade.exit_reason].toLowerCase()}` : data.exits[trade.exit_reason];
+      const entry = { long: "Buy", short: "Sell" }[trade.side] ?? "In";
+      const exit = trade.beyond_level ? `Past the ${data.exits[trade.exit_reason].toLowerCase()}` : { stoploss: "Stop", target: "Target", open: "Open" }[trade.exit_reason] ?? "Out";
       if (chosen) return { entry, exit };
       return { entry: `#${trade.number}`, exit: trade.exit_time - trade.entry_time < BRIEF ? "" : exit };
     }
 
     Charts.draw("candles", { intraday: true }, (chart) => {
-      const autoscaleInfoProvider = keptNear(bars);
       const candles = addCandles(chart, bars, 0);
-      for (const trade of trades) addLevels(chart, bars, trade, { autoscaleInfoProvider, lineWidth: chosen ? 2 : 1, lastValueVisible: Boolean(chosen) });
-      if (!chosen) addUnfilledPlans(chart, bars, ticks, autoscaleInfoProvider);
+      drawLegend(withLevels, ticks);
+      for (const trade of withLevels) addLevels(chart, bars, trade, inScale, { lineWidth: chosen ? 2 : 1, lastValueVisible: Boolean(chosen) });
+      if (!chosen) addUnfilledPlans(chart, bars, ticks, inScale);
       Charts.mark(candles, [
         ...ticks.flatMap((tick) => tickMarks(bars, tick)),
-        ...trades.flatMap((trade) => tradeMarks(bars, trade, within, words(trade))),
+        ...trades.flatMap((trade) => (baskets ? Baskets.indexMarks : tradeMarks)(bars, trade, within, words(trade))),
       ]);
-      Contracts.addPane(chart, days, trades, within, withWords);
+      (baskets ? Baskets : Contracts).addPane(chart, days, trades, within, withWords);
 
       function frame() {
         byId("zoom").textContent = zoomed ? "Zoom out" : "Zoom to the trade";

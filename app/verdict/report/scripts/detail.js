@@ -1,30 +1,14 @@
 // The chosen trade or day: its figures, fills, candles and decisions.
 const Detail = (() => {
-  const { data, byId, element, span, fact, inr, number, tone, capitalised, day, moment, dayNumber, dayRange } = Page;
-  const money = (amount) => span(tone(amount), inr(amount, true));
+  const { data, byId, element, number, capitalised, day, moment, dayNumber, dayRange } = Page;
   let latest = null;
-
-  function facts(trade) {
-    const [first, last] = [trade.levels[0], trade.levels.at(-1)];
-    const level = (name, key) => fact(name, number(last[key]), last[key] !== first[key] && `first ${number(first[key])}`);
-    return [
-      fact(data.instrument === "index" ? "Entry" : "Index entry", number(trade.entry_price), Explorer.dayLink(trade.entry_time, moment(trade.entry_time))),
-      fact(trade.open ? "Last price" : `Exit: ${trade.beyond_level ? "past " : ""}${data.exits[trade.exit_reason].toLowerCase()}`, number(trade.exit_price), Explorer.dayLink(trade.exit_time, moment(trade.exit_time))),
-      level("Stop", "stop"),
-      level("Target", "target"),
-      fact("Gross", inr(trade.gross, true), `${number(trade.units, 0)} units`),
-      fact("Costs", inr(trade.costs), trade.open && "so far"),
-      fact("Net", money(trade.net)),
-      fact("Other side, net", trade.opposite === null ? "–" : inr(trade.opposite, true), trade.opposite === null && "had no price"),
-    ];
-  }
 
   function drawFills(fills) {
     const cell = (content, className = "") => element("td", { className }, content);
     byId("fills").hidden = !fills.length;
     byId("fills").tBodies[0].replaceChildren(...fills.map((fill) => element("tr", {}, [
       cell(moment(fill.time)),
-      cell([element("strong", {}, `${capitalised(fill.purpose)}: `), `${fill.side} ${number(fill.units, 0)} of ${fill.contract}`], "words"),
+      cell([element("strong", {}, `${capitalised(fill.purpose)}: `), `${fill.side} ${number(fill.units, 0)} of ${data.instrument === "basket" ? Page.contractName(fill.contract) : fill.contract}`], "words"),
       cell(number(fill.price)),
       cell(number(fill.costs), "medium"),
     ])));
@@ -41,14 +25,18 @@ const Detail = (() => {
     const trades = trade ? [trade] : data.trades.filter((one) => dayNumber(one.entry_time) <= dayIndex && data.days[dayIndex] <= one.exit_time);
     const ticks = days.ticks.filter(({ effects }) => !trade || effects.some((effect) => effect.trade === trade.number));
     byId("detail-title").textContent = trade
-      ? `Trade ${trade.number}${trade.open ? ", still open" : ""}: ${trade.side}, ${dayRange(trade.entry_time, trade.exit_time)}`
+      ? `Trade ${trade.number}${trade.open ? ", still open" : ""}: ${trade.side ?? `${trade.legs.length} leg${trade.legs.length > 1 ? "s" : ""}`}, ${dayRange(trade.entry_time, trade.exit_time)}`
       : `Every decision of ${day(data.days[dayIndex])}`;
-    byId("facts").replaceChildren(...(trade ? facts(trade) : []));
+    byId("facts").replaceChildren(...(trade ? Facts.of(trade) : []).map((row) => element("dl", {}, row)));
     byId("trade-note").textContent = trade?.note ?? "";
     drawFills(trades.flatMap(({ fills }) => fills).filter(({ time }) => isShown(time)));
+    if (data.instrument === "basket") {
+      Baskets.drawLegs(trade);
+      Baskets.drawPayoff(trade);
+    }
     Candles.draw(days, trades, ticks, trade);
-    Decisions.draw(ticks, trades.filter(({ exit_time }) => isShown(exit_time)), trade, lastDay > dayIndex);
+    Decisions.draw(ticks, trades, isShown, trade, lastDay > dayIndex);
   }
 
-  return { show, money };
+  return { show };
 })();

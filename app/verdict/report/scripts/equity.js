@@ -1,6 +1,6 @@
 // The run's P&L and drawdown beside the baselines', with the deepest drawdown marked.
 function drawEquity() {
-  const { data, isoDay } = Page;
+  const { data, inr } = Page;
   const { colour } = Charts;
   const series = data.curves.flatMap((curve) => {
     const look = { colour: curve.colour, width: curve.colour === "accent" ? 2 : 1 };
@@ -35,6 +35,7 @@ function drawEquity() {
       Charts.mark(ownDrawdown, [dot(data.drawdown.trough)]);
     }
     Charts.mark(own, marks);
-    chart.subscribeClick(({ time }) => time && Address.go({ day: isoDay(time) }, { scroll: true }));
+    const { equity } = data.curves.at(-1);
+    Explorer.linkDays(chart, "equity", (i) => `${inr(equity[i] - (equity[i - 1] ?? 0), true)} on the day, and ${inr(equity[i], true)} in all.`);
   });
 }

@@ -13,29 +13,20 @@ const Overlays = (() => {
     unanswered: { name: "Missed, or no valid reply", colour: "second", shape: "circle", key: "dot" },
   };
 
-  // A level far from the prices is left off the scale, or it would flatten the candles.
-  function keptNear(bars) {
-    const low = bars.reduce((least, bar) => Math.min(least, bar.low), Infinity);
-    const high = bars.reduce((most, bar) => Math.max(most, bar.high), 0);
-    const reach = Math.max(high - low, high * 0.01);
-    return (ownScale) => {
-      const range = ownScale()?.priceRange;
-      return range && low - reach < range.minValue && range.maxValue < high + reach ? ownScale() : null;
-    };
-  }
-
   // Each level is shaded back to the entry, which shows the reward and the risk.
-  function addLevels(chart, bars, trade, options) {
+  function addLevels(chart, bars, trade, inScale, options) {
     const [first, last] = [barAt(bars, trade.entry_time), barAt(bars, trade.exit_time)];
     const standing = (time) => ({ ...trade.levels.findLast(({ since }) => since <= Math.min(time, trade.exit_time)), entry: trade.entry_price });
     const held = bars.slice(first, Math.max(last, first + 1) + 1);
     for (const [, colourName, key] of LEVELS) {
       const [line, wash] = [colour(colourName), `${colour(colourName)}1c`];
+      const points = held.map(({ time }) => ({ time, value: standing(time)[key] }));
+      const prices = [...new Set(points.map(({ value }) => value))];
       chart.addSeries(BaselineSeries, {
-        ...plain(), ...options, lineType: LineType.WithSteps, baseValue: { type: "price", price: trade.entry_price },
+        ...plain(), ...Scale.covering(prices.filter(inScale)), ...options, lineType: LineType.WithSteps, baseValue: { type: "price", price: trade.entry_price },
         topLineColor: line, topFillColor1: wash, topFillColor2: wash,
         bottomLineColor: line, bottomFillColor1: wash, bottomFillColor2: wash,
-      }).setData(held.map(({ time }) => ({ time, value: standing(time)[key] })));
+      }).setData(points);
     }
   }
 
@@ -60,12 +51,12 @@ const Overlays = (() => {
   }));
 
   // A dotted line at the entry that each unfilled plan waited for, for as long as it stood.
-  function addUnfilledPlans(chart, bars, ticks, autoscaleInfoProvider) {
+  function addUnfilledPlans(chart, bars, ticks, inScale) {
     ticks.forEach((tick, i) => {
       if (!markKinds(tick).includes("unfilled")) return;
       const until = ticks[i + 1]?.effective_at ?? Infinity;
       const waited = bars.filter(({ time }) => tick.effective_at <= time && time < until);
-      const look = { ...plain(), autoscaleInfoProvider, color: colour("third"), lineWidth: 2, lineStyle: LineStyle.Dotted };
+      const look = { ...plain(), ...Scale.covering([tick.entry_at].filter(inScale)), color: colour("third"), lineWidth: 2, lineStyle: LineStyle.Dotted };
       chart.addSeries(LineSeries, look).setData(waited.map(({ time }) => ({ time, value: tick.entry_at })));
     });
   }
@@ -78,5 +69,5 @@ const Overlays = (() => {
     );
   }
 
-  return { keptNear, addLevels, addUnfilledPlans, tradeMarks, tickMarks, drawLegend };
+  return { addLevels, addUnfilledPlans, tradeMarks, tickMarks, drawLegend };
 })();

@@ -40,7 +40,7 @@ const Prompts = (() => {
       ...quote("The model's reply", call.reply),
     ])));
     byId("close-prompt").onclick = () => byId("prompt").close();
-    byId("prompt").showModal();
+    Address.openDialog(byId("prompt"));
     byId("messages").scrollTop = 0;
   }
 

@@ -1,32 +1,35 @@
 // Starts the report: the equity chart, and the table of trades with its detail.
 (() => {
-  const { data, inr, number, capitalised } = Page;
+  const { data, inr, paise, number, capitalised, contractName } = Page;
   if (!data.days.length) return;
   drawEquity();
 
-  const prices = data.instrument === "index"
-    ? [
-      { name: "entry", title: "Entry", className: "wide", value: (t) => t.entry_price, cell: (t) => number(t.entry_price) },
-      { name: "exit", title: "Exit", className: "wide", value: (t) => t.exit_price, cell: (t) => number(t.exit_price) },
-    ]
-    : [{ name: "contract", title: "Contract", className: "words wide", value: (t) => t.contract, cell: (t) => t.contract }];
+  const column = (name, title, className, value, write = String) => ({ name, title, className, value, cell: (t) => write(value(t)) });
+  const side = (className) => column("side", "Side", className, (t) => t.side, capitalised);
+  const legs = (trade) => trade.legs.map((leg) => `${leg.side === "buy" ? "+" : "−"}${contractName(leg.contract).split(",")[0].replace(" ", "\u00a0")}`).join(" ");
+  const traded = {
+    index: [side("words"), column("entry", "Entry", "wide", (t) => t.entry_price, number), column("exit", "Exit", "wide", (t) => t.exit_price, number)],
+    basket: [column("legs", "Legs", "words wraps", legs), column("margin", "Margin", "wide", (t) => t.margin, inr)],
+  }[data.instrument] ?? [side("words wide"), column("contract", "Contract", "words wraps", (t) => t.contract, contractName)];
+
   Explorer.start({
     trades: data.trades,
     columns: [
-      { name: "side", title: "Side", className: "words", value: (t) => t.side, cell: (t) => capitalised(t.side) },
-      ...prices,
-      { name: "closed", title: "Closed by", className: "medium", value: (t) => data.exits[t.exit_reason], cell: (t) => data.exits[t.exit_reason] },
-      { name: "gross", title: "Gross", className: "wide", value: (t) => t.gross, cell: (t) => inr(t.gross, true) },
-      { name: "costs", title: "Costs", className: "wide", value: (t) => t.costs, cell: (t) => inr(t.costs) },
-      { name: "net", title: "Net", value: (t) => t.net, cell: (t) => Detail.money(t.net) },
+      ...traded,
+      column("closed", "Closed by", "wide", (t) => data.exits[t.exit_reason]),
+      column("gross", "Gross", "wide", (t) => t.gross, (amount) => paise(amount, true)),
+      column("costs", "Costs", "wide", (t) => t.costs, paise),
+      column("net", "Net", "", (t) => t.net, Facts.money),
     ],
     filters: {
-      winners: ["Winners", (t) => !t.open && t.won],
-      losers: ["Losers", (t) => !t.open && !t.won],
+      winners: ["Winners", (t) => !t.open && t.net > 0],
+      losers: ["Losers", (t) => !t.open && t.net <= 0],
       long: ["Long", (t) => t.side === "long"],
       short: ["Short", (t) => t.side === "short"],
       overnight: ["Held overnight", (t) => Page.isoDay(t.entry_time) !== Page.isoDay(t.exit_time)],
-      gaps: ["Left past a level", (t) => t.beyond_level !== 0],
+      gaps: ["Left past a level", (t) => t.beyond_level],
+      missing: ["Held across missing days", (t) => t.crossed_missing_day],
+      risk: ["Lost more than --risk", (t) => t.over_risk],
       mended: ["From a mended plan", (t) => t.mended],
     },
     show: Detail.show,

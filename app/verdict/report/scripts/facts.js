@@ -1,0 +1,59 @@
+// The figures that head a trade: first what was traded and at which prices, and then the money.
+const Facts = (() => {
+  const { data, span, fact, inr, paise, number, tone, capitalised, moment, contractName } = Page;
+  const money = (amount) => span(tone(amount), paise(amount, true));
+  const when = (time) => Explorer.dayLink(time, moment(time));
+  const ending = (trade) => `${trade.beyond_level ? "past " : ""}${data.exits[trade.exit_reason].toLowerCase()}`;
+
+  const result = (trade, size) => [
+    fact("Gross", paise(trade.gross, true), size),
+    fact("Costs", paise(trade.costs), trade.open && "so far"),
+    fact("Net", money(trade.net)),
+  ];
+
+  // `name` is "Index " where the trade itself was in a contract.
+  function onTheIndex(trade, name) {
+    const [first, last] = [trade.levels[0], trade.levels.at(-1)];
+    const titled = (words) => capitalised(name + words);
+    const level = (key) => fact(titled(key), number(last[key]), last[key] !== first[key] && `first ${number(first[key])}`);
+    return [
+      fact(titled("entry"), number(trade.entry_price), when(trade.entry_time)),
+      fact(titled(trade.open ? "last price" : "exit"), number(trade.exit_price), [when(trade.exit_time), !trade.open && ` · ${ending(trade)}`]),
+      level("stop"),
+      level("target"),
+      fact("How far it went", `${number(trade.best, 0, true)} to ${number(-trade.worst, 0)}`, "index points"),
+    ];
+  }
+
+  function inTheContract(trade) {
+    const [first, last] = [trade.fills[0], trade.fills.at(-1)];
+    const price = data.instrument === "option" ? "Premium" : "Price";
+    const closed = !["entry", "roll in"].includes(last.purpose);
+    return [
+      fact(first.side === "buy" ? "Bought" : "Sold", contractName(first.contract), last.contract !== first.contract && `rolled to ${contractName(last.contract)}`),
+      fact(`${price} in`, number(first.price), moment(first.time)),
+      fact(`${price} out`, closed ? number(last.price) : "–", closed ? moment(last.time) : "still open"),
+    ];
+  }
+
+  const otherSide = (trade) => fact(`If it had gone ${trade.side === "long" ? "short" : "long"}`,
+    trade.opposite === null ? "–" : inr(trade.opposite, true),
+    trade.opposite === null ? "that had no price" : "net, with its stop and target mirrored");
+
+  // Rows of facts.
+  function of(trade) {
+    if (data.instrument === "basket") {
+      return [[
+        fact("Entered", when(trade.entry_time)),
+        fact(trade.open ? "Valued" : "Closed", when(trade.exit_time), ending(trade)),
+        ...result(trade),
+        fact("Margin", inr(trade.margin), "estimated, at its peak"),
+        trade.best !== null && fact("How far it went", `${inr(trade.best, true)} to ${inr(-trade.worst)}`, "before costs"),
+      ]];
+    }
+    const rupees = [...result(trade, `${number(trade.units, 0)} units`), otherSide(trade)];
+    return data.instrument === "index" ? [onTheIndex(trade, ""), rupees] : [[...inTheContract(trade), ...rupees], onTheIndex(trade, "index ")];
+  }
+
+  return { of, money };
+})();

@@ -1,0 +1,36 @@
+"""Runs of baskets on a made-up chain, played through the engine and kept in memory."""
+
+from collections import defaultdict
+from datetime import time
+from pathlib import Path
+
+from app.checkpoint import basket_log, logs
+from app.models import BasketPlan, Leg
+from app.results import Run, RunInfo
+
+
+def frames_of(steps):
+    rows = defaultdict(list)
+    for step in steps:
+        for name, added in logs.rows_of(step).items():
+            rows[name] += added
+    return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.WITH_BASKETS}
+
+
+def run_of(session, habit=None, **info):
+    """The Run of a `tests.desks.session.Session`. `habit` is that of its baseline."""
+    frames = frames_of(session.steps)
+    return Run(
+        Path("out"),
+        RunInfo("mine:Seller", baskets=True, planned_ticks=len(session.steps), **info),
+        **frames,
+        bars=session.market.minutes.to_frame(),
+        rule_stats_log=frames["stats_log"],
+        calls=[],
+        habit_log=habit and frames_of(habit.steps)[basket_log.NAME],
+    )
+
+
+def straddle(**options):
+    legs = [Leg(side="sell", type=kind, stop_pct=25) for kind in ("CE", "PE")]
+    return BasketPlan(legs=legs, exit_at=time(15, 15), reason="Sell both.", **options)
