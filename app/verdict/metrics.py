@@ -102,7 +102,8 @@ def narrowed(metrics: Metrics, part: TrackRecord) -> Metrics:
 
 def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
     """`metrics`, which are those of `record`, with its tests corrected for the other variants."""
-    own_tries, metrics = metrics.settings.tried, replace(metrics, standing=standing)
+    allowed_for, metrics = metrics.tried, replace(metrics, standing=standing)
+    own_tries, more_tries = metrics.settings.tried, max(metrics.tried / allowed_for, 1)
 
     def corrected(test: Test, p: float | None) -> float | None:
         return None if p is None else standing.corrected(test, p, own_tries)
@@ -112,7 +113,7 @@ def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
             side,
             p_profit_corrected=side.p_profit and bonferroni(side.p_profit, metrics.tried),
             p_value_corrected=side.p_value and bonferroni(side.p_value, metrics.tried),
-            direction=_tried_more(side.direction, metrics.tried / own_tries),
+            direction=_tried_more(side.direction, more_tries),
         )
 
     p_profit, cutoff = corrected("p_profit", metrics.p_profit), metrics.cutoff
@@ -122,7 +123,7 @@ def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
         p_profit_corrected=p_profit,
         p_value_corrected=corrected("p_value", metrics.p_value),
         days_needed=record.days_needed(metrics.p_profit, 1 if passed else metrics.tried),
-        direction=_tried_more(metrics.direction, metrics.tried / own_tries),
+        direction=_tried_more(metrics.direction, more_tries),
         cutoff=cutoff
         and Cutoff(cutoff.date, on_one_side(cutoff.before), on_one_side(cutoff.after)),
     )

@@ -9,6 +9,7 @@ import pytest
 
 from app.errors import InputError
 from app.verdict import VerdictSettings, publish
+from app.verdict.metrics import among
 from app.verdict.standing import Standing
 from tests.verdict.runs import billed, coin_run, figures_of, oracle_run
 
@@ -57,6 +58,8 @@ def test_a_sweeps_cell_claims_no_more_than_its_sweep_and_links_back():
     assert "(p = 0.30)" in verdict.sentence
     assert "allowing for 50 variants tried" in verdict.sentence
     assert verdict.figures.direction.p_value == pytest.approx(50 * alone.direction.p_value)
+    again = among(verdict.figures, verdict.track_record, verdict.figures.standing)
+    assert again == verdict.figures
     assert verdict.metrics["settings"]["tried"] == 1
     assert "<title>fast=5 · " in page
     assert '<a href="../index.html">← Back to the comparison</a> None is established.' in page

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from app.verdict import VerdictSettings, publish
 from tests.support.browser import PHONE, browser, opened  # noqa: F401
-from tests.verdict.runs import billed, coin_run
+from tests.verdict.runs import Coin, billed, random_walk
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,8 @@ TITLE = "#detail-title"
 
 @pytest.fixture(scope="module")
 def out_dir(tmp_path_factory):
-    run = billed(coin_run(missing_days=("2024-01-06", "2024-01-13", "2024-01-20")), 1000)
+    weekends = ("2024-01-06", "2024-01-13", "2024-01-20")  # stand for trading days with no bars
+    run = billed(random_walk(16).run(Coin(flat=0, stop=250), missing_days=weekends), 1000)
     run = replace(run, out_dir=tmp_path_factory.mktemp("links"))
     publish(run, VerdictSettings(), excel=False)
     return run.out_dir
