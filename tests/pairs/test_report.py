@@ -76,6 +76,7 @@ def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, out):
 
         width = page.evaluate("drawn.spread.timeScale().width()")
         page.locator("#spread").click(position={"x": width * 7 / 8, "y": 50})
+        page.get_by_role("link", name="See this day").click()
         assert page.locator("#day").input_value() == "2024-01-04"
 
 
@@ -141,6 +142,7 @@ def test_the_chosen_trade_the_filter_and_the_sort_outlast_each_other(browser, ou
         expect(page.locator(heading)).to_have_text("Net P&L")
 
         page.locator("#spread").click(position={"x": 100, "y": 50})
+        page.get_by_role("link", name="See this day").click()
         expect(page.locator("#day")).to_have_value("2024-01-01")
         expect(page.locator("#filter")).to_have_value("losers")
         expect(page.locator(heading)).to_have_text("Net P&L")

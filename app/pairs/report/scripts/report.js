@@ -1,6 +1,6 @@
 // Starts the report: the charts of the whole run, and the table of round trips.
 (() => {
-  const { data, span, number, tone, isoDay, moment } = Page;
+  const { data, span, number, tone, moment } = Page;
   const { days, day_starts: starts } = data;
 
   for (const id of ["gross", "net"]) {
@@ -15,7 +15,7 @@
   Charts.draw("spread", {}, (chart) => {
     const closes = starts.slice(1).map((next) => data.spread[next - 1]);
     Charts.lines(chart, "spread-legend", days, [{ name: "Spread", values: closes }], number);
-    chart.subscribeClick(({ time }) => time && Address.go({ day: isoDay(time) }, { scroll: true }));
+    Explorer.linkDays(chart, "spread", (i) => `the spread closed at ${number(closes[i])}.`);
   });
 
   Explorer.start({
