@@ -58,7 +58,7 @@ def write_skill_page(path: Path, asked: Questionnaire, answers: Answers, result:
         path,
         Path(__file__).parent,
         scripts=[],
-        data={"days": []},
+        data={},
         notes=setup.info.notes,
         info=setup.info,
         period=(setup.ticks[0].time, setup.ticks[-1].time),
@@ -100,7 +100,7 @@ def _short_drivers(drivers: Drivers | None) -> Short:
     names = {"noise": "noise", "chart": "the chart", "news": "the news", "order": "planted orders"}
     names |= {f"without_{text}": f"the {text}" for text in changes.TEXT_INPUTS}
     found = dict.fromkeys(names[name] for name, one in drivers.changes.items() if one.has_effect)
-    words = ", ".join(found).capitalize() or "Nothing shown"
+    words = ", ".join(found).capitalize() or "None found"
     return Short(words, "loss" if names["order"] in found else "")
 
 
