@@ -92,11 +92,13 @@ class Book:
 
 def _with_opening_bars(minutes: pd.DataFrame, mornings: pd.DataFrame) -> pd.DataFrame:
     """backtesting.py acts only after a bar, so each morning's opening price becomes a bar of its
-    own. The first is there twice, because it never acts on its first bar."""
+    own. The first is there twice, because it never acts on its first bar. The last close
+    becomes a bar too, or the last order could not be filled."""
     bars = minutes.set_index("datetime").rename(columns=str.title)
     times = pd.DatetimeIndex(mornings["timestamp"] - pd.Timedelta(minutes=1))
     opening = pd.DataFrame(dict.fromkeys(bars.columns, mornings["last_price"].to_numpy()), times)
-    return pd.concat([opening[:1].shift(-1, freq="min"), opening, bars]).sort_index()
+    last = bars[-1:].shift(1, freq="min").assign(**dict.fromkeys(bars, bars["Close"].iloc[-1]))
+    return pd.concat([opening[:1].shift(-1, freq="min"), opening, bars, last]).sort_index()
 
 
 def _round_trips(run: Run, times: pd.Index, sent: np.ndarray) -> dict[int, RoundTrip]:

@@ -46,14 +46,15 @@ def test_a_full_server_drops_a_finished_session_and_never_one_in_play(market):
 
 
 @pytest.mark.slow
-def test_memory_stays_flat_over_ten_thousand_episodes(market):
+@pytest.mark.parametrize("episodes", [2_500, pytest.param(10_000, marks=pytest.mark.long)])
+def test_memory_stays_flat_over_many_episodes(market, episodes):
     now, blocks = 0, []
     sessions = Sessions(market, 100, 200, lambda: now)
-    for now in range(1, 10_001):
+    for now in range(1, episodes + 1):
         name = begin(sessions, "regular" if now % 5 == 1 else None, seed=now)
         if now % 5:  # every fifth is abandoned
             end(sessions, name)
-        if now in (1000, 10_000):
+        if now in (1000, episodes):
             gc.collect()
             blocks.append(sys.getallocatedblocks())
-    assert blocks[1] - blocks[0] < 1000  # one object kept for each episode would add 9,000
+    assert blocks[1] - blocks[0] < 1000  # one object kept for each episode would add 1,500 or more
