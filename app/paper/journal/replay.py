@@ -92,8 +92,11 @@ class LiveEngine:
 
     def _played_until(self) -> tuple[datetime, bool]:
         """And whether the next minute is played too, with no tick before it."""
-        until = max(min(self.end, self.state.reached()), self.state.last_tick)
-        due = self.state.next_tick(until)
+        state = self.state
+        # In the break of a split session, the bars have already reached the break's end.
+        minute = state.latest.replace(second=0, microsecond=0)
+        until = max(min(self.end, state.reached(), minute), state.last_tick)
+        due = state.next_tick(until)
         return (due.time, False) if due else (until, until < self.end)
 
     def _engine(self, decider: Decider) -> Engine:
