@@ -1,22 +1,53 @@
 import math
+from unittest.mock import Mock
 
 import pytest
 
+from app.dataio import indicators
 from tests.dataio.sources.conftest import server  # noqa: F401  (keeps every client off the internet)
 from tests.paper.live import Live
 from tests.paper.rehearsed import write_market
 
+INDICATORS = {}
 
-@pytest.fixture(autouse=True)
-def no_reports_during_a_rehearsal(monkeypatch):
-    """Or a busy machine would write more of them."""
-    monkeypatch.setattr("app.paper.loop.publisher.REHEARSAL_PAUSE", math.inf)
+
+@pytest.fixture(autouse=True, scope="module")
+def no_work_twice():
+    """Every tick computes its indicators anew, and these tests keep meeting the same bars.
+
+    A rehearsal also writes a report every few seconds, and so more of them on a busy machine.
+    """
+    compute = indicators.with_indicators
+
+    def remembered(frame):
+        key = str(frame.dtypes.to_dict()), str(frame.to_numpy().tolist()), tuple(frame.index)
+        if key not in INDICATORS:
+            INDICATORS[key] = compute(frame)
+        return INDICATORS[key].copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(indicators, "with_indicators", remembered)
+        patch.setattr("app.paper.loop.publisher.REHEARSAL_PAUSE", math.inf)
+        yield
 
 
 @pytest.fixture
 def unpriced(monkeypatch):
     """For tests that read no verdict, which takes longer than a short run does."""
     monkeypatch.setattr("app.paper.loop.publisher.Publisher.finish", lambda _: None)
+
+
+@pytest.fixture
+def published(monkeypatch):
+    """Each run and status that would have been judged."""
+    calls = []
+
+    def note(run, settings, live, **_):
+        calls.append((run, live))
+        return Mock(lines=[])
+
+    monkeypatch.setattr("app.paper.loop.publisher.publish", note)
+    return calls
 
 
 @pytest.fixture

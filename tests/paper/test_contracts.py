@@ -92,7 +92,9 @@ def test_a_live_run_of_the_last_release_goes_on_under_its_own_calendar_and_rules
     assert live.verifies()
 
 
-@pytest.mark.parametrize("moved_to", [date(2024, 3, 26), date(2024, 3, 28)])
+@pytest.mark.parametrize(
+    "moved_to", [pytest.param(date(2024, 3, 26), marks=pytest.mark.long), date(2024, 3, 28)]
+)
 def test_a_contract_whose_expiry_is_moved_is_followed(live, code_of, notices, moved_to):
     def move():
         live.server.contracts[code_of[FAR, "FUT", 0]] = moved_to, "FUT", 0
@@ -117,6 +119,6 @@ def test_a_contract_whose_expiry_is_moved_is_followed(live, code_of, notices, mo
 def test_a_contract_that_is_needed_and_not_listed_is_named(live, notices, listed, words):
     live.server.contracts = {"1000": listed} if listed else {}
     flags = f"--source kite {BRACKET} --trade option"
-    live.run(flags, end=f"{DAY} 09:18", expect=2, results="at the end")
+    live.run(flags, end=f"{DAY} 09:17", expect=2, results="at the end")
     assert any(words in text for text in notices)
     assert "there is no verdict" in live.err

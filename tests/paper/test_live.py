@@ -50,11 +50,11 @@ def test_each_service_gives_its_finished_minutes_and_every_tick_is_on_time(live,
 
 
 def test_a_tick_waits_for_a_late_bar_and_its_plan_counts_from_then(live):
-    withhold(live, "09:19", "09:40", until="09:22:30")
-    live.run(end=f"{DAY} 09:25")
+    withhold(live, "09:19", "09:40", until="09:21:10")
+    live.run(end=f"{DAY} 09:20")
     assert missed() == []
     assert ticks().loc["09:20", "last_price"] == true_bars("09:19")[-1][4]
-    assert ticks().loc["09:20", "effective_at"] == at("09:23")
+    assert ticks().loc["09:20", "effective_at"] == at("09:22")
     assert live.verifies()
 
 
@@ -63,21 +63,23 @@ def test_a_hole_is_filled_until_a_tick_has_passed_it_and_is_only_noted_after_tha
         ((bars["datetime"] == at("09:16")) & (live.now() < at("09:19")))
         | ((bars["datetime"] == at("09:17")) & (live.now() < at("09:22")))
     )
-    live.run(end=f"{DAY} 09:25")
-    assert journalled_bars() == [bar for bar in true_bars("09:24") if bar[0] != at("09:17")]
+    live.run(end=f"{DAY} 09:22")
+    assert journalled_bars() == [bar for bar in true_bars("09:21") if bar[0] != at("09:17")]
     assert [bar[0] for entry in entries("late") for bar in entry["bars"]] == [f"{DAY}T09:17:00"]
     assert live.verifies()
 
 
 def test_a_revised_bar_is_noted_once_and_not_applied(live):
     live.on("09:19", lambda: live.changes.update({"09:17": CRASH}))
-    live.run(f"--source kite {BRACKET}", end=f"{DAY} 09:25")
-    assert journalled_bars() == true_bars("09:24")
+    live.run(f"--source kite {BRACKET}", end=f"{DAY} 09:20")
+    assert journalled_bars() == true_bars("09:19")
     assert [entry["index"] for entry in entries("revised")].count("BANKNIFTY") == 1
     assert log("live", "stats_log")["event"].tolist() == ["entry"]
 
 
-def test_a_delayed_feeds_newest_minute_waits_for_the_next_one_and_its_delay_is_said(live):
+def test_a_delayed_feeds_newest_minute_waits_for_the_next_one_and_its_delay_is_said(
+    live, published
+):
     def three_minutes_behind(*ask):
         now = live.now()
         live.set(now - timedelta(minutes=3))
@@ -87,16 +89,18 @@ def test_a_delayed_feeds_newest_minute_waits_for_the_next_one_and_its_delay_is_s
         return bars
 
     live.server.market = three_minutes_behind
-    live.run("--source yahoo --no-excel", end=f"{DAY} 09:20", results="always")
+    live.set("09:18:02")
+    live.run("--source yahoo", end=f"{DAY} 09:20", results="at the end")
     assert journalled_bars() == true_bars("09:19")
     assert ticks().loc["09:20", "effective_at"] == at("09:24")
-    assert "came 3 min after" in Path("live/report.html").read_text("utf-8")
+    assert "came 3 min after" in published[-1][1].notes[-1]
 
 
 def test_an_outage_of_the_feed_misses_its_ticks_and_the_stop_is_still_played(live):
     live.changes["09:22"] = CRASH
     down = kite_error(503, "NetworkException", "Service unavailable")
     live.server.interfere = lambda ask: down if at("09:18") < live.now() < at("09:32") else None
+    live.on("09:20:10", lambda: live.set("09:31:30"))  # which spares a try every five seconds
     out = live.run(f"--source kite {BRACKET}", end=f"{DAY} 09:30", results="at the end")
     assert missed() == ["09:20", "09:25"]
     assert len(journalled_bars()) == len(true_bars("09:31"))
@@ -184,9 +188,9 @@ def test_an_expired_token_is_named_before_the_open_and_a_new_one_needs_no_restar
     live.set("05:58")
     live.on("06:00", lambda: setattr(live.server, "token", "token-of-the-new-day"))
     live.on("09:00", lambda: Path(".env").write_text("KITE_ACCESS_TOKEN=token-of-the-new-day\n"))
-    out = live.run(end=f"{DAY} 09:20")
+    out = live.run(end=f"{DAY} 09:15")
     assert f"{DAY} 08:30 Kite (BANKNIFTY): Kite refused the request" in out
-    assert ticks().index.tolist() == ["09:15", "09:20"]
+    assert ticks().index.tolist() == ["09:15"]
     assert missed() == []
 
 

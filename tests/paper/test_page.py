@@ -1,7 +1,6 @@
 """What a paper run hands to its report."""
 
 from pathlib import Path
-from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -12,19 +11,6 @@ from tests.paper.live import DAY, at, true_bars
 from tests.paper.rehearsed import DAYS, rehearse, short_days, write_market
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def published(monkeypatch):
-    """Each run and status that would have been judged."""
-    calls = []
-
-    def note(run, settings, live, **_):
-        calls.append((run, live))
-        return Mock(lines=[])
-
-    monkeypatch.setattr("app.paper.loop.publisher.publish", note)
-    return calls
 
 
 class Trailer:
