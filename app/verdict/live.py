@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from app.models import Position
-
 
 @dataclass(frozen=True)
 class LiveStatus:
@@ -12,8 +10,6 @@ class LiveStatus:
 
     as_of: datetime
     next_tick: datetime | None
-    position: Position | None
-    last_price: float | None
     journal_hash: str = ""
     notes: tuple[str, ...] = ()  # such as a late feed
     ended: bool = False  # it has reached its --end, or its budget

@@ -250,8 +250,6 @@ def status(**fields):
     return LiveStatus(
         as_of=datetime(2024, 1, 15, 11, 16),
         journal_hash="ab" * 32,
-        position=None,
-        last_price=None,
         **fields,
     )
 

@@ -100,8 +100,6 @@ class Publisher:
         return LiveStatus(
             as_of=run.prices["timestamp"].iloc[-1].to_pydatetime(),
             next_tick=None if ended else next_tick,
-            position=run.open_position,
-            last_price=float(run.prices["last_price"].iloc[-1]),
             journal_hash=self._recorder.journal.hash,
             notes=tuple(notes),
             ended=ended,

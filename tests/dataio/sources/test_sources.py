@@ -56,7 +56,7 @@ def test_openalgo_gives_minute_and_daily_bars(fetch):
 def test_openalgos_refusal_names_the_cure_and_not_the_key(fetch, server):
     server.fail([1], openalgo_error(403, f"Invalid apikey {OPENALGO_KEY}"))
     error = fetch(f"--source openalgo {WEEK}", expect=3).err
-    assert "log in to your broker" in error
+    assert "Log in to your broker" in error
     assert OPENALGO_KEY not in error
 
 
