@@ -41,7 +41,7 @@ def model_run(tmp_path_factory):
     root = tmp_path_factory.mktemp("report")
     data = shutil.copytree(SAMPLE, root / "data")
     news = pd.read_csv(data / "news.csv")
-    times = pd.date_range("2024-01-01", "2024-01-06", freq="4h")
+    times = pd.date_range("2024-01-01", "2024-01-06", freq="h")
     pd.DataFrame(dict(zip(news, (times, times.strftime("%d%H ") + MARKUP), strict=True))).to_csv(
         data / "news.csv", index=False
     )
@@ -344,7 +344,7 @@ def test_counts_and_rounded_sums_agree_across_the_page(browser):
             counts = table.locator("tbody tr:not(:last-child) td:nth-child(2)")
             assert sum(amounts_in(counts)) == closed
             assert sum(amounts_in(table.locator("tbody td:nth-child(3)"))) == net
-        gross, *costs, total = amounts_in(page.locator(".waterfall td:first-of-type"))
+        gross, *costs, total = amounts_in(page.locator(".card > .waterfall td:first-of-type"))
         assert round(gross + sum(costs), 2) == total == metrics["net_inr"]
         for row in page.locator("#trades tbody tr").all():
             gross, paid, left = amounts_in(row.locator("td:nth-last-child(-n+3)"))

@@ -57,7 +57,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rolled(data, tmp_path_factory):
-    """One long in synthetic options, held over the expiry of 4 January."""
+    """One long in synthetic options, held over the expiry of 3 January."""
     out_dir = tmp_path_factory.mktemp("rolled")
     period = {"start": "2024-01-03", "end": "2024-01-05"}
     run_backtest(
@@ -80,7 +80,7 @@ def test_a_trade_shows_its_contracts_fills_and_their_candles(browser, rolled):
         first, second = series_of(page, "candles", 1)
         assert first[-1]["close"] == fills["price"][1]
         assert second[0]["close"] == fills["price"][2]
-        leading = [f"{fills['contract'][0][-8:]}, 4 Jan", *map(number, fills["price"][[0, 3]])]
+        leading = [f"{fills['contract'][0][-8:]}, 3 Jan", *map(number, fills["price"][[0, 3]])]
         expect(page.locator("#facts dt + dd")).to_contain_text(leading)
         expect(page.locator("#facts dt").first).to_have_text("Bought")
         expect(page.locator("#facts dl").last).to_contain_text("Index entry")

@@ -19,7 +19,7 @@ TITLE = "#detail-title"
 @pytest.fixture(scope="module")
 def out_dir(tmp_path_factory):
     weekends = ("2024-01-06", "2024-01-13", "2024-01-20")  # stand for trading days with no bars
-    run = billed(random_walk(16).run(Coin(flat=0, stop=250), missing_days=weekends), 1000)
+    run = billed(random_walk(16).run(Coin(flat=0, holds=True), missing_days=weekends), 1000)
     run = replace(run, out_dir=tmp_path_factory.mktemp("links"))
     publish(run, VerdictSettings(), excel=False)
     return run.out_dir

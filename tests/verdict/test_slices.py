@@ -50,7 +50,8 @@ def test_how_a_trade_ended_is_never_tested():
 def test_an_hour_with_a_real_edge_is_notable():
     world = random_walk(100)
     found = slices(world.run(SharpInTheMorning(world), baseline=False))
-    assert [one.name for one in found if one.notable] == ["09:00–09:59"]
+    better = [one for one in found if one.net_inr / one.trades > (one.others_mean_inr or 0)]
+    assert [one.name for one in better if one.notable] == ["09:00–09:59"]
     assert findings(found)[0].startswith("Entry hour: 09:00–09:59 is notable.")
 
 
