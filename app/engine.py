@@ -57,8 +57,8 @@ class Engine:
         # Ask.
         summary, today = (None, ()) if morning else (book.morning_summary, book.today)
         before = tuple(desk.changes)
-        view = View(self.market, tick, desk.book_with(summary, today), before)
-        decision = self._ask(view, price)
+        view = View(self.market, tick, desk.book_with(summary, today), before, price)
+        decision = self._ask(view)
         if isinstance(decision.summary, SummaryMorning):
             summary = decision.summary
 
@@ -85,9 +85,9 @@ class Engine:
     def _desk(self, book: Book) -> Desk:
         return (BasketDesk if self.market.chain else PlanDesk)(self.market, self.rules, book)
 
-    def _ask(self, view: View, price: float) -> Decision:
+    def _ask(self, view: View) -> Decision:
         """Every decider's plan is held to the same rules."""
-        answer = self.decider.decide(view)
+        price, answer = view.last_price, self.decider.decide(view)
         decision = answer if isinstance(answer, Decision) else Decision(answer)
         if decision.plan and isinstance(decision.plan, BasketPlan) != bool(self.market.chain):
             cure = "Return a BasketPlan, or leave out" if self.market.chain else "Run it with"

@@ -46,9 +46,10 @@ def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT)
     """`base`, with each setting that was given as a flag replaced."""
     flags = given(args, VerdictSettings)
     trade = flags.get("trade", base.trade)
-    meant = "future_slippage" if trade == "future" else "option_slippage"
-    if trade != "index" and "slippage" in flags and meant not in flags:
-        flags[meant] = flags.pop("slippage")  # --slippage is for whatever is traded
+    if trade == "basket" and "slippage" in flags:  # its legs may be of every kind
+        flags = dict.fromkeys(("future_slippage", "option_slippage"), flags["slippage"]) | flags
+    elif trade != "index" and "slippage" in flags and f"{trade}_slippage" not in flags:
+        flags[f"{trade}_slippage"] = flags.pop("slippage")  # it is meant for what is traded
     settings = replace(base, **flags)
     if settings.rates is not None:
         load_rates(settings.rates)  # a bad file is refused now, not after hours of model calls

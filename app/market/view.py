@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -49,6 +48,7 @@ class View:
     _tick: Tick
     _book: Book
     changes: tuple[Change, ...] = ()  # fills since the tick before
+    _last_price: float | None = None  # where the caller has it already
     _asker: Callable[..., Any] | None = None
 
     def with_summary(self, summary: SummaryMorning) -> "View":
@@ -75,9 +75,9 @@ class View:
         """The tick before."""
         return self._tick.since
 
-    @cached_property
+    @property
     def last_price(self) -> float:
-        return self._market.last_price(self._tick)
+        return self._last_price or self._market.last_price(self._tick)
 
     @property
     def position(self) -> Position | None:

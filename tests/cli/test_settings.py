@@ -70,10 +70,12 @@ def test_square_off_refuses_what_is_no_minute_after_the_open(given):
         AppConfig(llm=LLMConfig(), square_off=given)
 
 
-def test_slippage_of_baskets_is_that_of_options():
-    config = config_of("--model m --trade basket --slippage 3")
+def test_slippage_of_baskets_is_that_of_every_leg():
+    config = config_of("--model m --trade basket --slippage 3 --future-slippage 4")
     assert config.baskets
     assert config.verdict.option_slippage == 3
+    assert config.verdict.slippage == 3
+    assert config.verdict.future_slippage == 4
 
 
 @pytest.mark.parametrize(
