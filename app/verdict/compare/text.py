@@ -186,7 +186,7 @@ def hold_out_state(unseen: OutOfSample) -> str:
 
 def _with_its_answer(net: float, answer: str) -> str:
     """A loss speaks for itself."""
-    return f"{outcome(net)} (real profit? {answer.lower()})" if net > 0 else outcome(net)
+    return f"{outcome(net)}. Real profit? {answer}" if net > 0 else outcome(net)
 
 
 def _across_periods(rankings: list[Ranking]) -> list[str]:

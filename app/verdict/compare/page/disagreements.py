@@ -18,7 +18,7 @@ class Answer:
     call: str  # such as "Long" or "No trade"
     levels: str
     reason: str
-    is_a_fault: bool  # the reason is the engine's account of a failure, and not the decider's
+    from_the_engine: bool  # the reason tells of a failure, or of a tick that was not asked
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ def _answers(trade_log: pd.DataFrame) -> dict[datetime, Answer]:
 def _answer(tick: dict[Any, Any]) -> Answer:
     status, reason = tick["status"], "" if pd.isna(tick["brief_reason"]) else tick["brief_reason"]
     if status != "Trade":
-        return Answer(_FAULTS.get(status, status), "", reason, status in _FAULTS)
+        return Answer(
+            _FAULTS.get(status, status), "", reason, status in _FAULTS or not tick["asked"]
+        )
     if tick["type"] not in ("long", "short"):  # a basket's plan, in words
         return Answer("Basket", tick["type"], reason, False)
     entry = "the market" if tick["order"] == "market" else number(tick["entry_at"])
