@@ -238,8 +238,8 @@ def test_a_level_off_the_scale_has_a_label_that_brings_it_into_view(browser):
         labels = page.locator("#far-levels button")
         expect(labels).to_have_text(
             [
-                "↑ Target 49,531, 1,531 points from the entry",
-                "↓ Stop 46,363, 1,637 points from the entry",
+                "↑ Target 49,531 (+1,531)",
+                "↓ Stop 46,363 (−1,637)",
             ]
         )
         page.wait_for_function(in_view, arg=48_000)

@@ -23,7 +23,7 @@ const Scale = (() => {
       .filter(({ price }) => !isNear(price)).sort((a, b) => a.price - b.price);
     const button = (className, words) => element("button", { className, onclick: onTap }, words);
     const label = (level, edge, pointer) => button(`${edge} ${level.name === "Stop" ? "loss" : "gain"}`,
-      `${pointer} ${level.name} ${number(level.price, 0)}, ${number(Math.abs(level.distance), 0)} points from the entry`);
+      `${pointer} ${level.name} ${number(level.price, 0)} (${number(level.distance, 0, true)})`);
     const labels = wide && far.length ? [button("top", "Fit the candles")] : [
       far.at(-1)?.distance > 0 && label(far.at(-1), "top", "↑"),
       far[0]?.distance < 0 && label(far[0], "bottom", "↓"),
