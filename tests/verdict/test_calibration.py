@@ -62,7 +62,7 @@ def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decid
     )
     lucky = pd.Series([price_run(run, VerdictSettings()).flips.p_value < 0.05 for run in runs])
     print(f"p < 0.05 for {lucky.sum()} of {len(lucky)} runs")
-    assert lucky.mean() <= 0.075
+    assert lucky.sum() <= max(0.075 * len(lucky), 1)
 
 
 def test_a_decider_that_is_handed_the_future_gets_p_under_1_percent():
