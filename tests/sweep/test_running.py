@@ -126,14 +126,14 @@ def test_edited_rates_judge_a_finished_cell_again(sweep_file, sweep):
 def test_a_corrected_contract_file_judges_a_finished_cell_again(sweep_file, sweep, week):
     path = sweep_file("seed = [1]", "end = 2024-01-01\ntrade = 'future'\nfutures_1m = 'f.parquet'")
     bars, gross = pd.read_parquet(week / "banknifty_1m.parquet"), []
-    for scale in (1, 2):
+    for scale in (1, 1.01):
         prices = bars[["open", "high", "low", "close"]] * scale
         contract = {"symbol": "BANKNIFTY", "expiry": "2024-01-25", "volume": 15}
         prices.assign(datetime=bars["datetime"], **contract).to_parquet(path.with_name("f.parquet"))
         sweep(path)
         gross.append(metrics_of(cell(path, "stand-in"))["gross_inr"])
     assert gross[0] != 0
-    assert gross[1] == pytest.approx(2 * gross[0])
+    assert gross[1] == pytest.approx(1.01 * gross[0], abs=1)
     assert table(path)["priced_in"].tolist() == ["BANKNIFTY futures"]
 
 

@@ -1,12 +1,16 @@
-// The comparison's charts and lists. What the reader picks is kept in the address, so it is still
+// The comparison's charts and lists. What the reader picks is kept in the history, so it is still
 // there when they come back from a run's report.
 (() => {
   const { data, byId } = Page;
   const FIRST_ROWS = 15; // of a long list
   const NAMED = ["accent", "second", "ink", "loss"]; // the colours of runs, if there are this few
   const painters = []; // each brings one part of the page into line with the place
-  let place = {};
-  const choose = (choice) => Address.go({ ...place, ...choice }, { replace: true });
+  const place = { ...history.state };
+
+  function choose(choice) {
+    history.replaceState(Object.assign(place, choice), "");
+    for (const paint of painters) paint();
+  }
 
   function equityChart({ days, curves }, n) {
     const few = curves.length <= NAMED.length;
@@ -90,8 +94,6 @@
       Charts.level(line, 0, "third");
     });
   }
-  Address.follow((arrived) => {
-    place = arrived;
-    for (const paint of painters) paint();
-  });
+  addEventListener("hashchange", () => history.replaceState(place, "")); // a link to a section
+  choose({});
 })();
