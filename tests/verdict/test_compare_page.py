@@ -60,7 +60,7 @@ def test_a_long_table_sorts_and_keeps_the_readers_choices(browser):  # noqa: F81
         page.get_by_role("button", name="Show all 20 runs").click()
         expect(rows.nth(15)).to_be_focused()
         page.get_by_role("button", name="Net P&L").click()
-        page.get_by_label("Pick out").select_option("a=1 b=1")
+        page.get_by_label("Pick out").select_option("a=2 b=2")
         page.reload()
 
         totals = daily.sum(axis=0)
@@ -69,5 +69,5 @@ def test_a_long_table_sorts_and_keeps_the_readers_choices(browser):  # noqa: F81
         )
         curves = series_of(page, "equity-0")
         assert len(curves) == 20
-        assert curves[-1][-1]["value"] == pytest.approx(totals[5])
+        assert curves[-1][-1]["value"] == pytest.approx(totals[10])
         assert amounts_in(page.locator(".heat tbody td")) == pytest.approx(totals, abs=0.5)
