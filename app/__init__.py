@@ -1,4 +1,4 @@
-"""The BankNifty Strategy Engine. docs/python-api.md lists the public names."""
+"""The BankNifty Strategy Engine. docs/reference/python-api.md lists the public names."""
 
 import logging
 

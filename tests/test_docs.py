@@ -11,9 +11,11 @@ import pytest
 from app.market import View
 from tests.support.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 API_PAGES = ["python-api.md", "custom.md", "baskets.md", "pairs.md", "indicators-env.md"]
-_LISTED = re.findall(r"`(app\.[\w.]+)` \|", (ROOT / "docs/python-api.md").read_text("utf-8"))
+_LISTED = re.findall(
+    r"`(app\.[\w.]+)` \|", (ROOT / "docs/reference/python-api.md").read_text("utf-8")
+)
 HOMES = [*_LISTED, "app.pairs", "app.indicators_env"]
 
 
@@ -33,7 +35,7 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
 
 def calls_on(name):
     """Each piece of code on a page that reads as one call, such as `load_run(out_dir)`."""
-    text = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference" / name).read_text(encoding="utf-8")
     return re.findall(r"`(?!help)(\w[\w.]*\([^`]*\))`", text)
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The same command resumes a sweep. docs/sweeps.md describes the file."
+    parser.epilog = "The same command resumes a sweep. docs/reference/sweeps.md describes the file."
     parser.add_argument("file", type=Path, metavar="FILE.toml", help="the grid and its settings")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--dry-run", action="store_true", help="check the file, count calls and money, run nothing")

@@ -73,9 +73,11 @@ _KEYS[""] = dict.fromkeys([*_KEYS, "format_version", "out_dir", "agents"])
 
 
 def read_file(path: Path) -> SweepFile:
-    document, mistakes = read_toml(path, "docs/sweeps.md"), Mistakes(path)
+    document, mistakes = read_toml(path, "docs/reference/sweeps.md"), Mistakes(path)
     if not document:
-        raise InputError(f"{path} has no settings. Write a [grid], as docs/sweeps.md shows.")
+        raise InputError(
+            f"{path} has no settings. Write a [grid], as docs/reference/sweeps.md shows."
+        )
     if isinstance(version := document.get("format_version"), int):
         formats.SWEEP.refuse_newer(path, version)
     if isinstance(grid := document.get("grid"), dict):

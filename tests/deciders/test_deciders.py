@@ -14,7 +14,7 @@ from tests.support.paths import ROOT, SAMPLE
 def example(first_line, page="custom"):
     """The block of a page of the docs that starts so."""
     blocks = re.findall(
-        r"```\w+\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL
+        r"```\w+\n(.*?)```", (ROOT / f"docs/reference/{page}.md").read_text("utf-8"), re.DOTALL
     )
     (block,) = (block for block in blocks if block.startswith(first_line))
     return block

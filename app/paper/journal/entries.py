@@ -149,7 +149,7 @@ class NewFill(_Entry):
 
 
 class Ticket(BaseModel):
-    """An order as the user is told of it. docs/forward.md describes the fields."""
+    """An order as the user is told of it. docs/reference/forward.md describes the fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
