@@ -15,7 +15,7 @@ NINE, TEN = datetime(2023, 12, 27, 9, 15), datetime(2023, 12, 27, 10, 15)
 
 
 def documented_names():
-    """Each module and name in the first two columns of the table in docs/reference/python-api.md."""
+    """Each module and name in the first two columns of the table in python-api.md."""
     module = None
     for line in (ROOT / "docs/reference/python-api.md").read_text(encoding="utf-8").splitlines():
         if row := re.match(r"\| (?:`(app[\w.]*)` )?\| (`.+?) \|", line):

@@ -1,4 +1,4 @@
-"""The verdict's figures. Each field is a key of metrics.json, which docs/reference/verdict.md explains.
+"""The verdict's figures. Each field is a key of metrics.json: see docs/reference/verdict.md.
 
 A figure that is undefined is None, never NaN or 0. Money is in rupees, and days are ISO dates.
 """
