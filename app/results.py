@@ -125,7 +125,7 @@ class Run:
         if not path.is_file():
             return trades
         if self.info.baskets:  # whose trades are nothing but their fills and money
-            return read_parquet(path).to_pandas()
+            return pd.DataFrame(read_parquet(path).to_pandas())
         priced, keys = read_parquet(path).to_pandas(), ["entry_time", "exit_time", "side"]
         money = priced.columns.difference(trades.columns, sort=False)
         return trades.merge(priced[[*keys, *money]], on=keys, how="left")

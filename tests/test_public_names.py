@@ -222,3 +222,12 @@ def test_indicators_env():
         grade("no such task", [])
     with pytest.raises(InputError):
         load_market("no such folder")
+
+
+def test_baskets():
+    from app.models import BasketPlan, Leg
+
+    leg = Leg(side="sell", type="CE", lots=2, offset=1, stop_pct=25, target_pct=50, trail=True)
+    plan = BasketPlan(legs=[leg], max_loss=1000, take_profit=2000, exit_at=TEN.time(), reason="r")
+    assert list(plan.legs) == [leg]
+    assert BasketPlan.keep() != BasketPlan.close()

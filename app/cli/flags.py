@@ -47,7 +47,10 @@ def _options(flag: Flag, hint: Any, default: Any) -> dict[str, Any]:
     if isinstance(default, bool):
         action = "store_false" if default else "store_true"
         return {"action": action, "help": f"do not {flag.help}" if default else flag.help}
-    options = {"default": None if default is MISSING else default, "metavar": flag.metavar}
+    options: dict[str, Any] = {
+        "default": None if default is MISSING else default,
+        "metavar": flag.metavar,
+    }
     options["help"] = flag.help.replace("%", "%%")
     if isinstance(default, str | int | float) and "default" not in flag.help:
         options["help"] += f"; default {default}".removesuffix(".0")

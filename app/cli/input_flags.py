@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from app.cli.flags import add_flags, given
 from app.settings.reading import CONTRACT_INPUTS, INPUTS, READING, ReadOptions, flag_of, inputs_of
@@ -23,7 +24,8 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     headers: dict[str, tuple[str, ...]] = {}
     for name, header in args.column:
         headers[name] = (*headers.get(name, ()), header)
-    return ReadOptions(**given(args, ReadOptions) | {"column": headers})
+    options: dict[str, Any] = given(args, ReadOptions) | {"column": headers}
+    return ReadOptions(**options)
 
 
 def add_input_flags(
