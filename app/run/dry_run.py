@@ -67,7 +67,7 @@ def longest_question(setup: RunSetup) -> Question | None:
 
 
 def _cost(llm: LLMConfig, questions: list[Question]) -> float | None:
-    if llm.price_in is None or not all(llm.has_prices_for(q.model or llm.model) for q in questions):
+    if llm.price_in is None or not all(llm.has_prices_for(q.model) for q in questions if q.model):
         return None
     usages = ((Usage(one.prompt_tokens, one.completion_tokens), one.model) for one in questions)
     return sum(cost_at(llm, usage, model) for usage, model in usages)

@@ -16,7 +16,9 @@ def with_absolute_paths(config: AppConfig) -> AppConfig:
     return replace(
         config,
         paths=Paths(
-            *map(_absolute, (paths.data_dir, paths.out_dir, paths.checkpoint)),
+            paths.data_dir.absolute(),
+            paths.out_dir.absolute(),
+            paths.checkpoint.absolute(),
             files={name: _absolute(file) for name, file in paths.files.items()},
             series={name: _absolute(file) for name, file in paths.series.items()},
         ),

@@ -42,10 +42,15 @@ def _of_signals(priced: PricedRun) -> list[tuple[float, ...]]:
     high, low, close = (bars[name].to_numpy() for name in ("high", "low", "close"))
     first, last = (bar_rows(bars, ledger[time]) for time in ("entry_time", "exit_time"))
     prices = ledger[["entry_price", "exit_price", "first_target", "first_stop"]].to_numpy(float)
-    rows = []
+    rows: list[tuple[float, ...]] = []
     for start, end, sign, own in zip(first, last, direction(ledger), prices, strict=True):
         entry, exit_price, target, stop = own
-        seen = [high[start + 1 : end], low[start + 1 : end], close[start:end], [exit_price]]
+        seen: list[Any] = [
+            high[start + 1 : end],
+            low[start + 1 : end],
+            close[start:end],
+            [exit_price],
+        ]
         best, worst = _extremes(sign * (np.concatenate(seen) - entry))
         rows.append((best, abs(target - entry), worst, abs(stop - entry)))
     return rows
@@ -61,7 +66,7 @@ def _of_baskets(priced: PricedBaskets) -> list[tuple[float | None, ...]]:
     minutes, fills = index_bars["datetime"].to_numpy(), priced.statement.fills
     on_the_index = fills.loc[fills["type"] == "INDEX", "contract"]
     closes |= dict.fromkeys(on_the_index, (minutes, index_bars["close"].to_numpy()))
-    rows = []
+    rows: list[tuple[float | None, ...]] = []
     for trade, (_, own) in zip(
         priced.ledger.to_dict("records"), fills.groupby("trade"), strict=True
     ):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,8 @@ _SHUFFLES = 2_000
 _DAY = 375  # minutes
 _UNKNOWN = "Not known"
 
-Labels = pd.Categorical  # a name for each trade; the categories are in the order to show
+# A name for each trade. The categories are in the order to show.
+Labels: TypeAlias = "pd.Categorical[Any]"
 
 
 @dataclass(frozen=True)

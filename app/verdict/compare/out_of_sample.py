@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -105,7 +106,7 @@ def _doubt(row: Row) -> tuple[bool, bool]:
 
 def _joined(records: list[TrackRecord]) -> TrackRecord:
     ledgers = [one.ledger for one in records if len(one.ledger)] or [records[0].ledger]
-    by_day = {
+    by_day: dict[str, Any] = {
         name: np.concatenate([getattr(one, name) for one in records])
         for name in ("days", "daily_pnl", "daily_bill", "risked")
     }

@@ -1,5 +1,7 @@
 """The entries that a whole bar jumped over, and that never filled. A real order would have."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from app.simulator import simulate_trade_from_signal
 from app.verdict.rows import bar_rows, square_off_times
 
 _TIME = "datetime64[us]"
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     **{"side": str, "entry_time": _TIME, "entry_price": float, "first_stop": float},
     **{"exit_time": _TIME, "exit_price": float, "exit_reason": str, "stop_entry": bool},
 }
@@ -24,7 +26,8 @@ def jumped_entries(run: Run, signals: pd.DataFrame) -> pd.DataFrame:
     bars, plans, rows = Bars.of(run.bars), _unfilled_plans(run, signals), []
     first, end = (bar_rows(run.bars, plans[time]) for time in ("effective_at", "until"))
     for row, start, stop in zip(plans.to_dict("records"), first, end, strict=True):
-        plan, stood = TradePlan.model_construct(None, **row), bars[start:stop]
+        fields = {name: row[name] for name in TradePlan.model_fields if name in row}
+        plan, stood = TradePlan.model_construct(None, **fields), bars[start:stop]
         state = simulate_trade_from_signal(stood, plan, fill_gaps_from=row["last_price"])
         if isinstance(state, Position):
             state = Trade(state, stood.time[-1].item(), float(stood.close[-1]), "no_trade")

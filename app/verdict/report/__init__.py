@@ -27,7 +27,9 @@ def write_report(
     name, audit = _decider_name(run.info), audit_of(run)
     effects = tick_effects(priced, running=not live.ended if live else not metrics.complete)
     cuts, reach = slices.slices_of(priced), excursions.excursions(priced)
-    last_ticks = run.trade_log.tail(1).assign(effects=effects[-1:]).to_dict("records")
+    last_ticks = [
+        tick | {"effects": effects[-1]} for tick in run.trade_log.tail(1).to_dict("records")
+    ]
     rates_matter = any(share.kind == "old_rates" for share in metrics.rests_on)
     data = {
         "index": run.info.index,

@@ -51,7 +51,10 @@ def _of_orders(priced: PricedBaskets) -> dict[int, list[Effect]]:
     plans = ticks[ticks["status"].isin(["Trade", "No trade"])]
     last_plan = np.searchsorted(plans["effective_at"].cummax(), orders["event_time"], "right") - 1
     found, begun = defaultdict(list), set()
-    for (row, name), sent in orders.groupby([plans.index[last_plan], "trade_id"], sort=False):
+    for (_, name), sent in orders.assign(row=plans.index[last_plan]).groupby(
+        ["row", "trade_id"], sort=False
+    ):
+        row = int(sent["row"].iloc[0])
         kind: Kind = "closed" if ticks["status"][row] == "No trade" else "moved"
         if name not in begun:
             kind = "opened"
