@@ -40,11 +40,11 @@ _STRIKE, _RIGHT = r"(?P<strike>[1-9]\d{3,4})", "(?P<kind>CE|PE|CALL|PUT|C|P)"
 _OPTIONS = (f"{_STRIKE} ?{_RIGHT}", f"{_RIGHT} ?{_STRIKE}")
 _FUTURE = "(?P<kind>FUT|F)"
 _SPELLINGS = [
-    re.compile(spelling)
+    spelling
     for expiry in _EXPIRIES
     for rest in (*_OPTIONS, _FUTURE)
     for spelling in (f"{expiry} ?{rest}", f"{rest} {expiry}")
-] + [re.compile(option) for option in _OPTIONS]
+] + list(_OPTIONS)
 _ROLLING = re.compile(r"I{1,3}|F[123]|[123]!|FUT|FUTURES?")  # BANKNIFTY-I is always the nearest
 # An index's name may have separators inside it, as in NIFTY BANK. The longest name is tried first.
 _NAMES = sorted(chain(OTHER_NAMES, *OTHER_NAMES.values()), key=len, reverse=True)
@@ -71,7 +71,7 @@ def split(text: str) -> tuple[str, tuple[Ticker, ...]]:
     underlying = underlying.removesuffix("WK")  # some vendors mark a weekly contract so
     if _ROLLING.fullmatch(rest):
         return index_named(underlying), (Ticker("FUT"),)
-    matches = (spelling.fullmatch(rest) for spelling in _SPELLINGS)
+    matches = (re.fullmatch(spelling, rest) for spelling in _SPELLINGS)
     readings = tuple(dict.fromkeys(filter(None, (_reading(match) for match in matches if match))))
     if not readings and not re.search(r"\d{3}", rest):  # only a name, such as NIFTY 50
         return index_named(text), (Ticker(),)
