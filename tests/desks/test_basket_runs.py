@@ -56,7 +56,7 @@ def test_a_run_resumes_with_a_basket_half_entered_open_and_held_overnight(market
         found.append((len(basket.legs), len(basket.orders)))
     assert run("parts", *flags(), data_dir=market, end=END) == 0
 
-    assert found == [(1, 1), (2, 0), (2, 0)]
+    assert found == [(1, 1), (2, 0), (1, 0)]  # one leg is stopped before the night
     assert_same(whole, "parts")
 
 

@@ -57,7 +57,8 @@ def test_on_real_bars_it_takes_55_percent_to_pay(real):
     [
         (0.5, 200, "beats chance", pytest.approx(3, abs=2)),
         (0.5, 400, "beats chance", pytest.approx(3.5, abs=1.5)),
-        (0.5, 400, "none_that_pays", pytest.approx(70, abs=7)),
+        # It would be about 70 if 55% paid. With slippage 56% does, which is easier to rule out.
+        (0.5, 400, "none_that_pays", pytest.approx(75, abs=5)),
         (0.6, 200, "beats chance", pytest.approx(82, abs=5)),
         (0.6, 400, "beats chance", pytest.approx(99, abs=1)),
         (0.6, 400, "none_that_pays", pytest.approx(0, abs=0.5)),

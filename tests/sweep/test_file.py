@@ -74,7 +74,7 @@ def refusal(path, capsys, *flags):
             {"grid": "period = [[2024-01-01, 2024-01-02], [2024-01-01, 2024-01-03]]", "run": ""},
             "two periods have one start",
         ),
-        ({"run": "trade = 'futures'"}, "trade should be 'index', 'future' or 'option'"),
+        ({"run": "trade = 'futures'"}, "trade should be 'index', 'future', 'option' or 'basket'"),
         ({"run": "trade = 'option'"}, "options_1m"),
         ({"run": 'news = "my\\news.csv"'}, "Put it in 'single quotes'"),
         ({"grid": "every = [2]"}, "every should be greater than or equal to 5"),

@@ -51,7 +51,7 @@ def test_settings_survive_a_pickle_and_metrics_json(tmp_path):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        ('{"format_version": 3}', "newer"),
+        ('{"format_version": 99}', "newer"),
         ("{", "damaged"),
         ("[]", "damaged"),
         ('{"format_version": 1}', "damaged"),
