@@ -30,7 +30,7 @@ class Terminal(Watcher):
         print(text)
 
     def progress(self, done: int, total: int, at: datetime) -> None:
-        self._meter.show(done, total, stamp(at))
+        self._meter.show(done, total, at)
 
 
 @contextlib.contextmanager
@@ -47,12 +47,12 @@ class _Meter:
         self._live = sys.stdout.isatty()
         self._shown_at, self._shown = 0.0, 0
 
-    def show(self, done: int, total: int, heading: str = "") -> None:
+    def show(self, done: int, total: int, at: datetime | None = None) -> None:
         now = time.monotonic()
         due = now - self._shown_at >= (0.1 if self._live else _QUIET_FOR)
         if not (due or done == total or done - self._shown >= total / 10):
             return
-        self._shown_at, self._shown = now, done
+        self._shown_at, self._shown, heading = now, done, stamp(at) if at else ""
         if self._live:
             self._bar = self._bar or self._start_bar(done, total)
             self._bar.update(self._bar.task_ids[0], completed=done, description=heading)
