@@ -241,7 +241,7 @@ def test_a_dry_run_counts_every_cell_and_writes_nothing(sweep_file, server, caps
 
 @pytest.mark.slow
 def test_the_manuals_file_is_sound(tmp_path):
-    manual = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference" / "sweeps.md").read_text(encoding="utf-8")
     (tmp_path / "sweep.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     shutil.copytree(SAMPLE, "data")
     (tmp_path / "terse").mkdir()

@@ -185,7 +185,7 @@ def test_a_killed_drivers_reply_is_kept_and_no_file_holds_the_key(
 
 
 def dask_as_in_the_manual(started, role, address, **env):
-    manual = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference" / "sweeps.md").read_text(encoding="utf-8")
     line = re.search(rf"^dask {role} .*", manual, re.MULTILINE)[0]
     words = line.replace("tcp://127.0.0.1:8786", address).replace("8786", "0").split()
     env |= dict(re.findall(r"^export (DASK_\w+)=(.*)", manual, re.MULTILINE))
