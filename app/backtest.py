@@ -18,9 +18,9 @@ from app.llm.store import ReplyStore
 from app.logging_setup import logging_to
 from app.market.clock import stamp
 from app.models import Step
-from app.results import load_run, save_habit
+from app.results import Run, load_run, run_in_memory
 from app.run import parallel
-from app.run.baselines import habit_log
+from app.run.baselines import with_habit
 from app.run.catch_up import catch_up
 from app.run.edition import load_in_its_edition
 from app.run.outputs import claim_directories, write_mirrors, write_record
@@ -61,13 +61,12 @@ def run_backtest(
     """
     config, watcher = with_absolute_paths(config), watcher or Watcher()
     with ExitStack() as stack:
-        walk(load_in_its_edition(config), stack, watcher, gate)
-        return write_results(config, watcher)
+        run = walk(load_in_its_edition(config), stack, watcher, gate)
+        return write_results(run, config, watcher)
 
 
-def write_results(config: AppConfig, watcher: Watcher) -> Verdict:
-    """Bring the workbooks, the trades and the verdict up to the last commit."""
-    run = load_run(config.paths.out_dir)
+def write_results(run: Run, config: AppConfig, watcher: Watcher) -> Verdict:
+    """Write the workbooks, the trades and the verdict."""
     for note in write_mirrors(run) if config.excel else []:
         watcher.note(note)
     return publish(
@@ -84,7 +83,7 @@ def check_contracts(setup: RunSetup) -> None:
 
 def walk(
     setup: RunSetup, stack: ExitStack, watcher: Watcher, gate: Gate = contextlib.nullcontext
-) -> None:
+) -> Run:
     """Take the ticks that are left. The run's directories stay claimed until `stack` closes."""
     config, info = setup.config, setup.info
     check_contracts(setup)
@@ -121,9 +120,9 @@ def walk(
         else:
             engine.run(ticks, commit, book)
     checkpoint.commit()
-    if config.baskets and checkpoint.ticks_done:
-        save_habit(config.paths.out_dir, habit_log(setup, load_run(config.paths.out_dir)))
     log.info("Done with %d of %d ticks.", checkpoint.ticks_done, total)
+    run = run_in_memory(config.paths.out_dir, checkpoint, setup.bars)
+    return with_habit(setup, run) if config.baskets and checkpoint.ticks_done else run
 
 
 def _client(config: AppConfig, stack: ExitStack, watcher: Watcher, gate: Gate) -> LLMClient:
@@ -171,5 +170,6 @@ def _kept_on_stop(
         checkpoint.commit()
         if checkpoint.ticks_done:
             with contextlib.suppress(InputError):  # it would hide the reason for the stop
-                write_results(replace(config, report=False), watcher)
+                run = load_run(config.paths.out_dir)
+                write_results(run, replace(config, report=False), watcher)
         raise

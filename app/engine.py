@@ -88,18 +88,19 @@ class Engine:
     def _ask(self, view: View) -> Decision:
         """Every decider's plan is held to the same rules."""
         price, answer = view.last_price, self.decider.decide(view)
-        decision = answer if isinstance(answer, Decision) else Decision(answer)
-        if decision.plan and isinstance(decision.plan, BasketPlan) != bool(self.market.chain):
+        plan = answer.plan if isinstance(answer, Decision) else answer
+        if plan and isinstance(plan, BasketPlan) != bool(self.market.chain):
             cure = "Return a BasketPlan, or leave out" if self.market.chain else "Run it with"
             raise InputError(
-                f"The decider returned a {type(decision.plan).__name__} at {stamp(view.time)}. "
+                f"The decider returned a {type(plan).__name__} at {stamp(view.time)}. "
                 f"{cure} --trade basket."
             )
-        if isinstance(decision.plan, MarketPlan):
-            decision = replace(decision, plan=decision.plan.model_copy(update={"entry_at": price}))
-        if decision.plan and (fault := decision.plan.fault(price)):
+        if isinstance(plan, MarketPlan):
+            plan = plan.model_copy(update={"entry_at": price})
+        decision = answer if isinstance(answer, Decision) else Decision(plan)
+        if plan and (fault := plan.fault(price)):
             return replace(decision, plan=None, fault=fault)
-        return decision
+        return decision if plan is decision.plan else replace(decision, plan=plan)
 
     def _effective_at(self, tick: Tick, decision: Decision) -> datetime:
         if decision.missed or not decision.asked:  # there is no answer to wait for

@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.checkpoint import REPLIES_FILE, basket_log, logs, read_checkpoint
-from app.errors import BankNiftyError, CheckpointError, InputError
+from app.checkpoint import REPLIES_FILE, CheckpointManager, basket_log, logs, read_checkpoint
+from app.errors import CheckpointError, InputError
 from app.llm.store import Call, ReplyStore
 from app.market.bars import Bars
-from app.models import Position
+from app.models import Book, Position
 from app.storage import formats
-from app.storage.files import write_json
-from app.storage.parquet import read_parquet, write_parquet
+from app.storage.files import write_atomic, write_json
+from app.storage.parquet import as_parquet, read_parquet, write_parquet
 
 RECORD_DIR, TRADES_FILE = "record", "trades.parquet"
 _INFO, _BARS, _RULES = "run.json", "bars.parquet", "rule_stats_log.parquet"
@@ -151,12 +151,12 @@ def save_record(
     ckpt_dir: Path,
     info: RunInfo,
     settings: dict[str, Any],
-    bars: Bars,
+    bars: memoryview,
     rule_stats_log: pa.Table | None,
 ) -> None:
     """Keep what the checkpoint lacks. It covers the whole period, however far the run gets."""
     record = out_dir / RECORD_DIR
-    write_parquet(record / _BARS, pa.Table.from_pandas(bars.to_frame(), preserve_index=False))
+    write_atomic(record / _BARS, bars)
     if rule_stats_log is not None:
         write_parquet(record / _RULES, rule_stats_log)
     # Relative where it lies inside, so that the directory can be moved or shared.
@@ -164,6 +164,11 @@ def save_record(
     place = os.path.relpath(ckpt_dir.resolve(), out_dir.resolve()) if inside else ckpt_dir.resolve()
     document = {"ckpt_dir": str(place), "info": asdict(info), "settings": settings}
     write_json(record / _INFO, {"format_version": formats.RECORD.version, **document})
+
+
+def bars_file(bars: Bars) -> memoryview:
+    """As `save_record` takes them."""
+    return as_parquet(pa.Table.from_pandas(bars.to_frame(), preserve_index=False))
 
 
 def save_habit(out_dir: Path, habit_log: pa.Table | None) -> None:
@@ -193,30 +198,41 @@ def load_run(out_dir: str | Path, ckpt_dir: Path | None = None) -> Run:
         ckpt_dir: its checkpoint, if that has moved.
     """
     out_dir = Path(out_dir)
-    folder = out_dir / RECORD_DIR
-    if (record := read_record(out_dir)) is None:
-        raise _no_record(out_dir)
-    info, ckpt_dir = record.info, Path(ckpt_dir or record.ckpt_dir)
-    saved = read_checkpoint(ckpt_dir)
-    if saved is None:
+    record = _required_record(out_dir)
+    ckpt_dir = Path(ckpt_dir or record.ckpt_dir)
+    if (saved := read_checkpoint(ckpt_dir)) is None:
         raise CheckpointError(f"{ckpt_dir} holds no checkpoint. Move the run's checkpoint back.")
-    tables = dict(saved.logs)
-    if saved.book.basket and saved.last_tick and saved.book.today[-1].phase != "closing":
-        marks = basket_log.mark_rows(saved.last_tick, saved.book.basket)
+    bars = _recorded(out_dir / RECORD_DIR / _BARS).to_pandas(split_blocks=True, self_destruct=True)
+    run = _put_together(out_dir, replace(record, ckpt_dir=ckpt_dir), saved.logs, saved.book, bars)
+    same_settings = all(saved.settings.get(n, was) == was for n, was in record.settings.items())
+    if saved.last_tick and not (same_settings and _same_prices(run.trade_log, bars)):
+        raise CheckpointError(
+            f"{ckpt_dir} holds another run's checkpoint, not that of {out_dir}. Nothing was "
+            "changed. Put the right one back, or name it with `banknifty export --ckpt-dir`."
+        )
+    return run
+
+
+def run_in_memory(out_dir: Path, checkpoint: CheckpointManager, bars: Bars) -> Run:
+    """What `load_run` would give, for the process that has just written the logs and `bars`."""
+    frame = bars.to_frame().astype({"datetime": "datetime64[ms]"})  # Parquet has no seconds
+    record = _required_record(out_dir)
+    return _put_together(out_dir, record, checkpoint.tables, checkpoint.book, frame)
+
+
+def _put_together(
+    out_dir: Path, record: Record, logged: dict[str, pa.Table], book: Book, bars: pd.DataFrame
+) -> Run:
+    folder, info, ckpt_dir = out_dir / RECORD_DIR, record.info, record.ckpt_dir
+    tables, ticks = dict(logged), logged["trade_log"]["timestamp"]
+    last = ticks[-1].as_py() if len(ticks) else pd.Timestamp(0)
+    if book.basket and book.today[-1].phase != "closing":
+        marks = basket_log.mark_rows(last, book.basket)
         valued = logs.table_of(basket_log.NAME, marks, info.source)
         tables[basket_log.NAME] = pa.concat_tables([tables[basket_log.NAME], valued])
     frames: dict[str, Any] = {name: table.to_pandas() for name, table in tables.items()}
     if (folder / _HABIT).exists():
         frames["habit_log"] = _recorded(folder / _HABIT).to_pandas()
-    last = saved.last_tick or pd.Timestamp(0)
-
-    bars = _recorded(folder / _BARS).to_pandas(split_blocks=True, self_destruct=True)
-    same_settings = all(saved.settings.get(n, was) == was for n, was in record.settings.items())
-    if saved.last_tick and not (same_settings and _same_prices(frames["trade_log"], bars)):
-        raise CheckpointError(
-            f"{ckpt_dir} holds another run's checkpoint, not that of {out_dir}. Nothing was "
-            "changed. Put the right one back, or name it with `banknifty export --ckpt-dir`."
-        )
     rules = frames["stats_log"]
     if info.decider != "rules" and not info.baskets:
         rules = formats.upgraded_log(_recorded(folder / _RULES)).to_pandas()
@@ -252,10 +268,12 @@ def _recorded(path: Path) -> pa.Table:
         raise _damaged(path) from None
 
 
-def _no_record(out_dir: Path) -> BankNiftyError:
+def _required_record(out_dir: Path) -> Record:
+    if record := read_record(out_dir):
+        return record
     if (out_dir / RECORD_DIR).exists() or (out_dir / "checkpoint").exists():
-        return _damaged(out_dir / RECORD_DIR / _INFO)
-    return InputError(f"{out_dir} holds no run. Name the --out-dir of `banknifty run`.")
+        raise _damaged(out_dir / RECORD_DIR / _INFO)
+    raise InputError(f"{out_dir} holds no run. Name the --out-dir of `banknifty run`.")
 
 
 def _damaged(path: Path) -> CheckpointError:

@@ -65,10 +65,13 @@ def simulate_trade_from_signal(
         return state
     if state:
         position = state.with_levels_of(plan) if plan and plan.side == state.side else state
-        if len(bars) and bars.time[0].item() < india_time(position.entry_time):
-            bars = bars[bars.count_before(position.entry_time) :]
-        return _from_entry(position, bars)
-    if plan is None or plan.side is None or not len(bars):
+        return carry(position, bars[bars.count_before(position.entry_time) :])
+    return enter(plan, bars, fill_gaps_from) if plan else None
+
+
+def enter(plan: TradePlan, bars: Bars, fill_gaps_from: float | None = None) -> State:
+    """What a plan comes to, starting flat."""
+    if plan.side is None or not len(bars):
         return None
     if isinstance(plan, MarketPlan):
         return _enter_at_open(plan.side, plan, bars)
@@ -78,7 +81,14 @@ def simulate_trade_from_signal(
     if row is None:
         return None
     position = Position(plan.side, bars.time[row].item(), plan.entry_at, plan.target, plan.stoploss)
-    return _from_entry(position, bars[row:])
+    return carry(position, bars[row:])
+
+
+def carry(position: Position, bars: Bars) -> Position | Trade:
+    """What a position comes to. `bars` begin with its entry's own bar, or after it."""
+    if len(bars) and bars.time[0].item() == position.entry_time:
+        return _exit_on_entry_bar(position, bars) or _hold(position, bars[1:])
+    return _hold(position, bars)
 
 
 def exit_at_open(position: Position, time: datetime, price: float) -> Trade | None:
@@ -119,13 +129,6 @@ def _enter_at_open(side: Side, plan: TradePlan, bars: Bars) -> Position | Trade:
     time, price = bars.time[0].item(), float(bars.open[0])
     # The whole of the first bar comes after the entry, so it is tested like any later one.
     return _hold(Position(side, time, price, plan.target, plan.stoploss), bars)
-
-
-def _from_entry(position: Position, bars: Bars) -> Position | Trade:
-    """`bars` begin with the entry's own bar, or after it."""
-    if len(bars) and bars.time[0].item() == position.entry_time:
-        return _exit_on_entry_bar(position, bars) or _hold(position, bars[1:])
-    return _hold(position, bars)
 
 
 def _exit_on_entry_bar(position: Position, bars: Bars) -> Trade | None:

@@ -40,7 +40,7 @@ class Session:
         return self.plans.get(view.time, INVALID)
 
     def log(self, name):
-        rows = [row for step in self.steps for row in logs.rows_of(step).get(name, [])]
+        rows = logs.rows_of(self.steps)[name]
         return logs.table_of(name, rows, "a test").to_pandas()
 
 

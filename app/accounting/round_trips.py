@@ -4,8 +4,10 @@ A signal has one, and one more for each roll. A round trip has prices, but no si
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -61,24 +63,26 @@ class Route:
 
 def index_routes(signals: pd.DataFrame, index: str, marks: Marks, rates: Rates) -> list[Route]:
     """The index stands in for a future that never expires, and fills as the simulator did."""
-    reason = signals["exit_reason"].to_numpy()
+
+    def orders(end: str, *flags: "pd.Series[bool]") -> Iterator[PricedOrder]:
+        times = signals[f"{end}_time"].to_numpy("datetime64[us]").tolist()
+        prices = signals[f"{end}_price"].tolist()
+        return map(PricedOrder, times, prices, times, prices, *(flag.tolist() for flag in flags))
+
+    reason = signals["exit_reason"]
     # A target is a limit order, unless it was moved past the market. Other exits cross the spread.
-    exit_slips = (reason != "target") | signals["moved_target"].to_numpy(bool)
-    entered, exited = (_times(signals[name]) for name in ("entry_time", "exit_time"))
-    entry, exit_ = signals["entry_price"].tolist(), signals["exit_price"].tolist()
-    entry_slips, signs = signals["stop_entry"].tolist(), direction(signals)
-    lots = rates.lot_size(index, dates(signals["entry_time"]))
-    first_day = np.searchsorted(marks.days, dates(signals["entry_time"]))
-    last_day = np.searchsorted(marks.days, dates(signals["exit_time"]))
-    routes = []
-    for n in range(len(signals)):
-        opening = PricedOrder(entered[n], entry[n], entered[n], entry[n], entry_slips[n])
-        closing = PricedOrder(
-            exited[n], exit_[n], exited[n], exit_[n], exit_slips[n], reason[n] != STILL_OPEN
-        )
-        held = [(day, marks.last[day]) for day in range(first_day[n], last_day[n])]
-        routes.append(Route([RoundTrip(index, signs[n], int(lots[n]), opening, closing, held)]))
-    return routes
+    exit_slips = (reason != "target") | signals["moved_target"]
+    openings = orders("entry", signals["stop_entry"])
+    closings = orders("exit", exit_slips, reason != STILL_OPEN)
+    entered, exited = dates(signals["entry_time"]), dates(signals["exit_time"])
+    day_ends = list(enumerate(marks.last.tolist()))
+    held = [
+        day_ends[first:last]
+        for first, last in zip(*np.searchsorted(marks.days, [entered, exited]), strict=True)
+    ]
+    signs, lots = direction(signals).tolist(), rates.lot_size(index, entered).astype(int).tolist()
+    trips = map(RoundTrip, repeat(index), signs, lots, openings, closings, held)
+    return [Route([trip]) for trip in trips]
 
 
 @dataclass(frozen=True)
@@ -186,7 +190,3 @@ class ContractRouter:
 
 def _sign(contract: Contract, sign: float) -> float:
     return sign if contract.kind == "FUT" else 1.0  # options are only bought
-
-
-def _times(column: "pd.Series[pd.Timestamp]") -> list[datetime]:
-    return list(pd.DatetimeIndex(column).to_pydatetime())

@@ -33,8 +33,9 @@ def signals_of(
     side, reason = direction(signals), signals["exit_reason"].to_numpy()
 
     def logged(rows: pd.DataFrame, keep: Literal["first", "last"], column: str) -> Floats:
-        by_trade = rows.drop_duplicates("entry_time", keep=keep).set_index("entry_time")
-        return by_trade[column].reindex(signals["entry_time"]).to_numpy(float)
+        by_trade = rows[column].set_axis(pd.Index(rows["entry_time"]))
+        by_trade = by_trade[~by_trade.index.duplicated(keep)]
+        return by_trade.reindex(signals["entry_time"]).to_numpy(float)
 
     effective = np.maximum.accumulate(trade_log["effective_at"].to_numpy())
     plans = trade_log.iloc[np.searchsorted(effective, signals["entry_time"], side="right") - 1]

@@ -1,10 +1,11 @@
 """A statement: signals priced in rupees, with their orders and each day's P&L."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from app.accounting.costs import CHARGES
 from app.accounting.marks import Marks, dates
@@ -13,6 +14,8 @@ from app.accounting.signals import STILL_OPEN
 from app.accounting.tariff import COSTS, Tariff
 from app.checkpoint import logs
 from app.market.session import Floats
+
+Numbers = NDArray[np.int_]
 
 _TRADE_COLUMNS = [*logs.TRADE_COLUMNS, "units", "gross_inr", "costs_inr", "net_inr"]
 
@@ -80,84 +83,96 @@ def draw_up(
     held = np.array(units, float) * [trip.sign for trip in trips]
 
     orders = _orders(trips, held, trade, first_trips, tariff)
-    paid = orders[list(COSTS)].to_numpy().sum(axis=1).reshape(-1, 2)
-    prices = orders["price"].to_numpy().reshape(-1, 2)
+    paid = np.sum([orders[item] for item in COSTS], axis=0).reshape(-1, 2)
+    prices = orders["price"].reshape(-1, 2)
     gross = np.round(held * (prices[:, 1] - prices[:, 0]), 2)
     costs = np.round(paid.sum(axis=1), 2)
 
-    def by_trade(amounts: Floats) -> Floats:
-        return np.round(np.bincount(trade - 1, amounts, len(taken)).astype(float), 2)
+    def by_trade(amounts: Floats, trades: Numbers = trade) -> Floats:
+        return np.bincount(trades - 1, amounts, len(taken)).astype(float)
 
-    items = orders.groupby("trade")[[*COSTS, "slipped_units"]].sum()
     is_taken = np.array([bool(route.trips) for route in routes], bool)
-    ledger = signals[is_taken].assign(
+    ledger = _with_columns(
+        signals[is_taken],
         trade=trade[first_trips],
         contract=_texts([route.trips[0].contract for route in taken]),
         last_contract=_texts(
             ["" if route.refusal else route.trips[-1].contract for route in taken]
         ),
         units=np.array(units, np.int64)[first_trips],
-        gross_inr=by_trade(gross),
-        costs_inr=by_trade(costs),
-        net_inr=by_trade(gross - costs),
-        **{name: items[name].to_numpy() for name in items.columns},
+        gross_inr=by_trade(gross).round(2),
+        costs_inr=by_trade(costs).round(2),
+        net_inr=by_trade(gross - costs).round(2),
+        **{item: by_trade(orders[item], orders["trade"]) for item in (*COSTS, "slipped_units")},
         rolls=lengths - 1,
-        late_exit=np.array([_lacked_a_price(route) for route in taken], bool),
-        price_note=_texts([_note(route) for route in taken]),
+        late_exit=np.array(list(map(_lacked_a_price, taken)), bool),
+        price_note=_texts(list(map(_note, taken))),
     )
     refusals = [route.refusal for route in routes if route.refusal and not route.trips]
-    declined = signals[~is_taken].assign(
+    declined = _with_columns(
+        signals[~is_taken],
         cause=_texts([refusal.cause for refusal in refusals]),
         reason=_texts([refusal.reason for refusal in refusals]),
     )
-    fills = orders[orders["filled"]].drop(columns=["filled", "slipped_units"])
+    filled = orders.pop("filled")
+    fills = {name: column[filled] for name, column in orders.items() if name != "slipped_units"}
     changes = _changes(trips, held, trade, paid[:, 0], gross - costs, marks)
-    return Statement(ledger, fills.reset_index(drop=True), declined, changes)
+    return Statement(ledger, pd.DataFrame(fills, copy=False), declined, changes)
 
 
 def _orders(
-    trips: list[RoundTrip], held: Floats, trade: ArrayLike, first_trips: ArrayLike, tariff: Tariff
-) -> pd.DataFrame:
-    """Two rows for each round trip: the order that opens it, and the one that closes it."""
+    trips: list[RoundTrip], held: Floats, trade: Numbers, first_trips: Numbers, tariff: Tariff
+) -> dict[str, Any]:
+    """Columns with two rows for each round trip: the order that opens it, and the closing one."""
     orders = [order for trip in trips for order in (trip.opening, trip.closing)]
     units = np.column_stack([held, -held]).ravel()
     opens = np.where(np.isin(np.arange(len(trips)), first_trips), "entry", "roll in")
     closes = np.where([trip.rolled for trip in trips], "roll out", "exit")
     costs = tariff.costs(orders, units)
-    return pd.DataFrame(
-        {
-            "trade": np.repeat(trade, 2),
-            "time": pd.to_datetime([order.time for order in orders]).as_unit("us"),
-            "contract": _texts([trip.contract for trip in trips]).repeat(2),
-            "side": np.where(units > 0, "buy", "sell"),
-            "purpose": np.column_stack([opens, closes]).ravel(),
-            "units": np.abs(units).astype(np.int64),
-            "price": np.array([order.price for order in orders], float),
-            "charges_inr": np.round(np.sum([costs[item] for item in CHARGES], axis=0), 2),
-            **costs,
-            "filled": np.array([order.filled for order in orders], bool),
-        }
-    )
+    return {
+        "trade": np.repeat(trade, 2),
+        "time": pd.DatetimeIndex([order.time for order in orders]).to_numpy("datetime64[us]"),
+        "contract": _texts([trip.contract for trip in trips]).repeat(2),
+        "side": np.where(units > 0, "buy", "sell"),
+        "purpose": np.column_stack([opens, closes]).ravel(),
+        "units": np.abs(units).astype(np.int64),
+        "price": np.array([order.price for order in orders], float),
+        "charges_inr": np.round(np.sum([costs[item] for item in CHARGES], axis=0), 2),
+        **costs,
+        "filled": np.array([order.filled for order in orders], bool),
+    }
 
 
 def _changes(
     trips: list[RoundTrip],
     held: Floats,
-    trade: ArrayLike,
+    trade: Numbers,
     opening_costs: Floats,
     net: Floats,
     marks: Marks,
 ) -> pd.DataFrame:
-    rows = []
-    for n, (trip, number) in enumerate(zip(trips, np.asarray(trade).tolist(), strict=True)):
+    days, amounts, dates_of_run = [], [], marks.days.tolist()
+    for n, trip in enumerate(trips):
         counted = 0.0
         for day, price in trip.marks:
             worth = held[n] * (price - trip.opening.price) - opening_costs[n]
-            rows.append((number, marks.days[day].item(), worth - counted))
+            days.append(dates_of_run[day])
+            amounts.append(worth - counted)
             counted = worth
-        rows.append((number, trip.closing.time.date(), net[n] - counted))
-    frame = pd.DataFrame(rows, columns=["trade", "day", "amount"])
-    return frame.astype({"trade": np.int64, "day": "datetime64[s]", "amount": float})
+        days.append(trip.closing.time.date())
+        amounts.append(net[n] - counted)
+    return pd.DataFrame(
+        {
+            "trade": np.repeat(trade, [len(trip.marks) + 1 for trip in trips]),
+            "day": pd.DatetimeIndex(days).as_unit("s"),
+            "amount": np.array(amounts, float),
+        }
+    )
+
+
+def _with_columns(signals: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """`assign` would insert them one at a time, which is several times slower."""
+    return pd.concat([signals, pd.DataFrame(columns, signals.index, copy=False)], axis=1)
 
 
 def _lacked_a_price(route: Route) -> bool:
@@ -174,4 +189,4 @@ def _note(route: Route) -> str:
 
 def _texts(values: list[str]) -> "pd.api.extensions.ExtensionArray":
     """Typed as text even where there are none."""
-    return pd.Series(values, dtype=str).array
+    return pd.Index(values, dtype=str).array

@@ -39,13 +39,14 @@ SCHEMA = pa.schema(
 
 
 def rows_of(step: Step) -> list[dict[str, Any]]:
-    rows = [_event_row(event) for event in step.events]
+    rows = list(map(_event_row, step.events))
     plan = step.decision.plan
     if isinstance(plan, BasketPlan) and plan.legs is not None:
         asked = {"event": "plan", "event_time": step.time, "note": plan.model_dump_json()}
         rows.insert(sum(row["event_time"] < step.time for row in rows), asked)
-    marks = mark_rows(step.time, step.book.basket) if step.phase == "closing" else []
-    return [*({"timestamp": step.time, **row} for row in rows), *marks]
+    for row in rows:
+        row["timestamp"] = step.time
+    return rows + mark_rows(step.time, step.book.basket) if step.phase == "closing" else rows
 
 
 def mark_rows(time: datetime, basket: Basket | None) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The four logs: their columns, the rows that a tick adds, and the trades that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -88,10 +88,25 @@ TRADE_COLUMNS = [
 ]
 
 
-def rows_of(step: Step) -> dict[str, list[Row]]:
-    """What a tick adds to each log."""
-    decision, tick = step.decision, {"timestamp": step.time, "last_price": step.last_price}
-    answer = {
+def rows_of(steps: Iterable[Step]) -> dict[str, list[Row]]:
+    """What these ticks add to each log."""
+    rows: dict[str, list[Row]] = {name: [] for name in WITH_BASKETS}
+    for step in steps:
+        rows["trade_log"].append(_tick_row(step))
+        rows["stats_log"] += state_rows(step)
+        rows[basket_log.NAME] += basket_log.rows_of(step)
+        if step.phase != "closing":
+            log = "expert_log" if step.phase == "morning" else "summary_log"
+            summary = vars(step.decision.summary) if step.decision.summary else {}
+            rows[log].append({"timestamp": step.time, **summary})
+    return rows
+
+
+def _tick_row(step: Step) -> Row:
+    decision = step.decision
+    return {
+        "timestamp": step.time,
+        "last_price": step.last_price,
         "phase": step.phase,
         **plan_columns(decision),
         "news": decision.news,
@@ -99,13 +114,6 @@ def rows_of(step: Step) -> dict[str, list[Row]]:
         "asked": decision.asked and not decision.missed,
         "effective_at": step.effective_at,
     }
-    rows = {"trade_log": [tick | answer], "stats_log": state_rows(step)}
-    if basket_rows := basket_log.rows_of(step):
-        rows[basket_log.NAME] = basket_rows
-    if step.phase != "closing":
-        log = "expert_log" if step.phase == "morning" else "summary_log"
-        rows[log] = [tick | (vars(decision.summary) if decision.summary else {})]
-    return rows
 
 
 def plan_columns(decision: Decision) -> Row:

@@ -2,11 +2,12 @@
 
 import json
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from app.checkpoint import logs, parts
 from app.checkpoint.document import (
@@ -43,18 +44,16 @@ class CheckpointManager:
         self._settings = json.loads(json.dumps({**settings, "start": stamp(ticks[0].time)}))
         self._interval, self._committed_at = interval, time.monotonic()
         self._data = data
-        self._uncommitted: dict[str, list[logs.Row]] = defaultdict(list)
-        self._last: tuple[Step, dict[str, int]] | None = None  # a tick, and the rows up to it
+        self._uncommitted: list[Step] = []
 
         saved = read_checkpoint(directory)
         self._outdated = bool(saved and saved.outdated)
-        # The logs as they were found.
         schemas = logs.WITH_BASKETS if settings.get("baskets") else logs.SCHEMAS
         found = saved.logs if saved else {}
-        self.tables = {name: found.get(name, one.empty_table()) for name, one in schemas.items()}
         self._logs = {}
-        for name, table in self.tables.items():
+        for name, schema in schemas.items():
             parts.refuse_strays(log_path(directory, name))
+            table = found.get(name, schema.empty_table())
             self._logs[name] = parts.PartedLog.of(log_path(directory, name), table)
         self.book = saved.book if saved else Book()
         self.remaining = ticks[self.ticks_done :]
@@ -67,33 +66,32 @@ class CheckpointManager:
     def ticks_done(self) -> int:
         return self._logs["trade_log"].rows
 
+    @property
+    def tables(self) -> dict[str, pa.Table]:
+        """The logs, as far as the last commit."""
+        return {name: log.table for name, log in self._logs.items()}
+
     def begin(self) -> None:
-        for name, log in self._logs.items():
+        for log in self._logs.values():
             log.drop_uncommitted()
             if self._outdated:  # all parts need the new columns, or pandas would drop them
-                table = self.tables[name]
-                parts.PartedLog.of(log.directory, table.slice(0, 0)).appended(table)
+                parts.PartedLog.of(log.directory, log.tail.slice(0, 0)).appended(log.table)
         if not self.ticks_done:
             write_checkpoint(self._directory, None, _counts(self._logs), self._settings, {})
 
     def record(self, step: Step) -> None:
-        for name, rows in logs.rows_of(step).items():
-            self._uncommitted[name] += rows
-        self._last = step, {name: len(rows) for name, rows in self._uncommitted.items()}
+        self._uncommitted.append(step)
         due = time.monotonic() - self._committed_at >= self._interval
-        if due or len(self._uncommitted["trade_log"]) >= _MOST_UNCOMMITTED:
+        if due or len(self._uncommitted) >= _MOST_UNCOMMITTED:
             self.commit()
 
     def commit(self) -> None:
         """When this returns, every recorded tick is on disk."""
         # Taken first: should this be interrupted, the ticks are walked again, never logged twice.
-        recorded, self._last = self._last, None
-        uncommitted, self._uncommitted = self._uncommitted, defaultdict(list)
-        if recorded is None:
+        steps, self._uncommitted = self._uncommitted, []
+        if not steps:
             return
-        last, counts = recorded
-        # Ctrl-C may have come midway through `record`, which leaves rows beyond the counts.
-        rows = {name: uncommitted[name][: counts.get(name, 0)] for name in self._logs}
+        last, rows = steps[-1], logs.rows_of(steps)
         grown = {
             name: log.appended(logs.table_of(name, rows[name], self._source)) if rows[name] else log
             for name, log in self._logs.items()

@@ -18,25 +18,32 @@ class PartedLog:
     """Every write replaces one whole part, so the directory is readable at every instant."""
 
     directory: Path
-    rows: int
-    tail: pa.Table  # the rows of the last part, while it has room
+    full: tuple[pa.Table, ...]  # the parts that have no more room
+    tail: pa.Table
 
     @classmethod
     def of(cls, directory: Path, table: pa.Table) -> "PartedLog":
-        return cls(directory, len(table), table.slice(len(table) // PART_ROWS * PART_ROWS))
+        *full, tail = _in_parts(table)
+        return cls(directory, tuple(full), tail)
+
+    @property
+    def rows(self) -> int:
+        return len(self.full) * PART_ROWS + len(self.tail)
+
+    @property
+    def table(self) -> pa.Table:
+        return pa.concat_tables([*self.full, self.tail])
 
     def appended(self, new: pa.Table) -> "PartedLog":
         """Write the rows. Doing so twice from the same log gives the same files."""
-        first = self.rows // PART_ROWS
-        table = pa.concat_tables([self.tail, new]).combine_chunks()
-        for number, offset in enumerate(range(0, len(table), PART_ROWS), first):
-            write_parquet(_part(self.directory, number), table.slice(offset, PART_ROWS))
-        tail = table.slice(len(table) // PART_ROWS * PART_ROWS)
-        return PartedLog(self.directory, self.rows + len(new), tail)
+        written = _in_parts(pa.concat_tables([self.tail, new]).combine_chunks())
+        for number, part in enumerate(filter(len, written), len(self.full)):
+            write_parquet(_part(self.directory, number), part)
+        return PartedLog(self.directory, (*self.full, *written[:-1]), written[-1])
 
     def drop_uncommitted(self) -> None:
         self.directory.mkdir(exist_ok=True)
-        last = _part(self.directory, self.rows // PART_ROWS)
+        last = _part(self.directory, len(self.full))
         for part in self.directory.glob(_PART_NAMES):
             if part.name > last.name:
                 part.unlink()
@@ -69,6 +76,11 @@ def holds_rows(directory: Path) -> bool:
     if directory.is_file():
         return True
     return any(len(read_parquet(path)) for path in directory.glob(_PART_NAMES))
+
+
+def _in_parts(table: pa.Table) -> list[pa.Table]:
+    """The last always has room, so it may be empty."""
+    return [table.slice(first, PART_ROWS) for first in range(0, len(table) + 1, PART_ROWS)]
 
 
 def _part(directory: Path, number: int) -> Path:

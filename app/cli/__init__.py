@@ -6,6 +6,7 @@ chosen one is imported, which keeps start-up short.
 
 import argparse
 import errno
+import gc
 import importlib
 import io
 import os
@@ -72,6 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         args = _parser(words[0] if words else "").parse_args(words)
+        if argv is None:
+            gc.freeze()  # what was imported stays to the end, so no collection need look at it
         return int(args.handler(args))
     except BankNiftyError as error:
         heading = "error" if error.exit_code else "Stopped"

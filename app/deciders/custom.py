@@ -79,10 +79,10 @@ class CustomDecider:
         if day and view.phase == "closing":
             del self._instances[day]
 
-        who, at = f"The decider {self._strategy.name}", f"at {stamp(view.time)}"
-        questions = Questions(self._model, stamp(view.time))
+        who, at = f"The decider {self._strategy.name}", stamp(view.time)
+        questions = Questions(self._model, at)
         try:
-            plan = guarded(who, at, lambda: instance.decide(view.with_asker(questions)))
+            plan = guarded(who, f"at {at}", lambda: instance.decide(view.with_asker(questions)))
         except InvalidReply as fault:
             return Decision(None, fault=storable(str(fault)))
         finally:
@@ -92,9 +92,9 @@ class CustomDecider:
                     f"{who} changed {name}, which all days share. With --workers, a day could "
                     "then see a later day's prices. Keep it on self, or leave --workers out."
                 )
-        if not isinstance(plan, TradePlan | BasketPlan):
+        if not isinstance(plan, (TradePlan, BasketPlan)):
             raise InputError(
-                f"{who} returned {type(plan).__name__} {at}. "
+                f"{who} returned {type(plan).__name__} at {at}. "
                 "Return a TradePlan; TradePlan.no_trade(reason) stays flat. "
                 "With --trade basket, return a BasketPlan; BasketPlan.keep() changes nothing."
             )

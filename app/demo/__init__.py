@@ -29,8 +29,7 @@ def run_demo(out_dir: Path, watcher: Watcher) -> tuple[Verdict, Result]:
     llm = _playing(RECORDING, out_dir)
     setup = replace(RunSetup.load(demo_config(out_dir, llm)), recording=True)
     with ExitStack() as stack:
-        walk(setup, stack, watcher)
-        verdict = write_results(setup.config, watcher)
+        verdict = write_results(walk(setup, stack, watcher), setup.config, watcher)
     asked = skill_questions(setup, _playing(SKILL_RECORDING, out_dir / SKILL_DIR))
     return verdict, measure_skill(asked, Watcher())
 

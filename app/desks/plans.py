@@ -19,7 +19,7 @@ from app.models import (
     TradePlan,
     Turn,
 )
-from app.simulator import exit_at_open, simulate_trade_from_signal, slice_intraday
+from app.simulator import carry, enter, exit_at_open
 
 
 class PlanDesk(Desk):
@@ -35,7 +35,7 @@ class PlanDesk(Desk):
     def play(self, since: datetime, until: datetime) -> None:
         if not (self.position or self._plan or self._pending):
             return
-        bars = slice_intraday(self._market.minutes, since, until)
+        bars = self._market.minutes_between(since, until)
         if (square_off := self._rules.square_off_on(until)) >= until:
             self._play_plans(bars)
             return
@@ -79,12 +79,11 @@ class PlanDesk(Desk):
         self._simulate(bars)
 
     def _simulate(self, bars: Bars) -> None:
-        made_at = self._plan_price if self._rules.fill_gaps else None
-        self._move_to(
-            simulate_trade_from_signal(
-                bars, self._plan, state=self.position, fill_gaps_from=made_at
-            )
-        )
+        if self.position:
+            self._move_to(carry(self.position, bars))
+        elif self._plan:
+            made_at = self._plan_price if self._rules.fill_gaps else None
+            self._move_to(enter(self._plan, bars, made_at))
 
     def _flatten(self, time: datetime, price: float, reason: ExitReason) -> None:
         if self.position:

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -105,9 +106,18 @@ class Market:
     expiries: Expiries
     chain: Chain | None = None  # in a run that trades baskets
 
+    @cached_property
+    def bars_before(self) -> Callable[[datetime], int]:
+        """How many minute bars start before a time. It remembers, as each tick asks again."""
+        return cache(self.minutes.count_before)
+
+    def minutes_between(self, since: datetime, until: datetime) -> Bars:
+        """Those that start in [since, until)."""
+        return self.minutes[self.bars_before(since) : self.bars_before(until)]
+
     def last_price(self, tick: Tick) -> float:
         """The opening price at a morning tick, else the last close before the tick."""
-        row = self.minutes.count_before(tick.time)
+        row = self.bars_before(tick.time)
         opening = tick.phase == "morning"
         return float(self.minutes.open[row] if opening else self.minutes.close[row - 1])
 
@@ -125,7 +135,7 @@ class Market:
     def traded_bars(self, contract: Contract, since: datetime, until: datetime) -> list[Bar]:
         """Those that start in [since, until), on the day of `since`."""
         if contract.kind == "INDEX":
-            bars = self.minutes[self.minutes.count_before(since) : self.minutes.count_before(until)]
+            bars = self.minutes_between(since, until)
             return list(map(Bar, *(getattr(bars, name).tolist() for name in ("time", *PRICES))))
         assert self.chain
         day = self.chain.day(since.date()).bars(contract)

@@ -56,7 +56,7 @@ class View:
 
     def with_asker(self, asker: Callable[..., Any]) -> "View":
         """A view whose `ask` calls `asker`."""
-        return replace(self, _asker=asker)
+        return View(self._market, self._tick, self._book, self.changes, self._last_price, asker)
 
     @property
     def index(self) -> str:

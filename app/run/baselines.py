@@ -1,7 +1,7 @@
 """What a run is measured against: the built-in rules, or for baskets, its own habit."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from app.deciders import RuleDecider
 from app.market import View
 from app.market.chain import Chain
 from app.models import BasketPlan, Leg
-from app.results import Run, RunInfo
+from app.results import Run, RunInfo, save_habit
 from app.run.setup import RunSetup
 
 
@@ -32,7 +32,14 @@ class Habit:
         return self.plan if view.time.time() == self.at else BasketPlan.keep()
 
 
-def habit_log(setup: RunSetup, run: Run) -> pa.Table | None:
+def with_habit(setup: RunSetup, run: Run) -> Run:
+    """The run with that baseline, which is also kept in its record."""
+    habit = _habit_log(setup, run)
+    save_habit(run.out_dir, habit)
+    return replace(run, habit_log=None if habit is None else habit.to_pandas())
+
+
+def _habit_log(setup: RunSetup, run: Run) -> pa.Table | None:
     """The basket log of the run's most used basket, entered every day at its usual time.
 
     None if the run opened none, or if it did nothing else itself.

@@ -7,10 +7,18 @@ from pathlib import Path
 from app.checkpoint import logs
 from app.config import Paths
 from app.errors import InputError
-from app.results import RECORD_DIR, Mode, Run, RunInfo, read_record, save_habit, save_record
+from app.results import (
+    RECORD_DIR,
+    Mode,
+    Run,
+    RunInfo,
+    bars_file,
+    read_record,
+    save_habit,
+    save_record,
+)
 from app.run.baselines import rule_stats_log
 from app.run.setup import RunSetup
-from app.simulator import slice_intraday
 from app.storage.files import claim
 
 
@@ -37,11 +45,10 @@ def refuse_other_results(out_dir: Path, mode: Mode = "backtest") -> None:
 
 def write_record(setup: RunSetup, info: RunInfo) -> None:
     """It must cover a tick before that tick is read back with `load_run`."""
-    paths, ticks = setup.config.paths, setup.ticks
-    baseline = None
+    paths, baseline = setup.config.paths, None
     if info.decider != "rules" and not info.baskets:
         baseline = setup.once("the rules' trades", lambda: rule_stats_log(setup))
-    bars = slice_intraday(setup.market.minutes, ticks[0].time, ticks[-1].time)
+    bars = setup.once("the record's bars", lambda: bars_file(setup.bars))
     save_record(paths.out_dir, paths.checkpoint, info, setup.settings, bars, baseline)
     save_habit(paths.out_dir, None)  # it is known only once the ticks are
 

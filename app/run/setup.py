@@ -23,6 +23,7 @@ from app.deciders.quoting import cut_warnings
 from app.engine import Decider, Engine
 from app.llm import Asker
 from app.market import Market, View
+from app.market.bars import Bars
 from app.market.calendar import Calendar, FixedHours
 from app.market.clock import Tick, ticks_of
 from app.models import RULES_VERSION, Book, Rules
@@ -82,6 +83,11 @@ class RunSetup:
         """For work that depends on the market, the ticks and the rules, but not on the decider."""
         ticks = self.ticks[0], self.ticks[-1], len(self.ticks)
         return self.shared.once((what, self.market, ticks, self.rules), work)
+
+    @property
+    def bars(self) -> Bars:
+        """From the first tick up to the last."""
+        return self.market.minutes_between(self.ticks[0].time, self.ticks[-1].time)
 
     @property
     def prompt_notes(self) -> list[str]:

@@ -11,11 +11,15 @@ from app.storage.files import write_atomic
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:
+    write_atomic(path, as_parquet(table))
+
+
+def as_parquet(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
     pq.write_table(
         table, sink, use_dictionary=False, write_statistics=False, write_page_checksum=True
     )
-    write_atomic(path, memoryview(sink.getvalue()))
+    return memoryview(sink.getvalue())
 
 
 def read_parquet(path: Path) -> pa.Table:

@@ -25,6 +25,8 @@ _LOCAL_SETTINGS = {
     # These feed the dashboard, which is off, and would take the processor from the cells.
     "distributed.admin.system-monitor.interval": "1m",
     "distributed.admin.tick.interval": "1s",
+    # With it, each large array is handed back to the system at once, and the next is slow to get.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "logging.distributed": "critical",  # a failure is told once, with its cell
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import logging
 import threading
 import time
@@ -80,8 +81,7 @@ def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standi
         standing.save(cell.out_dir)
         load = functools.partial(RunSetup.load, shared=_shared_by(locks.driver))
         with importable_from(home, config), contextlib.ExitStack() as stack:
-            walk(load_in_its_edition(config, load), stack, reporter, gate)
-            run = load_run(cell.out_dir)
+            run = walk(load_in_its_edition(config, load), stack, reporter, gate)
             notes = write_mirrors(run) if config.excel else []
             verdict = publish(run, config.verdict, config.contracts, excel=False, report=False)
         entry = Entry(cell.label, cell.out_dir, run.info, verdict.figures, verdict.track_record)
@@ -122,6 +122,7 @@ def _outcome_of(work: Callable[[], Outcome], cell: Cell, locks: Locks) -> Outcom
 @functools.lru_cache(maxsize=1)
 def _shared_by(driver: str) -> Shared:
     """The data is read once for all of a command's cells. The next command reads it again."""
+    gc.freeze()  # what was imported stays to the end, so no collection need look at it
     return Shared()
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from app.accounting import COSTS, STILL_OPEN, closed, dates
+from app.accounting import COSTS, STILL_OPEN, dates
 from app.accounting.performance import ratio
 from app.models.instruments import instrument_of
 from app.reporting.numbers import rupees
@@ -144,7 +144,7 @@ def _period_figures(priced: PricedRun, intervals: bool) -> PeriodFigures:
     total, sharpe = bootstrap_intervals(priced.daily_pnl) if intervals else (None, None)
     return PeriodFigures(
         **vars(priced.track_record.results(capital, priced.settings.tried)),
-        total_pnl_pct=float(closed(ledger)["pnl_pct"].sum()) if has_sides else None,
+        total_pnl_pct=float(priced.track_record.trades["pnl_pct"].sum()) if has_sides else None,
         gross_inr=rupees(ledger["gross_inr"].sum()),
         costs_inr=rupees(ledger["costs_inr"].sum()),
         cost_items_inr={name: rupees(ledger[name].sum()) for name in COSTS},
@@ -185,7 +185,7 @@ def _pricing(priced: PricedRun) -> Pricing:
     ledger = priced.statement.ledger
     return Pricing(
         priced_in=priced.account.name,
-        trades=len(closed(ledger)),
+        trades=int((ledger["exit_reason"] != STILL_OPEN).sum()),
         declined=len(priced.statement.declined),
         traded=not ledger.empty,
         gross_inr=rupees(ledger["gross_inr"].sum()),

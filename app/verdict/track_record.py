@@ -45,6 +45,11 @@ class TrackRecord:
         )
 
     @cached_property
+    def trades(self) -> pd.DataFrame:
+        """The closed ones."""
+        return closed(self.ledger)
+
+    @cached_property
     def flips(self) -> CoinFlips | None:
         """The more sceptical of two tests, as each flatters some style of trading.
 
@@ -71,7 +76,7 @@ class TrackRecord:
         )
 
     def results(self, capital: float, tried: int) -> Results:
-        days, net = self.days, closed(self.ledger)["net_inr"]
+        days, net = self.days, self.trades["net_inr"]
         return Results(
             **vars(returns(self.daily_pnl, capital)),
             **vars(self.significance(tried)),
@@ -104,7 +109,7 @@ class TrackRecord:
 
     def ruin(self, capital: float) -> Ruin | None:
         """When equity first fell to zero or below, at a trade's exit or at a day's end."""
-        trades = closed(self.ledger)
+        trades = self.trades
         days = np.append(dates(trades["exit_time"]), self.days)
         equity = capital + np.append(trades["net_inr"].cumsum(), self.daily_pnl.cumsum())
         if not (broke := np.flatnonzero(equity <= 0)).size:
@@ -128,7 +133,7 @@ class TrackRecord:
     def days_needed(self, p_profit: float | None, tried: int) -> int | None:
         """More days at this rate until a profit is established; None if it is, or there is none."""
         pnl, days = self.daily_pnl - self.daily_bill, len(self.days)
-        trades, level = len(closed(self.ledger)), SIGNIFICANT / tried
+        trades, level = len(self.trades), SIGNIFICANT / tried
         if p_profit is None or not trades or pnl.sum() <= 0:
             return None
         needs = [MIN_DAYS - days, math.ceil(days * (MIN_TRADES - trades) / trades)]

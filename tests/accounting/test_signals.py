@@ -35,9 +35,7 @@ def played(plans, moves):
     steps = []
     Engine(market, Script(plans)).run(ticks_of(market.minutes.time, market.calendar), steps.append)
     return [
-        logs.table_of(
-            log, [row for step in steps for row in logs.rows_of(step)[log]], ""
-        ).to_pandas()
+        logs.table_of(log, logs.rows_of(steps)[log], "").to_pandas()
         for log in ("stats_log", "trade_log")
     ]
 

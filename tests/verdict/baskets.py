@@ -1,6 +1,5 @@
 """Runs of baskets on a made-up chain, played through the engine and kept in memory."""
 
-from collections import defaultdict
 from datetime import time
 from pathlib import Path
 
@@ -10,10 +9,7 @@ from app.results import Run, RunInfo
 
 
 def frames_of(steps):
-    rows = defaultdict(list)
-    for step in steps:
-        for name, added in logs.rows_of(step).items():
-            rows[name] += added
+    rows = logs.rows_of(steps)
     return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.WITH_BASKETS}
 
 

@@ -1,7 +1,6 @@
 """Runs of the real engine, kept in memory, and the deciders that the verdict is tested on."""
 
 import random
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import time
 from functools import cache
@@ -32,11 +31,9 @@ class World:
         self.ticks = ticks_of(self.market.minutes.time, self.market.calendar)
 
     def logs(self, decider, ticks, rules):
-        steps, rows = [], defaultdict(list)
+        steps = []
         Engine(self.market, decider, rules).run(ticks, steps.append)
-        for step in steps:
-            for name, added in logs.rows_of(step).items():
-                rows[name] += added
+        rows = logs.rows_of(steps)
         return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.SCHEMAS}
 
     def run(self, decider, /, ticks=slice(None), *, calls=(), baseline=False, **info):

@@ -11,10 +11,9 @@ from app.deciders import RuleDecider
 from app.models import Book, Step
 from app.paper.journal.experiment import info_of
 from app.paper.journal.replay import LiveEngine
-from app.results import Run, RunInfo, load_run, save_habit, save_record
-from app.run.baselines import habit_log
+from app.results import Run, RunInfo, bars_file, load_run, save_record
+from app.run.baselines import with_habit
 from app.run.setup import RunSetup
-from app.simulator import slice_intraday
 
 _RULES = RunInfo("rules").source
 
@@ -45,8 +44,8 @@ class RunSoFar:
         if self._has_rules:
             self._follow_with_the_rules(setup)
         if setup.mode == "forward":
-            bars = slice_intraday(setup.market.minutes, state.ticks[0].time, state.ticks[-1].time)
             rules = logs.table_of("stats_log", self._rule_rows, _RULES) if self._has_rules else None
+            bars = bars_file(setup.bars)
             save_record(
                 paths.out_dir, paths.checkpoint, info_of(setup), setup.settings, bars, rules
             )
@@ -58,10 +57,9 @@ class RunSoFar:
         if ticks == self._habit_ticks:
             return run
         chain = chain_for(self._contract_files, config.index, config.verdict, setup.data.calendar)
-        habit = habit_log(replace(setup, market=replace(setup.market, chain=chain)), run)
-        save_habit(config.paths.out_dir, habit)
+        run = with_habit(replace(setup, market=replace(setup.market, chain=chain)), run)
         self._habit_ticks = ticks
-        return replace(run, habit_log=None if habit is None else habit.to_pandas())
+        return run
 
     def _follow_with_the_rules(self, setup: RunSetup) -> None:
         engine = setup.engine(RuleDecider())
@@ -77,9 +75,7 @@ class RunSoFar:
         stats_log = rule_stats_log = _with_step(run.stats_log, own, run.info.source)
         if self._has_rules and (rules := self._engine.since_last_tick(self._rule_book)):
             rule_stats_log = _with_step(run.rule_stats_log, rules, _RULES)
-        minutes = slice_intraday(
-            self._engine.recent_market().minutes, self._state.last_tick, own.time
-        )
+        minutes = self._engine.recent_market().minutes_between(self._state.last_tick, own.time)
         bars = minutes.to_frame().astype(run.bars.dtypes)
         if self._config.baskets:
             run = replace(run, basket_log=_with_basket_step(run, own))

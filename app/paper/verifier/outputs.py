@@ -101,8 +101,4 @@ def _rows(trades: pd.DataFrame, columns: list[str]) -> list[Row]:
 
 
 def _logs(steps: list[Step], source: str) -> dict[str, pa.Table]:
-    rows: dict[str, list[logs.Row]] = {name: [] for name in logs.WITH_BASKETS}
-    for step in steps:
-        for name, added in logs.rows_of(step).items():
-            rows[name] += added
-    return {name: logs.table_of(name, rows[name], source) for name in rows}
+    return {name: logs.table_of(name, rows, source) for name, rows in logs.rows_of(steps).items()}

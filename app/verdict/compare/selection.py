@@ -3,7 +3,6 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.special import ndtri
 
 from app.market.session import Floats
 from app.verdict.luck import DRAWS, SEED
@@ -23,6 +22,8 @@ def max_t(p_values: Floats, daily_pnl: Floats, absent: int = 0) -> Floats:
         p_values: one for each column of `daily_pnl`.
         absent: variants that were tried, but have no column. Each counts in full.
     """
+    from scipy.special import ndtri  # slow to import, and a sweep's workers never need it
+
     if np.isnan(p_values).all():
         return p_values
     order = np.argsort(p_values)

@@ -8,7 +8,7 @@ import pandas as pd
 from app.market.bars import Bars
 from app.models import Position, Trade, TradePlan
 from app.results import Run
-from app.simulator import simulate_trade_from_signal
+from app.simulator import enter
 from app.verdict.rows import bar_rows, square_off_times
 
 _TIME = "datetime64[us]"
@@ -28,7 +28,7 @@ def jumped_entries(run: Run, signals: pd.DataFrame) -> pd.DataFrame:
     for row, start, stop in zip(plans.to_dict("records"), first, end, strict=True):
         fields = {name: row[name] for name in TradePlan.model_fields if name in row}
         plan, stood = TradePlan.model_construct(None, **fields), bars[start:stop]
-        state = simulate_trade_from_signal(stood, plan, fill_gaps_from=row["last_price"])
+        state = enter(plan, stood, fill_gaps_from=row["last_price"])
         if isinstance(state, Position):
             state = Trade(state, stood.time[-1].item(), float(stood.close[-1]), "no_trade")
         if state:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from app.accounting import STILL_OPEN
 from app.market.bars import Bars
-from app.models import Position, State, Trade
+from app.models import Position, Trade
 from app.results import Run
-from app.simulator import simulate_trade_from_signal
+from app.simulator import carry
 from app.verdict.rows import bar_rows, last_ticks, square_off_times
 
 _OTHER_SIDE = {"long": "short", "short": "long"}
@@ -38,23 +38,26 @@ def replayed(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
     other = _squared_off(mirrored(signals).assign(**_flattenings(signals, run)), run)
     bars = Bars.of(run.bars)
     first, end = (bar_rows(run.bars, other[time]) for time in ("entry_time", "exit_time"))
-    exits = {name: other[name].tolist() for name in ("exit_time", "exit_price", "exit_reason")}
-    openings = other[["side", "entry_time", "entry_price", "first_target", "first_stop"]]
-    for row, opening in enumerate(openings.itertuples(index=False)):
-        state = _play(Position(*opening), bars[first[row] : end[row]])
-        if isinstance(state, Trade):
+    exits = {name: _values(other, name) for name in ("exit_time", "exit_price", "exit_reason")}
+    openings = ("side", "entry_time", "entry_price", "first_target", "first_stop")
+    for row, position in enumerate(map(Position, *(_values(other, name) for name in openings))):
+        if trade := _exit(position, bars, first[row], end[row]):
             for name, column in exits.items():
-                column[row] = getattr(state, name)
-    return other.assign(**exits).astype(other.dtypes)
+                column[row] = getattr(trade, name)
+    return other.assign(**{n: pd.array(column, other[n].dtype) for n, column in exits.items()})
 
 
-def _play(position: Position, bars: Bars) -> State:
-    state: State = position
-    for start in range(0, len(bars), _BARS_AT_ONCE):
-        state = simulate_trade_from_signal(bars[start : start + _BARS_AT_ONCE], None, state=state)
+def _values(signals: pd.DataFrame, column: str) -> list[Any]:
+    """Times come as plain datetimes, as in a run."""
+    return list(signals[column].to_numpy().tolist())
+
+
+def _exit(position: Position, bars: Bars, first: int, end: int) -> Trade | None:
+    for start in range(first, end, _BARS_AT_ONCE):
+        state = carry(position, bars[start : min(start + _BARS_AT_ONCE, end)])
         if isinstance(state, Trade):
-            break
-    return state
+            return state
+    return None
 
 
 def _squared_off(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
