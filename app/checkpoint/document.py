@@ -32,8 +32,12 @@ class Saved:
     book: Book
     settings: dict[str, Any]
     data: dict[str, str]
-    logs: dict[str, pa.Table]
+    parted: dict[str, parts.PartedLog]
     outdated: bool  # the files themselves are in an older format
+
+    @property
+    def logs(self) -> dict[str, pa.Table]:
+        return {name: log.table for name, log in self.parted.items()}
 
 
 def log_path(directory: Path, name: str) -> Path:
@@ -63,8 +67,8 @@ def read_checkpoint(directory: Path) -> Saved | None:
         book=_BOOK.validate_python({**saved["state"], **saved["plans"]}),
         settings=saved["fingerprint"]["settings"],
         data=saved["fingerprint"]["data"],
-        logs={
-            name: parts.read_log(log_path(directory, name), logs.WITH_BASKETS[name], rows)
+        parted={
+            name: parts.PartedLog.read(log_path(directory, name), logs.WITH_BASKETS[name], rows)
             for name, rows in saved["row_counts"].items()
         },
         outdated=stored["format_version"] < formats.CHECKPOINT.version,

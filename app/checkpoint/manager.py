@@ -49,12 +49,11 @@ class CheckpointManager:
         saved = read_checkpoint(directory)
         self._outdated = bool(saved and saved.outdated)
         schemas = logs.WITH_BASKETS if settings.get("baskets") else logs.SCHEMAS
-        found = saved.logs if saved else {}
+        found = saved.parted if saved else {}
         self._logs = {}
         for name, schema in schemas.items():
-            parts.refuse_strays(log_path(directory, name))
-            table = found.get(name, schema.empty_table())
-            self._logs[name] = parts.PartedLog.of(log_path(directory, name), table)
+            parts.refuse_strays(path := log_path(directory, name))
+            self._logs[name] = found.get(name) or parts.PartedLog.read(path, schema, rows=0)
         self.book = saved.book if saved else Book()
         self.remaining = ticks[self.ticks_done :]
         if saved and saved.last_tick:  # before the first tick, there is nothing to contradict
@@ -75,7 +74,7 @@ class CheckpointManager:
         for log in self._logs.values():
             log.drop_uncommitted()
             if self._outdated:  # all parts need the new columns, or pandas would drop them
-                parts.PartedLog.of(log.directory, log.tail.slice(0, 0)).appended(log.table)
+                log.rewrite()
         if not self.ticks_done:
             write_checkpoint(self._directory, None, _counts(self._logs), self._settings, {})
 

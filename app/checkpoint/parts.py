@@ -1,4 +1,4 @@
-"""A log on disk: a Parquet dataset of small parts, so that appending costs the same at any size."""
+"""A log on disk: a Parquet dataset in parts, so that appending costs the same at any size."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from app.errors import CheckpointError
 from app.storage.formats import upgraded_log
 from app.storage.parquet import damaged, read_parquet, write_parquet
 
-PART_ROWS = 256  # part of the stored format: row n lies in part n // PART_ROWS
+PART_ROWS = 256  # in the stored format: a part that has so many rows takes no more
 _PART_NAMES = f"part-{'[0-9]' * 6}.parquet"
 
 
@@ -18,48 +18,48 @@ class PartedLog:
     """Every write replaces one whole part, so the directory is readable at every instant."""
 
     directory: Path
-    full: tuple[pa.Table, ...]  # the parts that have no more room
-    tail: pa.Table
+    parts: tuple[pa.Table, ...]  # at least one, so that an empty log has its columns
+    rows: int
 
     @classmethod
-    def of(cls, directory: Path, table: pa.Table) -> "PartedLog":
-        *full, tail = _in_parts(table)
-        return cls(directory, tuple(full), tail)
-
-    @property
-    def rows(self) -> int:
-        return len(self.full) * PART_ROWS + len(self.tail)
+    def read(cls, directory: Path, schema: pa.Schema, rows: int) -> "PartedLog":
+        """The first `rows` rows. Any beyond them were never committed."""
+        parts: list[pa.Table] = []
+        left = rows
+        while left:
+            path = _part(directory, len(parts))
+            table = upgraded_log(read_parquet(path))
+            if len(table) < min(PART_ROWS, left) or not table.schema.equals(schema):
+                raise damaged(path, "it lacks committed rows or columns")
+            parts.append(table.slice(0, left))
+            left -= len(parts[-1])
+        return cls(directory, tuple(parts) or (schema.empty_table(),), rows)
 
     @property
     def table(self) -> pa.Table:
-        return pa.concat_tables([*self.full, self.tail])
+        return pa.concat_tables(self.parts)
 
     def appended(self, new: pa.Table) -> "PartedLog":
         """Write the rows. Doing so twice from the same log gives the same files."""
-        written = _in_parts(pa.concat_tables([self.tail, new]).combine_chunks())
-        for number, part in enumerate(filter(len, written), len(self.full)):
-            write_parquet(_part(self.directory, number), part)
-        return PartedLog(self.directory, (*self.full, *written[:-1]), written[-1])
+        *earlier, last = self.parts
+        if len(last) < PART_ROWS:
+            parts = (*earlier, pa.concat_tables([last, new]).combine_chunks())
+        else:
+            parts = (*self.parts, new)
+        write_parquet(_part(self.directory, len(parts) - 1), parts[-1])
+        return PartedLog(self.directory, parts, self.rows + len(new))
 
     def drop_uncommitted(self) -> None:
         self.directory.mkdir(exist_ok=True)
-        last = _part(self.directory, len(self.full))
+        last = _part(self.directory, len(self.parts) - 1)
         for part in self.directory.glob(_PART_NAMES):
             if part.name > last.name:
                 part.unlink()
-        write_parquet(last, self.tail)  # even when empty: it gives a new log its columns
+        write_parquet(last, self.parts[-1])
 
-
-def read_log(directory: Path, schema: pa.Schema, rows: int) -> pa.Table:
-    """The first `rows` rows. Any beyond them were never committed."""
-    tables = [schema.empty_table()]
-    for number, offset in enumerate(range(0, rows, PART_ROWS)):
-        path, wanted = _part(directory, number), min(PART_ROWS, rows - offset)
-        table = upgraded_log(read_parquet(path))
-        if len(table) < wanted or not table.schema.equals(schema):
-            raise damaged(path, "it lacks committed rows or columns")
-        tables.append(table.slice(0, wanted))
-    return pa.concat_tables(tables)
+    def rewrite(self) -> None:
+        for number, part in enumerate(self.parts):
+            write_parquet(_part(self.directory, number), part)
 
 
 def refuse_strays(directory: Path) -> None:
@@ -76,11 +76,6 @@ def holds_rows(directory: Path) -> bool:
     if directory.is_file():
         return True
     return any(len(read_parquet(path)) for path in directory.glob(_PART_NAMES))
-
-
-def _in_parts(table: pa.Table) -> list[pa.Table]:
-    """The last always has room, so it may be empty."""
-    return [table.slice(first, PART_ROWS) for first in range(0, len(table) + 1, PART_ROWS)]
 
 
 def _part(directory: Path, number: int) -> Path:

@@ -238,9 +238,22 @@ def test_rows_beyond_the_counts_are_dropped_on_resume():
 @given(st.lists(st.sampled_from([1, 2, 254, 255, 256, 257, 600]), min_size=1, max_size=4))
 def test_log_reads_back_in_order_however_it_was_batched(tmp_path_factory, batches):
     numbers = pa.table({"n": range(sum(batches))})
-    parted = parts.PartedLog.of(tmp_path_factory.mktemp("log"), numbers[:0])
+    parted = parts.PartedLog.read(tmp_path_factory.mktemp("log"), numbers.schema, 0)
     for count in batches:
         parted = parted.appended(numbers.slice(parted.rows, count))
-    assert parts.read_log(parted.directory, numbers.schema, parted.rows) == numbers
+    assert parts.PartedLog.read(parted.directory, numbers.schema, parted.rows).table == numbers
     assert list(pd.read_parquet(parted.directory)["n"]) == list(range(sum(batches)))
-    assert len(parted.tail) < parts.PART_ROWS  # so an append never rewrites more than a part
+    assert max(map(len, parted.parts)) < parts.PART_ROWS + max(batches)  # few rows are rewritten
+
+
+@pytest.mark.parametrize("committed", [0, 100, 300, 310])
+def test_log_goes_on_from_any_commit_and_drops_the_rows_after_it(tmp_path, committed):
+    numbers = pa.table({"n": range(900)})
+    parted = parts.PartedLog.read(tmp_path, numbers.schema, 0)
+    for count in (100, 200, 10, 400):
+        parted = parted.appended(numbers.slice(parted.rows, count))
+    resumed = parts.PartedLog.read(tmp_path, numbers.schema, committed)
+    resumed.drop_uncommitted()
+    assert list(pd.read_parquet(tmp_path)["n"]) == list(range(committed))
+    resumed.appended(numbers.slice(committed))
+    assert parts.PartedLog.read(tmp_path, numbers.schema, 900).table == numbers
