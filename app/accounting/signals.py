@@ -32,25 +32,29 @@ def signals_of(
     signals = _trades(stats_log, trade_log)
     side, reason = direction(signals), signals["exit_reason"].to_numpy()
 
-    def logged(rows: pd.DataFrame, keep: Literal["first", "last"], column: str) -> Floats:
-        by_trade = rows[column].set_axis(pd.Index(rows["entry_time"]))
+    logged = stats_log[["target", "stoploss", "last_price"]].set_index(stats_log["entry_time"])
+
+    def of_each(by_trade: pd.DataFrame, keep: Literal["first", "last"]) -> pd.DataFrame:
         by_trade = by_trade[~by_trade.index.duplicated(keep)]
-        return by_trade.reindex(signals["entry_time"]).to_numpy(float)
+        return by_trade.reindex(signals["entry_time"])
 
     effective = np.maximum.accumulate(trade_log["effective_at"].to_numpy())
-    plans = trade_log.iloc[np.searchsorted(effective, signals["entry_time"], side="right") - 1]
+    ticks = np.searchsorted(effective, signals["entry_time"], side="right") - 1
+    plans = trade_log[["last_price", "order"]].iloc[ticks]
     # A buy above the last price, or a sell below it, can only be a stop order.
     stop_entry = side * (signals["entry_price"].to_numpy() - plans["last_price"].to_numpy()) > 0
     if own_plans:
         stop_entry |= (plans["order"] == "market").to_numpy(bool)
 
     target, stop = signals["target"].to_numpy(float), signals["stoploss"].to_numpy(float)
-    price_when_moved = logged(stats_log[stats_log["event"] == "levels"], "last", "last_price")
+    first = of_each(logged, "first")
+    moves = logged[(stats_log["event"] == "levels").to_numpy(bool)]
+    price_when_moved = of_each(moves, "last")["last_price"].to_numpy(float)
     exit_price = signals["exit_price"].to_numpy(float)
     level = np.select([reason == "target", reason == "stoploss"], [target, stop], exit_price)
     return signals.assign(
-        first_stop=logged(stats_log, "first", "stoploss"),
-        first_target=logged(stats_log, "first", "target"),
+        first_stop=first["stoploss"].to_numpy(float),
+        first_target=first["target"].to_numpy(float),
         stop_entry=stop_entry,
         moved_target=(reason == "target") & (side * (price_when_moved - target) >= 0),
         beyond_level=np.round(side * (exit_price - level), 6) + 0.0,

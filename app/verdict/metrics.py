@@ -54,7 +54,7 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
     if part := _part(priced):
         labels.append(f"Only a part of the run: the trades entered {part}.")
     across = missing_days_crossed(priced)
-    crossed = priced.ledger[[bool(days) for days in across]] if across else priced.ledger
+    crossed = priced.ledger.loc[list(map(bool, across)), ["trade", "net_inr"]]
     basket = _basket_figures(priced) if isinstance(priced, PricedBaskets) else None
     ways = {one.settings.trade: one for one in (priced, *others)}
     return Metrics(
@@ -221,6 +221,8 @@ def _bill(priced: PricedRun) -> Bill | None:
 def _jumped_entries(priced: PricedRun) -> JumpedEntries | None:
     if not isinstance(priced, PricedSignals) or priced.run.info.fill_gaps:
         return None
+    if not (priced.run.trade_log["order"] == "limit").any():  # a market order always fills
+        return JumpedEntries(0, 0.0)
     jumped = priced.jumped
     return JumpedEntries(jumped.signal_count, rupees(jumped.ledger["net_inr"].sum()))
 
