@@ -73,12 +73,14 @@ class BasketDesk(Desk):
             if bar := self._bar(order.contract, minute):
                 trader.fill(order, bar)
 
+        staying = []
         for held in trader.open.legs:
-            if bar := self._bar(held.contract, minute):
-                if hit := leg_exit(held, bar):
-                    trader.exit(held, minute, *hit)
-                else:
-                    trader.hold(leg_after(held, bar))
+            bar = self._bar(held.contract, minute)
+            if bar and (hit := leg_exit(held, bar)):
+                trader.exit(held, minute, *hit)
+            else:
+                staying.append(leg_after(held, bar) if bar else held)
+        trader.basket = replace(trader.open, legs=tuple(staying))
 
         # The legs' extremes need not coincide, so only closes give a P&L that really stood.
         basket = trader.open
@@ -126,7 +128,7 @@ class BasketDesk(Desk):
 
     def _minutes(self, since: datetime, until: datetime) -> Iterator[datetime]:
         """Those in which contracts may trade, for as long as there is anything to do."""
-        calendar = self._market.calendar.for_contracts()
+        calendar = self._market.contract_calendar
         for count in range((until.date() - since.date()).days + 1):
             day = since.date() + timedelta(days=count)
             hours, self._bars = calendar.hours_of_bars(day), {}

@@ -111,6 +111,10 @@ class Market:
         """How many minute bars start before a time. It remembers, as each tick asks again."""
         return cache(self.minutes.count_before)
 
+    @cached_property
+    def contract_calendar(self) -> Calendar:
+        return self.calendar.for_contracts()
+
     def minutes_between(self, since: datetime, until: datetime) -> Bars:
         """Those that start in [since, until)."""
         return self.minutes[self.bars_before(since) : self.bars_before(until)]

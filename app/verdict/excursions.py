@@ -72,7 +72,7 @@ def _of_baskets(priced: PricedBaskets) -> list[tuple[float | None, ...]]:
     ):
         start, end = bar_rows(index_bars, pd.Series([trade["entry_time"], trade["exit_time"]]))
         best = worst = None
-        if own["contract"].isin(closes).all():
+        if all(contract in closes for contract in own["contract"]):
             path = sum(
                 _worth(fill, minutes[start:end], *closes[fill["contract"]])
                 for fill in own.to_dict("records")

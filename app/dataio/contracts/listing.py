@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from app.dataio.contracts.expiries import weeks_missing
 from app.dataio.contracts.naming import Other, Unnamed
@@ -76,6 +76,7 @@ class Listing:
         return name.beside_contracts and bool(name.kind or span.cells.ticker or has_own_file)
 
 
+@lru_cache(maxsize=2)  # futures and options, for which a run asks several times
 def list_contracts(survey: Survey, instrument: str) -> Listing:
     listing = Listing(survey, instrument)
     for span in survey.spans():

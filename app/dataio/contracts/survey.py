@@ -22,7 +22,7 @@ KEPT_BYTES = 200 * 2**20  # of text files, which are slow to parse: about two mo
 _Stamp = tuple[Path, int, int, int]  # a file, and what changes when it does
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Survey:
     """What the files of one input hold of `index`."""
 

@@ -7,7 +7,7 @@ is tried, and the dates of the contract's own bars choose among those that fit.
 import calendar
 import re
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -71,7 +71,7 @@ def split(text: str) -> tuple[str, tuple[Ticker, ...]]:
     underlying = underlying.removesuffix("WK")  # some vendors mark a weekly contract so
     if _ROLLING.fullmatch(rest):
         return index_named(underlying), (Ticker("FUT"),)
-    matches = (re.fullmatch(spelling, rest) for spelling in _SPELLINGS)
+    matches = [spelling.fullmatch(rest) for spelling in _compiled_spellings()]
     readings = tuple(dict.fromkeys(filter(None, (_reading(match) for match in matches if match))))
     if not readings and not re.search(r"\d{3}", rest):  # only a name, such as NIFTY 50
         return index_named(text), (Ticker(),)
@@ -89,6 +89,11 @@ def settle(index: str, readings: tuple[Ticker, ...], first: date, last: date) ->
             far.append(reading)
     fitting = near or far
     return fitting[0] if len(fitting) == 1 else None
+
+
+@cache  # not on import, as most runs read no ticker
+def _compiled_spellings() -> list[re.Pattern[str]]:
+    return list(map(re.compile, _SPELLINGS))
 
 
 def _ends_a_quarter(expiry: date) -> bool:

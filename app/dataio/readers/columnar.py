@@ -40,7 +40,8 @@ def parquet_batches(
     Repeated text stays packed, so that it can be measured first.
     """
     metadata = pq.read_metadata(stream)
-    file = pq.ParquetFile(stream, read_dictionary=_packed_columns(metadata), pre_buffer=False)
+    packed = _packed_columns(metadata)
+    file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=packed, pre_buffer=False)
     fields = sorted(file.schema_arrow, key=lambda field: not _is_time_index(field))
     texts = _first_texts(file, fields) if "symbol" in layout.names else [""]
     header = header_of([_title(field) for field in fields], name, layout, texts)

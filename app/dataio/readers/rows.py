@@ -28,7 +28,8 @@ def _drop_titles_and_totals(
         name for name in (layout.time, *layout.numbers, *layout.names) if name and name in frame
     )
     # A row is data if its leading time or number was read. In a table of text, any row may not be.
-    doubtful = (frame[lead].isna() | (frame[lead].dtype.kind == "O")).to_numpy()
+    leading = frame[lead].array
+    doubtful = np.asarray(leading.isna()) | (leading.dtype.kind == "O")
     if not doubtful.any():
         return frame
     sound, positions = np.flatnonzero(~doubtful), np.flatnonzero(doubtful)
