@@ -55,14 +55,18 @@ def own_settings_stay_out(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def chromium():
-    """The session's one browser, and Playwright's event loop. Tests use `browser`."""
+    """The one browser window, far from India and offline, and Playwright's event loop.
+
+    Tests use `browser`. Chromium's headless shell is taken if it is there, as it is quicker.
+    """
     from playwright.sync_api import sync_playwright
 
-    if (program := shutil.which("chromium")) is None:
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
     with sync_playwright() as playwright:
         loop = asyncio.get_running_loop()
-        yield playwright.chromium.launch(executable_path=program), loop
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser.new_context(offline=True, timezone_id="America/Los_Angeles"), loop
         asyncio._set_running_loop(loop)
 
 

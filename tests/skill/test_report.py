@@ -1,8 +1,5 @@
 """skill.html in a real browser."""
 
-import contextlib
-from pathlib import Path
-
 import pytest
 
 from tests.skill.stand_ins import (
@@ -12,7 +9,7 @@ from tests.skill.stand_ins import (
     knows_closes,
     result,
 )
-from tests.support.browser import PHONE, at_both_widths, browser, spills  # noqa: F401
+from tests.support.browser import PHONE, at_both_widths, browser, opened, spills  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -27,20 +24,9 @@ def out_dir(market, tmp_path_factory):
     return out_dir
 
 
-@contextlib.contextmanager
-def opened(browser, out_dir, width):
-    page, faults = browser.new_page(offline=True, viewport={"width": width, "height": 800}), []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.goto(Path(out_dir, "skill.html").absolute().as_uri())
-    yield page
-    page.close()
-    assert faults == []
-
-
 @at_both_widths
 def test_it_leads_with_the_finding_and_has_a_picture_for_each_question(browser, out_dir, width):
-    with opened(browser, out_dir, width) as page:
+    with opened(browser, out_dir, width, name="skill.html") as page:
         heading = page.locator("h1")
         assert heading.inner_text().split() == result(out_dir)["sentence"].replace("`", "").split()
         assert heading.bounding_box()["y"] < 400
@@ -54,7 +40,7 @@ def test_it_leads_with_the_finding_and_has_a_picture_for_each_question(browser, 
 
 def test_planted_text_is_labelled_and_a_missing_section_says_how_to_ask_it(browser, market):
     ask(market, follows_the_chart, "--only", "drivers", "--probes", 1)
-    with opened(browser, "out", PHONE) as page:
+    with opened(browser, "out", PHONE, name="skill.html") as page:
         planted = page.locator("#planted li").all_text_contents()
         assert [text.split()[0] for text in planted] == ["Planted:"] * 4
         assert "--only memory" in page.inner_text("#memory")
@@ -71,7 +57,7 @@ def test_a_models_name_and_reply_stay_text(browser, market):
         "--model",
         "<i id=name>",
     )
-    with opened(browser, "out", PHONE) as page:
+    with opened(browser, "out", PHONE, name="skill.html") as page:
         assert "<i id=name>" in page.inner_text(".eyebrow")
         assert page.locator("#stranger, #name").count() == 0
         assert spills(page) == []
@@ -87,6 +73,6 @@ def test_wild_closes_lie_at_the_edge_of_the_picture(browser, market):
         "--probes",
         0,
     )
-    with opened(browser, "out", PHONE) as page:
+    with opened(browser, "out", PHONE, name="skill.html") as page:
         assert "beyond the scale" in page.inner_text("#closes")
         assert spills(page) == []

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -41,18 +42,21 @@ def browser(chromium):
 
 
 @contextlib.contextmanager
-def opened(browser, out_dir, width=DESKTOP, place=""):
-    """The report, for a reader far from India. It may log no error and fetch nothing."""
-    size = {"width": width, "height": 900}
-    page = browser.new_page(offline=True, viewport=size, timezone_id="America/Los_Angeles")
-    address, faults = (out_dir / "report.html").absolute().as_uri(), []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.url.startswith(address) or faults.append(request))
-    page.add_init_script(WATCH_SERIES)
-    page.goto(f"{address}#{place}" if place else address)
-    yield page
-    page.close()
+def opened(browser, out_dir, width=DESKTOP, place="", name="report.html"):
+    """A page in a new tab. It may log no error, and fetch nothing but another page on the disk."""
+    address, faults = Path(out_dir, name).absolute().as_uri(), []
+
+    def is_a_page(request):
+        return request.is_navigation_request() and request.url.startswith("file:")
+
+    with browser.new_page() as page:
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda request: is_a_page(request) or faults.append(request))
+        page.add_init_script(WATCH_SERIES)
+        page.goto(f"{address}#{place}" if place else address)
+        yield page
     assert faults == []
 
 
