@@ -3,7 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST ?= .venv-lowest
 INSTALL ?= $(BIN)/pip install --quiet
-PARALLEL ?= -n auto --maxprocesses 4 --dist worksteal
+# One more than a small machine's cores, as tests also wait.
+PARALLEL ?= -n 3 --dist worksteal
+
+# With it, each process that a test starts would compile its imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-long test-lowest lint bench test-model record-demo
 

@@ -95,6 +95,9 @@ class RunInfo:
         return f"{self.decider}({params})" if params else self.decider
 
 
+_RUN_INFO = TypeAdapter(RunInfo)
+
+
 @dataclass(frozen=True)
 class Run:
     out_dir: Path
@@ -184,7 +187,7 @@ def read_record(out_dir: Path) -> Record | None:
     path = out_dir / RECORD_DIR / _INFO
     try:
         document = formats.RECORD.upgraded(path, json.loads(path.read_bytes()))
-        info = TypeAdapter(RunInfo).validate_python(document["info"])
+        info = _RUN_INFO.validate_python(document["info"])
         return Record(info, out_dir / document["ckpt_dir"], dict(document["settings"]))
     except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
         return None

@@ -26,6 +26,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4e9:
     os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
+# The tests' workers fill the cores already, and NumPy's idle threads would spin beside them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(20_000)
+
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all that the tests have imported

@@ -25,6 +25,12 @@ def inputs():
     return frames
 
 
+@pytest.fixture(scope="module")
+def originals():
+    """The requests on unchanged inputs, by the hourly labels and the flags."""
+    return {}
+
+
 def after(frames, labels, tick, cut):
     """The inputs with all that was unknown at `tick` changed, or with `cut`, removed."""
     today, dice, changed = tick.normalize(), np.random.default_rng(7), {}
@@ -69,7 +75,7 @@ def requests_for(directory, frames, end, flags):
     [("09:15", []), ("10:15", []), ("15:15", []), ("15:30", []), ("11:15", ["--blind"])],
 )
 def test_no_request_up_to_a_tick_changes_with_what_follows_it(
-    tmp_path, inputs, labels, tick, flags
+    tmp_path, inputs, originals, labels, tick, flags
 ):
     tick = pd.Timestamp(f"2024-01-01 {tick}")
     hourly = hourly_of(inputs["banknifty_1m"], labels)
@@ -78,8 +84,8 @@ def test_no_request_up_to_a_tick_changes_with_what_follows_it(
     def requests(name, frames, end):
         return requests_for(tmp_path / name, frames, end, flags)
 
-    later = "2024-01-02 09:15"
-    original = requests("original", frames, later)
+    later, key = "2024-01-02 09:15", (labels, *flags)
+    original = originals[key] = originals.get(key) or requests("original", frames, later)
     changed = requests("changed", after(frames, labels, tick, cut=False), later)
     up_to_tick = requests("removed", after(frames, labels, tick, cut=True), str(tick))
     count = len(up_to_tick)
