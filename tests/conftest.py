@@ -3,11 +3,12 @@ import gc
 import os
 import shutil
 import signal
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.paths import SHARED
+from tests.support.paths import SAMPLE, SHARED
 
 settings.register_profile(
     "seeded",
@@ -55,6 +56,27 @@ def own_settings_stay_out(monkeypatch, tmp_path):
     ]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+    # No test uses TLS, and each new HTTP client would take 30 ms to load the certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sample_is_read_once():
+    """Over a hundred runs read the sample in the same way."""
+    from app.dataio import load_data
+
+    found = {}
+
+    def load(data_dir, files, *arguments, **options):
+        if data_dir != SAMPLE or files or options["series"] or options["calendar"]:
+            return load_data(data_dir, files, *arguments, **options)
+        if (key := repr((arguments, options))) not in found:
+            found[key] = load_data(data_dir, files, *arguments, **options)
+        return found[key]
+
+    with mock.patch("app.run.setup.load_data", load):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -91,9 +91,12 @@ class CheckpointManager:
         if not steps:
             return
         last, rows = steps[-1], logs.rows_of(steps)
-        grown = {
-            name: log.appended(logs.table_of(name, rows[name], self._source)) if rows[name] else log
+        # Each commit rewrites a part, so frequent commits need small ones.
+        part_rows = _MOST_UNCOMMITTED if self._interval >= 1 else parts.PART_ROWS
+        grown = self._logs | {
+            name: log.appended(logs.table_of(name, rows[name], self._source), part_rows)
             for name, log in self._logs.items()
+            if rows[name]
         }
         data = self._data.up_to(last.time, last.phase)
         write_checkpoint(self._directory, last, _counts(grown), self._settings, data)

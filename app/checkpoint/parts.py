@@ -9,7 +9,7 @@ from app.errors import CheckpointError
 from app.storage.formats import upgraded_log
 from app.storage.parquet import damaged, read_parquet, write_parquet
 
-PART_ROWS = 256  # in the stored format: a part that has so many rows takes no more
+PART_ROWS = 256  # in the stored format: each part but the last has at least so many
 _PART_NAMES = f"part-{'[0-9]' * 6}.parquet"
 
 
@@ -39,15 +39,14 @@ class PartedLog:
     def table(self) -> pa.Table:
         return pa.concat_tables(self.parts)
 
-    def appended(self, new: pa.Table) -> "PartedLog":
-        """Write the rows. Doing so twice from the same log gives the same files."""
-        *earlier, last = self.parts
-        if len(last) < PART_ROWS:
-            parts = (*earlier, pa.concat_tables([last, new]).combine_chunks())
-        else:
-            parts = (*self.parts, new)
-        write_parquet(_part(self.directory, len(parts) - 1), parts[-1])
-        return PartedLog(self.directory, parts, self.rows + len(new))
+    def appended(self, new: pa.Table, part_rows: int = PART_ROWS) -> "PartedLog":
+        """Write the rows. The files are the same however the rows were batched."""
+        full = self.parts if len(self.parts[-1]) >= part_rows else self.parts[:-1]
+        table = pa.concat_tables([*self.parts[len(full) :], new]).combine_chunks()
+        written = [table.slice(first, part_rows) for first in range(0, len(table), part_rows)]
+        for number, part in enumerate(written, len(full)):
+            write_parquet(_part(self.directory, number), part)
+        return PartedLog(self.directory, (*full, *written), self.rows + len(new))
 
     def drop_uncommitted(self) -> None:
         self.directory.mkdir(exist_ok=True)

@@ -95,7 +95,9 @@ def habit(metrics: Metrics) -> str:
     if not (metrics.basket and metrics.traded):
         return ""
     if (p := metrics.basket.p_habit) is None:
-        return "there is no baseline: it entered one basket every day, or it was interrupted"
+        if metrics.complete and metrics.mode == "backtest":
+            return "nothing to compare: it entered the same basket at the same time every day"
+        return "no baseline so far"
     lead = metrics.net_after_bill_inr - metrics.baselines["habit"].net_inr
     words = f"{inr(abs(lead))} {'more' if lead > 0 else 'less'} than its habit"
     if lead > 0:

@@ -243,17 +243,19 @@ def test_log_reads_back_in_order_however_it_was_batched(tmp_path_factory, batche
         parted = parted.appended(numbers.slice(parted.rows, count))
     assert parts.PartedLog.read(parted.directory, numbers.schema, parted.rows).table == numbers
     assert list(pd.read_parquet(parted.directory)["n"]) == list(range(sum(batches)))
-    assert max(map(len, parted.parts)) < parts.PART_ROWS + max(batches)  # few rows are rewritten
+    assert {len(part) for part in parted.parts[:-1]} <= {parts.PART_ROWS}
+    assert len(parted.parts[-1]) <= parts.PART_ROWS  # so an append never rewrites more than a part
 
 
-@pytest.mark.parametrize("committed", [0, 100, 300, 310])
-def test_log_goes_on_from_any_commit_and_drops_the_rows_after_it(tmp_path, committed):
+@pytest.mark.parametrize("committed", [0, 100, 256, 300, 310])
+@pytest.mark.parametrize("part_rows", [(256, 500), (500, 256)])
+def test_log_goes_on_from_any_commit_with_parts_of_another_size(tmp_path, committed, part_rows):
     numbers = pa.table({"n": range(900)})
     parted = parts.PartedLog.read(tmp_path, numbers.schema, 0)
     for count in (100, 200, 10, 400):
-        parted = parted.appended(numbers.slice(parted.rows, count))
+        parted = parted.appended(numbers.slice(parted.rows, count), part_rows[0])
     resumed = parts.PartedLog.read(tmp_path, numbers.schema, committed)
     resumed.drop_uncommitted()
     assert list(pd.read_parquet(tmp_path)["n"]) == list(range(committed))
-    resumed.appended(numbers.slice(committed))
+    resumed.appended(numbers.slice(committed), part_rows[1])
     assert parts.PartedLog.read(tmp_path, numbers.schema, 900).table == numbers

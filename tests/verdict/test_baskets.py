@@ -57,6 +57,12 @@ def test_there_are_no_coin_flips_and_the_baseline_is_its_habit(sold):
     assert "every day at 10:15, sell 1 CE" in rows["Against its habit"]
 
 
+@pytest.mark.parametrize(("complete", "words"), [(True, "same basket"), (False, "so far")])
+def test_it_says_why_there_is_no_habit_to_compare_with(sold, complete, words):
+    figures = verdict_on(replace(sold, habit_log=None)).figures
+    assert words in summary.habit(replace(figures, complete=complete))
+
+
 @pytest.mark.parametrize(("p", "finding"), [(0.01, "profit"), (0.2, "not_established")])
 def test_the_test_of_profit_alone_decides_the_headline(sold, p, finding):
     top = headline(replace(verdict_on(sold).figures, trades=40, days=40, p_profit_corrected=p))

@@ -69,8 +69,9 @@ def read_text(
         reading.how.append(f"times in {zone}, converted to India time" if zone else "India time")
     if kind != "news" and rules_version >= 3:
         for part in parts:
-            if not _is_prediction(part.sheet.title(when), when, layout.told(options.column)):
-                _hold_back(reading, part, when, calendar or load_calendar())
+            predicts = _is_prediction(part.sheet.title(when), when, layout.told(options.column))
+            settle = _note_late_rows if predicts else _hold_back
+            settle(reading, part, when, calendar or load_calendar())
     frame = joined(parts)
     reading.how.append(f"columns {', '.join(name for name in COLUMNS[kind] if name in frame)}")
     if "title" in frame:
@@ -91,6 +92,16 @@ def _is_prediction(header: str, when: str, layout: Layout) -> bool:
     """Whether the header, or the user with --column, says that a row is made for its date."""
     chosen = map(key, layout.chosen.get(when, ()))
     return key(header).startswith(tuple(map(key, FOR_DAY))) or key(header) in chosen
+
+
+def _note_late_rows(reading: Reading, part: Part, when: str, calendar: Calendar) -> None:
+    times = part.frame[when].to_numpy()
+    if (late := times > calendar.bounds(times)[1]).any():
+        reading.note(
+            f"no tick shows {count(late.sum(), 'row')} timed after that day's close, from "
+            f"{reading.place(part.frame.index[late][0])}. Give each the date that it predicts",
+            part.sheet,
+        )
 
 
 def _hold_back(reading: Reading, part: Part, when: str, calendar: Calendar) -> None:

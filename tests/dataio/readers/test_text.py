@@ -55,6 +55,12 @@ def test_a_header_alone_is_an_empty_table_with_the_canonical_columns(kind, heade
     assert frame[columns[0]].dtype == "datetime64[ns]"
 
 
+def test_a_prediction_timed_after_its_own_close_is_named():
+    rows = "2024-01-02,bullish\n2024-01-02 15:30,bullish\n2024-01-02 20:00,bearish\n"
+    (note,) = read_text(save(f"predicted_for,sentiment\n{rows}"), "sentiment").notes
+    assert "no tick shows 1 row timed after that day's close, from row 4" in note
+
+
 def test_utc_news_is_never_seen_early():
     rows = "2024-01-15 04:00,timed\n2024-01-16,dated\n"
     expected = [("15 09:30", "timed"), ("16 00:00", "dated")]
