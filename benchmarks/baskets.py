@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.contracts import DAYS, write_chain
@@ -26,14 +27,15 @@ from benchmarks.measure import (
 from tests.support.paths import SHARED
 
 ROUNDS = 3
+LIGHT = "--no-excel", "--no-report"  # neither peer writes a workbook or a report
 PEER = Path(__file__).with_name("lumibot_straddle.py")
 
 
-def straddle(data_dir: Path, work: Path) -> tuple[Usage, dict]:
+def straddle(data_dir: Path, work: Path, outputs: Sequence[str] = LIGHT) -> tuple[Usage, dict]:
     shutil.rmtree(work / "run", ignore_errors=True)
     folders = "--data-dir", data_dir, "--out-dir", "run"
     flags = "--decider", "examples.straddle:Straddle", "--every", "5m", "--trade", "basket"
-    usage = measured(banknifty("run", *folders, *flags, "--no-excel", "--no-report"), work)
+    usage = measured(banknifty("run", *folders, *flags, *outputs), work)
     return usage, json.loads((work / "run" / "metrics.json").read_bytes())
 
 
@@ -45,6 +47,7 @@ def lumibot(work: Path) -> None:
     runs = [straddle(data, work) for _ in range(ROUNDS)]
     ours = fastest(usage for usage, _ in runs)
     print(f"baskets, November 2022: {ours.seconds:.2f} s, gross {runs[0][1]['gross_inr']:.2f}")
+    print(f"  with the workbooks and the report: {straddle(data, work, ())[0].seconds:.2f} s")
     if not peer:
         print("  Lumibot: not measured, as LUMIBOT_PYTHON is not set")
         return
@@ -70,6 +73,11 @@ def year(work: Path, days: int = DAYS) -> None:
         f"  CPU time: the whole run {ours.cpu_seconds:.2f} s, pyarrow's reading "
         f"{min(reads):.2f} s: {at_most(ours.cpu_seconds / min(reads), 4)}\n"
         f"  peak memory: {at_most(ours.megabytes, 1024, ' MB')}"
+    )
+    whole = straddle(Path("market"), work, ())[0]
+    print(
+        f"  with the workbooks and the report: {whole.cpu_seconds:.2f} s, "
+        f"{whole.cpu_seconds / min(reads):.3g}x, {whole.megabytes:.0f} MB"
     )
 
 
