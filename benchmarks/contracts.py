@@ -3,6 +3,7 @@
 `python -m benchmarks.contracts [DAYS]`. The full year needs about 600 MB of temporary disk.
 """
 
+import gc
 import json
 import sys
 import tempfile
@@ -83,6 +84,7 @@ def price_all() -> int:
 
 def timed(task: str) -> None:
     """Runs in a process of its own, so that its peak memory is its own."""
+    gc.freeze()  # as the command does
     began = time.process_time()
     orders = read_all() if task == "read" else price_all()
     figures = {"cpu": time.process_time() - began, "orders": orders}

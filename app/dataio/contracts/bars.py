@@ -105,8 +105,10 @@ def _settle_times(reading: Reading, parts: Sequence[Part]) -> None:
         # Codes are given in order of first sight, so their running maximum rises at each new one.
         firsts = np.maximum.accumulate(code).searchsorted(np.arange(code.max() + 1))
         firsts = firsts[times[firsts].argsort()]
-        distinct = {"datetime": times[firsts], "code": code[firsts]}
-        clock = Part(part.sheet, pd.DataFrame(distinct, part.frame.index[firsts]), part.zoned)
+        distinct = pd.DataFrame(
+            {"datetime": times[firsts], "code": code[firsts]}, part.frame.index[firsts], copy=False
+        )
+        clock = Part(part.sheet, distinct, part.zoned)
         part.frame["minutes"] = np.int16(_bar_length(reading, clock))
         conventions.place_in_india(reading, clock, "minute", in_session)
         conventions.to_whole_minutes(reading, clock)
@@ -115,7 +117,7 @@ def _settle_times(reading: Reading, parts: Sequence[Part]) -> None:
     conventions.label_by_start(reading, clocks)
     for part, clock, code in zip(parts, clocks, codes, strict=True):
         settled = np.full(code.max() + 1, np.datetime64("NaT", "s"))
-        settled[clock.frame["code"]] = times_of(clock.frame)
+        settled[clock.frame["code"].to_numpy()] = times_of(clock.frame)
         part.frame["datetime"] = settled[code]
         if np.isnat(settled).any():
             part.frame = part.frame.dropna(subset="datetime")

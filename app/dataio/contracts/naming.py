@@ -115,7 +115,7 @@ def _ticker_in(file: str, index: str) -> str | None:
 
 
 def _name(index: str, cells: Cells, first: date, last: date) -> Name:
-    underlying, readings = tickers.split(cells.ticker)
+    underlying = tickers.underlying_of(cells.ticker)
     if underlying not in ("", index):
         garbled = index in cells.ticker and re.search(r"[^\w\s&!^.:|/-]", cells.ticker)
         return _unsettled(cells.ticker, (), first, last) if garbled else Other(underlying)
@@ -125,6 +125,7 @@ def _name(index: str, cells: Cells, first: date, last: date) -> Name:
         return Unnamed(f"{written[:40]!r} is no {column}. Correct the file")
     said = Ticker(kind, cells.strike or None, cells.expiry)
     if not (said.expiry and (kind == "FUT" or (kind and said.strike))):
+        readings = tickers.split(cells.ticker)[1]
         if cells.expiry:
             readings = tuple(one for one in readings if _allows(one, cells.expiry)) or readings
         settled = tickers.settle(index, readings, first, last)

@@ -78,7 +78,7 @@ def spans_in(sheet: Sheet, file: Path, position: int, options: ReadOptions) -> l
         len(strikes) > 1 and pd.Series(times).dropna().is_unique,
     )
     sizes = np.bincount(span, lengths).astype(int).tolist()
-    found = enumerate(zip(cells, firsts, lasts, sizes, examples.rows, strict=True))
+    found = enumerate(zip(cells, firsts, lasts, sizes, examples.rows.tolist(), strict=True))
     return [Span(where, number, *facts) for number, facts in found if firsts[number]]
 
 
@@ -89,7 +89,7 @@ def _runs(sheet: Sheet) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """
     columns = [sheet.cells[name].combine_chunks() for name in NAMING if name in sheet.cells]
     codes = [np.asarray(pc.dictionary_encode(column).indices.fill_null(-1)) for column in columns]
-    begins = np.arange(len(sheet.rows)) == 0
+    begins = np.append(True, np.zeros(len(sheet.rows) - 1, bool))
     for code in codes:
         begins[1:] |= code[1:] != code[:-1]
     starts = np.flatnonzero(begins)

@@ -46,6 +46,7 @@ _SPELLINGS = [
     for spelling in (f"{expiry} ?{rest}", f"{rest} {expiry}")
 ] + list(_OPTIONS)
 _ROLLING = re.compile(r"I{1,3}|F[123]|[123]!|FUT|FUTURES?")  # BANKNIFTY-I is always the nearest
+_STRIKE_OR_DATE = re.compile(r"\d{3}")
 # An index's name may have separators inside it, as in NIFTY BANK. The longest name is tried first.
 _NAMES = sorted(chain(OTHER_NAMES, *OTHER_NAMES.values()), key=len, reverse=True)
 _KNOWN_INDEX = re.compile(rf"({'|'.join(map(' ?'.join, _NAMES))})(\b|(?<=\D)(?=\d))")
@@ -65,17 +66,27 @@ class Ticker(NamedTuple):
 @lru_cache(maxsize=100_000)
 def split(text: str) -> tuple[str, tuple[Ticker, ...]]:
     """The underlying, or "" if none is named, and each way to read the rest of the ticker."""
-    words = ticker_words(text)
-    named = _KNOWN_INDEX.match(words) or _ANY_NAME.match(words)
-    underlying, rest = (named[0], words[named.end() :].strip()) if named else ("", words)
-    underlying = underlying.removesuffix("WK")  # some vendors mark a weekly contract so
+    underlying, rest = _name_and_rest(text)
     if _ROLLING.fullmatch(rest):
         return index_named(underlying), (Ticker("FUT"),)
     matches = [spelling.fullmatch(rest) for spelling in _compiled_spellings()]
     readings = tuple(dict.fromkeys(filter(None, (_reading(match) for match in matches if match))))
-    if not readings and not re.search(r"\d{3}", rest):  # only a name, such as NIFTY 50
+    if not readings and not _STRIKE_OR_DATE.search(rest):  # only a name, such as NIFTY 50
         return index_named(text), (Ticker(),)
     return index_named(underlying), readings
+
+
+def underlying_of(text: str) -> str:
+    """As `split` gives it, without the work of trying each spelling."""
+    underlying, rest = _name_and_rest(text)
+    return index_named(underlying) if _STRIKE_OR_DATE.search(rest) else split(text)[0]
+
+
+def _name_and_rest(text: str) -> tuple[str, str]:
+    words = ticker_words(text)
+    named = _KNOWN_INDEX.match(words) or _ANY_NAME.match(words)
+    underlying, rest = (named[0], words[named.end() :].strip()) if named else ("", words)
+    return underlying.removesuffix("WK"), rest  # some vendors mark a weekly contract so
 
 
 def settle(index: str, readings: tuple[Ticker, ...], first: date, last: date) -> Ticker | None:

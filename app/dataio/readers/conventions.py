@@ -126,7 +126,8 @@ def to_whole_minutes(reading: Reading, part: Part) -> None:
         )
     elif (seconds > 0).any():
         reading.note("some times have seconds, which were cut off", part.sheet)
-    part.frame = part.frame.assign(datetime=whole.astype("datetime64[ns]"))
+    if (whole != times).any():
+        part.frame = part.frame.assign(datetime=whole.astype("datetime64[ns]"))
 
 
 def label_by_start(reading: Reading, parts: Sequence[Part]) -> None:

@@ -90,7 +90,7 @@ def plausible(times: Times) -> Times:
     """The times in nanoseconds, with NaT for those outside the years that are read."""
     first, last = np.datetime64(f"{FIRST_YEAR}-01-01"), np.datetime64(f"{LAST_YEAR}-12-31")
     kept = np.where((times >= first) & (times <= last), times, np.datetime64("NaT"))
-    return kept.astype("datetime64[ns]")
+    return kept.astype("datetime64[ns]", copy=False)
 
 
 def _respelled(spelling: str, respellings: dict[str, str]) -> str:

@@ -121,12 +121,12 @@ def joined(parts: Sequence[Part]) -> pd.DataFrame:
 
 
 def require_numbers(reading: Reading, frame: pd.DataFrame, name: str) -> pd.DataFrame:
-    return reading.reject(frame, frame[name].isna(), partial(_no_number, reading, name))
+    return reading.reject(frame, frame[name].array.isna(), partial(_no_number, reading, name))
 
 
 def unreadable(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
     """Which rows have something in column `name` that is neither a value nor "none"."""
-    missing = np.flatnonzero(frame[name].isna())
+    missing = np.flatnonzero(frame[name].array.isna())
     sheets, positions = np.divmod(frame.index[missing].to_numpy(), STRIDE)
     marks = np.zeros(len(frame), bool)
     for index in np.unique(sheets):
@@ -191,7 +191,7 @@ def _part(
         return f"{' and '.join(cells)}, not a date or a time"
 
     if layout.time:
-        bad = frame[layout.time].isna()
+        bad = frame[layout.time].array.isna()
         frame = reading.reject(frame, bad, no_time, "Write times like 2024-01-31 09:15")
     return Part(sheet, frame, zoned)
 

@@ -54,6 +54,8 @@ class TimeColumn:
 
     def in_india(self, zone: str | None = None) -> Times:
         """As India times. `zone` is that of the times that state none; a bare date has none."""
+        if not (zone or self.zoned.any()):
+            return self.written
         times, zoned = self.written.copy(), self.zoned
         if zoned.any():
             times[zoned] = to_india(times[zoned] - self.offsets[zoned], "UTC")
@@ -121,7 +123,7 @@ def _parse(sheet: Sheet, name: str, order: str | None) -> TimeColumn:
 def _from_timestamps(column: Column, spelling: str) -> TimeColumn:
     times = plausible(column.cast(pa.timestamp(column.type.unit)).to_numpy())
     if column.type.tz is None:
-        return TimeColumn(times, np.full(len(times), np.timedelta64("NaT", "ns")), spelling)
+        return TimeColumn(times, np.broadcast_to(np.timedelta64("NaT", "ns"), len(times)), spelling)
     written = convert(times, "UTC", column.type.tz)
     return TimeColumn(written, written - times, spelling)
 
