@@ -155,20 +155,8 @@ def _traded(reading: Reading, part: Part) -> pd.DataFrame:
         traded = (frame[list(PRICES)].to_numpy() != _last_closes(frame)[:, None]).any(axis=1)
         reading.note(_no_volume(part.sheet), part.sheet)
     frame = frame if traded.all() else frame[traded]
-    for name in PRICES:
-        frame = require_numbers(reading, frame, name)
-    # Some vendors write 0 for the open of a contract's first bar of the day.
-    frame = reading.skip(frame, frame["open"] == 0, "with an open of 0")
-    open_, high, low, close = (frame[name].to_numpy() for name in PRICES)
-    frame = reading.reject(
-        frame,
-        (open_ <= 0) | (low <= 0) | (close <= 0) | (high < low),
-        lambda row: (
-            "the prices cannot be right ("
-            + ", ".join(f"{name} {frame[name].loc[row]:g}" for name in PRICES)
-            + ")"
-        ),
-    )
+    if not _prices_are_sound(frame).all():
+        frame = _without_bad_prices(reading, frame)
     frame["stale_open"] = stale = _opens_are_stale(frame)
     if stale:
         reading.note(
@@ -177,6 +165,24 @@ def _traded(reading: Reading, part: Part) -> pd.DataFrame:
             part.sheet,
         )
     return frame
+
+
+def _prices_are_sound(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    open_, high, low, close = (frame[name].to_numpy() for name in PRICES)
+    return np.asarray((open_ > 0) & (low > 0) & (close > 0) & (high >= low))
+
+
+def _without_bad_prices(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
+    for name in PRICES:
+        frame = require_numbers(reading, frame, name)
+    # Some vendors write 0 for the open of a contract's first bar of the day.
+    frame = reading.skip(frame, frame["open"] == 0, "with an open of 0")
+
+    def why(row: int) -> str:
+        prices = ", ".join(f"{name} {frame[name].loc[row]:g}" for name in PRICES)
+        return f"the prices cannot be right ({prices})"
+
+    return reading.reject(frame, ~_prices_are_sound(frame), why)
 
 
 def _no_volume(sheet: Sheet) -> str:
@@ -223,7 +229,9 @@ def _places(frame: pd.DataFrame) -> NDArray[np.int64]:
 
 
 def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.take(np.argsort(_places(frame), kind="stable"))
+    places = _places(frame)
+    in_order = (places[1:] >= places[:-1]).all()
+    return frame if in_order else frame.take(np.argsort(places, kind="stable"))
 
 
 def has_duplicates(frame: pd.DataFrame) -> bool:

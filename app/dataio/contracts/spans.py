@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -88,15 +89,22 @@ def _runs(sheet: Sheet) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     Most files keep a contract's rows together, so there are far fewer runs than rows.
     """
     columns = [sheet.cells[name].combine_chunks() for name in NAMING if name in sheet.cells]
-    codes = [np.asarray(pc.dictionary_encode(column).indices.fill_null(-1)) for column in columns]
+    codes = list(map(_codes, columns))
     begins = np.append(True, np.zeros(len(sheet.rows) - 1, bool))
     for code in codes:
         begins[1:] |= code[1:] != code[:-1]
     starts = np.flatnonzero(begins)
     span = np.zeros(len(starts), np.intp)
     for code in codes:
-        span, _ = pd.factorize(span * (len(begins) + 1) + code[starts])
+        span, _ = pd.factorize(span * len(starts) + pd.factorize(code[starts])[0])
     return starts, span
+
+
+def _codes(column: Any) -> NDArray[Any]:
+    """Whole numbers that are equal where the cells are."""
+    if column.null_count or not pa.types.is_integer(column.type):
+        column = pc.dictionary_encode(column).indices
+    return np.asarray(column.fill_null(-1) if column.null_count else column)
 
 
 def _extreme(
