@@ -44,7 +44,9 @@ def replayed(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
         if trade := _exit(position, bars, first[row], end[row]):
             for name, column in exits.items():
                 column[row] = getattr(trade, name)
-    return other.assign(**{n: pd.array(column, other[n].dtype) for n, column in exits.items()})
+    return other.assign(
+        **{n: pd.Series(column, other.index, other[n].dtype) for n, column in exits.items()}
+    )
 
 
 def _values(signals: pd.DataFrame, column: str) -> list[Any]:
