@@ -1,14 +1,18 @@
 """Files in, requests out: change every input after a tick, and no request up to it changes."""
 
 import json
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from app.backtest import Watcher, walk
+from app.config import AppConfig, LLMConfig, Paths
 from app.dataio.sample import sample_frames
 from app.market.bars import INDICATORS
-from tests.support.markets import hourly_of, run, write_data
+from app.run.setup import RunSetup
+from tests.support.markets import hourly_of, write_data
 from tests.support.model_server import ModelServer
 
 FIRST, LAST = "2023-12-27", "2024-01-03"
@@ -62,9 +66,11 @@ def after(frames, labels, tick, cut):
 
 def requests_for(directory, frames, end, flags):
     write_data(directory, **frames)
-    with ModelServer() as server:
-        words = [*server.flags, *flags, "--start", "2023-12-29 14:15"]
-        assert run(directory / "out", *words, data_dir=directory, end=end) == 0
+    with ModelServer() as server, ExitStack() as stack:
+        paths, llm = Paths(directory, directory / "out"), LLMConfig("stand-in", server.url)
+        period = {"start": "2023-12-29 14:15", "end": end}
+        config = AppConfig(paths, llm, **period, blind="--blind" in flags, checkpoint_interval=60)
+        walk(RunSetup.load(config), stack, Watcher())
     return [json.dumps(request) for request in server.requests]
 
 
