@@ -48,7 +48,9 @@ def write_record(setup: RunSetup, info: RunInfo) -> None:
     paths, baseline = setup.config.paths, None
     if info.decider != "rules" and not info.baskets:
         baseline = setup.once("the rules' trades", lambda: rule_stats_log(setup))
-    bars = setup.once("the record's bars", lambda: bars_file(setup.bars))
+    # Not `setup.once`, which would keep a copy for each set of rules and each option chain.
+    same_bars = "the record's bars", setup.market.minutes, setup.ticks[0], setup.ticks[-1]
+    bars = setup.shared.once(same_bars, lambda: bars_file(setup.bars))
     save_record(paths.out_dir, paths.checkpoint, info, setup.settings, bars, baseline)
     save_habit(paths.out_dir, None)  # it is known only once the ticks are
 

@@ -122,8 +122,14 @@ def _outcome_of(work: Callable[[], Outcome], cell: Cell, locks: Locks) -> Outcom
 @functools.lru_cache(maxsize=1)
 def _shared_by(driver: str) -> Shared:
     """The data is read once for all of a command's cells. The next command reads it again."""
-    gc.freeze()  # what was imported stays to the end, so no collection need look at it
+    _freeze_imports()
     return Shared()
+
+
+@functools.cache  # a second time would also freeze the data of the command before
+def _freeze_imports() -> None:
+    """What was imported stays to the end, so no collection need look at it."""
+    gc.freeze()
 
 
 class _Reporter(Watcher):

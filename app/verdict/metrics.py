@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from app.accounting import COSTS, STILL_OPEN, dates
+from app.accounting import COSTS, STILL_OPEN, closed, dates
 from app.accounting.performance import ratio
 from app.models.instruments import instrument_of
 from app.reporting.numbers import rupees
@@ -185,7 +185,7 @@ def _pricing(priced: PricedRun) -> Pricing:
     ledger = priced.statement.ledger
     return Pricing(
         priced_in=priced.account.name,
-        trades=int((ledger["exit_reason"] != STILL_OPEN).sum()),
+        trades=len(closed(ledger)),
         declined=len(priced.statement.declined),
         traded=not ledger.empty,
         gross_inr=rupees(ledger["gross_inr"].sum()),

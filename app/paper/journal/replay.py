@@ -17,7 +17,6 @@ from app.paper.journal.entries import Answer
 from app.paper.journal.state import RECENT, LiveState
 from app.run.catch_up import Differs, retake
 from app.run.setup import RunSetup
-from app.simulator import slice_intraday
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class LiveEngine:
         It stops at the latest bar, or at a tick that is due. None if no bar has come.
         """
         market, since = self.recent_market(), self.state.last_tick
-        bars = slice_intraday(market.minutes, since, self._played_until()[0])
+        bars = market.minutes_between(since, self._played_until()[0])
         if not (self.state.ticks and len(bars)):
             return None
         now = bars.time[-1].item() + MINUTE
