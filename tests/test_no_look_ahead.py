@@ -31,7 +31,7 @@ def inputs():
 
 @pytest.fixture(scope="module")
 def originals():
-    """The requests on unchanged inputs, by the hourly labels and the flags."""
+    """The requests on unchanged inputs, by the hourly labels and by blinding."""
     return {}
 
 
@@ -64,12 +64,12 @@ def after(frames, labels, tick, cut):
     return changed
 
 
-def requests_for(directory, frames, end, flags):
+def requests_for(directory, frames, end, blind):
     write_data(directory, **frames)
     with ModelServer() as server, ExitStack() as stack:
         paths, llm = Paths(directory, directory / "out"), LLMConfig("stand-in", server.url)
         period = {"start": "2023-12-29 14:15", "end": end}
-        config = AppConfig(paths, llm, **period, blind="--blind" in flags, checkpoint_interval=60)
+        config = AppConfig(paths, llm, **period, blind=blind, checkpoint_interval=60)
         walk(RunSetup.load(config), stack, Watcher())
     return [json.dumps(request) for request in server.requests]
 
@@ -77,20 +77,20 @@ def requests_for(directory, frames, end, flags):
 @pytest.mark.slow
 @pytest.mark.parametrize("labels", ["start", "end"])
 @pytest.mark.parametrize(
-    ("tick", "flags"),
-    [("09:15", []), ("10:15", []), ("15:15", []), ("15:30", []), ("11:15", ["--blind"])],
+    ("tick", "blind"),
+    [("09:15", False), ("10:15", False), ("15:15", False), ("15:30", False), ("11:15", True)],
 )
 def test_no_request_up_to_a_tick_changes_with_what_follows_it(
-    tmp_path, inputs, originals, labels, tick, flags
+    tmp_path, inputs, originals, labels, tick, blind
 ):
     tick = pd.Timestamp(f"2024-01-01 {tick}")
     hourly = hourly_of(inputs["banknifty_1m"], labels)
     frames = {**inputs, "banknifty_hourly": hourly.assign(RSI=np.linspace(20, 80, len(hourly)))}
 
     def requests(name, frames, end):
-        return requests_for(tmp_path / name, frames, end, flags)
+        return requests_for(tmp_path / name, frames, end, blind)
 
-    later, key = "2024-01-02 09:15", (labels, *flags)
+    later, key = "2024-01-02 09:15", (labels, blind)
     original = originals[key] = originals.get(key) or requests("original", frames, later)
     changed = requests("changed", after(frames, labels, tick, cut=False), later)
     up_to_tick = requests("removed", after(frames, labels, tick, cut=True), str(tick))

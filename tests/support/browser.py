@@ -42,12 +42,13 @@ def browser(chromium):
 
 
 @contextlib.contextmanager
-def opened(browser, out_dir, width=DESKTOP, place="", name="report.html"):
-    """A page in a new tab. It may log no error, and fetch nothing but another page on the disk."""
+def opened(browser, out_dir, width=DESKTOP, place="", name="report.html", follows_links=False):
+    """A page in a new tab. It may log no error, and fetch nothing but the links that it follows."""
     address, faults = Path(out_dir, name).absolute().as_uri(), []
 
     def is_a_page(request):
-        return request.is_navigation_request() and request.url.startswith("file:")
+        allowed = "file:" if follows_links else address
+        return request.is_navigation_request() and request.url.startswith(allowed)
 
     with browser.new_page() as page:
         page.set_viewport_size({"width": width, "height": 900})
