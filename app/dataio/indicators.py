@@ -29,9 +29,11 @@ def computed(close: Floats) -> dict[str, Floats]:
 
 def with_indicators(frame: pd.DataFrame) -> pd.DataFrame:
     """`frame` with all three columns: its own values where it has them, else computed ones."""
-    supplied = frame.reindex(columns=list(INDICATORS)).astype(float)
-    ours = pd.DataFrame(computed(frame["close"].to_numpy(float)), index=frame.index)
-    return frame.assign(**{name: supplied[name].fillna(ours[name]) for name in INDICATORS})
+    columns = computed(frame["close"].to_numpy(float))
+    for name in columns.keys() & set(frame.columns):
+        supplied = frame[name].to_numpy(float)
+        columns[name] = np.where(np.isnan(supplied), columns[name], supplied)
+    return frame.assign(**columns)
 
 
 def _padded(close: Floats) -> "pd.Series[float]":
