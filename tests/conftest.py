@@ -3,12 +3,11 @@ import gc
 import os
 import shutil
 import signal
-from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.paths import SAMPLE, SHARED
+from tests.support.paths import SHARED
 
 settings.register_profile(
     "seeded",
@@ -62,20 +61,10 @@ def own_settings_stay_out(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def sample_is_read_once():
-    """Over a hundred runs read the sample in the same way."""
-    from app.dataio import load_data
+def no_work_twice():
+    from tests.support.once import work_done_once  # NumPy must load after the setting above
 
-    found = {}
-
-    def load(data_dir, files, *arguments, **options):
-        if data_dir != SAMPLE or files or options["series"] or options["calendar"]:
-            return load_data(data_dir, files, *arguments, **options)
-        if (key := repr((arguments, options))) not in found:
-            found[key] = load_data(data_dir, files, *arguments, **options)
-        return found[key]
-
-    with mock.patch("app.run.setup.load_data", load):
+    with work_done_once():
         yield
 
 

@@ -1,29 +1,43 @@
 """The demo replays a real model. If a prompt changes on purpose, run `make record-demo`."""
 
+import contextlib
+import io
 import json
 import lzma
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from app.checkpoint import logs
 from app.cli import main
 from app.demo import MODEL, RECORDING, SKILL_RECORDING
 from app.results import load_run
+from tests.support.browser import PHONE, browser, opened, spills  # noqa: F401
 from tests.support.markets import metrics
 
 
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    folder, said = tmp_path_factory.mktemp("demo"), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(said):
+        patch.chdir(folder)
+        patch.setenv("OPENAI_MODEL", "the user's own, which must not be asked")
+        assert main(["demo", "--out-dir", "out"]) == 0
+    return SimpleNamespace(out_dir=folder / "out", said=said.getvalue())
+
+
 @pytest.mark.slow
-def test_demo_needs_no_server_trades_and_says_what_it_is_everywhere(capsys, monkeypatch):
-    monkeypatch.setenv("OPENAI_MODEL", "the user's own, which must not be asked")
-    assert main(["demo", "--out-dir", "out"]) == 0
+def test_demo_needs_no_server_trades_and_says_what_it_is_everywhere(played, monkeypatch):
+    monkeypatch.chdir(played.out_dir.parent)
     stored = load_run("out")
     assert len(stored.expert_log) >= 10
     assert len(stored.trades) > 0
     assert all(call.cached for call in stored.calls)
 
-    outputs = [capsys.readouterr().out]
+    outputs = [played.said]
     outputs += [
         Path("out", name).read_text() for name in ("report.html", "metrics.json", "run.log")
     ]
@@ -47,6 +61,21 @@ def test_demo_needs_no_server_trades_and_says_what_it_is_everywhere(capsys, monk
     assert main(["demo", "--out-dir", "out"]) == 0
     assert metrics("out") == first
     assert json.loads(Path("out/skill/skill.json").read_text()) == skill
+
+
+@pytest.mark.slow
+def test_a_mended_plan_shows_its_reason_and_the_models_exact_replies(browser, played):  # noqa: F811
+    demo = load_run(played.out_dir)
+    tick = demo.trade_log[demo.trade_log["mended"]].iloc[0]
+    calls = [call for call in demo.calls if call.tag == f"{tick['timestamp']:%F %H:%M}"]
+    with opened(browser, demo.out_dir, PHONE, f"day={tick['timestamp']:%F}") as page:
+        expect(page.locator("header")).to_contain_text(f"A recording of the model {MODEL.model}")
+        decision = page.locator("#decisions > li").filter(has_text="Mended").first
+        assert decision.locator("blockquote").first.text_content() == tick["brief_reason"]
+        assert spills(page) == []
+        decision.get_by_role("button", name="Exact prompt").click()
+        expect(page.locator("dialog")).to_contain_text(calls[-1].messages[-1]["content"])
+        expect(page.locator("dialog")).to_contain_text(calls[-1].text)
 
 
 @pytest.mark.parametrize("recording", [RECORDING, SKILL_RECORDING], ids=["run", "skill"])

@@ -12,7 +12,7 @@ from app.config import AppConfig, LLMConfig, Paths
 from app.dataio.sample import sample_frames
 from app.market.bars import INDICATORS
 from app.run.setup import RunSetup
-from tests.support.markets import hourly_of, write_data
+from tests.support.markets import hourly_of
 from tests.support.model_server import ModelServer
 
 FIRST, LAST = "2023-12-27", "2024-01-03"
@@ -65,7 +65,9 @@ def after(frames, labels, tick, cut):
 
 
 def requests_for(directory, frames, end, blind):
-    write_data(directory, **frames)
+    directory.mkdir()
+    for name, frame in frames.items():
+        frame.to_parquet(directory / f"{name}.parquet", index=False)
     with ModelServer() as server, ExitStack() as stack:
         paths, llm = Paths(directory, directory / "out"), LLMConfig("stand-in", server.url)
         period = {"start": "2023-12-29 14:15", "end": end}
@@ -92,7 +94,8 @@ def test_no_request_up_to_a_tick_changes_with_what_follows_it(
 
     later, key = "2024-01-02 09:15", (labels, blind)
     original = originals[key] = originals.get(key) or requests("original", frames, later)
-    changed = requests("changed", after(frames, labels, tick, cut=False), later)
+    next_tick = later if tick.hour == 15 else str(tick + pd.Timedelta("1h"))
+    changed = requests("changed", after(frames, labels, tick, cut=False), next_tick)
     up_to_tick = requests("removed", after(frames, labels, tick, cut=True), str(tick))
     count = len(up_to_tick)
     assert original[:count] == changed[:count] == up_to_tick

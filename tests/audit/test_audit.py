@@ -20,7 +20,7 @@ from app.results import load_run
 from app.run import setup
 from app.skill import changes
 from tests.market.odd_days import bars_over, full_days
-from tests.support.markets import run, walk, write_data
+from tests.support.markets import run_unjudged, walk, write_data
 from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.slow
@@ -28,6 +28,7 @@ pytestmark = pytest.mark.slow
 BARS = walk(45)
 DAYS = candles.days_of(Bars.of(BARS)).drop(columns="derived")
 WEEK = BARS[: 5 * 375]
+FIRST_DAY = ["--end", "2023-12-27"]
 MIDWEEK = ["--start", "2024-01-04", "--end", "2024-01-04"]
 
 
@@ -47,6 +48,12 @@ def audit(capsys, sample):
         return code, "".join(capsys.readouterr())
 
     return audit
+
+
+@pytest.fixture
+def files_alone(monkeypatch):
+    """For tests of the checks on files, which need none of the slow replays."""
+    monkeypatch.setattr("app.audit.check_replays", lambda *_: [])
 
 
 def write_parquets(folder, **frames):
@@ -112,7 +119,7 @@ def closed_at_their_start(hourly, labelling, calendar):
 )
 def test_leak_planted_in_the_engine_is_caught(audit, monkeypatch, owner, name, leak):
     monkeypatch.setattr(owner, name, leak)
-    code, said = audit("--end", "2023-12-28")
+    code, said = audit(*FIRST_DAY)
     assert code == 1
     assert "changed the model requests" in said
     assert "changed the questions of `banknifty skill`" in said
@@ -126,7 +133,7 @@ def test_leak_that_only_a_probe_of_skill_has_is_caught(audit, monkeypatch):
 
     mirrored = changes.mirrored
     monkeypatch.setattr(changes, "mirrored", about_the_last_close)
-    code, said = audit(samples=1)
+    code, said = audit(*FIRST_DAY, samples=1)
     assert code == 1
     assert said.count("FAIL") == 1
     assert "changed the questions of `banknifty skill`" in said
@@ -137,13 +144,13 @@ def test_field_function_that_reaches_round_the_view_is_caught(audit, template):
     Path("mine").mkdir()
     Path("mine/fields.py").write_text("def hint(view): return view._market.minutes.close[-1]")
     Path(f"mine/{template}.txt").write_text("$hint")
-    code, said = audit("--prompts", "mine")
+    code, said = audit(*FIRST_DAY, "--prompts", "mine", samples=1)
     assert code == 1
     assert said.count("FAIL   Changing the data") == 1
 
 
 def test_field_functions_that_keep_to_the_view_pass(audit):
-    assert audit("--prompts", str(ROOT / "examples/prompts_with_atr"))[0] == 0
+    assert audit(*FIRST_DAY, "--prompts", str(ROOT / "examples/prompts_with_atr"))[0] == 0
 
 
 def test_tick_that_depends_on_later_bars_is_caught(audit, monkeypatch):
@@ -188,7 +195,7 @@ def test_series_shown_a_day_early_is_caught(audit, monkeypatch):
     assert "series vix: " in said
 
 
-def test_series_whose_own_times_are_too_early_is_caught(audit):
+def test_series_whose_own_times_are_too_early_is_caught(audit, files_alone):
     fear = 15 - (DAYS["close"] / DAYS["open"] - 1).cumsum() * 100
     honest = pd.DataFrame({"time": DAYS["datetime"] + pd.Timedelta("15:30:00"), "value": fear})
     assert audit(data_dir=data_with(honest), samples=1)[0] == 0
@@ -222,7 +229,7 @@ def decider(name, body):
     ],
 )
 def test_decider_or_agent_that_reaches_round_the_view_is_caught(audit, name, body, edit):
-    code, said = audit("--end", "2023-12-27", *decider(name, body), samples=1)
+    code, said = audit(*FIRST_DAY, *decider(name, body), samples=1)
     assert code == 1
     assert f"FAIL   {edit} the data" in said
     assert f"changed the decisions of {name}:Decider" in said
@@ -230,7 +237,7 @@ def test_decider_or_agent_that_reaches_round_the_view_is_caught(audit, name, bod
 
 def test_agent_that_keeps_to_the_view_passes(audit):
     flags = decider("agent", "view.ask(f'It is at {view.last_price}', Opinion)")
-    assert audit(*flags)[0] == 0
+    assert audit(*FIRST_DAY, *flags)[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -240,7 +247,7 @@ def test_agent_that_keeps_to_the_view_passes(audit):
         ("nifty_daily", "Signal_Line", 2, "each row holds the value of 2 rows earlier"),
     ],
 )
-def test_shifted_indicator_is_caught(audit, name, column, rows, finding):
+def test_shifted_indicator_is_caught(audit, files_alone, name, column, rows, finding):
     frame = sample_frames()[name]
     frames = {name: frame.assign(**{column: frame[column].shift(rows)})}
     minutes = sample_frames()["banknifty_1m"][:750]
@@ -267,13 +274,13 @@ def days_shifted(rows, since=0):
     ],
     ids=["three days", "the last days", "stale", "no NIFTY bars", "Sunday to Thursday"],
 )
-def test_daily_rows_of_another_day_are_caught(audit, frames, finding):
+def test_daily_rows_of_another_day_are_caught(audit, files_alone, frames, finding):
     code, said = audit(data_dir=data_with(**frames), samples=1)
     assert code == 1
     assert finding in said
 
 
-def test_daily_rows_on_closed_days_are_named(audit):
+def test_daily_rows_on_closed_days_are_named(audit, files_alone):
     code, said = audit(data_dir=data_with(nifty_daily=DAYS), samples=1)
     assert code == 0
     assert "unsure nifty_daily.csv has 2 rows on days when NSE was closed: 2024-01-22" in said
@@ -281,11 +288,11 @@ def test_daily_rows_on_closed_days_are_named(audit):
 
 
 def test_result_is_stored_with_the_run_of_the_same_inputs_only(audit, sample):
-    assert run("out", "--decider", "rules", data_dir=sample) == 0
+    assert run_unjudged("out", "--decider", "rules", data_dir=sample) == 0
     code, said = audit("--out-dir", "out", "--end", "2023-12-28")
     assert code == 2
     assert "holds a run of other inputs" in said
-    assert audit("--out-dir", "out", "--end", "2023-12-29")[0] == 0
+    assert audit("--out-dir", "out", "--end", "2023-12-29", samples=1)[0] == 0
     stored = json.loads(Path("out/record/audit.json").read_text())
     assert stored["inputs_digest"] == load_run("out").inputs_digest
     assert {finding["outcome"] for finding in stored["findings"]} == {"pass"}

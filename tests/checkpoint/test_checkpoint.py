@@ -21,6 +21,7 @@ from tests.support.markets import (
     log,
     metrics,
     run,
+    run_unjudged,
     walk,
     write_data,
 )
@@ -85,7 +86,7 @@ def test_appended_data_and_another_key_address_and_timeout_are_fine(frames, tmp_
     cut = pd.Timestamp("2023-12-28 11:40")
     data = write_data(tmp_path / "data", **{n: f[f.iloc[:, 0] < cut] for n, f in frames.items()})
     with ModelServer() as first, ModelServer() as second:
-        assert run("out", *first.flags, data_dir=data) == 0
+        assert run_unjudged("out", *first.flags, data_dir=data) == 0
         write_data(data, **frames)
         monkeypatch.setenv("OPENAI_API_KEY", "another-key")
         assert run("out", *second.flags, "--timeout", 99, data_dir=data) == 0
@@ -144,18 +145,8 @@ def test_series_added_to_the_past_is_refused_by_name(refusal, frames, tmp_path):
 
 def test_settings_may_change_until_a_tick_is_done(server):
     assert run("out", *server.flags, "--max-calls", 0) == 0
-    assert (
-        run(
-            "out",
-            *server.flags,
-            "--response-format",
-            "json_schema",
-            "--seed",
-            3,
-            end="2023-12-27 09:15",
-        )
-        == 0
-    )
+    others = "--response-format", "json_schema", "--seed", 3
+    assert run_unjudged("out", *server.flags, *others, end="2023-12-27 09:15") == 0
 
 
 def rewrite(change):
@@ -212,7 +203,7 @@ def test_export_refuses_another_runs_checkpoint(server, tmp_path, capsys, other)
     copy_of_run("out", model=True, end=MIDWAY)
     if other == "data":
         data = write_data(tmp_path / "data", banknifty_1m=walk(2, first="2023-12-27"))
-        run("other", *server.flags, data_dir=data, end=MIDWAY)
+        run_unjudged("other", *server.flags, data_dir=data, end=MIDWAY)
     elif other == "decider":
         copy_of_run("other", end=MIDWAY)
     else:
@@ -228,7 +219,7 @@ def test_export_refuses_another_runs_checkpoint(server, tmp_path, capsys, other)
 def test_rows_beyond_the_counts_are_dropped_on_resume():
     copy_of_run("out", end=MIDWAY)
     earlier = (CHECKPOINT / "checkpoint.json").read_bytes()
-    run("out", end="2024-02-15")  # into a second part of the log
+    run_unjudged("out", end="2024-02-15")  # into a second part of the log
     (CHECKPOINT / "checkpoint.json").write_bytes(earlier)
     assert run("out") == 0
     assert_same_run(copy_of_run("whole"), "out")

@@ -16,7 +16,16 @@ import pytest
 from app.checkpoint import logs
 from app.cli import main
 from tests.support import doomed, process
-from tests.support.markets import QUICK, assert_same_run, calls, copy_of_run, log, metrics, run
+from tests.support.markets import (
+    QUICK,
+    assert_same_run,
+    calls,
+    copy_of_run,
+    log,
+    metrics,
+    run,
+    run_unjudged,
+)
 from tests.support.model_server import ModelServer, coin_flips
 from tests.support.paths import SAMPLE
 
@@ -59,7 +68,7 @@ def test_sigkills_change_nothing_and_each_repeats_one_request_at_most(
         assert run("whole", *server.flags, end=end) == 0
         needed = server.requests.copy()
         server.requests.clear()
-        assert run("broken", *server.flags, end=unbroken_to) == 0
+        assert run_unjudged("broken", *server.flags, end=unbroken_to) == 0
 
         repeats, inside_commit, drafts = 0, 0, set()
         for kill in range(kills + 1):
@@ -178,7 +187,7 @@ def test_second_process_is_refused_and_a_dead_ones_lock_blocks_nobody(capsys):
         first.kill()
         first.join()
         server.go.set()
-        assert run("broken", *server.flags) == 0
+        assert run_unjudged("broken", *server.flags, end="2023-12-28") == 0
 
 
 def limit_the_size_of_files():

@@ -15,7 +15,7 @@ from app import backtest
 from app.checkpoint import logs
 from app.cli import COMMANDS, main
 from app.logging_setup import logging_to
-from tests.support.markets import files_in, log, metrics, run, walk, write_data
+from tests.support.markets import files_in, log, metrics, run, run_unjudged, walk, write_data
 from tests.support.model_server import ModelServer, Raw, coin_flips, prompt_of
 from tests.support.paths import ROOT, SAMPLE
 
@@ -56,7 +56,7 @@ def test_terminal_gets_a_bar_with_the_time_left(monkeypatch):
     monkeypatch.setattr("rich._console", None)  # rich remembers where it first printed
     screen, terminal = pty.openpty()
     with os.fdopen(terminal, "w", encoding="utf-8") as stream, contextlib.redirect_stdout(stream):
-        assert run("out", end="2023-12-27") == 0
+        assert run_unjudged("out", end="2023-12-27") == 0
     with os.fdopen(screen, "rb", buffering=0) as stream:
         shown = stream.read(1 << 16).decode(errors="replace")
     assert "━" in shown
@@ -78,10 +78,10 @@ def test_all_156_real_days_run(nse_2024, decider):
 def test_flag_beats_environment_beats_dotenv(monkeypatch):
     with ModelServer() as server:
         Path(".env").write_text(f"\ufeffOPENAI_MODEL=dotenv\r\nOPENAI_BASE_URL={server.url}\r\n")
-        run("a", end="2023-12-27 09:15")
+        run_unjudged("a", end="2023-12-27 09:15")
         monkeypatch.setenv("OPENAI_MODEL", "environment")
-        run("b", end="2023-12-27 09:15")
-        run("c", "--model", "flag", end="2023-12-27 09:15")
+        run_unjudged("b", end="2023-12-27 09:15")
+        run_unjudged("c", "--model", "flag", end="2023-12-27 09:15")
     assert [request["model"] for request in server.requests[::2]] == [
         "dotenv",
         "environment",
@@ -167,7 +167,7 @@ def test_model_that_never_makes_sense_gives_invalid_ticks_and_no_trade(capsys):
 
 @pytest.mark.slow
 def test_export_writes_the_workbooks_from_a_checkpoint_elsewhere_and_says_what_is_locked(capsys):
-    run("out", "--ckpt-dir", "elsewhere")
+    run_unjudged("out", "--ckpt-dir", "elsewhere")
     assert not list(Path("out").glob("*.xlsx"))
     Path("out/~$trade_log.xlsx").touch()
     assert main(["export", "out"]) == 0

@@ -3,6 +3,7 @@
 import random
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,11 @@ from app.dataio.sample_contracts import option_bars
 from app.models import BasketPlan
 from app.results import load_run
 from tests.support import doomed
-from tests.support.markets import QUICK, files_in, log, run, walk, write_data
+from tests.support.markets import QUICK, files_in, log, run, run_unjudged, walk, write_data
 
 pytestmark = pytest.mark.slow
 
-END = "2024-01-03"
+END, OPTIONS = "2024-01-03", "options_1m.parquet"
 OVERNIGHT = "tests.desks.strategies:Overnight"
 
 
@@ -28,7 +29,9 @@ def market(tmp_path_factory):
     options = option_bars(index, pd.Timestamp("2024-01-10"), np.arange(low - 2, high + 4) * 100)
     # Puts trade in every third minute, so a tick can find a basket half entered.
     options = options[(options["type"] == "CE") | (options["datetime"].dt.minute % 3 == 1)]
-    return write_data(tmp_path_factory.mktemp("market"), banknifty_1m=index, options_1m=options)
+    folder = tmp_path_factory.mktemp("market")
+    options.to_parquet(folder / OPTIONS, index=False)
+    return write_data(folder, banknifty_1m=index)
 
 
 def flags(decider=OVERNIGHT):
@@ -51,7 +54,7 @@ def assert_same(one, other):
 def test_a_run_resumes_with_a_basket_half_entered_open_and_held_overnight(market, whole, tmp_path):
     found = []
     for end in ("2024-01-01 10:15", "2024-01-01 12:00", "2024-01-01"):
-        assert run("parts", *flags(), data_dir=market, end=end) == 0
+        assert run_unjudged("parts", *flags(), data_dir=market, end=end) == 0
         basket = read_checkpoint(tmp_path / "parts/checkpoint").book.basket
         found.append((len(basket.legs), len(basket.orders)))
     assert run("parts", *flags(), data_dir=market, end=END) == 0
@@ -74,14 +77,14 @@ def test_sigkill_changes_no_fill(market, whole, kills):
 
 @pytest.mark.parametrize(("changed_at", "code"), [("2024-01-01 09:31", 2), ("2024-01-02 09:16", 0)])
 def test_only_a_change_to_a_past_option_bar_refuses_a_resume(market, changed_at, code, capsys):
-    data = shutil.copytree(market, "data")
-    assert run("out", *flags(), data_dir=data, end="2024-01-01") == 0
-    options = pd.read_csv("data/options_1m.csv")
+    data = shutil.copytree(market, Path("data"))
+    assert run_unjudged("out", *flags(), data_dir=data, end="2024-01-01") == 0
+    options = pd.read_parquet(data / OPTIONS)
     options.loc[options.index[options["datetime"] == f"{changed_at}:00"][0], "volume"] += 1
-    options.to_csv("data/options_1m.csv", index=False)
+    options.to_parquet(data / OPTIONS)
     before = files_in("out")
 
-    assert run("out", *flags(), data_dir=data, end="2024-01-02") == code
+    assert run_unjudged("out", *flags(), data_dir=data, end="2024-01-02") == code
 
     assert ("contract data up to then has changed" in capsys.readouterr().err) == bool(code)
     assert (files_in("out") == before) == bool(code)
@@ -93,7 +96,7 @@ def test_missing_options_stop_the_run_and_it_goes_on_once_they_are_there(market,
     assert run("out", *straddle, data_dir="data", end="2024-01-01") == 2
     assert "Leg 1 (sell 1 CE offset 0, stop 25%)" in capsys.readouterr().err
 
-    shutil.copy(market / "options_1m.csv", "data")
+    shutil.copy(market / OPTIONS, "data")
     assert run("out", *straddle, data_dir="data", end="2024-01-01") == 0
     assert len(load_run("out").trades) == 1
     assert load_run("out").habit_log is None  # it is its own baseline

@@ -1,4 +1,6 @@
 import contextlib
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -88,9 +90,21 @@ def leaves(value, path=()):
     return {k: v for key, item in value.items() for k, v in leaves(item, (*path, key)).items()}
 
 
+def note_outgoing_calls():
+    """In calls.txt. A forked process has not yet imported the server's packages."""
+
+    def note(event, details):
+        if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
+            print(event, details, file=calls, flush=True)
+
+    assert "openenv" not in sys.modules
+    calls = Path("calls.txt").open("w")  # noqa: SIM115
+    sys.addaudithook(note)
+
+
 @contextlib.contextmanager
-def serving(*flags, env=None, start=Forked):
-    process = start("env", "serve", "--port", 0, *flags, env=env)
+def serving(*flags, start=Forked, **options):
+    process = start("env", "serve", "--port", 0, *flags, **options)
     try:
         said = ""
         while "Serving" not in said:

@@ -9,7 +9,7 @@ import pytest
 
 from app.cli import main
 from app.indicators_env.scoring import Played, momentum_agent, summarise
-from tests.indicators_env.support import PASS
+from tests.indicators_env.support import PASS, write
 from tests.support.model_server import ModelServer
 from tests.support.paths import ROOT
 from tests.support.process import Forked, finish
@@ -38,8 +38,9 @@ def scores(out_dir):
 
 @pytest.mark.slow
 def test_killed_and_resumed_it_gives_the_same_scores_and_pays_once(tmp_path):
+    data = "--data-dir", str(write(tmp_path / "stocks"))
     with ModelServer(coin_flips) as model:
-        assert main(words(model, tmp_path / "whole")) == 0
+        assert main(words(model, tmp_path / "whole", *data)) == 0
     calls, killed = len(model.requests), threading.Event()
 
     def killing(request):
@@ -49,10 +50,10 @@ def test_killed_and_resumed_it_gives_the_same_scores_and_pays_once(tmp_path):
         return coin_flips(request)
 
     with ModelServer(killing) as model:
-        process = Forked(*words(model, tmp_path / "broken"))
+        process = Forked(*words(model, tmp_path / "broken", *data))
         assert finish(process).returncode != 0 and killed.is_set()
         for _ in range(2):
-            assert main(words(model, tmp_path / "broken")) == 0
+            assert main(words(model, tmp_path / "broken", *data)) == 0
             assert len(model.requests) == calls + 1  # the one whose answer died with the process
     assert scores(tmp_path / "broken") == scores(tmp_path / "whole")
     whole, broken = (pd.read_parquet(tmp_path / n / "steps.parquet") for n in ("whole", "broken"))
@@ -110,15 +111,15 @@ import sys
 sys.modules.update(dict.fromkeys(["openenv", "gymnasium", "fastapi", "uvicorn"]))
 import app.indicators_env.evaluation
 from app.cli import main
-from app.indicators_env import IndicatorsEnv, synthetic_market
-print(IndicatorsEnv(synthetic_market()).reset(0)[0]["step"])
+from app.indicators_env import IndicatorsEnv, load_market
+print(IndicatorsEnv(load_market(sys.argv[1])).reset(0)[0]["step"])
 sys.exit(main(["env", "serve"]))
 """
 
 
 @pytest.mark.slow
-def test_without_the_extra_it_plays_in_process_and_serve_says_what_to_install():
-    command = [sys.executable, "-c", WITHOUT_THE_EXTRA]
+def test_without_the_extra_it_plays_in_process_and_serve_says_what_to_install(tmp_path):
+    command = [sys.executable, "-c", WITHOUT_THE_EXTRA, write(tmp_path)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "1\n")
     assert 'pip install ".[env]"' in result.stderr

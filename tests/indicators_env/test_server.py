@@ -2,9 +2,6 @@
 
 import asyncio
 import json
-import os
-import subprocess
-import sys
 import time
 from socket import SHUT_RDWR, create_connection
 
@@ -14,7 +11,16 @@ from app.cli import main
 from app.indicators_env import grade
 from app.indicators_env.scoring import momentum_agent, play
 from app.indicators_env.tasks import LONG, TASKS
-from tests.indicators_env.support import PASS, TERMS, in_process, pick, serving, transcript, vary
+from tests.indicators_env.support import (
+    PASS,
+    TERMS,
+    in_process,
+    note_outgoing_calls,
+    pick,
+    serving,
+    transcript,
+    vary,
+)
 from tests.support.paths import ROOT, SHARED
 from tests.support.process import start
 
@@ -129,11 +135,12 @@ def test_a_restart_gives_the_same_episode(http):
             assert over_http(other, term, 14) == over_http(http, term, 14)
 
 
-def test_openenv_validate_passes(server):
-    quiet = {**os.environ, "HF_HUB_OFFLINE": "1"}
-    openenv = "import sys; sys.modules['gradio'] = None; import openenv.cli.__main__ as m; m.main()"
-    command = [sys.executable, "-c", openenv, "validate", "--url", server.url, "--json"]
-    report = json.loads(subprocess.run(command, env=quiet, capture_output=True, check=True).stdout)
+def test_openenv_validate_passes(server, capsys):
+    from openenv.cli.__main__ import app as openenv
+
+    with pytest.raises(SystemExit, match="0"):
+        openenv(["validate", "--url", server.url, "--json"])
+    report = json.loads(capsys.readouterr().out)
     assert report["passed"] and report["mode"] == "simulation"
 
 
@@ -272,21 +279,9 @@ def test_baselines_are_really_played(served, http):
     assert list(report["tasks"]) == [task.id for task in TASKS]
 
 
-WATCH = """
-import sys
-def watch(event, details):
-    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
-        print(event, details, file=open("calls.txt", "a"), flush=True)
-sys.addaudithook(watch)
-open("calls.txt", "a").close()
-"""
-
-
 def test_with_no_data_it_serves_a_labelled_market_caps_and_expires_and_calls_nobody(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(WATCH)
-    watched = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
     with (
-        serving("--max-sessions", 1, "--session-timeout", 2, env=watched, start=start) as server,
+        serving("--max-sessions", 1, "--session-timeout", 2, before=note_outgoing_calls) as server,
         httpx.Client(base_url=server.url, timeout=60) as http,
     ):
         assert "SYNTHETIC" in server.said and server.url.startswith("http://127.0.0.1:")

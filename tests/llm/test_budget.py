@@ -14,7 +14,7 @@ from app.llm import LLMClient
 from app.llm.store import ReplyStore
 from app.models import TradePlan
 from tests.llm.questions import GOOD, TEXT, numbered
-from tests.support.markets import assert_same_run, metrics, run
+from tests.support.markets import assert_same_run, metrics, run, run_unjudged
 from tests.support.model_server import Raw, coin_flips, completion, tokens
 
 PRICES = ["--price-in", 1, "--price-out", 10]  # the stand-in's calls then cost 0.002 each
@@ -144,7 +144,7 @@ def test_server_that_counts_no_tokens_still_reaches_the_limit(server):
 
 @pytest.mark.slow
 def test_lost_store_never_resets_the_bill_in_silence(server, capsys):
-    run("out", *server.flags, "--max-calls", 3)
+    run_unjudged("out", *server.flags, "--max-calls", 3)
     Path("out/checkpoint/replies.sqlite").unlink()
     for _ in range(2):
         assert run("out", *server.flags, "--max-calls", 3) == 2

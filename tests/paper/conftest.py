@@ -1,33 +1,17 @@
 import math
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 
-from app.dataio import indicators
 from tests.dataio.sources.conftest import server  # noqa: F401  (keeps every client off the internet)
 from tests.paper.live import Live
 from tests.paper.rehearsed import write_market
 
-INDICATORS = {}
-
 
 @pytest.fixture(autouse=True, scope="module")
-def no_work_twice():
-    """Every tick computes its indicators anew, and these tests keep meeting the same bars.
-
-    A rehearsal also writes a report every few seconds, and so more of them on a busy machine.
-    """
-    compute = indicators.with_indicators
-
-    def remembered(frame):
-        key = str(frame.dtypes.to_dict()), str(frame.to_numpy().tolist()), tuple(frame.index)
-        if key not in INDICATORS:
-            INDICATORS[key] = compute(frame)
-        return INDICATORS[key].copy()
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(indicators, "with_indicators", remembered)
-        patch.setattr("app.paper.loop.publisher.REHEARSAL_PAUSE", math.inf)
+def no_reports_midway():
+    """A rehearsal writes a report every few seconds, and so more of them on a busy machine."""
+    with patch("app.paper.loop.publisher.REHEARSAL_PAUSE", math.inf):
         yield
 
 

@@ -18,7 +18,7 @@ import pytest
 
 from app.cli import main
 from app.results import load_run
-from tests.support.markets import assert_same_run, files_in, log, metrics, run
+from tests.support.markets import assert_same_run, files_in, log, metrics, run, run_unjudged
 from tests.support.model_server import ModelServer
 from tests.support.paths import ROOT
 
@@ -92,7 +92,7 @@ def test_cache_replays_with_the_same_flags_and_no_server(long_runs, name):
 def test_resumed_run_says_that_it_keeps_the_first_edition_and_pandas_reads_new_columns(
     long_runs, capsys
 ):
-    assert run("model", *REPLAY, data_dir="data", end="2024-02-13 13:15") == 0
+    assert run_unjudged("model", *REPLAY, data_dir="data", end="2024-02-13 13:15") == 0
     assert "first edition of the prompts" in capsys.readouterr().out
     ticks = log("model", "trade_log")
     assert len(ticks) > 256
@@ -117,5 +117,5 @@ def test_old_record_refuses_another_runs_checkpoint(long_runs, capsys):
 def test_old_cache_does_not_hold_a_new_experiment_to_the_first_edition(long_runs):
     with ModelServer() as server:
         flags = [*server.flags, "--cache", "cache.sqlite", "--seed", 7]
-        assert run("new", *flags, data_dir="data", end="2023-12-27 09:15") == 0
+        assert run_unjudged("new", *flags, data_dir="data", end="2023-12-27 09:15") == 0
     assert load_run("new").info.edition == 2

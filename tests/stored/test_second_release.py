@@ -50,7 +50,7 @@ def unpacked(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def stored(unpacked, own_settings_stay_out):
-    shutil.copytree(unpacked, ".", dirs_exist_ok=True)
+    subprocess.run(["cp", "-R", f"{unpacked}/.", "."], check=True)  # far quicker than copytree
 
 
 def assert_result_of_the_release(out_dir, released):

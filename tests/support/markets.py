@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from datetime import datetime
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from app.cli import main
 from app.dataio import assemble
 from app.dataio.readers import Table
 from app.dataio.sample import random_walks
+from app.dataio.sample_contracts import sample_futures, sample_options
 from app.deciders.fields import Context
 from app.deciders.prompts import EDITION, Prompts
 from app.market import View
@@ -79,10 +81,29 @@ def write_data(directory, **frames):
     return directory
 
 
+def write_with_contracts(directory, until):
+    """The sample's first days, with their futures and options."""
+    index = pd.read_parquet(SAMPLE / "banknifty_1m.parquet")
+    index = index[index["datetime"] < until]
+    directory.mkdir(exist_ok=True)
+    shutil.copy(SAMPLE / "banknifty_hourly.csv", directory)
+    index.to_parquet(directory / "banknifty_1m.parquet")
+    sample_futures(index).to_parquet(directory / "futures_1m.parquet")
+    options = pd.concat(frame for _, frame in sample_options(index))
+    options.to_parquet(directory / "options_1m.parquet")
+    return directory
+
+
 def run(out_dir, *flags, data_dir=SAMPLE, end="2023-12-29"):
     """`banknifty run` in this process, by default on three days of the sample: 24 ticks."""
     words = ["run", "--data-dir", data_dir, "--out-dir", out_dir, *QUICK, "--end", end, *flags]
     return main(list(map(str, words)))
+
+
+def run_unjudged(out_dir, *flags, **options):
+    """`run` without its verdict, which takes a third of the time, for tests that read none."""
+    with mock.patch("app.backtest.publish", return_value=mock.Mock(lines=[])):
+        return run(out_dir, *flags, **options)
 
 
 def copy_of_run(out_dir, *flags, model=False, end="2023-12-29"):

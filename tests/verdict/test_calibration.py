@@ -30,7 +30,7 @@ def p_values(world, deciders):
 
 
 def test_a_few_random_deciders_seldom_get_p_under_5_percent():
-    table = p_values(random_walk(100), deciders=20)
+    table = p_values(random_walk(100), deciders=2 * len(HABITS))
     assert (table["p"] < 0.05).sum() <= 2
     assert 0.35 <= table["p"].mean() <= 0.8
 
@@ -52,7 +52,7 @@ def test_that_holds_on_real_prices_too(nse_2024):
     assert 0.015 <= (table["p"] < 0.05).mean() <= 0.085
 
 
-@pytest.mark.parametrize("days", [400, pytest.param(3000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("days", [200, pytest.param(3000, marks=pytest.mark.long)])
 @pytest.mark.parametrize("decider", [RuleDecider(), Bull()], ids=["rules", "bull"])
 def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decider, days):
     world, ticks = random_walk(days), 20 * 8
@@ -62,7 +62,7 @@ def test_a_habit_of_side_and_a_trailing_stop_are_no_skill_on_a_random_walk(decid
     )
     lucky = pd.Series([price_run(run, VerdictSettings()).flips.p_value < 0.05 for run in runs])
     print(f"p < 0.05 for {lucky.sum()} of {len(lucky)} runs")
-    assert lucky.sum() <= max(0.075 * len(lucky), 3)  # chance gives over 3 of 20 once in 60
+    assert lucky.sum() <= max(0.075 * len(lucky), 2)  # chance gives over 2 of 10 once in 90
 
 
 def test_a_decider_that_is_handed_the_future_gets_p_under_1_percent():

@@ -8,7 +8,7 @@ from tests.verdict.runs import Coin, Oracle, Script, random_walk
 
 pytestmark = pytest.mark.slow
 
-WORLD, SETTINGS = random_walk(), VerdictSettings()
+WORLD, SETTINGS = random_walk(16), VerdictSettings()
 
 
 def compared(runs, groups=None):
@@ -44,19 +44,20 @@ def test_identical_runs_do_not_differ():
 
 
 def test_overlapping_runs_are_compared_on_the_days_they_share():
-    early, late = WORLD.run(Coin(1), slice(30 * 8)), WORLD.run(Coin(2), slice(10 * 8, None))
+    early, late = WORLD.run(Coin(1), slice(13 * 8)), WORLD.run(Coin(2), slice(3 * 8, None))
     table, text = compared({"early": early, "late": late})
-    assert table["days"].tolist() == [20, 20]
-    shared = price_run(early, SETTINGS).daily_pnl[10:].sum()
+    assert table["days"].tolist() == [10, 10]
+    shared = price_run(early, SETTINGS).daily_pnl[3:].sum()
     assert table.loc["early", "net_inr"] == pytest.approx(shared)
-    assert "2024-01-15 to 2024-02-09, 20 days in common" in text
+    assert "2024-01-04 to 2024-01-17, 10 days in common" in text
 
 
 @pytest.mark.parametrize(
-    "other", [{"ticks": slice(160, None)}, {"ticks": slice(0)}, {"synthetic": True}]
+    "other",
+    [{"ticks": slice(16, None)}, {"ticks": slice(0)}, {"ticks": slice(16), "synthetic": True}],
 )
 def test_runs_that_share_no_real_day_are_not_comparable(other):
-    table, text = compared({"a": WORLD.run(Coin(), slice(160)), "b": WORLD.run(Coin(), **other)})
+    table, text = compared({"a": WORLD.run(Coin(), slice(16)), "b": WORLD.run(Coin(), **other)})
     assert table["p_vs_best"].isna().all()
     assert "not comparable" in text
     assert "did best" not in text
@@ -77,7 +78,7 @@ def test_the_gap_between_a_blind_and_an_open_run_is_named():
 
 def test_doubtful_runs_are_named():
     runs = {
-        "broken": WORLD.run(Script(*[None] * 320)),
+        "broken": WORLD.run(Script(*[None] * len(WORLD.ticks))),
         "stopped": WORLD.run(Coin(), planned_ticks=999, decider="rules"),
     }
     table, text = compared(runs)

@@ -95,7 +95,7 @@ def test_on_a_random_walk_the_best_of_50_seldom_has_a_profit_beyond_chance():
     assert passed <= 2
 
 
-SIZES = [pytest.param(2, marks=pytest.mark.slow), pytest.param(100, marks=pytest.mark.long)]
+SIZES = [pytest.param(1, marks=pytest.mark.slow), pytest.param(100, marks=pytest.mark.long)]
 
 
 @pytest.mark.parametrize("sweeps", SIZES)

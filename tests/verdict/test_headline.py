@@ -39,6 +39,12 @@ def oracle():
     return oracle_run(blind=True)
 
 
+@pytest.fixture(scope="module")
+def plain(oracle, tmp_path_factory):
+    """The oracle's verdict with the default settings."""
+    return verdict_on(replace(oracle, out_dir=tmp_path_factory.mktemp("plain")))
+
+
 @pytest.mark.slow
 def test_the_rules_profit_on_real_prices_is_not_established(nse_2024):
     run = World(load_data(nse_2024).df_bn_1m).run(RuleDecider(), decider="rules", baseline=False)
@@ -53,15 +59,15 @@ def test_the_rules_profit_on_real_prices_is_not_established(nse_2024):
     assert metrics["jumped_entries"] == {"entries": 4, "net_inr": -9133.13}
 
 
-def test_green_needs_both_tests(oracle):
-    metrics = verdict_on(oracle).metrics
+def test_green_needs_both_tests(plain):
+    metrics = plain.metrics
     assert (metrics["headline"]["finding"], metrics["headline"]["tone"]) == ("profit", "gain")
     assert metrics["days_needed"] is None
 
 
 @pytest.mark.slow
-def test_beating_coin_flips_with_a_thin_profit_is_not_green(oracle):
-    slippage = verdict_on(oracle).metrics["breakeven_slippage"] * 0.97
+def test_beating_coin_flips_with_a_thin_profit_is_not_green(oracle, plain):
+    slippage = plain.metrics["breakeven_slippage"] * 0.97
     verdict = verdict_on(oracle, slippage=slippage)
     assert verdict.metrics["headline"]["finding"] == "not_established"
     assert "though it is better than coin flips" in verdict.sentence
@@ -112,10 +118,10 @@ def test_a_bill_without_a_rate_is_named_in_the_headline(oracle):
 
 
 @pytest.mark.slow
-def test_a_bill_with_a_rate_is_taken_off_the_headline_and_the_test(oracle):
+def test_a_bill_with_a_rate_is_taken_off_the_headline_and_the_test(oracle, plain):
     verdict = verdict_on(billed(oracle, 10_000_000), rupees_per_unit=1000)
     metrics = verdict.metrics
-    assert metrics["net_inr"] == verdict_on(oracle).metrics["net_inr"]
+    assert metrics["net_inr"] == plain.metrics["net_inr"]
     assert metrics["net_after_bill_inr"] == pytest.approx(metrics["net_inr"] - 1_600_000)
     assert metrics["p_profit"] > 0.5
     assert verdict.sentence.startswith("Lost ")
@@ -151,8 +157,8 @@ def test_a_fall_that_the_capital_covers_is_no_ruin():
 
 
 @pytest.mark.slow
-def test_a_forward_run_needs_more_than_a_backtest_of_the_same_days(oracle):
-    backtest = verdict_on(oracle).metrics
+def test_a_forward_run_needs_more_than_a_backtest_of_the_same_days(oracle, plain):
+    backtest = plain.metrics
     forward = verdict_on(replace(oracle, info=replace(oracle.info, mode="forward"))).metrics
     assert backtest["e_value"] is None
     assert forward["p_profit"] == pytest.approx(1 / forward["e_value"])
@@ -201,10 +207,9 @@ def test_only_a_position_held_across_a_missing_day_is_warned_of(ticks_held, days
     assert ("with no bars (2024-01-16), in trade 1," in verdict.lines[0]) == bool(days)
 
 
-def test_every_verdict_has_the_direction_line(oracle):
-    verdict = verdict_on(oracle)
-    assert verdict.metrics["direction"]["hit_rate_pct"] == 100
-    assert "100% of 120 plans had the right side" in text_of(verdict)
+def test_every_verdict_has_the_direction_line(plain):
+    assert plain.metrics["direction"]["hit_rate_pct"] == 100
+    assert "100% of 120 plans had the right side" in text_of(plain)
     assert "  Direction  " in text_of(verdict_on(WORLD.run(Script(), slice(8))))
 
 

@@ -9,19 +9,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from app.accounting import ContractSource
 from app.cli import main
-from app.dataio.sample_contracts import sample_futures, sample_options
 from app.models import TradePlan
 from app.results import load_run
-from app.verdict import earlier_settings
+from app.verdict import VerdictSettings, earlier_settings
 from app.verdict.priced_run import price_run
 from tests.conftest import real
+from tests.support.markets import QUICK, write_with_contracts
 from tests.support.model_server import ModelServer
-from tests.support.paths import SAMPLE
 
 pytestmark = pytest.mark.slow
-
-QUICK = ["--no-excel", "--no-report"]
 
 
 def command(*words):
@@ -36,15 +34,8 @@ def metrics(out="out"):
 def finished(tmp_path_factory):
     """A run of the rules on the index, made while its data had no contracts."""
     folder = tmp_path_factory.mktemp("instruments")
-    index = pd.read_parquet(SAMPLE / "banknifty_1m.parquet")
-    index = index[index["datetime"] < "2024-01-05"]
-    for name in ("bare", "data"):
-        (folder / name).mkdir()
-        index.to_parquet(folder / name / "banknifty_1m.parquet")
-        shutil.copy(SAMPLE / "banknifty_hourly.csv", folder / name)
-    sample_futures(index).to_parquet(folder / "data/futures_1m.parquet")
-    options = pd.concat(frame for _, frame in sample_options(index))
-    options.to_parquet(folder / "data/options_1m.parquet")
+    data = write_with_contracts(folder / "data", until="2024-01-05")
+    shutil.copytree(data, folder / "bare", ignore=shutil.ignore_patterns("futures*", "options*"))
     assert command("run", "--data-dir", folder / "bare", "--out-dir", folder / "out", *QUICK) == 0
     return folder
 
@@ -80,8 +71,7 @@ def test_report_prices_a_stored_run_in_contracts_and_then_needs_no_data(out, cap
 
 
 def test_the_other_side_of_a_call_is_a_put(out):
-    command("report", out, "--trade", "option", "--data-dir", "data")
-    priced = price_run(load_run(out), earlier_settings(out))
+    priced = price_run(load_run(out), VerdictSettings(trade="option"), ContractSource(Path("data")))
     other = priced.account.price(priced.signals.replayed, limits=False).ledger
     kinds = zip(priced.ledger["contract"].str[-2:], other["contract"].str[-2:], strict=True)
     assert set(kinds) <= {("CE", "PE"), ("PE", "CE")}

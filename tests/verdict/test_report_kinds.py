@@ -13,7 +13,6 @@ from app.accounting import ContractSource
 from app.backtest import run_backtest
 from app.cli import main
 from app.config import AppConfig, LLMConfig, Paths
-from app.dataio.sample import write_sample
 from app.models import BasketPlan, Decision, Leg, TradePlan
 from app.reporting.numbers import inr, number
 from app.results import load_run
@@ -31,6 +30,7 @@ from tests.support.browser import (  # noqa: F401
     series_of,
     spills,
 )
+from tests.support.markets import write_with_contracts
 from tests.support.model_server import ModelServer
 from tests.support.paths import SAMPLE
 from tests.verdict.runs import Script, bracket, steps
@@ -50,9 +50,7 @@ class StaysLong:
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    write_sample(folder, contracts=True)
-    return folder
+    return write_with_contracts(tmp_path_factory.mktemp("data"), until="2024-01-06")
 
 
 @pytest.fixture(scope="module")

@@ -1,21 +1,19 @@
-"""Send every request of the real clients to a local stand-in, whatever host it names.
+"""Send every request of the real clients to a local stand-in, whatever host it names."""
 
-`python -m tests.dataio.sources.confine PORT WORDS...` is `banknifty WORDS...` under the same rule.
-"""
-
-import sys
 from datetime import datetime
+from functools import cache
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import curl_cffi.requests
+import dateutil.parser
 import pytest
 import requests
 import yfinance
 
-from app.cli import main
-
 NOW = datetime(2024, 3, 15, 11, 0, 30)  # a Friday, with the market open
+_parse_once = cache(dateutil.parser.parse)
 
 
 def confine(patch, port, now=NOW):
@@ -28,6 +26,8 @@ def confine(patch, port, now=NOW):
     patch.setattr(yfinance.cache._TzCacheManager, "_tz_cache", None)
     patch.setattr(yfinance.cache._CookieCacheManager, "_Cookie_cache", None)
     patch.setattr(yfinance.data.SingletonMeta, "_instances", {})
+    # Kite's client spends most of its time parsing each bar's time, and the same ones keep coming.
+    patch.setattr("kiteconnect.connect.dateutil", Mock(parser=Mock(parse=_parse_once)))
     pauses = []
     patch.setattr("app.dataio.sources.source.sleep", pauses.append)
     set_clock(patch, now)
@@ -48,6 +48,5 @@ def rerouted(request, port):
     return send
 
 
-if __name__ == "__main__":
-    confine(pytest.MonkeyPatch(), int(sys.argv[1]))
-    sys.exit(main(sys.argv[2:]))
+def confine_this_process(port):
+    confine(pytest.MonkeyPatch(), port)

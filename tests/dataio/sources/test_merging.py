@@ -1,17 +1,19 @@
 """What is in the directory stays; only what it lacks is asked for."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from app.cli import main
 from app.storage.files import claim
 from tests.dataio.sources.files import assert_banknifty, contents
 from tests.dataio.sources.stand_in import synthetic_bars
+from tests.support.paths import SAMPLE
 
 MARCH = "--source kite --start 2024-03-01"
+TWO_DAYS = "--source kite --start 2024-03-13"
 MINUTES = Path("market/banknifty_1m.csv")
 
 
@@ -41,10 +43,10 @@ def test_a_wider_span_gives_the_files_of_one_fetch(fetch):
 
 @pytest.mark.slow
 def test_a_deleted_file_is_fetched_again_whole(fetch):
-    fetch(MARCH)
+    fetch(TWO_DAYS)
     MINUTES.unlink()
-    fetch(MARCH)
-    assert_banknifty("2024-03-01", "2024-03-14")
+    fetch(TWO_DAYS)
+    assert_banknifty("2024-03-13", "2024-03-14")
 
 
 @pytest.mark.slow
@@ -62,7 +64,7 @@ def test_every_stored_line_stays_even_where_the_source_differs(fetch, own):
     after_hours = "2024-03-14 18:00:00,40000,40001,39999,40000.500\n"
     MINUTES.write_text(own.drop(index=[5, 6]).to_csv(index=False) + after_hours)
     before = MINUTES.read_text().splitlines()
-    assert "2 new bars" in fetch("--source kite --start 2024-03-13").out
+    assert "2 new bars" in fetch(TWO_DAYS).out
     after = MINUTES.read_text().splitlines()
     assert set(before) < set(after) and len(after) == len(before) + 2
 
@@ -94,7 +96,7 @@ def test_a_file_in_another_layout_is_kept_byte_for_byte(fetch, own, save):
 @pytest.mark.parametrize("missing", [[0], [1], [374], [20, 35, 50, 65]])
 def test_a_few_bars_that_fill_holes_in_the_users_file_can_be_read(fetch, own, missing):
     OWN_FILES["parquet"](own.drop(index=missing))
-    fetch("--source kite --start 2024-03-13")
+    fetch(TWO_DAYS)
     assert_banknifty("2024-03-13", "2024-03-14")
 
 
@@ -115,7 +117,7 @@ def test_an_unreadable_file_is_left_alone(fetch, server, own):
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [MARCH, "--stocks TCS"])
 def test_the_synthetic_sample_is_refused(fetch, server, flags):
-    assert main(["sample", "market"]) == 0
+    shutil.copytree(SAMPLE, "market")
     before = contents()
     assert "is synthetic" in fetch(flags, expect=2).err
     assert contents() == before and not server.hosts

@@ -1,9 +1,9 @@
 """The real kiteconnect, openalgo and yfinance, against the stand-in."""
 
 import re
-import subprocess
 import sys
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pytest
 
 from app.cli import main
 from app.dataio.sources.source import WAITS
-from tests.dataio.sources.confine import set_clock
+from tests.dataio.sources.confine import confine_this_process, set_clock
 from tests.dataio.sources.files import assert_banknifty, assert_holds, contents
 from tests.dataio.sources.stand_in import (
     KEYS,
@@ -21,13 +21,12 @@ from tests.dataio.sources.stand_in import (
     synthetic_bars,
     yahoo_error,
 )
-from tests.support.paths import ROOT
-from tests.support.process import finish
+from tests.support.process import Forked, finish
 
-WEEK = "--start 2024-03-11"
-KITE_WEEK = f"--source kite {WEEK}"
+WEEK, DAY = "--start 2024-03-11", "--start 2024-03-14"
+KITE_DAY = f"--source kite {DAY}"
 EITHER = pytest.mark.parametrize("source", ["kite", "yahoo"])
-TWO_PAGES = {"kite": ("2023-11-01", "2024-01-02"), "yahoo": ("2024-03-04", "2024-03-14")}
+TWO_PAGES = {"kite": ("2023-11-01", "2024-01-02"), "yahoo": ("2024-03-07", "2024-03-14")}
 
 
 def two_pages(source):
@@ -121,7 +120,7 @@ def test_only_sound_bars_of_the_asked_sessions_are_stored(fetch, server):
         ["2024-03-15T11:00:00+0530", 10, 12, 9, 11, 0],
     ]
     server.fail([1], (200, {"status": "success", "data": {"candles": candles}}))
-    assert "impossible price: 5, the first at 2024-03-14 09:17" in fetch(KITE_WEEK).out
+    assert "impossible price: 5, the first at 2024-03-14 09:17" in fetch(KITE_DAY).out
     assert Path("market/banknifty_1m.csv").read_text().splitlines()[1:] == [
         "2024-03-14 09:15:00,10.0,12.0,9.0,11.0",
         "2024-03-14 09:16:00,10.0,12.0,9.0,11.0",
@@ -163,17 +162,17 @@ def test_yahoos_null_minutes_are_not_stored(fetch, server):
 )
 def test_a_rate_limit_or_outage_is_waited_out(fetch, server, source, reply):
     server.fail([1, 2, 3, 4], reply)  # yfinance itself tries twice
-    assert "Trying again in 3 s" in fetch(f"--source {source} {WEEK}").out
+    assert "Trying again in 3 s" in fetch(f"--source {source} {DAY}").out
     assert server.pauses[1:3] == [1, 3]
-    assert_banknifty("2024-03-11", "2024-03-14")
+    assert_banknifty("2024-03-14", "2024-03-14")
 
 
 @EITHER
 def test_a_lasting_rate_limit_exits_3_and_keeps_what_came(fetch, server, source):
     server.fail(range(2, 99), (429, "Too Many Requests"))
-    assert "run the same command" in fetch(f"--source {source} {WEEK}", expect=3).err
+    assert "run the same command" in fetch(f"--source {source} {DAY}", expect=3).err
     assert server.pauses[2:] == list(WAITS)
-    assert_banknifty("2024-03-11", "2024-03-14")
+    assert_banknifty("2024-03-14", "2024-03-14")
 
 
 @pytest.mark.slow
@@ -202,21 +201,21 @@ def test_no_bars_at_all_is_an_error(fetch, source):
 @pytest.mark.slow
 def test_an_expired_token_exits_3_at_once_and_a_new_one_goes_on(fetch, server):
     server.fail([2], kite_error(403, "TokenException", "Incorrect `api_key` or `access_token`."))
-    assert "set the new KITE_ACCESS_TOKEN" in fetch(KITE_WEEK, expect=3).err
-    fetch(KITE_WEEK)
+    assert "set the new KITE_ACCESS_TOKEN" in fetch(KITE_DAY, expect=3).err
+    fetch(KITE_DAY)
     assert [ask.symbol for ask in server.asks] == ["BANKNIFTY", *["NIFTY50"] * 3]
 
 
 def test_a_plan_without_history_is_named(fetch, server):
     server.fail([1], kite_error(403, "PermissionException", "Insufficient permission."))
-    assert "includes historical data" in fetch(KITE_WEEK, expect=3).err
+    assert "includes historical data" in fetch(KITE_DAY, expect=3).err
 
 
 @pytest.mark.parametrize("status", [403, 500])
 def test_keys_reach_no_message_or_file(fetch, server, status):
     quoted = "x" * 175 + ":".join(KEYS.values())  # where a long message is cut
     server.fail(range(2, 99), kite_error(status, "GeneralException", quoted))
-    done = fetch(KITE_WEEK, expect=3)
+    done = fetch(KITE_DAY, expect=3)
     assert "***:***" in done.err
     assert not any(key[:7] in done.out + done.err + str(contents()) for key in KEYS.values())
 
@@ -225,14 +224,14 @@ def test_keys_reach_no_message_or_file(fetch, server, status):
 def test_keys_may_come_from_dotenv(fetch, monkeypatch):
     for name in KEYS:
         monkeypatch.delenv(name)
-    assert "KITE_API_KEY is not set" in fetch(KITE_WEEK, expect=2).err
+    assert "KITE_API_KEY is not set" in fetch(KITE_DAY, expect=2).err
     Path(".env").write_text("".join(f"{name}={key}\n" for name, key in KEYS.items()))
-    fetch(KITE_WEEK)
+    fetch(KITE_DAY)
 
 
 def test_a_key_pasted_badly_is_named_but_not_shown(fetch, monkeypatch):
     monkeypatch.setenv("KITE_ACCESS_TOKEN", "secret\npart")
-    error = fetch(KITE_WEEK, expect=2).err
+    error = fetch(KITE_DAY, expect=2).err
     assert "KITE_ACCESS_TOKEN" in error and "secret" not in error
 
 
@@ -244,16 +243,13 @@ def test_a_missing_client_names_its_extra(fetch, monkeypatch, source, package):
 
 @pytest.mark.slow
 @EITHER
-def test_a_kill_midway_costs_only_the_request_in_flight(fetch, server, monkeypatch, source):
+def test_a_kill_midway_costs_only_the_request_in_flight(fetch, server, source):
     flags = two_pages(source)
     fetch(flags, into="unbroken")
     unbroken, server.asks = server.asks, []
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    program = [sys.executable, "-m", "tests.dataio.sources.confine", str(server.server_port)]
-    process = subprocess.Popen(
-        [*program, "fetch", "market", *flags.split()], stderr=subprocess.PIPE, text=True
-    )
+    confined = partial(confine_this_process, server.server_port)
     server.interfere = lambda ask: process.kill() if len(server.asks) == 2 else None
+    process = Forked("fetch", "market", *flags.split(), before=confined)
     assert finish(process).returncode == -9
     fetch(flags)
     assert contents() == contents("unbroken")

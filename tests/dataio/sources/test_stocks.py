@@ -1,9 +1,11 @@
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from app.indicators_env import load_market
+from app.indicators_env.loading import known_sectors
 from tests.dataio.sources.files import assert_holds, contents
 from tests.dataio.sources.stand_in import PRICES, synthetic_bars, yahoo_error
 
@@ -20,9 +22,17 @@ def after_a_split(*ask):
 @pytest.mark.slow
 def test_the_usual_stocks_fill_every_sector_even_if_one_symbol_is_gone(fetch, server):
     server.market = lambda symbol, *ask: synthetic_bars(symbol, *ask).head(999 * (symbol != "TCS"))
-    assert "TCS: Yahoo sent no bars" in fetch("--stocks --start 2023-01-01").out
-    assert set(load_market("market").sectors) == {"auto", "banking", "fmcg", "it", "pharma"}
+    assert "TCS: Yahoo sent no bars" in fetch("--stocks --start 2024-03-11").out
+    fetched = Counter(known_sectors().get(Path(name).stem) for name in contents())
+    playable = {sector for sector, stocks in fetched.items() if stocks >= 3}
+    assert playable == {"auto", "banking", "fmcg", "it", "pharma"}
     assert "NIFTY50.csv" in contents()
+
+
+@pytest.mark.slow
+def test_fetched_stocks_can_be_played(fetch):
+    fetch("--stocks INFY TCS WIPRO --start 2023-01-01")
+    assert set(load_market("market").sectors) == {"it"}
 
 
 @pytest.mark.slow
