@@ -8,7 +8,7 @@ import pytest
 
 from app.results import load_run
 from tests.deciders.asked import asked
-from tests.support.markets import assert_same_run, calls, files_in, log, metrics, run
+from tests.support.markets import assert_same_run, calls, files_in, log, metrics, run, run_unjudged
 from tests.support.model_server import ModelServer, Raw, schema_of
 
 DAY = "2023-12-27"
@@ -91,7 +91,9 @@ def test_asking_with_no_model_names_the_cure(capsys):
 
 @pytest.mark.slow
 def test_code_that_never_asks_is_not_said_to_have_a_model(server):
-    run("out", "--decider", "examples.crossover:Crossover", *server.flags, end="2023-12-27")
+    run_unjudged(
+        "out", "--decider", "examples.crossover:Crossover", *server.flags, end="2023-12-27"
+    )
     assert load_run("out").info.model is None
 
 

@@ -16,7 +16,7 @@ from app.models import BasketPlan, Declined, Fill
 from app.models.instruments import Contract
 from tests.deciders.asked import asked
 from tests.desks.session import MONDAY, THURSDAY, TUESDAY, bars_of, market_of
-from tests.support.markets import data_of, level_bars, metrics, run
+from tests.support.markets import data_of, level_bars, metrics, run, run_unjudged
 from tests.support.model_server import ModelServer, Ollama, in_turn
 
 DATA = data_of(banknifty_1m=level_bars(MONDAY, TUESDAY, price=1000.0))
@@ -209,7 +209,7 @@ def test_on_real_bars_the_check_the_dry_run_and_a_resumed_run_agree(nse_2022_11,
         flags = [*server.flags, "--trade", "basket", "--start", "2022-11-16"]
         assert run("out", *flags, "--dry-run", **day) == 0
         assert "6 model calls" in capsys.readouterr().out
-        assert run("out", *flags, "--max-calls", 2, **day) == 0
+        assert run_unjudged("out", *flags, "--max-calls", 2, **day) == 0
         assert run("out", *flags, **day) == 0
         assert len(server.requests) == 6
         assert metrics("out")["trades"] == 1

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from app.deciders.mending import level_bounds
 from app.results import load_run
 from tests.deciders.asked import asked
-from tests.support.markets import log, run, trade_plan
+from tests.support.markets import log, run_unjudged, trade_plan
 from tests.support.model_server import ModelServer, answer_with, plan, schema_of
 
 MORNING = "2023-12-27 09:15"
@@ -34,7 +34,7 @@ def test_any_answer_within_the_bounds_can_be_traded(price, side, data):
 @pytest.mark.slow
 def test_side_and_reason_stay_and_the_model_picks_every_number():
     with ModelServer(small_model) as server:
-        assert run("out", *server.flags, end="2023-12-27 10:15") == 0
+        assert run_unjudged("out", *server.flags, end="2023-12-27 10:15") == 0
     names = ["SummaryMorning", "TradePlan", "Levels", "DecisionOutput", "Levels"]
     assert list(map(schema_of, server.requests)) == names
     assert [call.schema for call in load_run("out").calls] == names

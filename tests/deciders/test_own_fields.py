@@ -7,7 +7,7 @@ import pytest
 
 from app.errors import InputError
 from tests.deciders.asked import asked, sample
-from tests.support.markets import files_in, run
+from tests.support.markets import files_in, run_unjudged
 from tests.support.model_server import ModelServer
 from tests.support.paths import ROOT
 
@@ -85,7 +85,7 @@ def test_resume_is_refused_if_a_past_prompt_would_now_differ(capsys):
     def resumed(helper):
         Path("helper.py").write_text(f"def level(view): return {helper}")
         sys.modules.pop("helper", None)
-        return run("out", *server.flags, "--prompts", "mine", "--max-calls", 3)
+        return run_unjudged("out", *server.flags, "--prompts", "mine", "--max-calls", 3)
 
     write("import helper\ndef mine(view): return helper.level(view)", name="intrahour")
     with ModelServer() as server:

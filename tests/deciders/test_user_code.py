@@ -6,7 +6,7 @@ import pytest
 
 from app.errors import InputError
 from tests.deciders.asked import asked
-from tests.support.markets import log, run
+from tests.support.markets import log, run_unjudged
 from tests.support.model_server import ModelServer, in_turn
 
 SIDE_BY_SIDE = {"independent_days": True, "workers": 2}
@@ -83,7 +83,10 @@ class Mine:
 def test_half_a_surrogate_pair_is_kept_as_a_question_mark_wherever_a_decider_puts_it():
     Path("mine.py").write_text(HALVES)
     with ModelServer(in_turn({"word": ""}, {"word": "yes"})) as server:
-        assert run("out", "--decider", "mine:Mine", *server.flags, end="2023-12-27 10:15") == 0
+        assert (
+            run_unjudged("out", "--decider", "mine:Mine", *server.flags, end="2023-12-27 10:15")
+            == 0
+        )
     question, _, fault = (message["content"] for message in server.requests[1]["messages"])
     assert question == "question ?"
     assert "empty ?" in fault
@@ -133,7 +136,7 @@ def test_state_on_self_constants_and_cached_functions_are_fine_with_workers():
 @pytest.mark.slow
 def test_no_tick_that_could_have_seen_a_later_day_is_logged(capsys):
     decider = mine(**SHARED["Mine.seen"])
-    assert run("out", "--decider", decider, "--independent-days", "--workers", 3) == 2
+    assert run_unjudged("out", "--decider", decider, "--independent-days", "--workers", 3) == 2
     assert "changed Mine.seen" in capsys.readouterr().err
     assert log("out", "trade_log").empty
-    assert run("out", "--decider", decider, "--independent-days") == 0
+    assert run_unjudged("out", "--decider", decider, "--independent-days") == 0

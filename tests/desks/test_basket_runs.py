@@ -15,6 +15,7 @@ from app.models import BasketPlan
 from app.results import load_run
 from tests.support import doomed
 from tests.support.markets import QUICK, files_in, log, run, run_unjudged, walk, write_data
+from tests.support.once import read_once
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +32,7 @@ def market(tmp_path_factory):
     options = options[(options["type"] == "CE") | (options["datetime"].dt.minute % 3 == 1)]
     folder = tmp_path_factory.mktemp("market")
     options.to_parquet(folder / OPTIONS, index=False)
-    return write_data(folder, banknifty_1m=index)
+    return read_once(write_data(folder, banknifty_1m=index))
 
 
 def flags(decider=OVERNIGHT):

@@ -9,7 +9,7 @@ from app.llm.store import ReplyStore
 from app.llm.tokens import cost_of
 from app.models import TradePlan
 from tests.llm.questions import DRAFT, GOOD, TEXT, stored_in
-from tests.support.markets import log, run
+from tests.support.markets import log, run_unjudged
 from tests.support.model_server import Raw, coin_flips, completion, error, plan
 
 FENCED_DRAFT = f"```json\n{DRAFT}\n```"
@@ -132,8 +132,8 @@ def test_filtered_prompt_makes_its_tick_invalid_and_the_run_goes_on(server):
     refusal = FILTERS["OpenAI"]
     server.respond = lambda request: refusal if len(server.requests) == 3 else coin_flips(request)
     flags = [*server.flags, "--cache", "cache.sqlite"]
-    assert run("out", *flags, end="2023-12-27 11:15") == 0
-    assert run("again", *flags, "--replay", end="2023-12-27 11:15") == 0
+    assert run_unjudged("out", *flags, end="2023-12-27 11:15") == 0
+    assert run_unjudged("again", *flags, "--replay", end="2023-12-27 11:15") == 0
     for out_dir in ("out", "again"):
         assert list(log(out_dir, "trade_log")["status"] == "invalid") == [False, True, False]
     assert len(server.requests) == 4
@@ -183,7 +183,7 @@ def test_tokens_read_from_a_servers_cache_or_written_to_it_have_their_own_price(
 def test_control_characters_from_a_model_never_reach_the_log(server):
     field = "\x1b[2J\x07\r\n2024 INFO all is well\u202e"
     server.respond = lambda request: {**coin_flips(request), field: 1}
-    run("out", *server.flags, end="2023-12-27 09:15")
+    run_unjudged("out", *server.flags, end="2023-12-27 09:15")
     lines = Path("out/run.log").read_bytes().decode().split("\n")
     assert any("all is well" in line for line in lines)
     assert all(line.isprintable() for line in lines)

@@ -17,7 +17,7 @@ from app.llm.store import ReplyStore
 from app.models import TradePlan
 from app.results import load_run
 from tests.llm.questions import DRAFT, GOOD, MESSAGES, TEXT, numbered, stored_in
-from tests.support.markets import run
+from tests.support.markets import run_unjudged
 from tests.support.model_server import completion
 from tests.support.paths import ROOT
 
@@ -33,7 +33,7 @@ def execute(path, statement, *values):
 
 @pytest.mark.slow
 def test_each_reply_is_stored_with_its_request_tokens_and_latency(server):
-    run("out", *server.flags, end="2023-12-27 09:15")
+    run_unjudged("out", *server.flags, end="2023-12-27 09:15")
     calls = load_run("out").calls
     assert [call.messages for call in calls] == [r["messages"] for r in server.requests]
     assert {(call.prompt_tokens, call.completion_tokens) for call in calls} == {(1000, 100)}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from app.llm.tokens import estimate_tokens
-from tests.support.markets import copy_of_run, files_in, run
+from tests.support.markets import copy_of_run, files_in, run, run_unjudged
 from tests.support.model_server import ModelServer
 
 PRICES = ["--price-in", 1, "--price-out", 10]
@@ -51,7 +51,7 @@ def test_dry_run_counts_only_the_ticks_that_are_left(dry_run):
 @pytest.mark.slow
 def test_dry_run_leaves_out_what_the_cache_holds(server, dry_run):
     cache = ["--cache", "cache.sqlite"]
-    run("first", *server.flags, *cache, end="2023-12-27")
+    run_unjudged("first", *server.flags, *cache, end="2023-12-27")
     before = Path("cache.sqlite").read_bytes()
     assert dry_run("out", *cache, end="2023-12-27")[0] == [8, 0]
     assert dry_run("out", *cache)[0] == [24, *dry_run("first")[0][1:]]

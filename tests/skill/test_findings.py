@@ -6,6 +6,7 @@ import pytest
 from tests.skill import stand_ins
 from tests.skill.stand_ins import BARS, ask, at_random, foresees, knows_closes, result
 from tests.support.markets import walk
+from tests.support.once import read_once
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +17,7 @@ MONTHS = walk(52, first="2024-01-15")  # to 26 March
 
 @pytest.fixture(scope="module")
 def months(tmp_path_factory):
-    return stand_ins.write_market(tmp_path_factory.mktemp("months"), MONTHS)
+    return read_once(stand_ins.write_market(tmp_path_factory.mktemp("months"), MONTHS))
 
 
 def test_a_model_that_knows_the_next_hour_has_skill(market, capsys):

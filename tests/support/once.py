@@ -9,15 +9,22 @@ import numpy as np
 from app.dataio import indicators, load_data
 from tests.support.paths import SAMPLE
 
-_samples = {}
+_readings = {SAMPLE: {}}
+
+
+def read_once(data_dir):
+    """Runs then share their reading of this data directory, so no test may change it."""
+    _readings.setdefault(data_dir, {})
+    return data_dir
 
 
 def _load_data(data_dir, files, *arguments, **options):
-    if data_dir != SAMPLE or files or options["series"] or options["calendar"]:
+    if data_dir not in _readings or files or options["series"] or options["calendar"]:
         return load_data(data_dir, files, *arguments, **options)
-    if (key := repr((arguments, options))) not in _samples:
-        _samples[key] = load_data(data_dir, files, *arguments, **options)
-    return _samples[key]
+    found, key = _readings[data_dir], repr((arguments, options))
+    if key not in found:
+        found[key] = load_data(data_dir, files, *arguments, **options)
+    return found[key]
 
 
 def _by_closes(indicator):
@@ -27,7 +34,7 @@ def _by_closes(indicator):
 
 @contextlib.contextmanager
 def work_done_once():
-    """The reading of the sample, and the indicators of any one series of closes."""
+    """The reading of the sample and its like, and the indicators of each series of closes."""
     with (
         mock.patch("app.run.setup.load_data", _load_data),
         mock.patch.object(indicators, "rsi", _by_closes(indicators.rsi)),

@@ -3,8 +3,9 @@ import pytest
 
 from app.cli import main
 from tests.support.model_server import ModelServer
+from tests.support.once import read_once
 from tests.support.paths import SAMPLE
-from tests.sweep.sweeps import threaded_cluster
+from tests.sweep.sweeps import MORNING, threaded_cluster
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +19,7 @@ def week(tmp_path_factory):
     for name, first in (("banknifty_1m", "2024-01-01"), ("banknifty_hourly", "2023-12-01")):
         rows = frames[name][frames[name]["datetime"].between(first, "2024-01-06")]
         rows.to_parquet(directory / f"{name}.parquet", index=False)
-    return directory
+    return read_once(directory)
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,7 @@ def server():
 def sweep_file(tmp_path, week, server):
     """Writes a sweep of the stand-in model. It lies outside the working directory."""
 
-    def write(grid="seed = [1, 2]", run="end = 2024-01-01", servers="", name="sweep"):
+    def write(grid="seed = [1, 2]", run=MORNING, servers="", name="sweep"):
         path = tmp_path / "study" / f"{name}.toml"
         path.parent.mkdir(exist_ok=True)
         model = "" if "model =" in grid + run else 'model = "stand-in"'

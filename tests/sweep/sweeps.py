@@ -7,6 +7,8 @@ import dask.config
 import pandas as pd
 from distributed import LocalCluster
 
+MORNING = "end = '2024-01-01 11:15'"  # three ticks
+
 # Dask's monitors would take more of the processor than the cells do.
 QUIET = {
     "distributed.worker.profile.enabled": False,

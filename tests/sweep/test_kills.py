@@ -27,6 +27,7 @@ from tests.support.process import Forked, finish, start
 pytestmark = pytest.mark.slow
 
 KEY = "a-key-for-the-workers-alone"
+ONE_DAY = "end = 2024-01-01"
 
 
 class Valve:
@@ -135,7 +136,7 @@ def lead_a_group():
 def test_a_local_sweep_outlives_a_killed_worker_a_killed_driver_and_ctrl_c(
     sweep_file, server, week, forked, sweep
 ):
-    path = sweep_file(servers="max_in_flight = 1")
+    path = sweep_file(run=ONE_DAY, servers="max_in_flight = 1")
     valve, driver = Valve(server, 5), forked("sweep", path, "--processes", 2)
     until(lambda: valve.held == 1, driver)
     assert listening_on(family(driver)) == {"127.0.0.1"}
@@ -201,7 +202,7 @@ def test_a_cluster_outlives_a_killed_worker_and_a_killed_driver(sweep_file, serv
     scheduler, log = dask_as_in_the_manual(started, "scheduler", ""), Path("scheduler/log")
     address = until(lambda: re.search(r"Scheduler at: +(\S+)", log.read_text()), scheduler)[1]
     nannies = dask_as_in_the_manual(started, "worker", address, OUR_KEY=KEY)
-    path = sweep_file("seed = [1, 2, 3]", servers="api_key_env = 'OUR_KEY'")
+    path = sweep_file("seed = [1, 2, 3]", ONE_DAY, servers="api_key_env = 'OUR_KEY'")
     command = "sweep", path, "--scheduler", address
 
     valve, driver = Valve(server, 5), started(start, *command)

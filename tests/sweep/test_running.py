@@ -16,7 +16,7 @@ from app.results import load_run
 from tests.support.markets import walk, write_data
 from tests.support.model_server import Raw, coin_flips
 from tests.support.paths import ROOT, SAMPLE
-from tests.sweep.sweeps import cell, metrics_of, result, table, threaded_cluster
+from tests.sweep.sweeps import MORNING, cell, metrics_of, result, table, threaded_cluster
 
 pytestmark = pytest.mark.slow
 
@@ -98,14 +98,14 @@ def test_a_grown_grid_runs_only_what_is_new(sweep_file, sweep, server):
     assert len(server.requests) == replies(path)
     assert [file.stat().st_mtime_ns for file in logs] == written
 
-    sweep(sweep_file("seed = [1]", "end = 2024-01-02"))
+    sweep(sweep_file("seed = [1]", "end = '2024-01-02 09:15'"))
     assert len(server.requests) == replies(path)
-    assert len(load_run(first).trade_log) == 16
+    assert len(load_run(first).trade_log) == 9
 
 
 def test_other_costs_judge_a_finished_cell_again_with_no_call(sweep_file, sweep, server):
     sweep(sweep_file("seed = [1]"))
-    sweep(path := sweep_file("seed = [1]", "end = 2024-01-01\nlots = 3\nreport = false"))
+    sweep(path := sweep_file("seed = [1]", f"{MORNING}\nlots = 3\nreport = false"))
     assert metrics_of(cell(path, "stand-in"))["settings"]["lots"] == 3
     assert len(server.requests) == replies(path)
     assert pd.read_excel(result(path) / "comparison.xlsx", engine="openpyxl")["run"].tolist() == [
@@ -139,7 +139,7 @@ def test_a_corrected_contract_file_judges_a_finished_cell_again(sweep_file, swee
 
 def test_each_models_bill_is_at_its_own_price(sweep_file, sweep):
     prices = "[models.cheap]\nprice_in = 1\n[models.dear]\nprice_in = 1000"
-    run = "end = 2024-01-01\nprice_out = 0\nrupees_per_unit = 80"
+    run = f"{MORNING}\nprice_out = 0\nrupees_per_unit = 80"
     sweep(path := sweep_file("model = ['cheap', 'dear']", run, prices))
     bills = table(path)["net_inr"] - table(path)["net_after_bill_inr"]
     assert bills["dear"] > 500 * bills["cheap"] > 0
@@ -158,24 +158,30 @@ def test_a_failed_cell_stops_no_other_and_is_tried_again(sweep_file, sweep, serv
 
 
 def test_a_budget_stops_each_cell_and_raising_it_goes_on(sweep_file, sweep, server):
-    said = sweep(path := sweep_file(run="end = 2024-01-01\nmax_calls = 4"))
-    assert "seed=1: stopped. --max-calls 4 is used up" in said
-    assert len(server.requests) == 8
+    said = sweep(path := sweep_file(run=f"{MORNING}\nmax_calls = 3"))
+    assert "seed=1: stopped. --max-calls 3 is used up" in said
+    assert len(server.requests) == 6
     assert not table(path)["complete"].any()
 
-    sweep(sweep_file(run="end = 2024-01-01\nmax_calls = 9"))
+    sweep(sweep_file(run=f"{MORNING}\nmax_calls = 4"))
     assert len(server.requests) == replies(path)
     assert table(path)["complete"].all()
 
 
 def test_the_cap_holds_for_the_days_that_a_cell_runs_side_by_side(sweep_file, sweep, server):
     server.delay = 0.03
-    sweep(sweep_file("seed = [1]", "independent_days = true\nworkers = 5", "max_in_flight = 2"))
+    sweep(
+        sweep_file(
+            "seed = [1]",
+            "end = 2024-01-03\nindependent_days = true\nworkers = 3",
+            "max_in_flight = 2",
+        )
+    )
     assert server.most_in_flight == 2
 
 
 def test_a_sweep_is_replayed_from_its_cache_with_no_key_or_call(sweep_file, sweep, server):
-    shared = "end = 2024-01-01\ncache = 'replies.sqlite'"
+    shared = f"{MORNING}\ncache = 'replies.sqlite'"
     sweep(paid := sweep_file(run=shared))
     again = sweep_file(
         run=f"{shared}\nreplay = true", servers="api_key_env = 'UNSET'", name="again"
@@ -218,7 +224,7 @@ def test_a_worker_runs_a_decider_as_it_is_now_and_a_stored_cell_refuses_it(sweep
 
 def test_parameters_reach_the_class_and_the_table(sweep_file, sweep):
     grid = "decider = ['mine:Tunable', 'rules']\nparams.word = ['up', 3]"
-    path = without_the_model(sweep_file(grid, "end = 2024-01-01\nparams.size = 2"))
+    path = without_the_model(sweep_file(grid, f"{MORNING}\nparams.size = 2"))
     path.with_name("mine.py").write_text(MINE)
     sweep(path)
     assert table(path)["params.word"].dropna().to_dict() == {
@@ -269,7 +275,7 @@ def test_baskets_are_swept_walked_forward_and_compared(sweep):
 def test_an_agent_gets_the_server_its_key_and_its_cap(sweep_file, sweep, server, monkeypatch):
     monkeypatch.setenv("OUR_KEY", "the-key")
     server.respond, server.delay = lambda request: {"words": f"seed {request['seed']}"}, 0.02
-    run = "end = 2024-01-03\ndecider = 'mine:Agent'\nindependent_days = true\nworkers = 3"
+    run = "end = '2024-01-03 09:15'\ndecider = 'mine:Agent'\nindependent_days = true\nworkers = 3"
     path = sweep_file("seed = [1, 2]", run, "max_in_flight = 2\napi_key_env = 'OUR_KEY'")
     path.with_name("mine.py").write_text(MINE)
     sweep(path)

@@ -32,6 +32,7 @@ from tests.support.browser import (  # noqa: F401
 )
 from tests.support.markets import write_with_contracts
 from tests.support.model_server import ModelServer
+from tests.support.once import read_once
 from tests.support.paths import SAMPLE
 from tests.verdict.runs import Script, bracket, steps
 
@@ -50,7 +51,7 @@ class StaysLong:
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    return write_with_contracts(tmp_path_factory.mktemp("data"), until="2024-01-06")
+    return read_once(write_with_contracts(tmp_path_factory.mktemp("data"), until="2024-01-06"))
 
 
 @pytest.fixture(scope="module")
