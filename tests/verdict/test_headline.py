@@ -128,6 +128,12 @@ def test_a_bill_with_a_rate_is_taken_off_the_headline_and_the_test(oracle, plain
     assert "after costs and a model's bill of ₹16,00,000" in verdict.sentence
 
 
+def test_the_bill_says_how_many_calls_the_server_did_not_count(oracle):
+    run = billed(oracle, 1000)
+    run.calls[0] = replace(run.calls[0], prompt_tokens=None)
+    assert "159,000 tokens in and 0 out (1 call not counted)" in text_of(verdict_on(run))
+
+
 def test_a_rate_without_prices_says_that_nothing_was_taken_off(oracle):
     unpriced = replace(billed(oracle, 1000), info=oracle.info)
     assert "bill is unknown" in verdict_on(unpriced, rupees_per_unit=85).lines[0]
