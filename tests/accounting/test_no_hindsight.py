@@ -50,6 +50,7 @@ def known_by(statement, cut: datetime):
 @pytest.mark.parametrize(
     "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 10))]
 )
+@pytest.mark.look_ahead
 def test_changing_or_removing_later_bars_changes_nothing_before_them(seed):
     dice = np.random.default_rng(seed)
     trade = ("option", "future")[seed % 2]

@@ -134,6 +134,7 @@ def test_state_on_self_constants_and_cached_functions_are_fine_with_workers():
 
 
 @pytest.mark.slow
+@pytest.mark.look_ahead
 def test_no_tick_that_could_have_seen_a_later_day_is_logged(capsys):
     decider = mine(**SHARED["Mine.seen"])
     assert run_unjudged("out", "--decider", decider, "--independent-days", "--workers", 3) == 2

@@ -194,6 +194,7 @@ def test_other_tasks_have_no_drawdown_stop(rising_infy):
 
 
 @pytest.mark.slow
+@pytest.mark.look_ahead
 def test_changing_later_rows_changes_no_observation(tmp_path):
     market = market_of(tmp_path / "before")
     for term in TERMS:
@@ -214,6 +215,7 @@ def test_changing_later_rows_changes_no_observation(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.look_ahead
 def test_removing_later_rows_changes_no_episode_that_ended_before_them(tmp_path):
     whole = market_of(tmp_path / "whole", TECHM=walk(5))
     symbols = ("INFY", "TCS", "WIPRO", "NIFTY50", "TECHM")

@@ -59,6 +59,7 @@ def test_a_long_series_matches_the_pseudocode():
 @pytest.mark.slow
 @settings(max_examples=30)
 @given(SEEDS, st.integers(1, 699), st.sampled_from([1.01, 1e9, np.nan]), PARAMETERS)
+@pytest.mark.look_ahead
 def test_later_bars_never_change_earlier_trades(seed, cut, factor, parameters):
     closes = walks(700, seed)
     changed = [leg.copy() for leg in closes]

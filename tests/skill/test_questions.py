@@ -75,6 +75,7 @@ def test_a_question_of_memory_shows_no_price():
         assert re.findall(r"\d[\d-]*", text(question)) == [str(question.time.date())]
 
 
+@pytest.mark.look_ahead
 def test_no_question_changes_with_what_comes_after_its_moment():
     before = asked(setup_of(news=NEWS, nifty_1m=BARS), probes=48)
     cut = datetime(2024, 1, 8, 12, 15)

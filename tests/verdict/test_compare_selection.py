@@ -142,6 +142,7 @@ def test_with_nothing_to_choose_on_there_is_no_chance_of_overfitting(daily):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("changed", range(4))
+@pytest.mark.look_ahead
 def test_a_choice_depends_on_no_later_day(changed):
     random = np.random.default_rng(changed)
     daily = random.normal(0, MOVE, (50, 4)).round(2)
