@@ -11,6 +11,7 @@ from app.llm.request import Request
 from app.llm.store import StoredReply
 from app.llm.tokens import Usage, cost_of, estimate_prompt_tokens, estimate_tokens
 from app.settings.llm import LLMConfig
+from app.threads import NAP
 
 LONGEST_REPLY = 128_000  # tokens that a reply is taken to reach when nothing limits it
 
@@ -50,7 +51,7 @@ class Budget:
             while reason := self._refusal(self._dearest[model] or at_first):
                 if not self._held:
                     raise BudgetReached(f"{reason} Raise it and run again to go on.")
-                self._changed.wait()
+                self._changed.wait(NAP)
             worst = max(self._dearest[model], at_most)
             self._held.append(worst)
             self._calls_by_tag[tag] += 1

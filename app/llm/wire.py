@@ -6,7 +6,6 @@ The library has neither bound: its timeout starts anew with each byte, and it re
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,6 +13,7 @@ import openai
 
 from app.llm.request import Request
 from app.settings.llm import LLMConfig
+from app.threads import done_within, started
 
 
 class Response(NamedTuple):
@@ -39,9 +39,8 @@ class Wire:
         """Raises TimeoutError or ConnectionError where there is no whole response in time."""
         seconds = min(seconds, threading.TIMEOUT_MAX / 10)
         deadline = time.monotonic() + seconds
-        outcome: Future[Response] = Future()
-        threading.Thread(target=self._post, args=(request, seconds, outcome), daemon=True).start()
-        if not wait([outcome], seconds).done:
+        outcome = started(lambda: self._post(request, seconds))
+        if not done_within(seconds, outcome):
             raise TimeoutError
         try:
             return outcome.result()
@@ -52,18 +51,16 @@ class Wire:
     def close(self) -> None:
         self._client.close()
 
-    def _post(self, request: Request, seconds: float, outcome: Future[Response]) -> None:
+    def _post(self, request: Request, seconds: float) -> Response:
         try:
             # The body goes and comes as it is, so what is stored is what the server sent.
             body = self._client.post(
                 "/chat/completions", body=request, cast_to=bytes, options={"timeout": seconds}
             )
-            outcome.set_result(Response(200, {}, body))
+            return Response(200, {}, body)
         except openai.APIStatusError as error:
             response = error.response
-            outcome.set_result(Response(response.status_code, response.headers, response.content))
-        except Exception as error:
-            outcome.set_exception(error)
+            return Response(response.status_code, response.headers, response.content)
 
 
 class _BoundedClient(openai.DefaultHttpxClient):

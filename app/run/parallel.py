@@ -11,6 +11,7 @@ from app.errors import BudgetReached
 from app.market import View
 from app.market.clock import Tick, by_day
 from app.models import Book, Step
+from app.threads import interruptibly
 
 Affords = Callable[[int], bool]  # whether the budget is sure to cover so many more ticks
 
@@ -39,7 +40,9 @@ def run_days_side_by_side(
         return steps
 
     with _pool(workers, turns.stop) as pool:
-        for day, steps in zip(days, pool.imap(run_day, range(len(days))), strict=True):
+        in_order = pool.imap(run_day, range(len(days)))
+        for day in days:
+            steps = interruptibly(in_order.next)
             for step in steps:
                 commit(step)
             if len(steps) < len(day):
@@ -63,7 +66,7 @@ def run_asking_ahead(
             views = [View(engine.market, tick, Book()) for tick in mornings]
             ahead = pool.map_async(decider.summarise, views)
             book = engine.run(day, commit, book)
-            ahead.wait()  # a failure is left for the tick itself to meet
+            interruptibly(ahead.wait)  # a failure is left for the tick itself to meet
 
 
 class _Turns:
@@ -110,7 +113,7 @@ def _pool(workers: int, stop: Callable[[], None]) -> Iterator[ThreadPool]:
     except Exception:
         stop()
         pool.close()
-        pool.join()
+        interruptibly(pool.join)
         raise
     finally:
         stop()

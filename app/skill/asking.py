@@ -15,6 +15,7 @@ from app.llm.tokens import Usage, estimate_prompt_tokens
 from app.settings.llm import LLMConfig
 from app.skill.prompts import Forecast, Recall
 from app.skill.questions import Question
+from app.threads import interruptibly
 
 _REPLY_TOKENS = 20  # a reply is one short line
 
@@ -62,7 +63,7 @@ def ask_all(
 
     with ThreadPool(max(1, min(workers, len(days)))) as pool:
         try:
-            pool.map(ask_about, days, chunksize=1)
+            interruptibly(lambda: pool.map(ask_about, days, chunksize=1))
         finally:
             stopped.set()
     if failures:  # a fault matters more than the end of the budget

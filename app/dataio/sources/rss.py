@@ -6,14 +6,14 @@ import re
 import sys
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from app.dataio.sources.source import Unavailable, import_client, one_line
-from app.dataio.sources.waiting import started
 from app.errors import InputError
+from app.threads import done_within, started
 
 TIMEOUT = 10  # seconds, for all the feeds together
 MOST_BYTES = 5_000_000
@@ -36,7 +36,7 @@ class NewsFeeds:
     def read(self) -> dict[str, list[Headline] | Unavailable]:
         """Each feed's items or its failure, under a name that is safe to store."""
         reading = {name: started(partial(self._read_one, url)) for name, url in self._urls.items()}
-        wait(reading.values(), TIMEOUT)
+        done_within(TIMEOUT, *reading.values())
         return {name: _outcome(future) for name, future in reading.items()}
 
     def _download(self, url: str) -> bytes:
