@@ -41,6 +41,7 @@ class Tries(BaseModel):
         self.last_day = max(day, self.last_day or day)
 
     def save(self, out_dir: Path) -> None:
+        self.cells = dict(sorted(self.cells.items()))  # workers finish them in any order
         document = {"format_version": formats.TRIES.version, **self.model_dump()}
         write_json(out_dir / TRIES_FILE, document)
 

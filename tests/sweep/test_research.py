@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from app.cli import main
 from app.dataio.sample import random_walks
 from app.results import load_run
+from app.sweep.tries import TRIES_FILE, Tried, Tries
 from tests.support.browser import PHONE, browser  # noqa: F401
 from tests.sweep.sweeps import cell, metrics_of, result, table
 from tests.verdict.comparison_page import opened
@@ -100,6 +101,7 @@ def test_the_walk_adds_up_the_chosen_variants_trades(swept):
     assert int(walked.replace(",", "")) == round(earned)
 
 
+@pytest.mark.look_ahead
 def test_no_bar_from_the_hold_out_on_changes_anything_before_confirm(swept, sweep, tmp_path):
     path = study(tmp_path / "other", bars=market(lambda times: -1.0 * (times >= HOLD_OUT)))
     sweep(path)
@@ -112,6 +114,7 @@ def test_no_bar_from_the_hold_out_on_changes_anything_before_confirm(swept, swee
     assert files(path) == files(swept)
 
 
+@pytest.mark.look_ahead
 def test_a_changed_test_window_changes_no_choice_made_before_it(swept, sweep, tmp_path):
     def surge(times):  # from the window's first minute, so a position held overnight meets it
         at_noon = (times - times.dt.normalize()).between("12:15:00", "13:14:00")
@@ -121,6 +124,14 @@ def test_a_changed_test_window_changes_no_choice_made_before_it(swept, sweep, tm
     assert steps(path)[:2] == steps(swept)[:2]
     assert steps(path)[2][:3] == steps(swept)[2][:3]
     assert steps(path)[3][1] == "timer:Timer hour=12"
+
+
+def test_the_count_of_tries_is_the_same_whichever_cell_ends_first(tmp_path):
+    def saved(*names):
+        Tries(cells={name: Tried(variant=name) for name in names}).save(tmp_path)
+        return (tmp_path / TRIES_FILE).read_bytes()
+
+    assert saved("a", "b") == saved("b", "a")
 
 
 def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(copy, sweep):
