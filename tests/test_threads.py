@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support.model_server import Stalling
 from tests.support.paths import SAMPLE
 from tests.support.process import Forked, finish
 
@@ -19,19 +19,12 @@ def hand_signals_to_another_thread():
 
 @pytest.mark.parametrize("command", ["run", "run --independent-days --workers 2", "skill"])
 def test_ctrl_c_ends_the_wait_for_a_server_that_hangs(command):
-    asked, let_go = threading.Event(), threading.Event()
-
-    def hang(request):
-        asked.set()
-        let_go.wait(120)
-        return "too late"
-
-    with ModelServer(hang) as server:
+    with Stalling(at=1, respond=lambda request: "too late") as server:
         flags = ["--data-dir", SAMPLE, "--out-dir", "out", "--end", "2023-12-29", *server.flags]
         child = Forked(*command.split(), *flags, before=hand_signals_to_another_thread)
         try:
-            assert asked.wait(120)
+            assert server.stalled.wait(120)
             child.send_signal(signal.SIGINT)
             assert finish(child, timeout=30).returncode == 130
         finally:
-            let_go.set()
+            server.go.set()

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -26,7 +25,7 @@ from tests.support.markets import (
     run,
     run_unjudged,
 )
-from tests.support.model_server import ModelServer, coin_flips
+from tests.support.model_server import ModelServer, Stalling, coin_flips
 from tests.support.paths import SAMPLE
 
 pytestmark = pytest.mark.slow
@@ -123,20 +122,6 @@ def test_faster_modes_survive_sigkill_too(flags, in_flight, end, kills):
     assert_same_run("whole", "broken")
 
 
-class Stalling(ModelServer):
-    """Holds its twelfth request until it is let go."""
-
-    def __init__(self):
-        super().__init__(self._respond)
-        self.stalled, self.go = threading.Event(), threading.Event()
-
-    def _respond(self, request):
-        if len(self.requests) >= 12:
-            self.stalled.set()
-            self.go.wait(120)
-        return coin_flips(request)
-
-
 @pytest.mark.parametrize(
     ("stop", "flags", "start"),
     [
@@ -148,7 +133,7 @@ class Stalling(ModelServer):
 def test_interrupt_commits_writes_the_workbooks_and_prints_a_command_that_resumes(
     tmp_path, stop, flags, start
 ):
-    with Stalling() as server:
+    with Stalling(at=12) as server:
         child = start(*command(server, "2023-12-29", "--no-report", *flags))
         assert server.stalled.wait(120)
         child.send_signal(stop)
@@ -166,7 +151,7 @@ def test_interrupt_commits_writes_the_workbooks_and_prints_a_command_that_resume
 
 def test_interrupt_does_not_wait_for_workers_whose_server_hangs():
     flags = ["--independent-days", "--workers", 3]
-    with Stalling() as server:
+    with Stalling(at=12) as server:
         child = process.Forked(*command(server, "2023-12-29", *QUICK, *flags))
         assert server.stalled.wait(120)
         child.terminate()
@@ -179,7 +164,7 @@ def test_interrupt_does_not_wait_for_workers_whose_server_hangs():
 
 
 def test_second_process_is_refused_and_a_dead_ones_lock_blocks_nobody(capsys):
-    with Stalling() as server:
+    with Stalling(at=12) as server:
         first = doomed.start(command(server, "2023-12-29", *QUICK))
         assert server.stalled.wait(120)
         assert run("broken", *server.flags) == 2

@@ -153,6 +153,20 @@ class ModelServer:
                 self._in_flight -= 1
 
 
+class Stalling(ModelServer):
+    """Holds request number `at`, and all after it, until it is let go."""
+
+    def __init__(self, at, respond=coin_flips):
+        def hold(request):
+            if len(self.requests) >= at:
+                self.stalled.set()
+                self.go.wait(120)
+            return respond(request)
+
+        super().__init__(hold)
+        self.stalled, self.go = threading.Event(), threading.Event()
+
+
 class _Http(ThreadingHTTPServer):
     request_queue_size = 128
 
