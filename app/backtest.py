@@ -22,7 +22,6 @@ from app.results import Run, load_run, run_in_memory
 from app.run import parallel
 from app.run.baselines import with_habit
 from app.run.catch_up import catch_up
-from app.run.edition import load_in_its_edition
 from app.run.outputs import claim_directories, write_mirrors, write_record
 from app.run.paths import with_absolute_paths
 from app.run.setup import RunSetup
@@ -61,7 +60,7 @@ def run_backtest(
     """
     config, watcher = with_absolute_paths(config), watcher or Watcher()
     with ExitStack() as stack:
-        run = walk(load_in_its_edition(config), stack, watcher, gate)
+        run = walk(RunSetup.load(config), stack, watcher, gate)
         return write_results(run, config, watcher)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, JsonValue, PositiveInt, StringConstraints
@@ -142,9 +142,6 @@ class AppConfig(Settings):
         name="--param",
         parse=_name_and_value,
     )
-    prompt_edition: Literal[1, 2] | None = DECISIONS.flag(
-        None, "1 repeats a run of the first release; default: as the checkpoint or cache, else 2"
-    )
     fill_gaps: bool = DECISIONS.flag(
         False, "an entry that a whole bar jumps over fills at that bar's open"
     )
@@ -190,7 +187,6 @@ class AppConfig(Settings):
             "--margin": self.verdict.margin,
             "--strike-offset": self.verdict.strike_offset,
             "--ask-ahead": self.ask_ahead,
-            "--prompt-edition 1": self.prompt_edition == 1,
         }
         for flag, given in for_the_index.items():
             if given:

@@ -42,7 +42,6 @@ class RunInfo:
     index: str = "BANKNIFTY"
     every: int = 60  # minutes between ticks
     delay: int = 0  # minutes of thinking time
-    edition: int | None = None  # of the prompts, where a model decided
     params: dict[str, Any] = field(default_factory=dict)  # of a custom decider
     agent: bool = False  # the custom decider asked `model`
     price_cached: float | None = None
@@ -53,7 +52,6 @@ class RunInfo:
     inputs_digest: str = ""
     fill_gaps: bool = False
     square_off: str | None = None  # as in "15:15"
-    rules_version: int = 2  # as in the records that lack it
     baskets: bool = False  # its plans were baskets
     expiries: tuple[str, ...] = ()  # from the user's list, as ISO dates
     model_prices: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of other models

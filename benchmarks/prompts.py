@@ -1,4 +1,4 @@
-"""Prompt tokens under each edition, on January 2024 with real headlines.
+"""Prompt tokens on January 2024 with real headlines.
 
 A stand-in answers, and SmolLM2's tokenizer counts. A token is read anew unless it repeats the start
 of the request before it, which is all that a server's prefix cache can save.
@@ -21,9 +21,9 @@ DATA = Path(__file__).parents[2] / "shared/data"
 TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
-def requests(edition: int) -> Iterator[str]:
+def requests() -> Iterator[str]:
     paths = Paths(DATA / "nse-2024", files={"news": DATA / "context/headlines_2024.csv"})
-    config = AppConfig(paths, LLMConfig("stand-in"), end="2024-01-31", prompt_edition=edition)
+    config = AppConfig(paths, LLMConfig("stand-in"), end="2024-01-31")
     setup, model = RunSetup.load(config), StandIn()
     setup.engine(setup.decider(model)).run(setup.ticks, lambda step: None)
     for asked in model.asked:
@@ -32,11 +32,11 @@ def requests(edition: int) -> Iterator[str]:
         )
 
 
-def count(edition: int, tokenizer: Any) -> tuple[int, int]:
+def count(tokenizer: Any) -> tuple[int, int]:
     """All prompt tokens, and those that are read anew."""
     total = anew = 0
     previous: list[int] = []
-    for request in requests(edition):
+    for request in requests():
         tokens = list(tokenizer.encode(request).ids)
         total += len(tokens)
         repeated = takewhile(bool, map(operator.eq, previous, tokens))
@@ -50,11 +50,8 @@ def main() -> None:
         print("prompts: skipped, as it needs real bars and headlines in ../shared/data")
         return
     tokenizer = Tokenizer.from_pretrained(TOKENIZER).compile()
-    (total_1, anew_1), (total_2, anew_2) = count(1, tokenizer), count(2, tokenizer)
-    print(
-        f"prompt tokens read anew, {anew_2:,} against {anew_1:,}: {at_most(anew_2 / anew_1, 0.4)}"
-    )
-    print(f"all prompt tokens, {total_2:,} against {total_1:,}: {total_2 / total_1:.3g}x")
+    total, anew = count(tokenizer)
+    print(f"prompt tokens read anew, {anew:,} of {total:,}: {at_most(anew / total, 0.25)}")
 
 
 if __name__ == "__main__":

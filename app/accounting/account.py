@@ -27,7 +27,6 @@ from app.dataio.contracts import (
     save_chain,
 )
 from app.models.instruments import Contract
-from app.models.rules import RULES_VERSION
 from app.reporting.words import count
 from app.settings.verdict import VerdictSettings
 
@@ -47,7 +46,6 @@ class Account:
     rates: Rates
     chain: BarStore | None = None  # None for the index
     lots_from_files: bool = True
-    rules_version: int = RULES_VERSION
 
     @property
     def name(self) -> str:
@@ -152,9 +150,7 @@ class Account:
         return self._router(self.chain).routes(signals, planned)
 
     def _router(self, chain: BarStore) -> ContractRouter:
-        return ContractRouter(
-            chain, self.marks, self.rates, self.lots_from_files, self.rules_version
-        )
+        return ContractRouter(chain, self.marks, self.rates, self.lots_from_files)
 
     def _holdings(
         self, frames: Iterable[pd.DataFrame], expiries: Mapping[date, datetime]
@@ -171,14 +167,13 @@ def open_account(
     *,
     record: Path | None = None,
     source: ContractSource | None = None,
-    rules_version: int = RULES_VERSION,
 ) -> Account:
     """The account for `settings.trade` in `index`, over the days of `marks`.
 
     Contract bars come from `source` if it has them, and else from the folder `record`. Those for
     `signals` and for buy and hold are read now, in one pass.
     """
-    account = replace(_without_bars(settings, index, marks), rules_version=rules_version)
+    account = _without_bars(settings, index, marks)
     if settings.trade == "index":
         return account
     chain = open_chain(index, settings.trade, source, record)

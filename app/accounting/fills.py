@@ -37,18 +37,17 @@ def fill(bars: Rows, time: datetime, close: datetime) -> TradedPrice | None:
     return TradedPrice(following, price, row, late=following - time > MAX_WAIT)
 
 
-def quote(bars: Rows, time: datetime, rules_version: int) -> float | None:
+def quote(bars: Rows, time: datetime) -> float | None:
     """The day's latest price when an order caused at `time` goes out, which is a minute later.
 
-    Of a longer bar that has not closed by then, only the open is known. A run that began before
-    version 3 of the rules always takes the open.
+    Of a longer bar that has not closed by then, only the open is known.
     """
     row = _count_up_to(bars, time) - 1
     if row < 0 or _start(bars, row).date() != time.date():
         return None
     length = int(bars["minutes"][row]) * MINUTE
     has_closed = length and _start(bars, row) + length <= time + MINUTE
-    return float(bars["close" if has_closed and rules_version >= 3 else "open"][row])
+    return float(bars["close" if has_closed else "open"][row])
 
 
 def last_trade(bars: Rows, bought: TradedPrice, time: datetime) -> TradedPrice:

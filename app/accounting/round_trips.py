@@ -91,7 +91,6 @@ class ContractRouter:
     marks: Marks
     rates: Rates
     lots_from_files: bool
-    rules_version: int
 
     def load(self, planned: list[list[PlannedHold]]) -> None:
         """Read the bars of the days held, and later ones for each exit that has to wait."""
@@ -133,9 +132,7 @@ class ContractRouter:
         if bought is None or bought.late:
             reason = f"{contract.name} has no traded bar within 5 minutes after {stamp(start)}."
             return Refusal("no price", reason)
-        opening = PricedOrder(
-            start, fills.quote(bars, start, self.rules_version), bought.time, bought.price
-        )
+        opening = PricedOrder(start, fills.quote(bars, start), bought.time, bought.price)
         closing, note = self._closing(contract, bought, end, closes)
 
         days = np.array([opening.time, closing.time], "datetime64[D]")
@@ -157,7 +154,7 @@ class ContractRouter:
         """The closing order, or else the value at `end`, and what was wrong with its price."""
         bars = self.chain.bars_of(contract)
         last = fills.last_trade(bars, bought, end)
-        known = fills.quote(bars, end, self.rules_version) or last.price
+        known = fills.quote(bars, end) or last.price
         if closes and (sold := fills.fill(bars, end, self.marks.close_of(end.date()))):
             waited = f"The exit waited until {stamp(sold.time)} for a trade in {contract.name}."
             order = PricedOrder(end, known, sold.time, sold.price, late=sold.late)
@@ -173,9 +170,7 @@ class ContractRouter:
     def before_its_fill(self, contract: Contract, start: datetime, sign: float) -> RoundTrip:
         """What is known of a round trip when its first order goes out: enough to size it."""
         bars = self.chain.bars_of(contract)
-        order = PricedOrder(
-            start, fills.quote(bars, start, self.rules_version), start, math.nan, filled=False
-        )
+        order = PricedOrder(start, fills.quote(bars, start), start, math.nan, filled=False)
         lot, sign = self._lot(contract, bars[-1:]), _sign(contract, sign)
         return RoundTrip(contract.name, sign, lot, order, order, [])
 

@@ -33,7 +33,7 @@ class Saved:
     settings: dict[str, Any]
     data: dict[str, str]
     parted: dict[str, parts.PartedLog]
-    outdated: bool  # the files themselves are in an older format
+    version: int  # of the files themselves
 
     @property
     def logs(self) -> dict[str, pa.Table]:
@@ -71,7 +71,7 @@ def read_checkpoint(directory: Path) -> Saved | None:
             name: parts.PartedLog.read(log_path(directory, name), logs.WITH_BASKETS[name], rows)
             for name, rows in saved["row_counts"].items()
         },
-        outdated=stored["format_version"] < formats.CHECKPOINT.version,
+        version=stored["format_version"],
     )
 
 

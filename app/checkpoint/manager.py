@@ -21,6 +21,7 @@ from app.checkpoint.fingerprint import Fingerprint
 from app.errors import CheckpointError
 from app.market.clock import Tick, stamp
 from app.models import Book, Step
+from app.storage import formats
 
 _MOST_UNCOMMITTED = 4096  # ticks held in memory, however long the interval
 
@@ -47,7 +48,7 @@ class CheckpointManager:
         self._uncommitted: list[Step] = []
 
         saved = read_checkpoint(directory)
-        self._outdated = bool(saved and saved.outdated)
+        self._outdated = bool(saved and saved.version < formats.CHECKPOINT.version)
         schemas = logs.WITH_BASKETS if settings.get("baskets") else logs.SCHEMAS
         found = saved.parted if saved else {}
         self._logs = {}
@@ -59,7 +60,7 @@ class CheckpointManager:
         if saved and saved.last_tick:  # before the first tick, there is nothing to contradict
             changes = changed_settings(saved.settings, self._settings)
             if changes := changes or [*self._changed_data(saved, saved.last_tick, ticks)]:
-                raise refusal(directory, saved.last_tick, "; ".join(changes))
+                raise refusal(directory, saved.last_tick, "; ".join(changes), saved.version)
 
     @property
     def ticks_done(self) -> int:
@@ -117,8 +118,6 @@ def changed_settings(was: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """Each change in words."""
     # A setting that only one side has follows from another decider, which is named anyway.
     differing = [name for name, value in was.items() if now.get(name, value) != value]
-    if "prompt_edition" in differing:  # which explains any other change in the prompts
-        differing = ["prompt_edition"]
     changes = []
     if "templates" in differing:
         edited = (name for name, text in was["templates"].items() if now["templates"][name] != text)
@@ -129,14 +128,21 @@ def changed_settings(was: dict[str, Any], now: dict[str, Any]) -> list[str]:
     return changes + [f"{name} was {was[name]} and is now {now[name]}" for name in others]
 
 
-def refusal(directory: Path, last: datetime, change: str) -> CheckpointError:
-    """The error for a resume that would mix two experiments."""
-    message = (
-        f"{directory} holds a run as far as {stamp(last)}, but {change}. Put that back to go on, "
-        "or start a new run with another --out-dir (and --ckpt-dir, if given)."
-    )
+def refusal(
+    directory: Path, last: datetime, change: str, version: int = formats.CHECKPOINT.version
+) -> CheckpointError:
+    """The error for a resume that would mix two experiments. `version` is the checkpoint's."""
+    message = f"{directory} holds a run as far as {stamp(last)}, but {change}. "
+    new_run = "start a new run with another --out-dir (and --ckpt-dir, if given)."
+    if version < 3:
+        return CheckpointError(
+            f"{message}Release 0.1.0 began it, and the prompts, the calendar and the reading of "
+            "news have been corrected since. If you changed nothing, it cannot go on. "
+            f"`banknifty report` still opens it. To test the same days again, {new_run}"
+        )
+    message += f"Put that back to go on, or {new_run}"
     if (replies := directory / REPLIES_FILE).exists():
-        message += f" With --cache {replies}, it pays for no reply twice."
+        message += f" With --cache {replies}, a request that is unchanged is not paid for again."
     return CheckpointError(message)
 
 

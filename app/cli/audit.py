@@ -10,7 +10,6 @@ from app.cli.verdict_flags import add_verdict_flags, verdict_settings
 from app.dataio.misfits import FileShowsFuture
 from app.errors import InputError
 from app.results import read_record
-from app.run.edition import load_in_its_edition
 from app.run.setup import RunSetup
 from app.settings.llm import LLMConfig
 from app.skill.questions import prompt_lines
@@ -63,7 +62,7 @@ def _setup(args: argparse.Namespace) -> RunSetup:
     by_a_model = args.blind or args.prompts or verdict.trade == "basket" or ran_a_model
     decider = args.decider or ("model" if by_a_model else "rules")
     config = app_config(args, llm=LLMConfig(model="stand-in"), decider=decider, verdict=verdict)
-    setup = load_in_its_edition(config) if record else RunSetup.load(config)
+    setup = RunSetup.load(config)
     if record and record.info.inputs_digest != setup.inputs_digest:
         raise InputError(
             f"{args.out_dir} holds a run of other inputs, so this audit would say nothing of it. "

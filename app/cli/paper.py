@@ -55,8 +55,6 @@ def run(args: argparse.Namespace) -> int:
 def _trade(args: argparse.Namespace) -> int:
     if args.delay:
         raise InputError("--delay is for `banknifty run`. Here the real thinking time counts.")
-    if args.prompt_edition == 1:
-        raise InputError("--prompt-edition 1 is for backtests that began with it. Leave it out.")
     if not (args.notify or args.rehearse):
         args.notify = environment().get(NOTIFY_VARIABLE, "").split()
     settings = PaperSettings(**given(args, PaperSettings))

@@ -12,8 +12,8 @@ from app.cli.verdict_flags import add_verdict_flags, verdict_settings
 from app.config import OUTPUTS, SPEED, AppConfig, Paths
 from app.reporting.words import count
 from app.run.dry_run import estimate
-from app.run.edition import load_in_its_edition
 from app.run.outputs import refuse_other_results
+from app.run.setup import RunSetup
 from app.verdict import earlier_settings
 
 _INTRODUCTION = """\
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _dry_run(config: AppConfig) -> int:
-    setup = load_in_its_edition(config)
+    setup = RunSetup.load(config)
     check_contracts(setup)
     ahead, info = estimate(setup), setup.info
     print(*info.labels, *info.notes, *setup.prompt_notes, sep="\n")

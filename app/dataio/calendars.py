@@ -13,7 +13,6 @@ import pandas as pd
 
 from app.errors import InputError
 from app.market.calendar import Calendar, Spans
-from app.models import RULES_VERSION
 from app.storage import formats
 from app.storage.toml import read_toml
 
@@ -21,33 +20,20 @@ BUILT_IN = Path(__file__).parents[1] / "market" / "calendar.toml"
 
 _FIRST_YEAR = 2000  # BANKNIFTY's prices begin here
 _SECTIONS = ("complete_years", "usual", "contracts", "days", "halts")
-_NEW_IN_RULES_3 = {date(2020, 3, 13), date(2020, 3, 23), date(2026, 11, 8)}
 _TIME = r"([01]?\d|2[0-3]):([0-5]\d)"
 _SPAN = re.compile(rf"\s*{_TIME}\s*(?:-|–|to)\s*{_TIME}\s*")
 
 
-def load_calendar(
-    path: str | Path | None = None,
-    data_dir: str | Path | None = None,
-    *,
-    rules_version: int = RULES_VERSION,
-) -> Calendar:
+def load_calendar(path: str | Path | None = None, data_dir: str | Path | None = None) -> Calendar:
     """NSE's calendar, with the user's own table on top.
 
     Args:
         path: The user's table.
         data_dir: Where to look for a `calendar.toml`, if `path` is not given.
-        rules_version: 2 gives the calendar of the releases before 0.2.0, for a run that they began.
     """
     if path is None and data_dir and (Path(data_dir) / BUILT_IN.name).exists():
         path = Path(data_dir) / BUILT_IN.name
-    calendar = _built_in()
-    if rules_version < 3:
-        listed = {day: hrs for day, hrs in calendar.listed.items() if day not in _NEW_IN_RULES_3}
-        calendar = Calendar(
-            calendar.usual, listed, calendar.years, calendar.halted - _NEW_IN_RULES_3
-        )
-    return _extended(calendar, Path(path)) if path else calendar
+    return _extended(_built_in(), Path(path)) if path else _built_in()
 
 
 @cache
@@ -76,7 +62,7 @@ def _from_library() -> Calendar:
             listed[day] = _paired(
                 [opens.get(day, start), *halts.get(day, ()), closes.get(day, end)]
             )
-    return Calendar(usual, listed, frozenset(years), frozenset(halts), ticks_in_halts=False)
+    return Calendar(usual, listed, frozenset(years), frozenset(halts))
 
 
 def _usual_hours(regular_times: Any) -> dict[date, Spans]:

@@ -17,7 +17,6 @@ from app.dataio.readers.expiries import known_from
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
-from app.models import RULES_VERSION
 from app.settings.reading import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of, inputs_of
 
 log = logging.getLogger(__name__)
@@ -35,7 +34,6 @@ def load_data(
     index: str = "BANKNIFTY",
     calendar: str | Path | Calendar | None = None,
     series: Sources | None = None,
-    rules_version: int = RULES_VERSION,
 ) -> Data:
     """Read a data directory.
 
@@ -47,13 +45,12 @@ def load_data(
         index: The index to trade. Its inputs are named after it, as in `nifty_1m`.
         calendar: A table of holidays and hours. By default, `calendar.toml` in `data_dir`, if any.
         series: Series beside those in the `series` folder, by name: each a file or a DataFrame.
-        rules_version: 2 reads as the releases before 0.2.0 did, for a run that they began.
     """
     data_dir, index = Path(data_dir), index.upper()
     if not isinstance(calendar, Calendar):
-        calendar = load_calendar(calendar, data_dir, rules_version=rules_version)
+        calendar = load_calendar(calendar, data_dir)
     contracts = ContractSource(data_dir, _contract_files(files or {}), options)
-    readers = input_readers(data_dir, files or {}, options, index, calendar, rules_version)
+    readers = input_readers(data_dir, files or {}, options, index, calendar)
     tables = _read_all(readers)
     listed = tables.get("expiries")
     data = assemble(
@@ -71,15 +68,10 @@ def load_data(
 
 
 def input_readers(
-    data_dir: Path,
-    files: Sources,
-    options: ReadOptions,
-    index: str,
-    calendar: Calendar,
-    rules_version: int = RULES_VERSION,
+    data_dir: Path, files: Sources, options: ReadOptions, index: str, calendar: Calendar
 ) -> Readers:
     """For each input that is there, the function that reads it."""
-    names = [name for name in inputs_of(index) if name != "expiries" or rules_version >= 3]
+    names = inputs_of(index)
     minutes_name, given = names[0], _with_paths(files)
     if unknown := [name for name in given if name not in (*names, *CONTRACT_INPUTS)]:
         raise InputError(
@@ -97,7 +89,7 @@ def input_readers(
             f"{data_dir} has no {minutes_name}.csv, .parquet or .xlsx. Put the minute bars there, "
             f"or name their file with {flag_of(minutes_name)}."
         )
-    read = partial(read_input, index=index, calendar=calendar, rules_version=rules_version)
+    read = partial(read_input, index=index, calendar=calendar)
     return {
         name: partial(read, name, source, options)
         for name, source in sources.items()

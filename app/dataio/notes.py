@@ -13,7 +13,6 @@ from app.dataio.readers import Table
 from app.dataio.readers.expiries import MAX_TO_EXPIRY, known_from
 from app.dataio.readers.symbols import names_an_instrument
 from app.market.bars import INDICATORS, Bars
-from app.market.calendar import FixedHours
 from app.market.session import dates_in
 from app.models.instruments import index_named
 from app.reporting.words import count
@@ -114,12 +113,6 @@ def _dates_with_bars(data: "Data") -> list[date]:
 
 def _on_the_calendar(data: "Data") -> Iterator[str]:
     calendar = data.calendar
-    if isinstance(calendar, FixedHours):
-        yield (
-            "This run keeps the first release's hours, 09:15 to 15:30 on every day, which go with "
-            "the first edition of the prompts. A run on the present edition follows NSE's calendar."
-        )
-        return
     dates = _dates_with_bars(data)
     if years := sorted({day.year for day in dates} - calendar.years):
         yield (

@@ -1,5 +1,6 @@
 """A synthetic data directory: a seeded random walk, with filler text that knows nothing of it."""
 
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from app.dataio.sample_contracts import sample_futures, sample_options
 from app.errors import InputError
 from app.market import session
 from app.market.bars import INDICATORS, PRICES, Bars
-from app.market.calendar import FixedHours
+from app.market.calendar import Calendar
 from app.settings.reading import CONTRACT_INPUTS
 from app.storage.files import write_atomic
 
@@ -78,7 +79,8 @@ def sample_frames() -> dict[str, pd.DataFrame]:
     dice = np.random.RandomState(0)  # its stream is frozen across NumPy versions
     days = pd.bdate_range(HISTORY_FROM, LAST_DAY)
     bank, nifty = random_walks(days, dice)
-    hourly = candles.hourly_rows(None, Bars.of(bank), FixedHours())
+    every_weekday = Calendar({date.min: ((session.OPEN, session.CLOSE),)})
+    hourly = candles.hourly_rows(None, Bars.of(bank), every_weekday)
     daily = candles.days_of(Bars.of(nifty))
     frames = {
         "banknifty_1m": bank[bank["datetime"] >= FIRST_DAY].reset_index(drop=True),

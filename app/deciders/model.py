@@ -40,7 +40,7 @@ class ModelDecider:
         square_off = self.prompts.context.square_off
         if square_off and (view.phase == "closing" or view.time.time() >= square_off):
             return Decision(TradePlan.no_trade(_SQUARED_OFF), asked=False)
-        if view.phase == "closing" and view.position is None and self.prompts.edition > 1:
+        if view.phase == "closing" and view.position is None:
             return Decision(TradePlan.no_trade(_NOT_ASKED), asked=False)
         blinding, tag = self._blinding(view), stamp(view.time)
         fields = self.prompts.fields(view, blinding)
@@ -71,7 +71,7 @@ class ModelDecider:
 
     def _answer(self, messages: Messages, view: View, price: float) -> TradePlan | DecisionOutput:
         """An answer whose plan can be traded, or needs only other levels."""
-        can_mend = self.prompts.edition > 1 and self.reasks > 0
+        can_mend = self.reasks > 0
 
         def fault(answer: TradePlan | DecisionOutput) -> str | None:
             plan = _plan_in(answer)

@@ -15,8 +15,6 @@ from app.deciders.own_fields import FILE, OwnField, load_own_fields
 from app.errors import InputError
 from app.market import View
 
-EDITION = 2  # that new runs use. A run goes on with the edition that it began with.
-
 # These may be filled in ahead of their tick, so they cannot depend on the position.
 _WITHOUT_POSITION = ("system", "briefing", "morning_summary")
 # A template's name starts with one of these, unless it is for plans on the index.
@@ -27,31 +25,28 @@ _SQUARE_OFF = (
 )
 
 
-def built_in(edition: int = EDITION, baskets: bool = False) -> dict[str, Path]:
-    folder = "basket" if baskets else str(edition)
+def built_in(baskets: bool = False) -> dict[str, Path]:
+    folder = "basket" if baskets else "plans"
     return _templates_in(Path(__file__).with_name("templates") / folder)
 
 
 @dataclass(frozen=True)
 class Prompts:
     templates: dict[str, str]
-    edition: int
     context: Context
     own_fields: Mapping[str, OwnField] = field(default_factory=dict)
     kind: type[Fields] = Fields
 
     @classmethod
-    def load(
-        cls, directory: Path | None, edition: int, context: Context, baskets: bool = False
-    ) -> "Prompts":
-        """Ours, less those that `directory` replaces. A mistake is named here, before any call."""
-        paths, own_fields = built_in(edition, baskets), {}
+    def load(cls, directory: Path | None, context: Context, baskets: bool = False) -> "Prompts":
+        """Load the built-in templates, overridden by any in `directory`, and check their fields."""
+        paths, own_fields = built_in(baskets), {}
         kind, prefix = (BasketFields, BASKET) if baskets else (Fields, "")
         if directory is not None:
             paths |= _own_templates(directory, paths, prefix)
             taken = (*kind.WITHOUT_POSITION, *kind.WITH_POSITION, "briefing")
             own_fields = load_own_fields(directory, taken)
-        prompts = cls({}, edition, context, own_fields, kind)
+        prompts = cls({}, context, own_fields, kind)
         for name, path in paths.items():
             name = name.removeprefix(prefix)
             prompts.templates[name] = prompts.read(path, prompts._allowed_in(name))
@@ -65,15 +60,16 @@ class Prompts:
         allowed = [*self.own_fields, *self.kind.WITHOUT_POSITION]
         if template not in _WITHOUT_POSITION:
             allowed += self.kind.WITH_POSITION
-        if self.edition > 1 and template != "briefing":
+        if template != "briefing":
             allowed.append("briefing")
         return allowed
 
     @property
     def digests(self) -> dict[str, object]:
-        """For a checkpoint's settings. Format 1 kept only the digest of all templates together."""
+        """A digest of each template and of all together, for a checkpoint's settings."""
         each = {name: _digest(text) for name, text in self.templates.items()}
-        return {"prompts": _digest([self.edition, self.templates]), "templates": each}
+        # Stored checkpoints have the 2 in their digest, so it must stay.
+        return {"prompts": _digest([2, self.templates]), "templates": each}
 
     @property
     def fields_used(self) -> set[str]:

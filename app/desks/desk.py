@@ -36,8 +36,8 @@ class Desk(ABC):
             self._pending.append(answer)
         else:
             self._adopt(answer, tick.time, price)
-            if answer.closing and self._rules.version >= 3:
-                # Or an earlier plan that is still on its way would enter tomorrow.
+            if answer.closing:
+                # Stop delayed plans from opening a position tomorrow.
                 self._pending = [replace(slow, closing=True) for slow in self._pending]
         if answer.closing and self._rules.independent_days:
             self._close(tick.time, price, "day_end")

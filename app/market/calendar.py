@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from app.market.session import CLOSE, OPEN, Times, dates_in, day_bounds, minute_of_day
+from app.market.session import Times, dates_in, day_bounds, minute_of_day
 
 # The stretches of a date in which the market trades, in minutes after midnight. Empty if closed.
 Spans = tuple[tuple[int, int], ...]
@@ -59,9 +59,7 @@ class Calendar:
     years: frozenset[int] = frozenset()  # those whose holidays are all listed
     halted: frozenset[date] = frozenset()  # dates whose hours nobody knew in advance
     inferred: Mapping[date, Spans] = field(default_factory=dict)  # see `fitted_to`
-    # The journals of releases before 0.2.0 lack the next two, so the defaults are their rules.
     usual_for_contracts: Mapping[date, Spans] = field(default_factory=dict)  # where they differ
-    ticks_in_halts: bool = True
 
     def for_contracts(self) -> "Calendar":
         """The calendar of futures and options, which may close later than the index."""
@@ -135,10 +133,6 @@ class Calendar:
         }
         return replace(self, inferred=inferred)
 
-    def reached(self, last_start: datetime) -> datetime:
-        """The time that the clock has reached when this bar is the latest."""
-        return last_start + timedelta(minutes=1)
-
     def usual_on(self, day: date) -> Spans:
         """The hours of an ordinary weekday around that date."""
         return self.usual[max(since for since in self.usual if since <= day)]
@@ -150,30 +144,6 @@ class Calendar:
 
     def _of_bars(self, day: date) -> Spans:
         return self.inferred.get(day) or self.listed.get(day) or self.usual_on(day)
-
-
-@dataclass(frozen=True)
-class FixedHours(Calendar):
-    """The first release's clock, on which the runs that it stored go on.
-
-    Every day runs from 09:15 to 15:30, unless its bars stop before 15:15: then it closes with its
-    last bar. That looks at later bars, so no new run uses it.
-    """
-
-    usual: Mapping[date, Spans] = field(default_factory=lambda: {date.min: ((OPEN, CLOSE),)})
-
-    _FULL_DAY = CLOSE - 15
-
-    def fitted_to(self, starts: Times) -> Calendar:
-        starts = starts[FixedHours().in_session(starts)]
-        lasts = starts[day_bounds(starts)[1][:-1] - 1]  # the last day may still grow
-        short = _dates_and_minutes(lasts[minute_of_day(lasts) < self._FULL_DAY])
-        return replace(self, inferred={day: ((OPEN, minute + 1),) for day, minute in short})
-
-    def reached(self, last_start: datetime) -> datetime:
-        if last_start.hour * 60 + last_start.minute >= self._FULL_DAY:
-            return self.hours_of_bars(last_start.date()).close
-        return last_start
 
 
 def _dates_and_minutes(times: Times) -> list[tuple[date, int]]:

@@ -39,7 +39,7 @@ def ticks_of(
         return []
     starts = starts.astype("datetime64[s]", copy=False)
     calendar = calendar.fitted_to(starts)
-    now = now or calendar.reached(starts[-1].item())
+    now = now or starts[-1].item() + timedelta(minutes=1)
 
     # The first morning has no tick before it. Its night began on the weekday before.
     eve = np.busday_offset(starts[:1].astype("datetime64[D]"), -1, roll="forward")
@@ -66,7 +66,7 @@ def _ticks_of_day(
 ) -> Iterator[tuple[datetime, Phase]]:
     morning: datetime = starts[0].item()
     hours = calendar.hours_of_bars(morning.date())
-    skips_halt = morning.date() in calendar.halted and not calendar.ticks_in_halts
+    was_halted = morning.date() in calendar.halted
     closing = hours.close - timedelta(minutes=closing_lead)
     if closing <= morning:
         closing = hours.close
@@ -74,7 +74,7 @@ def _ticks_of_day(
     marks = np.arange(np.datetime64(hours.open, "s"), np.datetime64(closing, "s"), 60 * every)
     bars_seen = 0
     for mark, bars_before in zip(marks.tolist(), starts.searchsorted(marks).tolist(), strict=True):
-        if skips_halt and not hours.is_trading_at(mark):
+        if was_halted and not hours.is_trading_at(mark):
             continue  # an exit here would fill at a price that nobody could get
         if bars_before > bars_seen:  # with no new bar there is nothing new to decide on
             yield mark, "intrahour"

@@ -11,7 +11,7 @@ from app.models.replies import (
     SummaryMorning,
     TradePlan,
 )
-from app.models.rules import RULES_VERSION, Rules
+from app.models.rules import Rules
 from app.models.state import (
     Book,
     Change,
@@ -27,7 +27,6 @@ from app.models.state import (
 )
 
 __all__ = [
-    "RULES_VERSION",
     "Basket",
     "BasketPlan",
     "Book",

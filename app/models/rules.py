@@ -6,9 +6,6 @@ from datetime import date, datetime, time
 
 from app.models.instruments import Contract
 
-# Raised when a mended fault would change a stored run, which keeps the version that it began with.
-RULES_VERSION = 3
-
 Holding = tuple[Contract, int, float]  # a contract, its units (negative if sold) and its price
 
 
@@ -27,7 +24,6 @@ class Rules:
     delay: int = 0  # minutes from a tick until its plan takes effect
     fill_gaps: bool = False
     square_off: time | None = None
-    version: int = RULES_VERSION
     limits: Limits | None = None
 
     def square_off_on(self, day: datetime) -> datetime:

@@ -17,7 +17,6 @@ from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached
 from app.llm import LLMClient
 from app.logging_setup import logging_to
-from app.models import RULES_VERSION
 from app.paper.feed.bars import BarIntake
 from app.paper.feed.chain import ChainIntake
 from app.paper.feed.contracts import ContractIntake
@@ -61,11 +60,7 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
     config = with_absolute_paths(replace(config, delay=1, checkpoint_interval=0))
     clock: Clock = RealClock()
     journal = Journal(config.paths.out_dir)
-    rules_version = journal.start().rules_version if journal.exists() else RULES_VERSION
-    if settings.rehearse:
-        inputs = rehearsal_inputs(config, rules_version)
-    else:
-        inputs = live_inputs(config, settings, say, rules_version)
+    inputs = rehearsal_inputs(config) if settings.rehearse else live_inputs(config, settings, say)
     feeds = NewsFeeds(settings.rss) if settings.rss else None
     with ExitStack() as stack:
         notifier = stack.enter_context(Notifier(settings.notify, say))

@@ -57,10 +57,9 @@ def same_setup(config: AppConfig, inputs: Inputs, state: LiveState) -> RunSetup:
         raise _refusal(config, state, f"it is a {start.mode} run on {state.index}")
     if stored and inputs.period.start != start.first_tick:
         raise _refusal(config, state, f"--start was {stamp(start.first_tick)}")
-    config = replace(config, prompt_edition=config.prompt_edition or start.config["prompt_edition"])
     data, ticks = (stored.data, stored.ticks) if stored else (state.data(), [])
-    setup = replace(RunSetup.of(config, data, ticks), mode=mode, rules_version=start.rules_version)
-    if changes := changed_settings(start.all_settings, fixed_settings(setup)):
+    setup = replace(RunSetup.of(config, data, ticks), mode=mode)
+    if changes := changed_settings(start.settings, fixed_settings(setup)):
         raise _refusal(config, state, "; ".join(changes))
     return setup
 

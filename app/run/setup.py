@@ -6,27 +6,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from app.accounting.baskets import chain_for, limits_for
 from app.accounting.costs import round_trip_points
 from app.checkpoint import CheckpointManager
-from app.checkpoint.document import read_settings
 from app.checkpoint.fingerprint import DataFingerprint, Fingerprint
 from app.config import AppConfig
 from app.dataio import Data, load_data
 from app.deciders import BasketDecider, CustomDecider, ModelDecider, RuleDecider, Strategy
 from app.deciders.fields import Context
-from app.deciders.prompts import EDITION, Prompts
+from app.deciders.prompts import Prompts
 from app.deciders.quoting import cut_warnings
 from app.engine import Decider, Engine
 from app.llm import Asker
 from app.market import Market, View
 from app.market.bars import Bars
-from app.market.calendar import Calendar, FixedHours
 from app.market.clock import Tick, ticks_of
-from app.models import RULES_VERSION, Book, Rules
+from app.models import Book, Rules
 from app.results import Mode, RunInfo
 from app.run.period import Period
 from app.run.shared import Result, Shared
@@ -47,27 +44,19 @@ class RunSetup:
     code_decider: RuleDecider | Strategy | None  # None where a model decides
     mode: Mode = "backtest"
     recording: bool = False  # the replies are the demo's
-    rules_version: int = RULES_VERSION
     shared: Shared = field(default_factory=Shared)
 
     @classmethod
-    def load(
-        cls, config: AppConfig, shared: Shared | None = None, rules_version: int | None = None
-    ) -> "RunSetup":
-        """By default the rules are those of the run's checkpoint, or else the present ones."""
+    def load(cls, config: AppConfig, shared: Shared | None = None) -> "RunSetup":
         period, shared = Period.parse(config.start, config.end), shared or Shared()
-        stored = read_settings(config.paths.checkpoint)
-        version = rules_version or stored.get("rules_version", RULES_VERSION)
-        reading = config.index, config.prompt_edition == 1, version
-        data = shared.once(("data", reading), lambda: _read_data(config, version))
-        market = shared.once(("market", reading), data.market)
-        clock = reading, config.every, bool(config.delay)
+        data = shared.once(("data", config.index), lambda: _read_data(config))
+        market = shared.once(("market", config.index), data.market)
+        clock = config.index, config.every, bool(config.delay)
         ticks = shared.once(("ticks", clock), lambda: ticks_for(config, data))
         if config.baskets:
             chain = chain_for(config.contracts, config.index, config.verdict, data.calendar)
             market = replace(market, chain=replace(chain, days_kept=2 * config.workers + 2))
-        setup = cls.of(config, data, period.select(ticks), market)
-        return replace(setup, rules_version=version, shared=shared)
+        return replace(cls.of(config, data, period.select(ticks), market), shared=shared)
 
     @classmethod
     def of(
@@ -75,8 +64,7 @@ class RunSetup:
     ) -> "RunSetup":
         round_trip = partial(_round_trip, config.index)
         context = Context(config.text_budget, config.every, round_trip, config.square_off)
-        edition = config.prompt_edition or EDITION
-        prompts = Prompts.load(config.prompts, edition, context, config.baskets)
+        prompts = Prompts.load(config.prompts, context, config.baskets)
         return cls(config, data, market or data.market(), ticks, prompts, _code_decider(config))
 
     def once(self, what: str, work: Callable[[], Result]) -> Result:
@@ -92,18 +80,10 @@ class RunSetup:
     @property
     def prompt_notes(self) -> list[str]:
         """What the user should know of the prompts before paying for them."""
-        if self.code_decider:
+        if self.code_decider or self.config.blind:
             return []
-        notes, prompts = [], self.prompts
-        if prompts.edition < EDITION:
-            notes.append(
-                "Using the first edition of the prompts, as its checkpoint, cache or flag says. "
-                f"For the present ones, start a new run with --prompt-edition {EDITION}."
-            )
-        if not self.config.blind:
-            views = [View(self.market, tick, Book()) for tick in self.ticks]
-            notes += cut_warnings(views, prompts.fields_used, self.config.text_budget)
-        return notes
+        views = [View(self.market, tick, Book()) for tick in self.ticks]
+        return list(cut_warnings(views, self.prompts.fields_used, self.config.text_budget))
 
     @property
     def info(self) -> RunInfo:
@@ -121,7 +101,6 @@ class RunSetup:
             index=config.index,
             every=config.every,
             delay=config.delay,
-            edition=None if self.code_decider else self.prompts.edition,
             price_cached=config.llm.price_cached,
             warnings=self.data.warnings,
             missing_days=tuple(map(str, self.data.missing_days)),
@@ -130,7 +109,6 @@ class RunSetup:
             params=dict(config.params),
             fill_gaps=config.fill_gaps,
             square_off=self._square_off,
-            rules_version=self.rules_version,
             baskets=config.baskets,
             model_prices=dict(config.llm.model_prices),
             expiries=tuple(map(str, self.data.listed_expiries)),
@@ -142,8 +120,7 @@ class RunSetup:
         config = self.config
         names = ("independent_days", "index", "every", "delay")
         settings = {"decider": config.decider_name, **{n: getattr(config, n) for n in names}}
-        settings |= {"params": dict(config.params), "prompt_edition": self.prompts.edition}
-        settings |= {"rules_version": self.rules_version, "fill_gaps": config.fill_gaps}
+        settings |= {"params": dict(config.params), "fill_gaps": config.fill_gaps}
         settings |= {"square_off": self._square_off, "baskets": config.baskets}
         if config.baskets:  # these decide which orders go out
             names = ("capital", "daily_loss", "min_days_to_expiry", "lots")
@@ -165,10 +142,7 @@ class RunSetup:
         )
         # An audit asks no model, so the model's own settings are left out.
         settings = {n: v for n, v in self.settings.items() if n not in self.config.llm.shape}
-        # So are newer settings that are not in use, so that an older audit still fits its run.
-        unused = {**formats.SETTINGS_BEFORE_3, "rules_version": self.rules_version}.items()
-        settings = {name: value for name, value in settings.items() if (name, value) not in unused}
-        text = json.dumps([str(first.time), data, settings], sort_keys=True)
+        text = json.dumps([str(first.time), data, formats.as_audited(settings)], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def checkpoint(self, data: Fingerprint | None = None) -> CheckpointManager:
@@ -207,7 +181,6 @@ class RunSetup:
             config.delay,
             config.fill_gaps,
             config.square_off,
-            self.rules_version,
             limits_for(config.index, config.verdict) if config.baskets else None,
         )
 
@@ -217,7 +190,7 @@ class RunSetup:
 
     @property
     def _shows_expiry(self) -> bool:
-        return not (self.code_decider or self.config.blind or self.prompts.edition == 1)
+        return not (self.code_decider or self.config.blind)
 
     def _fingerprint(self) -> DataFingerprint:
         first = self.ticks[0].time
@@ -231,20 +204,16 @@ def ticks_for(config: AppConfig, data: Data, now: datetime | None = None) -> lis
     return ticks_of(starts, data.calendar, config.every, lead, now)
 
 
-def _read_data(config: AppConfig, rules_version: int) -> Data:
-    paths, read = config.paths, config.read
-    calendar: Path | Calendar | None = config.calendar
-    if config.prompt_edition == 1:  # the first release had no news titles and no calendar
-        read, calendar = replace(read, news_titles=False), FixedHours()
+def _read_data(config: AppConfig) -> Data:
+    paths = config.paths
     return load_data(
         paths.data_dir,
         paths.files,
-        read,
+        config.read,
         config.hourly_labels,
         index=config.index,
-        calendar=calendar,
+        calendar=config.calendar,
         series=paths.series,
-        rules_version=rules_version,
     )
 
 

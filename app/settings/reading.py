@@ -85,7 +85,6 @@ class ReadOptions(Settings):
         parse=_name_and_header,
         hash=False,
     )
-    news_titles: bool = READING.flag(True, "put a news item's title before its description")
 
 
 DEFAULTS = ReadOptions()

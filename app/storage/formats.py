@@ -13,7 +13,7 @@ from app.errors import BankNiftyError, CheckpointError, InputError
 Document = dict[str, Any]
 
 # The settings that format 3 added, as every earlier run had them.
-SETTINGS_BEFORE_3 = {"rules_version": 2, "fill_gaps": False, "square_off": None, "baskets": False}
+_SETTINGS_BEFORE_3 = {"fill_gaps": False, "square_off": None, "baskets": False}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Format:
 
 def _checkpoint_1_to_2(saved: Document) -> Document:
     """A setting that is new gets the value that format 1 always had, so that it is checked too."""
-    new = {"index": "BANKNIFTY", "every": 60, "delay": 0, "params": {}, "prompt_edition": 1}
+    new = {"index": "BANKNIFTY", "every": 60, "delay": 0, "params": {}}
     settings = {**new, **saved["fingerprint"]["settings"]}
     return {
         **saved,
@@ -50,16 +50,33 @@ def _checkpoint_1_to_2(saved: Document) -> Document:
     }
 
 
-def _checkpoint_2_to_3(saved: Document) -> Document:
-    settings = {**SETTINGS_BEFORE_3, **saved["fingerprint"]["settings"]}
+def _checkpoint_3_to_4(saved: Document) -> Document:
+    settings = upgraded_settings(saved["fingerprint"]["settings"])
     return {**saved, "fingerprint": {**saved["fingerprint"], "settings": settings}}
+
+
+def upgraded_settings(settings: Document) -> Document:
+    """Bring the settings that a checkpoint, a record or a journal began with up to date."""
+    retired = ("rules_version", "prompt_edition")
+    return _SETTINGS_BEFORE_3 | {name: settings[name] for name in settings if name not in retired}
+
+
+def as_audited(settings: Document) -> Document:
+    """Give a run's settings the form in which stored audits have hashed them."""
+    used = {
+        n: value for n, value in settings.items() if (n, value) not in _SETTINGS_BEFORE_3.items()
+    }
+    return used | {"prompt_edition": 2}
 
 
 def _record_1_to_2(record: Document) -> Document:
     info = record["info"]
     settings = {name: info[name] for name in ("decider", "model", "blind", "independent_days")}
-    edition = 1 if info["decider"] == "model" else None
-    return {**record, "info": {**info, "edition": edition}, "settings": settings}
+    return {**record, "settings": settings}
+
+
+def _record_3_to_4(record: Document) -> Document:
+    return {**record, "settings": upgraded_settings(record["settings"])}
 
 
 def upgraded_log(table: pa.Table) -> pa.Table:
@@ -82,8 +99,9 @@ def upgraded_log(table: pa.Table) -> pa.Table:
     return table
 
 
-CHECKPOINT = Format(3, {1: _checkpoint_1_to_2, 2: _checkpoint_2_to_3})
-RECORD = Format(3, {1: _record_1_to_2})
+CHECKPOINT = Format(4, {1: _checkpoint_1_to_2, 3: _checkpoint_3_to_4})
+RECORD = Format(4, {1: _record_1_to_2, 3: _record_3_to_4})
+CONTRACT_BARS = Format(3)
 REPLIES = Format(2)
 METRICS = Format(3, error=InputError)
 RATES = Format(2, error=InputError)

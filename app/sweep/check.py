@@ -9,12 +9,10 @@ from pathlib import Path
 
 from app import __version__
 from app.backtest import check_contracts
-from app.checkpoint.document import read_settings
 from app.config import AppConfig, LLMConfig, VerdictSettings
 from app.dataio.readers import find_input
 from app.errors import CheckpointError, InputError
 from app.llm.store import ReplyStore
-from app.run.edition import load_in_its_edition
 from app.run.outputs import refuse_other_results
 from app.run.period import Period
 from app.run.setup import RunSetup
@@ -59,10 +57,10 @@ def check(sweep: Sweep) -> list[CheckedCell]:
 
     cells, labels = [], dict[str, str]()
     pricing_files = _contents(_pricing_files(sweep.cells[0].config))
-    for cell in _in_one_edition(sweep.cells):
+    for cell in sweep.cells:
         with mistakes.at(cell.label), importable_from(sweep.home, cell.config):
             _check_cache(cell.config.llm)
-            setup = load_in_its_edition(cell.config, load)
+            setup = load(cell.config)
             twin = labels.setdefault(_experiment(setup), cell.label)
             if twin != cell.label:
                 raise InputError(
@@ -108,31 +106,6 @@ def _check_validation(sweep: Sweep, cell: Cell, whole: RunSetup) -> None:
         )
     before = [tick.time.date() for tick in ticks if tick.time.date() < (hold_out or date.max)]
     validation.refuse_misfit(first, before[-1], whole.data.calendar)
-
-
-def _in_one_edition(cells: list[Cell]) -> list[Cell]:
-    """If some cells began with the first edition of the prompts, the rest use it too.
-
-    Otherwise the table would compare prompts where it claims to compare seeds or models.
-    """
-
-    def is_open_to_choose(cell: Cell) -> bool:
-        return cell.config.decider_name == "model" and cell.config.prompt_edition is None
-
-    def began_with_the_first(cell: Cell) -> bool:
-        try:
-            return read_settings(cell.config.paths.checkpoint).get("prompt_edition") == 1
-        except CheckpointError:  # it is reported later, with the cell's name
-            return False
-
-    if not any(map(began_with_the_first, filter(is_open_to_choose, cells))):
-        return cells
-    return [
-        replace(cell, config=replace(cell.config, prompt_edition=1))
-        if is_open_to_choose(cell)
-        else cell
-        for cell in cells
-    ]
 
 
 def _traded(config: AppConfig) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ def held_out(sweep: Sweep, chosen: CheckedCell, hold_out: date, tries: Tries) ->
     """The same variant, from the first held-out day to the end of the sweep."""
     cell, variant = chosen.cell, _as_it_is_now(chosen.cell, tries)
     config = replace(
-        chosen.setup.config,  # which has the edition of the prompts that the cell ran with
+        chosen.setup.config,
         start=hold_out,
         end=sweep.end,
         paths=replace(cell.config.paths, out_dir=sweep.out_dir / FOLDER / f"{variant}_{hold_out}"),

@@ -41,7 +41,7 @@ _FIRST_AXES = (
     *("index", "every", "delay", "start", "seed"),
 )
 # A change in one of these continues a cell, or is refused by its checkpoint.
-_NOT_AXES = {"end", "params", "hourly_labels", "calendar", "prompt_edition", "excel", "report"}
+_NOT_AXES = {"end", "params", "hourly_labels", "calendar", "excel", "report"}
 _NOT_AXES |= {"workers", "ask_ahead", "checkpoint_interval"}
 # The settings that make a cell a different experiment, and so may vary in a grid.
 AXES = (
@@ -49,7 +49,7 @@ AXES = (
     *sorted({*_types_of(AppConfig), *LLMConfig().shape} - {*_FIRST_AXES, *_NOT_AXES}),
 )
 
-PROMPT_KEYS = {"prompts", "prompt_edition", "text_budget", "blind", "ask_ahead"}
+PROMPT_KEYS = {"prompts", "text_budget", "blind", "ask_ahead"}
 REQUEST_KEYS = {*_types_of(LLMConfig), "model_cutoff"}
 
 

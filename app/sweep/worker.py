@@ -20,7 +20,6 @@ from app.errors import BankNiftyError, InputError
 from app.llm import Gate
 from app.logging_setup import LOG_FILE, logging_to
 from app.results import load_run
-from app.run.edition import load_in_its_edition
 from app.run.outputs import write_mirrors
 from app.run.setup import RunSetup
 from app.run.shared import Shared
@@ -81,7 +80,7 @@ def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standi
         standing.save(cell.out_dir)
         load = functools.partial(RunSetup.load, shared=_shared_by(locks.driver))
         with importable_from(home, config), contextlib.ExitStack() as stack:
-            run = walk(load_in_its_edition(config, load), stack, reporter, gate)
+            run = walk(load(config), stack, reporter, gate)
             notes = write_mirrors(run) if config.excel else []
             verdict = publish(run, config.verdict, config.contracts, excel=False, report=False)
         entry = Entry(cell.label, cell.out_dir, run.info, verdict.figures, verdict.track_record)

@@ -1,7 +1,5 @@
 """--risk, --daily-loss and --margin."""
 
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 
@@ -30,12 +28,6 @@ def test_risk_sizes_a_future_by_its_stop_on_the_index():
 def test_risk_sizes_an_option_by_the_premium_known_before_its_fill():
     option = bars({f"{MON} 10:00": (50, 100), f"{MON} 10:01": 200, f"{MON} 10:31": 200})
     assert priced(at(10), option, risk=6000).ledger["units"].item() == 60
-
-
-def test_a_run_that_began_under_the_earlier_rules_still_sizes_on_the_open():
-    option = bars({f"{MON} 10:00": (50, 100), f"{MON} 10:01": 200, f"{MON} 10:31": 200})
-    account = replace(account_of(option, risk=6000), rules_version=2)
-    assert account.price(pd.DataFrame([at(10)])).ledger["units"].item() == 120
 
 
 @pytest.mark.parametrize(("entered", "units"), [("10:03", 120), ("10:04", 60)])

@@ -1,6 +1,7 @@
 import json
 from bisect import bisect_right
-from datetime import timedelta
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,6 @@ from app.dataio import candles, indicators
 from app.dataio.sample import sample_frames
 from app.market import View
 from app.market.bars import PRICES, Bars
-from app.market.calendar import FixedHours
 from app.market.clock import ticks_of
 from app.market.market import Series
 from app.results import load_run
@@ -158,10 +158,14 @@ def test_tick_that_depends_on_later_bars_is_caught(audit, monkeypatch):
         banknifty_1m=bars_over(("2024-01-01 09:15", "09:40"), *full_days("2024-01-02"))
     )
     assert audit("--end", "2024-01-01", data_dir=folder)[0] == 0
-    # The first release's clock closes a day at its last bar, which only later bars can tell.
-    monkeypatch.setattr(
-        setup, "ticks_of", lambda starts, _, *rest: ticks_of(starts, FixedHours(), *rest)
-    )
+
+    def closing_at_the_last_bar(starts, calendar, *rest):
+        """Only a later day's bars can tell that the first day was over."""
+        if starts[-1].item().day > 1:
+            calendar = replace(calendar, listed={date(2024, 1, 1): ((555, 581),)})
+        return ticks_of(starts, calendar, *rest)
+
+    monkeypatch.setattr(setup, "ticks_of", closing_at_the_last_bar)
     code, said = audit("--end", "2024-01-01", data_dir=folder)
     assert code == 1
     assert "Removing the data after 2024-01-01 09:41 changed the ticks" in said

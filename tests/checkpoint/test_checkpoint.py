@@ -106,7 +106,6 @@ def test_changed_setting_is_refused_by_name(refusal):
         (["--text-budget", 10], "text_budget was"),
         (["--every", "30m"], "every was 60 and is now 30"),
         (["--delay", 1], "delay was 0 and is now 1"),
-        (["--prompt-edition", 1], "but prompt_edition was 2 and is now 1."),
         (["--blind"], "blind was False"),
         (["--fill-gaps"], "fill_gaps was False"),
         (["--square-off", "15:15"], "square_off was None"),

@@ -26,12 +26,11 @@ def test_no_flags_give_the_defaults_of_the_python_api():
 
 
 def test_each_kind_of_flag_reaches_its_setting():
-    flags = "--decider a:B --param x=1 --param y=up --every 1h --no-excel --prompt-edition 2"
+    flags = "--decider a:B --param x=1 --param y=up --every 1h --no-excel"
     config = config_of(f"{flags} --model-cutoff 2024-01-31 --column open=a --column open=b")
     assert config.params == {"x": 1, "y": "up"}
     assert config.every == 60
     assert not config.excel
-    assert config.prompt_edition == 2
     assert str(config.verdict.model_cutoff) == "2024-01-31"
     assert config.read.column == {"open": ("a", "b")}
 
@@ -86,7 +85,6 @@ def test_slippage_of_baskets_is_that_of_every_leg():
         "--margin 9",
         "--strike-offset 1",
         "--ask-ahead",
-        "--prompt-edition 1",
     ],
 )
 def test_baskets_refuse_flags_for_plans_on_the_index(flag):

@@ -70,13 +70,6 @@ def test_every_date_that_the_library_schedules_has_its_hours():
     assert (ours == theirs.T).all()
 
 
-def test_older_rules_lack_what_was_added_since():
-    calendar = load_calendar(rules_version=2)
-    assert hours(calendar, "2020-03-13") == "09:15 to 15:30"
-    assert hours(calendar, "2026-11-08") == "closed"
-    assert calendar.halted == {date(2021, 2, 24)}
-
-
 def test_later_library_that_moves_only_the_close_is_followed(monkeypatch):
     nse = pandas_market_calendars.get_calendar("NSE")
     closes = nse.regular_market_times["market_close"]

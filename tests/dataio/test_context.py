@@ -60,11 +60,6 @@ def test_run_says_that_plain_dates_wait_and_gives_a_flag_that_works():
     assert first_shown(told) == "24 09:15"
 
 
-def test_older_rules_take_a_plain_date_for_a_prediction():
-    data = load("sentiment", "date,sentiment,reason\n2024-01-24,a,b\n", rules_version=2)
-    assert first_shown(data) == "24 09:15"
-
-
 @pytest.mark.parametrize(
     "text", ["date,mean_tone\n2024-01-24,-0.4", "Date,Articles,Sentiment Score\n2024-01-24,9,-0.4"]
 )
@@ -104,7 +99,3 @@ def test_list_of_another_index_is_refused():
     dates = pd.DataFrame({"symbol": ["NIFTY"], "expiry": ["2024-01-25"]})
     with pytest.raises(InputError, match="has no expiry date of BANKNIFTY"):
         load_data(".", {"banknifty_1m": BARS, "expiries": dates})
-
-
-def test_older_rules_pass_over_the_list():
-    assert days_left(load("expiries", "expiry\n2024-01-31\n", rules_version=2)) == [None] * 3

@@ -6,7 +6,6 @@ import pytest
 
 from app.dataio import load_calendar, load_data
 from app.errors import InputError
-from app.market.calendar import FixedHours
 from app.market.clock import scheduled_ticks, ticks_of
 from app.run.period import Period
 from tests.support.markets import at, minutes
@@ -58,11 +57,6 @@ def test_full_day_has_eight_ticks():
 )
 def test_special_day_has_the_ticks_of_its_hours(day, times):
     assert times_of(scheduled_ticks(date.fromisoformat(day), NSE)) == times
-
-
-def test_older_rules_keep_their_tick_in_a_halt():
-    ticks = scheduled_ticks(date(2021, 2, 24), load_calendar(rules_version=2))
-    assert times_of(ticks) == ["09:15", "10:15", "11:15", "12:15", "16:15", "17:00"]
 
 
 def test_late_open_on_the_hour_is_one_tick():
@@ -119,20 +113,6 @@ def test_each_tick_knows_the_one_before_and_the_first_looks_back_over_the_weeken
     ticks = ticks_of(minutes(("2024-03-04 09:15", "15:29"), NEXT_DAY), NSE)
     assert ticks[0].since == at("2024-03-01 15:30")
     assert [tick.since for tick in ticks[1:]] == [tick.time for tick in ticks[:-1]]
-
-
-@pytest.mark.parametrize(
-    ("spans", "times"),
-    [
-        ([("2024-03-04 09:15", "10:14"), NEXT_DAY], ["09:15", "10:15"]),
-        ([("2024-03-04 09:15", "10:29"), NEXT_DAY], ["09:15", "10:15", "10:30"]),
-        ([("2024-03-04 09:15", "15:14")], FULL_DAY[:6]),
-        ([("2024-03-04 09:15", "15:15")], FULL_DAY),
-        ([("2026-08-03 09:15", "15:29")], FULL_DAY),
-    ],
-)
-def test_fixed_hours_give_the_ticks_of_the_first_release(spans, times):
-    assert clock_of(*spans, calendar=FixedHours()) == times
 
 
 def test_real_data_has_1240_ticks_on_156_days_two_of_them_short(nse_2024):

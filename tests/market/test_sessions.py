@@ -1,6 +1,5 @@
 """Whole runs on days with odd hours, and on files that are still growing."""
 
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from app.dataio import load_data
 from app.engine import Engine
 from app.market.clock import ticks_of
 from app.models import Rules, TradePlan
-from app.results import load_run
 from tests.market.odd_days import bars_over, full_days
 from tests.support.markets import (
     assert_same_run,
@@ -20,7 +18,6 @@ from tests.support.markets import (
     level_bars,
     minutes,
     run,
-    run_unjudged,
     trade_plan,
     walk,
     write_data,
@@ -137,19 +134,3 @@ def test_file_cut_at_any_minute_and_then_completed_gives_the_whole_files_run(who
         data_dir = write_up_to(Path("data"), last_bar)
         assert run("out", *RULES, data_dir=data_dir, end="2027-01-01") == 0
     assert_same_run("out", whole_run)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("stored", ["half", "finished"])
-def test_run_of_the_first_release_goes_on_with_the_hours_that_it_began_with(stored, capsys):
-    """The first release wrote the archive, on synthetic bars that the calendar reads otherwise:
-    two short days, a Muhurat evening, days with a closing auction, and a last day cut at 15:19."""
-    subprocess.run(["tar", "-xf", Path(__file__).with_name("first_release.tar.xz")], check=True)
-    released = load_run("finished")
-    assert run(stored, *RULES, data_dir="data", end="2027-01-01") == 0
-    assert "keeps the first release's hours" in "".join(capsys.readouterr())
-    pd.testing.assert_frame_equal(load_run(stored).stats_log, released.stats_log)
-    pd.testing.assert_frame_equal(load_run(stored).trade_log, released.trade_log)
-
-    assert run_unjudged("new", *RULES, data_dir="data", end="2027-01-01") == 0
-    assert list(load_run("new").trade_log["timestamp"]) != list(released.trade_log["timestamp"])

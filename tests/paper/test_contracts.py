@@ -2,12 +2,10 @@
 
 import shutil
 from datetime import date
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from app.checkpoint.document import read_settings
 from app.cli import main
 from app.models import TradePlan
 from app.paper.loop.publisher import Publisher
@@ -78,7 +76,7 @@ def test_the_results_wait_until_an_order_has_a_bar_to_be_priced_on(live, code_of
     assert times[-2:] == ["09:15", "09:19"]
 
 
-def test_a_live_run_of_the_last_release_goes_on_under_its_own_calendar_and_rules(live, code_of):
+def test_a_live_run_of_an_earlier_release_goes_on(live, code_of):
     shutil.unpack_archive(ROOT / "tests/stored/2/runs.tar.xz", "stored")
     shutil.move("stored/finished/forward", "live")
     shutil.copy("live/journal/calendar.toml", "market")
@@ -87,8 +85,6 @@ def test_a_live_run_of_the_last_release_goes_on_under_its_own_calendar_and_rules
         flags = f"--source kite {' '.join(model.flags)}"
         live.run(flags, end="2024-03-15 09:15", results="at the end")
     assert ticks()["timestamp"].iloc[-1] == at("2024-03-15 09:15")
-    assert entries("calendar") == []
-    assert read_settings(Path("live/checkpoint"))["rules_version"] == 2
     assert live.verifies()
 
 

@@ -18,15 +18,12 @@ import pytest
 
 from app.cli import main
 from app.results import load_run
-from tests.support.markets import assert_same_run, files_in, log, metrics, run, run_unjudged
-from tests.support.model_server import ModelServer
+from tests.support.markets import files_in, metrics, run
 from tests.support.paths import ROOT
 
 STORED = ROOT / "tests/stored/1"
 REPLAY = ["--model", "stand-in", "--cache", "cache.sqlite", "--replay"]
 LONG_RUNS = {
-    "model": (REPLAY, "2024-02-16"),
-    "blind": ([*REPLAY, "--blind"], "2023-12-29"),
     "rules": (["--decider", "rules"], "2024-02-16"),
     "custom": (["--decider", "breakout:Breakout"], "2024-02-16"),
 }
@@ -66,13 +63,6 @@ def test_run_opens_whole_and_is_judged_again(one_day):
 
 
 @pytest.mark.slow
-def test_run_with_custom_prompts_resumes_and_its_cache_replays(one_day):
-    for out_dir in ("run", "again"):
-        assert run(out_dir, *REPLAY, "--prompts", "prompts", data_dir="data", end="2024-01-01") == 0
-    assert_same_run("run", "again")
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("name", LONG_RUNS)
 def test_half_done_run_resumes_to_the_trades_of_the_release(long_runs, name):
     flags, end = LONG_RUNS[name]
@@ -80,25 +70,12 @@ def test_half_done_run_resumes_to_the_trades_of_the_release(long_runs, name):
     assert_trades_of_the_release(name, name)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", [pytest.param("model", marks=pytest.mark.long), "blind"])
-def test_cache_replays_with_the_same_flags_and_no_server(long_runs, name):
-    flags, end = LONG_RUNS[name]
-    assert run("again", *flags, "--checkpoint-interval", 60, data_dir="data", end=end) == 0
-    assert_trades_of_the_release("again", name)
-
-
-@pytest.mark.slow
-def test_resumed_run_says_that_it_keeps_the_first_edition_and_pandas_reads_new_columns(
-    long_runs, capsys
-):
-    assert run_unjudged("model", *REPLAY, data_dir="data", end="2024-02-13 13:15") == 0
-    assert "first edition of the prompts" in capsys.readouterr().out
-    ticks = log("model", "trade_log")
-    assert len(ticks) > 256
-    assert ticks["asked"].all()
-    assert ticks["effective_at"].equals(ticks["timestamp"])
-    assert load_run("model").info.edition == 1
+@pytest.mark.parametrize("flags", [["model"], ["blind", "--blind"]])
+def test_run_on_the_retired_prompts_is_refused_with_the_cure(long_runs, capsys, flags):
+    name, before = flags[0], files_in(flags[0])
+    assert run(name, *REPLAY, *flags[1:], data_dir="data", end="2024-02-16") == 2
+    assert "`banknifty report` still opens it" in capsys.readouterr().err
+    assert files_in(name) == before
 
 
 def test_setting_that_the_first_release_lacked_is_checked_on_its_runs(long_runs, capsys):
@@ -111,11 +88,3 @@ def test_setting_that_the_first_release_lacked_is_checked_on_its_runs(long_runs,
 def test_old_record_refuses_another_runs_checkpoint(long_runs, capsys):
     assert main(["export", "model", "--ckpt-dir", "rules/checkpoint"]) == 2
     assert "another run's checkpoint" in capsys.readouterr().err
-
-
-@pytest.mark.slow
-def test_old_cache_does_not_hold_a_new_experiment_to_the_first_edition(long_runs):
-    with ModelServer() as server:
-        flags = [*server.flags, "--cache", "cache.sqlite", "--seed", 7]
-        assert run_unjudged("new", *flags, data_dir="data", end="2023-12-27 09:15") == 0
-    assert load_run("new").info.edition == 2

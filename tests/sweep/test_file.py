@@ -3,7 +3,6 @@
 import pickle
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import fields
 from datetime import time
@@ -313,16 +312,6 @@ def test_a_misspelt_agent_is_named(sweep_file, capsys):
     path = sweep_file("decider = ['model', 'mine:Agent']")
     path.write_text("agents = ['mine:Agnet']\n" + path.read_text())
     assert "agents: mine:Agnet is not a class that decider names" in refusal(path, capsys)
-
-
-@pytest.mark.slow
-def test_cells_that_the_first_release_did_not_reach_get_its_prompts_too():
-    subprocess.run(["tar", "-xf", ROOT / "tests/stored/1/long_runs.tar.xz"], check=True)
-    shutil.copytree("model", "old-result/stand-in_81b946")
-    Path("old.toml").write_text("[run]\nmodel = 'stand-in'\n[grid]\nseed = ['none', 1]")
-    begun, new = check(read_sweep(Path("old.toml")))
-    assert begun.ticks_done > 0
-    assert new.cell.config.prompt_edition == 1
 
 
 def test_a_cell_keeps_its_directory_however_its_parameters_are_written(sweep_file):

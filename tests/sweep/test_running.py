@@ -2,7 +2,6 @@
 
 import shutil
 import socket
-import subprocess
 from pathlib import Path
 
 import dask.config
@@ -290,40 +289,6 @@ def test_an_agent_that_is_not_listed_is_told_how_to_get_the_model(sweep_file, sw
     path = sweep_file("decider = ['model', 'mine:Agent']")
     path.with_name("mine.py").write_text(MINE)
     assert 'agents = ["module:Class"]' in sweep(path, expect=2)
-
-
-def test_a_half_done_sweep_of_the_first_release_goes_on_to_its_trades(sweep):
-    subprocess.run(["tar", "-xf", ROOT / "tests/stored/1/long_runs.tar.xz"], check=True)
-    path = Path("old.toml")
-    path.write_text(
-        """
-        format_version = 1
-        [run]
-        model = "stand-in"
-        cache = "cache.sqlite"
-        replay = true
-        end = 2024-02-16
-        checkpoint_interval = 60
-        excel = false
-        report = false
-        [grid]
-        decider = ["model", "rules", "breakout:Breakout"]
-        """
-    )
-    # As the first release named them.
-    cells = {
-        "model": "stand-in_81b946",
-        "rules": "rules_f81d27",
-        "custom": "breakout-Breakout_f8aa4e",
-    }
-    for stored, name in cells.items():
-        shutil.copytree(stored, result(path) / name)
-    sweep(path)
-    assert set(table(path)["directory"]) == set(cells.values())
-    for stored, name in cells.items():
-        released = pd.read_parquet(f"finished/{stored}/trades.parquet")
-        trades = pd.read_parquet(result(path) / name / "trades.parquet")
-        assert trades["gross_inr"].tolist() == released["gross_inr"].tolist()
 
 
 def test_a_scheduler_that_is_not_there_is_named(sweep_file, capsys, monkeypatch):

@@ -35,7 +35,7 @@ def save_chain(record: Path, instrument: str, chain: BarStore) -> None:
         kept.add(earlier.loaded - chain.loaded, earlier.rows)
 
     document = {
-        "format_version": formats.RECORD.version,
+        "format_version": formats.CONTRACT_BARS.version,
         "index": chain.index,
         "expiries": {str(expiry): seen.isoformat() for expiry, seen in chain.expiries.items()},
         "notes": chain.notes,
@@ -66,12 +66,12 @@ def load_chain(record: Path, instrument: str) -> BarStore | None:
         table = read_parquet(path)
         document = json.loads(table.schema.metadata[_KEY])
         version = int(document["format_version"])
-        chain = None if version > formats.RECORD.version else _chain(path, table, document)
+        chain = None if version > formats.CONTRACT_BARS.version else _chain(path, table, document)
     except (CheckpointError, ValueError, LookupError, TypeError):
         raise DamagedRecord(
             f"{path} is damaged. Give --data-dir, and it is written anew from the contract files."
         ) from None
-    formats.RECORD.refuse_newer(path, version)
+    formats.CONTRACT_BARS.refuse_newer(path, version)
     return chain
 
 

@@ -7,7 +7,6 @@ from app.dataio.readers.reading import Table
 from app.dataio.readers.table import Source
 from app.dataio.readers.text import read_text
 from app.market.calendar import Calendar
-from app.models import RULES_VERSION
 from app.settings.reading import DEFAULTS, ReadOptions
 
 
@@ -18,15 +17,14 @@ def read_input(
     *,
     index: str = "BANKNIFTY",
     calendar: Calendar | None = None,
-    rules_version: int = RULES_VERSION,
 ) -> Table:
     """One of a run's inputs, by its name. `load_data` describes the other arguments."""
-    calendar = calendar or load_calendar(rules_version=rules_version)
+    calendar = calendar or load_calendar()
     match name.rpartition("_")[2]:
         case "expiries":
             return read_expiries(source, options, index=index)
         case "news" | "sentiment" | "transcript" as kind:
-            return read_text(source, kind, options, calendar=calendar, rules_version=rules_version)
+            return read_text(source, kind, options, calendar=calendar)
         case "hourly" | "daily" as interval:
             return read_bars(source, interval, options, in_session=calendar.keeps, name=name)
     return read_bars(source, "minute", options, in_session=calendar.keeps, name=name)

@@ -10,7 +10,6 @@ from app.dataio.readers.headers import CLOCK, TIME_NAMES, Layout, key
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.table import Part, Source, joined, load
 from app.market.calendar import Calendar
-from app.models import RULES_VERSION
 from app.reporting.words import count
 from app.settings.reading import DEFAULTS, ReadOptions
 
@@ -41,7 +40,6 @@ def read_text(
     options: ReadOptions = DEFAULTS,
     *,
     calendar: Calendar | None = None,
-    rules_version: int = RULES_VERSION,
 ) -> Table:
     """Rows by time, then by text, so that the file's order never shows in a prompt.
 
@@ -50,11 +48,10 @@ def read_text(
         kind: Which input it is, and so which columns it needs.
         options: How to read what could be read two ways.
         calendar: Gives the next trading day, for rows that are no predictions. NSE's by default.
-        rules_version: 2 takes every row for a prediction, as the releases before 0.2.0 did.
     """
     when, *texts = COLUMNS[kind]
     names = COLUMNS[kind] | {CLOCK: ("time",)}
-    if kind == "news" and options.news_titles:
+    if kind == "news":
         names["title"] = ("headline",)
     layout = Layout(
         names,
@@ -67,7 +64,7 @@ def read_text(
     reading, parts = load(source, layout, options, zone, name=kind)
     if not all(part.zoned for part in parts):
         reading.how.append(f"times in {zone}, converted to India time" if zone else "India time")
-    if kind != "news" and rules_version >= 3:
+    if kind != "news":
         for part in parts:
             predicts = _is_prediction(part.sheet.title(when), when, layout.told(options.column))
             settle = _note_late_rows if predicts else _hold_back

@@ -32,8 +32,8 @@ class Inputs:
     stored: RunSetup | None = None  # a rehearsal's: the backtest that it must equal
 
 
-def rehearsal_inputs(config: AppConfig, rules_version: int) -> Inputs:
-    setup = RunSetup.load(config, rules_version=rules_version)
+def rehearsal_inputs(config: AppConfig) -> Inputs:
+    setup = RunSetup.load(config)
     data, ticks = setup.data, setup.ticks
     names = {index: minutes_name(index) for index in (config.index, "NIFTY")}
     bars = {i: Bars.of(data.tables[name].frame) for i, name in names.items() if name in data.tables}
@@ -44,9 +44,9 @@ def rehearsal_inputs(config: AppConfig, rules_version: int) -> Inputs:
     return Inputs(feed, config.contracts, Period(ticks[0].time, end), setup)
 
 
-def live_inputs(config: AppConfig, settings: PaperSettings, say: Say, rules_version: int) -> Inputs:
+def live_inputs(config: AppConfig, settings: PaperSettings, say: Say) -> Inputs:
     paths, period = config.paths, Period.parse(config.start, config.end)
-    calendar = load_calendar(config.calendar, paths.data_dir, rules_version=rules_version)
+    calendar = load_calendar(config.calendar, paths.data_dir)
     load_rates(config.verdict.rates).require_index(config.index)
     if settings.source == "folder":
         folder = settings.folder.absolute() if settings.folder else paths.data_dir

@@ -87,8 +87,7 @@ class FileIntake:
         if name.startswith(SERIES):
             table = read_series(path, options, name=name.removeprefix(SERIES))
         else:
-            version = state.start.rules_version
-            table = read_input(name, path, options, calendar=state.calendar, rules_version=version)
+            table = read_input(name, path, options, calendar=state.calendar)
         if name in state.history and name not in self._from_the_start:
             self._from_the_start[name] = set(_keyed_rows(state.history[name]))
         old = self._from_the_start.get(name, set())

@@ -23,7 +23,19 @@ def _with_nan(bar: object) -> object:
     return [math.nan if one is None else one for one in bar] if isinstance(bar, list) else bar
 
 
+def _without(retired: str) -> BeforeValidator:
+    """Drop a key that earlier releases wrote."""
+
+    def dropped(given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if name != retired}
+
+    return BeforeValidator(dropped)
+
+
 _ContractBar = Annotated[chain.Bar, BeforeValidator(_with_nan)]
+_Calendar = Annotated[Calendar, _without("ticks_in_halts")]
 
 
 class _Entry(BaseModel):
@@ -48,30 +60,23 @@ class Start(_Entry):
     release: str
     mode: Literal["forward", "rehearsal"]
     first_tick: NaiveDatetime  # no tick comes before this
-    config: dict[str, Any]  # all that `verify` needs to build the same decider
-    settings: dict[str, Any]  # what a restart must not change
+    # All that `verify` needs to build the same decider.
+    config: Annotated[dict[str, Any], _without("prompt_edition")]
+    # What a restart must not change.
+    settings: Annotated[dict[str, Any], BeforeValidator(formats.upgraded_settings)]
     templates: dict[str, str]
     inputs: dict[str, StoredInput]
     hourly_labels: str | None
-    calendar: Calendar
+    calendar: _Calendar
     expiries: dict[date, NaiveDatetime]  # those of the history's contract files
     rates: str = ""  # the text of --rates, in a run of baskets
-
-    @property
-    def all_settings(self) -> dict[str, Any]:
-        """With those that its release did not have yet."""
-        return formats.SETTINGS_BEFORE_3 | self.settings
-
-    @property
-    def rules_version(self) -> int:
-        return int(self.all_settings["rules_version"])
 
 
 class NewCalendar(_Entry):
     """The calendar has changed since the start, as when a new year is added to it."""
 
     kind: Literal["calendar"] = "calendar"
-    calendar: Calendar
+    calendar: _Calendar
 
 
 class NewExpiries(_Entry):

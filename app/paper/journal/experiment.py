@@ -19,8 +19,17 @@ from app.results import RunInfo
 from app.run.setup import RunSetup
 from app.storage import formats
 
-_CONFIG = ("index", "every", "delay", "independent_days", "blind", "text_budget", "params")
-_LATER_CONFIG = ("fill_gaps", "square_off")  # journals of format 1 lack these
+_CONFIG = (
+    "index",
+    "every",
+    "delay",
+    "independent_days",
+    "blind",
+    "text_budget",
+    "params",
+    "fill_gaps",
+    "square_off",
+)
 
 
 def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: datetime) -> Start:
@@ -35,10 +44,9 @@ def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: da
         first_tick=first_tick,
         config={
             "decider": config.decider_name,
-            "prompt_edition": setup.prompts.edition,
             "own_fields": sorted(setup.prompts.own_fields),
             "llm": config.llm.shape if config.may_ask else {},
-            **{name: getattr(config, name) for name in (*_CONFIG, *_LATER_CONFIG)},
+            **{name: getattr(config, name) for name in _CONFIG},
         },
         settings=fixed_settings(setup),
         templates={} if setup.code_decider else setup.prompts.templates,
@@ -55,7 +63,7 @@ def setup_of(start: Start, data: Data, prompts_dir: Path | None, scratch: Path) 
     settings = {**start.config, "llm": LLMConfig(**start.config["llm"])}
     if settings.pop("own_fields", None):
         settings["prompts"] = prompts_dir
-    if (fixed := start.all_settings)["baskets"]:
+    if (fixed := start.settings)["baskets"]:
         rates = scratch / "rates.toml" if start.rates else None
         if rates:
             rates.write_text(start.rates, "utf-8")
@@ -65,7 +73,7 @@ def setup_of(start: Start, data: Data, prompts_dir: Path | None, scratch: Path) 
         settings["verdict"] = VerdictSettings(trade="basket", rates=rates, **limits)
     setup = RunSetup.of(AppConfig(**settings), data, [])
     prompts = replace(setup.prompts, templates=start.templates or setup.prompts.templates)
-    return replace(setup, prompts=prompts, mode=start.mode, rules_version=start.rules_version)
+    return replace(setup, prompts=prompts, mode=start.mode)
 
 
 def info_of(setup: RunSetup) -> RunInfo:

@@ -97,8 +97,7 @@ class PlanOrders:
         signals.loc[signals.index[-1], "exit_time"] = now
         signals.loc[signals.index[-1], "exit_reason"] = STILL_OPEN
         bars = None if settings.trade == "index" else self._open_bars()
-        version = self._state.start.rules_version
-        account = Account(settings, index, marks, self._rates, bars, rules_version=version)
+        account = Account(settings, index, marks, self._rates, bars)
         opening, signal = account.opening(signals), signals.iloc[-1]
         if isinstance(opening, Refusal):
             what = f"The {signal['side']} of {stamp(signal['entry_time'])}"

@@ -49,7 +49,7 @@ class Replay:
                 self._replies.restore(entry)
             case entries.NewFill():
                 self._fills.append(entry.fill)
-            case entries.NewOrders() if state.start.all_settings["baskets"]:
+            case entries.NewOrders() if state.start.settings["baskets"]:
                 self._tickets += entry.orders
             case entries.Answer():
                 return self._fault_in_answer(entry)

@@ -62,7 +62,7 @@ class Outputs:
             for name, table in _logs(steps[:done], source).items():
                 if not table.equals(self._saved.logs.get(name, table[:0])):
                     return f"The {name} in {self._checkpoint} is not what the journal gives."
-        steps, baskets = [*steps, *after], state.start.all_settings["baskets"]
+        steps, baskets = [*steps, *after], state.start.settings["baskets"]
         if self._trades is not None and not self._has_the_trades_of(steps, self._trades, baskets):
             return f"{self._trades_path} does not hold the trades that the journal gives."
         if has_other_orders(self._orders, state):

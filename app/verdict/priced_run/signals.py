@@ -63,7 +63,6 @@ class PricedSignals(PricedRun):
             [signals.own, signals.replayed, signals.mirrored, signals.rules],
             record=run.out_dir / RECORD_DIR,
             source=contracts,
-            rules_version=run.info.rules_version,
         )
         own = account.price(signals.own)
         rules = own if signals.rules is signals.own else account.price(signals.rules)

@@ -108,11 +108,6 @@ def test_each_news_item_has_its_title():
     ]
 
 
-def test_titles_can_be_left_out_as_the_first_release_did():
-    texts = [text for _, text in news(TITLED, news_titles=False)]
-    assert texts == ["Details are awaited", "Perhaps", "Said once, and no more", "Text alone"]
-
-
 def test_a_folder_may_mix_files_with_titles_and_without():
     save(TITLED, "in/a.csv")
     save(HEADER + "2024-01-16,Plain\n", "in/b.csv")
