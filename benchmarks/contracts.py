@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from app.accounting import ContractSource, Marks, open_account, signals_of
-from app.dataio.sample_contracts import STRIKE_STEP, option_bars
 from app.results import load_run
+from app.sample.contracts import STRIKE_STEP, option_bars
 from app.settings.verdict import VerdictSettings
 from benchmarks.measure import at_most, banknifty, made_up_market, measured, python
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.dataio.sample import random_walks
+from app.sample import random_walks
 from tests.support.model_server import ModelServer
 from tests.support.paths import ROOT, SAMPLE, SHARED
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths
 from app.deciders.stand_in import StandIn
-from app.run.setup import RunSetup
 from benchmarks.measure import at_most
 
 DATA = Path(__file__).parents[2] / "shared/data"

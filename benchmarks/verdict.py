@@ -23,10 +23,11 @@ from backtesting import Backtest, Strategy
 from playwright.sync_api import sync_playwright
 from scipy import stats
 
+from app.findings import profit
 from app.market.session import Floats
 from app.reporting.terminal import table_lines
 from app.results import Run, load_run
-from app.verdict import VerdictSettings, profit, publish
+from app.verdict import VerdictSettings, publish
 from benchmarks.measure import at_most, banknifty, chosen_rows, fastest, made_up_market, measured
 from tests.support.model_server import ModelServer
 from tests.verdict import styles

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from app.backtest import Watcher, walk
+from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths
-from app.dataio.sample import sample_frames
 from app.market.bars import INDICATORS
-from app.run.setup import RunSetup
+from app.sample import sample_frames
 from tests.support.markets import hourly_of
 from tests.support.model_server import ModelServer
 

@@ -27,8 +27,8 @@ from app.dataio.contracts import (
     save_chain,
 )
 from app.models.instruments import Contract
-from app.reporting.words import count
 from app.settings.verdict import VerdictSettings
+from app.wording import count
 
 
 class Opening(NamedTuple):

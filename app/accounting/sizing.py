@@ -9,8 +9,8 @@ from datetime import date, datetime
 from app.accounting.round_trips import Refusal, RoundTrip, Route
 from app.accounting.tariff import Tariff
 from app.models.baskets import MAX_LOTS
-from app.reporting.numbers import inr
 from app.settings.verdict import VerdictSettings
+from app.wording import inr
 
 
 @dataclass

@@ -9,8 +9,8 @@ from app.audit.finding import Finding
 from app.audit.replay import check_replays, usual_samples
 from app.audit.series import check_series
 from app.audit.walks import Walk, walks_of
+from app.backtest.setup import RunSetup
 from app.results import RECORD_DIR
-from app.run.setup import RunSetup
 from app.storage import formats
 from app.storage.files import write_json
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from app.audit.finding import Finding
 from app.dataio import Data, indicators
-from app.reporting.words import count
+from app.wording import count
 
 _SHIFTS = sorted(range(-10, 11), key=abs)
 _WARM_UP = 40  # rows in which ways of starting an average still differ

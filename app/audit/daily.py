@@ -10,7 +10,7 @@ from app.dataio import Data, candles
 from app.dataio.gaps import listed
 from app.dataio.readers import Table
 from app.market.bars import PRICES, Bars
-from app.reporting.words import count
+from app.wording import count
 
 # As a share of the price. An official close is an average, so it is only near the last bar's.
 _PRICE_TOLERANCE = 0.002

@@ -10,11 +10,11 @@ from app.audit.chain import chain_with_another_future, chain_with_no_future
 from app.audit.finding import Finding
 from app.audit.future import with_another_future, with_no_future
 from app.audit.walks import Trace, Walk, data_on_offer
+from app.backtest.setup import RunSetup, ticks_for
 from app.dataio import Data
 from app.errors import InputError
 from app.market.chain import Chain
 from app.market.clock import Tick, stamp
-from app.run.setup import RunSetup, ticks_for
 
 FEWEST_SAMPLES = 40  # unless the user gives a number
 LEAD_IN = 16  # ticks walked before a sampled one, so that it has a position and a memory

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from app.backtest.setup import RunSetup
 from app.deciders.stand_in import StandIn
 from app.market import View
 from app.market.clock import Tick, stamp
 from app.models import Book, Fill, Step
-from app.run.setup import RunSetup
 
 Trace = list[str]  # lines, each under the time of its tick
 Walk = Callable[[RunSetup, list[Tick]], Trace]

@@ -10,6 +10,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from app.backtest.dry_run import Question, longest_question
+from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.cli.flags import add_flags
 from app.cli.model_flags import add_model_flags, llm_config
@@ -24,8 +26,6 @@ from app.llm.store import ReplyStore, StoredReply
 from app.llm.tokens import fewest_prompt_tokens
 from app.market.clock import Tick
 from app.reporting.terminal import table_lines
-from app.run.dry_run import Question, longest_question
-from app.run.setup import RunSetup
 from app.settings.llm import RESPONSE_FORMATS, LLMConfig, without_credentials
 from app.settings.verdict import COSTS, TRADED, VerdictSettings
 

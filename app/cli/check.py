@@ -4,6 +4,8 @@ import argparse
 import shutil
 import textwrap
 
+from app.backtest.period import Period
+from app.backtest.setup import ticks_for
 from app.cli import ask_model
 from app.cli.input_flags import input_files
 from app.cli.run_flags import add_data_flags, app_config
@@ -15,9 +17,7 @@ from app.dataio.loading import input_readers, series_readers
 from app.dataio.notes import notes_on
 from app.errors import InputError
 from app.market.clock import stamp
-from app.reporting.words import count
-from app.run.period import Period
-from app.run.setup import ticks_for
+from app.wording import count
 
 MOST_DATES = 20
 

@@ -10,12 +10,11 @@ from app.cli.verdict_flags import (
     verdict_settings,
 )
 from app.errors import InputError
+from app.findings.ranking import Entry, rank
+from app.findings.standing import read_standing
+from app.reporting.comparison_page import PAGE_FILE
 from app.results import load_run
-from app.verdict.compare import Comparison
-from app.verdict.compare.page import PAGE_FILE
-from app.verdict.compare.ranking import Entry, rank
-from app.verdict.compare.reports import refuse_other_page, write_folder
-from app.verdict.standing import read_standing
+from app.verdict.compare import Comparison, refuse_other_page, write_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from app.backtest.outputs import write_mirrors
 from app.errors import InputError
 from app.results import load_run
-from app.run.outputs import write_mirrors
 from app.verdict import earlier_settings, publish
 
 

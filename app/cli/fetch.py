@@ -8,11 +8,11 @@ from pathlib import Path
 
 from app.cli.flag_types import day
 from app.dataio import load_calendar
-from app.dataio.sources.indices import fetch_indices
-from app.dataio.sources.services import SERVICES, open_service
-from app.dataio.sources.source import Source
-from app.dataio.sources.stocks import fetch_stocks
 from app.errors import InputError
+from app.fetch.indices import fetch_indices
+from app.fetch.services import SERVICES, open_service
+from app.fetch.source import Source
+from app.fetch.stocks import fetch_stocks
 from app.indicators_env.loading import known_sectors
 
 FIRST_YEAR = 1990

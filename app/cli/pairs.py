@@ -4,6 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
+from app.backtest.period import Period
 from app.cli.input_flags import add_input_flags, input_files, read_options
 from app.cli.verdict_flags import add_cost_flags, verdict_settings
 from app.pairs import summary
@@ -13,7 +14,6 @@ from app.pairs.output import publish
 from app.pairs.prices import Prices, load_prices
 from app.pairs.strategy import FILLS, Strategy
 from app.pairs.submission import read_expected, read_trades
-from app.run.period import Period
 
 FAILED = 1
 

@@ -12,10 +12,10 @@ from app.config import OUTPUTS, AppConfig
 from app.errors import InputError
 from app.paper.session import run_paper
 from app.paper.verifier.verify import NotVerified, verify
-from app.reporting.words import count
 from app.settings.llm import environment
 from app.settings.paper import FORWARD, NOTIFY_VARIABLE, PaperSettings
 from app.verdict import earlier_settings
+from app.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from app.deciders import prompts as for_runs
+from app import prompts as for_runs
 from app.errors import InputError
 from app.skill import prompts as for_skill
 from app.storage.files import write_atomic

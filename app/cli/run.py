@@ -4,17 +4,17 @@ import argparse
 from pathlib import Path
 
 from app.backtest import check_contracts, run_backtest
+from app.backtest.dry_run import estimate
+from app.backtest.outputs import refuse_other_results
+from app.backtest.setup import RunSetup
 from app.cli.flags import add_flags
 from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.progress import Terminal
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.cli.verdict_flags import add_verdict_flags, verdict_settings
 from app.config import OUTPUTS, SPEED, AppConfig, Paths
-from app.reporting.words import count
-from app.run.dry_run import estimate
-from app.run.outputs import refuse_other_results
-from app.run.setup import RunSetup
 from app.verdict import earlier_settings
+from app.wording import count
 
 _INTRODUCTION = """\
 Run a backtest, or resume it: the same command goes on from where it stopped.

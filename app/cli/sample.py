@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from app.dataio.sample import FIRST_DAY, LAST_DAY, write_sample
+from app.sample import FIRST_DAY, LAST_DAY, write_sample
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

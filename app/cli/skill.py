@@ -4,6 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
+from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.cli.flags import add_flags, given
 from app.cli.model_flags import add_model_flags, llm_config
@@ -12,9 +13,6 @@ from app.cli.run_flags import add_data_flags, app_config
 from app.cli.verdict_flags import verdict_settings
 from app.config import DECISIONS, AppConfig
 from app.llm.budget import cost_at
-from app.reporting.numbers import money
-from app.reporting.words import count
-from app.run.setup import RunSetup
 from app.settings.checks import Settings
 from app.settings.flags import Group
 from app.settings.verdict import COSTS, VERDICT, VerdictSettings
@@ -23,6 +21,7 @@ from app.skill.measuring import checked_looks, measure_skill, notes_before
 from app.skill.page import PAGE_FILE
 from app.skill.questions import Questionnaire
 from app.skill.settings import QUESTIONS, SkillSettings
+from app.wording import count, money
 
 _INTRODUCTION = """\
 Ask a model three questions: can it call the direction, what drives its answers, and does it

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from app.backtest.dry_run import estimate
 from app.cli.flag_types import whole
 from app.cli.progress import Terminal
 from app.errors import InputError
+from app.reporting.comparison_page import PAGE_FILE
 from app.reporting.terminal import table_lines
-from app.run.dry_run import estimate
 from app.sweep import cluster
 from app.sweep.cells import Sweep
 from app.sweep.check import CheckedCell, check
@@ -19,7 +20,6 @@ from app.sweep.locks import driving
 from app.sweep.mistakes import FLAGS_ARE_KEYS
 from app.sweep.results import TABLE
 from app.sweep.user_code import importable_from
-from app.verdict.compare.page import PAGE_FILE
 
 if TYPE_CHECKING:
     from app.sweep.running import Finished

@@ -12,7 +12,7 @@ from app.dataio.readers import Table
 from app.market.bars import Bars
 from app.market.clock import stamp
 from app.market.session import Times, dates_in
-from app.reporting.words import count
+from app.wording import count
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from app.dataio.readers import Table
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
-from app.reporting.words import count
+from app.wording import count
 
 _FRIDAY, _SUNDAY = 4, 6
 _HOUR = np.timedelta64(60, "m")

@@ -15,8 +15,8 @@ from app.dataio.readers.symbols import names_an_instrument
 from app.market.bars import INDICATORS, Bars
 from app.market.session import dates_in
 from app.models.instruments import index_named
-from app.reporting.words import count
 from app.settings.reading import inputs_of
+from app.wording import count
 
 if TYPE_CHECKING:
     from app.dataio.data import Data

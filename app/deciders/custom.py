@@ -11,14 +11,13 @@ from typing import Any
 
 from app.deciders.agent import Questions
 from app.deciders.parameters import checked_parameters
-from app.deciders.shared_state import SharedState
-from app.deciders.user_code import guarded, look_in_working_directory
 from app.errors import InputError, InvalidReply
 from app.llm import Asker
 from app.llm.completion import storable
 from app.market import View
 from app.market.clock import stamp
 from app.models import BasketPlan, Decision, TradePlan
+from app.user_code import SharedState, guarded, look_in_working_directory
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from app.deciders import mending
-from app.deciders.blinding import Blinding
-from app.deciders.fields import Fields
-from app.deciders.prompts import Prompts
 from app.errors import InvalidReply
 from app.llm import Asker, Messages
 from app.market import View
 from app.market.clock import stamp
 from app.models import Decision, DecisionOutput, SummaryBankNifty, SummaryMorning, TradePlan
+from app.prompts import Prompts
+from app.prompts.blinding import Blinding
+from app.prompts.fields import Fields
 
 _PLAN_TEMPLATES = {"morning": "morning_plan", "intrahour": "intrahour", "closing": "closing"}
 _SUMMARY, _PLAN, _LEVELS = range(3)  # the order of a tick's questions

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.backtest import Watcher, walk, write_results
+from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths
-from app.dataio.sample import write_sample
-from app.run.setup import RunSetup
+from app.sample import write_sample
 from app.skill.measuring import measure_skill
 from app.skill.questions import Questionnaire
 from app.skill.result import Result

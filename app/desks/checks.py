@@ -11,7 +11,7 @@ from app.models import BasketPlan, Book, Leg, OpenLeg, Pending, Rules
 from app.models.instruments import Contract
 from app.models.orders import MAX_WAIT, MINUTE, Cause
 from app.models.rules import Holding, Limits
-from app.reporting.numbers import inr
+from app.wording import inr
 
 
 class CannotTrade(Exception):

@@ -22,8 +22,8 @@ from app.llm.request import Request, fields_that_openai_refuses, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.llm.tokens import estimate_prompt_tokens
 from app.llm.transport import ChatTransport
-from app.reporting.words import count
 from app.settings.llm import LLMConfig
+from app.wording import count
 
 log = logging.getLogger(__name__)
 

@@ -80,17 +80,3 @@ def india_times(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
     """`india_time` for a whole column."""
     times = column if pd.api.types.is_datetime64_any_dtype(column) else pd.to_datetime(column)
     return times.dt.tz_convert(TIMEZONE).dt.tz_localize(None) if times.dt.tz else times
-
-
-def hourly_ohlc_dict(df: Bars | pd.DataFrame, start: datetime, end: datetime) -> dict[str, float]:
-    """The open, high, low and close of the bars that start in [start, end); empty with none.
-
-    Args:
-        df: Minute bars, with the columns datetime, open, high, low and close.
-        start: The first moment. Here as in `df`, a time with no zone is India time.
-        end: The moment after the last.
-    """
-    bars = Bars.of(df)
-    bars = bars[bars.count_before(start) : bars.count_before(end)]
-    whole = bars.merged(bars.time[:1])
-    return {name: float(getattr(whole, name)[0]) for name in PRICES} if len(whole) else {}

@@ -86,10 +86,5 @@ def by_day(ticks: Sequence[Tick]) -> list[list[Tick]]:
     return [list(day) for _, day in groupby(ticks, lambda tick: tick.time.date())]
 
 
-def hour_passed(since: datetime, now: datetime) -> bool:
-    """Whether an hour or more lies between the two times."""
-    return now - since >= timedelta(hours=1)
-
-
 def stamp(moment: datetime) -> str:
     return moment.isoformat(" ", "minutes")

@@ -14,7 +14,6 @@ from app.market.clock import Tick
 from app.market.market import Candle, Market, Point
 from app.market.memory import memory_str
 from app.market.quotes import Quote, quotes
-from app.market.texts import summaries_between
 from app.models import (
     Basket,
     Book,
@@ -221,8 +220,8 @@ class View:
 
     def news(self) -> list[str] | None:
         """What came out since the tick before."""
-        news = self._market.news
-        return summaries_between(news, self.since, self.time) if news else None
+        news = self.timed_news()
+        return None if news is None else [item for _, item in news]
 
     def timed_news(self) -> list[tuple[datetime, str]] | None:
         """The same, each item with the time at which it became known."""

@@ -14,9 +14,8 @@ from app.pairs.signals import trades_from, z_scores
 from app.pairs.strategy import LEGS, SIDES, Strategy
 from app.pairs.submission import Expected
 from app.pairs.summary import indented
-from app.reporting.numbers import UNDEFINED, number, percent
 from app.reporting.terminal import table_lines
-from app.reporting.words import count
+from app.wording import UNDEFINED, count, number, percent
 
 _BARS_AROUND = 2
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from app.backtest.period import Period
 from app.dataio.calendars import load_calendar
 from app.dataio.gaps import DaysWithoutBars, listed
 from app.dataio.notes import misnamed
@@ -16,9 +17,8 @@ from app.dataio.readers import ReadOptions, find_input, read_bars
 from app.errors import InputError
 from app.market.clock import stamp
 from app.market.session import Floats, Times, day_bounds
-from app.reporting.words import count
 from app.results import RunInfo
-from app.run.period import Period
+from app.wording import count
 
 
 @dataclass(frozen=True, eq=False)

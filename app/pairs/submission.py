@@ -14,8 +14,8 @@ from app.dataio.readers import ReadOptions, read_table
 from app.errors import InputError
 from app.pairs.pnl import TITLES, Figures
 from app.pairs.strategy import LEGS
-from app.reporting.words import count
 from app.storage import formats
+from app.wording import count
 
 # Each is a share of the expected figure. Entries are shown, and not graded.
 TOLERANCES = {

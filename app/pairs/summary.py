@@ -1,9 +1,8 @@
 """A backtest's figures in words, for the terminal and the report alike."""
 
 from app.pairs.pnl import PLACES, TITLES, Figures, exposure_words
-from app.reporting.numbers import inr, number, percent
 from app.reporting.terminal import table_lines
-from app.reporting.words import count
+from app.wording import count, inr, number, percent
 
 
 def sentence(metrics: Figures) -> str:

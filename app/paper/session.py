@@ -7,14 +7,17 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
+from app.backtest.outputs import claim_directories, write_record
+from app.backtest.paths import with_absolute_paths
+from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.config import AppConfig
 from app.dataio.contracts import open_chain
-from app.dataio.sources.feeds import ServiceFeed
-from app.dataio.sources.rss import NewsFeeds
-from app.dataio.sources.source import Say
 from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached
+from app.fetch.feeds import ServiceFeed
+from app.fetch.rss import NewsFeeds
+from app.fetch.source import Say
 from app.llm import LLMClient
 from app.logging_setup import logging_to
 from app.paper.feed.bars import BarIntake
@@ -40,12 +43,9 @@ from app.paper.orders.log import OrderLog
 from app.paper.orders.notice import holdings
 from app.paper.orders.of_plans import PlanOrders
 from app.paper.starting import begin, read_journal, same_setup
-from app.reporting.words import count
-from app.run.outputs import claim_directories, write_record
-from app.run.paths import with_absolute_paths
-from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 from app.verdict import Verdict
+from app.wording import count
 
 
 def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict | None:

@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
+from app.backtest.catch_up import Differs, causes
+from app.backtest.setup import RunSetup
 from app.checkpoint import read_checkpoint
 from app.checkpoint.manager import changed_settings, refusal
 from app.config import AppConfig
@@ -21,8 +23,6 @@ from app.paper.journal.replies import JournalledReplies
 from app.paper.journal.state import LiveState
 from app.paper.loop.clock import Clock
 from app.results import Mode
-from app.run.catch_up import Differs, causes
-from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 
 

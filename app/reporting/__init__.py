@@ -1,1 +1,1 @@
-"""How results are shown: the page frame, number formats and terminal tables."""
+"""Findings as people read them: pages, the results workbook and terminal text."""

@@ -9,18 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.backtest.setup import RunSetup
 from app.deciders import RuleDecider
+from app.findings.direction import MIN_FORECASTS, Score, hit_rate_interval, round_trips, score
+from app.findings.luck import SIGNIFICANT
 from app.market import View
-from app.reporting.numbers import number, p_value, percent
-from app.reporting.words import count
-from app.run.setup import RunSetup
 from app.skill.asking import Answers, mostly_unusable
 from app.skill.looks import Looks, allowance
 from app.skill.prompts import Forecast
 from app.skill.questions import Questionnaire
 from app.skill.sampling import Moment
-from app.verdict.direction import MIN_FORECASTS, Score, hit_rate_interval, round_trips, score
-from app.verdict.luck import SIGNIFICANT
+from app.wording import count, number, p_value, percent
 
 
 class Scored(NamedTuple):

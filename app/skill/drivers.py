@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from app.reporting.words import count
+from app.findings.direction import hit_rate_interval
 from app.skill.asking import Answers, mostly_unusable
 from app.skill.changes import AGAIN, MIRRORED, TEXT_INPUTS
 from app.skill.prompts import Forecast
 from app.skill.questions import AS_IT_WAS, Questionnaire
-from app.verdict.direction import hit_rate_interval
+from app.wording import count
 
 Finding = Literal["yes", "no", "backwards", "cannot_tell"]
 Directions = dict[datetime, str]  # of one kind of question, by its moment

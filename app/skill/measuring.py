@@ -9,17 +9,17 @@ from app.accounting import load_rates
 from app.backtest import Watcher
 from app.checkpoint import REPLIES_FILE
 from app.errors import BudgetReached
+from app.findings.direction import MIN_FORECASTS
 from app.llm import LLMClient
 from app.llm.store import ReplyStore
 from app.logging_setup import logging_to
-from app.reporting.words import count
 from app.skill.asking import Answer, Answers, Unusable, ask_all, stored_answers
 from app.skill.looks import Looks
 from app.skill.page import PAGE_FILE, write_skill_page
 from app.skill.questions import Question, Questionnaire
 from app.skill.result import ANSWERS_FILE, JSON_FILE, Result, save_answers
 from app.storage.files import claim
-from app.verdict.direction import MIN_FORECASTS
+from app.wording import count
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from datetime import date
 from itertools import groupby
 from statistics import median
 
-from app.reporting.words import count
+from app.findings.luck import SIGNIFICANT
 from app.skill.asking import Answers, mostly_unusable
 from app.skill.prompts import Recall
 from app.skill.questions import Questionnaire
 from app.skill.sampling import Day
-from app.verdict.luck import SIGNIFICANT
+from app.wording import count
 
 CAVEAT = "Failing to recall a day does not prove that the model has never seen it."
 

@@ -11,11 +11,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.deciders.blinding import Blinding
-from app.deciders.prompts import Prompts, own_templates
+from app.backtest.setup import RunSetup
 from app.llm import Messages
 from app.market import View
-from app.run.setup import RunSetup
+from app.prompts import Prompts, own_templates
+from app.prompts.blinding import Blinding
 
 
 class Forecast(BaseModel):

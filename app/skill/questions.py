@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import groupby
 
+from app.backtest.setup import RunSetup
 from app.errors import InputError
 from app.llm import Messages
 from app.market import Market
 from app.market.clock import Tick, stamp
-from app.run.setup import RunSetup
 from app.skill import changes, sampling
 from app.skill.prompts import Forecast, Recall, SkillPrompts
 from app.skill.sampling import Day, Moment

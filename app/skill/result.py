@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from app.reporting.numbers import number, percent
+from app.findings.direction import Score
 from app.skill.asking import Answers, Unusable
 from app.skill.direction import Confidence, Direction, judge_direction, move_after
 from app.skill.drivers import Drivers, judge_drivers
@@ -17,7 +17,7 @@ from app.skill.settings import Section
 from app.storage import formats
 from app.storage.files import write_json
 from app.storage.parquet import write_parquet
-from app.verdict.direction import Score
+from app.wording import number, percent
 
 JSON_FILE, ANSWERS_FILE = "skill.json", "answers.parquet"
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import date, time
 from pathlib import Path
 
+from app.backtest.period import Period
 from app.config import AppConfig
 from app.market.clock import stamp
-from app.run.period import Period
 from app.sweep.servers import Endpoint
 from app.sweep.settings import AXES, PARAM, Settings, default_of
 from app.sweep.validation import Validation

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from app import __version__
 from app.backtest import check_contracts
+from app.backtest.outputs import refuse_other_results
+from app.backtest.period import Period
+from app.backtest.setup import RunSetup
+from app.backtest.shared import Shared
 from app.config import AppConfig, LLMConfig, VerdictSettings
 from app.dataio.readers import find_input
 from app.errors import CheckpointError, InputError
 from app.llm.store import ReplyStore
-from app.run.outputs import refuse_other_results
-from app.run.period import Period
-from app.run.setup import RunSetup
-from app.run.shared import Shared
 from app.settings.reading import CONTRACT_INPUTS
 from app.sweep.cells import Cell, Sweep
 from app.sweep.mistakes import Mistakes

@@ -15,12 +15,12 @@ from distributed import Client, Future, KilledWorker
 from app import __version__
 from app.backtest import Watcher
 from app.errors import InputError, ServerError
+from app.findings.standing import Standing
 from app.sweep.cells import Cell
 from app.sweep.check import CheckedCell
 from app.sweep.locks import Locks
 from app.sweep.servers import Endpoint
 from app.sweep.worker import Outcome, report_on, run_cell, worker_fault
-from app.verdict.standing import Standing
 
 _LOOK_EVERY = 0.5  # seconds, for workers that come and go
 

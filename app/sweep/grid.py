@@ -4,9 +4,9 @@ import itertools
 import math
 from pathlib import Path
 
+from app.backtest.period import Period
 from app.config import AppConfig
 from app.errors import InputError
-from app.run.period import Period
 from app.settings.llm import environment
 from app.settings.reading import INPUTS, inputs_of
 from app.sweep.cells import Cell, Sweep, directory_name, identity_of, label_of, varied_in

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from datetime import date
 
-from app.reporting.words import count
+from app.findings.out_of_sample import Confirmation
+from app.findings.standing import Standing
+from app.reporting.comparison_page import PAGE_FILE
 from app.results import load_run, read_record
 from app.sweep.cells import Cell, Sweep
 from app.sweep.check import CheckedCell, check
 from app.sweep.tries import Tries, variants_in
 from app.sweep.validation import Validation
 from app.verdict import REPORT_FILE, earlier_settings, publish
-from app.verdict.compare.out_of_sample import Confirmation
-from app.verdict.compare.page import PAGE_FILE
-from app.verdict.standing import Standing
+from app.wording import count
 
 FOLDER = "hold-out"
 

@@ -7,16 +7,16 @@ from typing import Any
 import pandas as pd
 
 from app.errors import InputError
+from app.findings.metrics import among
+from app.findings.ranking import Row
+from app.findings.standing import read_standing
+from app.findings.stored import write_metrics
+from app.reporting.comparison_page import PAGE_FILE, write_comparison
 from app.storage.files import write_atomic
 from app.sweep.cells import Cell, Sweep
 from app.sweep.settings import AXES
 from app.verdict import REPORT_FILE
 from app.verdict.compare import Comparison
-from app.verdict.compare.page import PAGE_FILE, write_comparison
-from app.verdict.compare.ranking import Row
-from app.verdict.metrics import among
-from app.verdict.standing import read_standing
-from app.verdict.stored import write_metrics
 
 TABLE = "comparison"
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from app.backtest import Watcher
-from app.reporting.words import count
+from app.findings.out_of_sample import OutOfSample, walk_forward
+from app.findings.ranking import Entry, Ranking, rank
 from app.results import load_run
 from app.sweep import hold_out
 from app.sweep.cells import Cell, Sweep
@@ -14,8 +15,7 @@ from app.sweep.results import remove_results, update_verdict, write_results
 from app.sweep.tries import Tried, Tries, note, read_tries, variants_in
 from app.sweep.worker import Outcome
 from app.verdict.compare import Comparison
-from app.verdict.compare.out_of_sample import OutOfSample, walk_forward
-from app.verdict.compare.ranking import Entry, Ranking, rank
+from app.wording import count
 
 
 @dataclass(frozen=True)

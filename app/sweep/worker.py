@@ -16,13 +16,15 @@ from distributed import get_worker
 
 from app import __version__
 from app.backtest import Watcher, walk
+from app.backtest.outputs import write_mirrors
+from app.backtest.setup import RunSetup
+from app.backtest.shared import Shared
 from app.errors import BankNiftyError, InputError
+from app.findings.ranking import Entry
+from app.findings.standing import Standing
 from app.llm import Gate
 from app.logging_setup import LOG_FILE, logging_to
 from app.results import load_run
-from app.run.outputs import write_mirrors
-from app.run.setup import RunSetup
-from app.run.shared import Shared
 from app.settings.llm import LLMConfig
 from app.storage.files import write_atomic
 from app.sweep.cells import Cell
@@ -30,8 +32,6 @@ from app.sweep.locks import Locks
 from app.sweep.servers import Endpoint
 from app.sweep.user_code import importable_from
 from app.verdict import publish
-from app.verdict.compare.ranking import Entry
-from app.verdict.standing import Standing
 
 log = logging.getLogger(__name__)
 

@@ -10,18 +10,18 @@ import numpy as np
 
 from app.accounting import ContractSource, NoContractBars, load_rates
 from app.errors import InputError
+from app.findings.figures import Metrics
+from app.findings.metrics import among, measure
+from app.findings.priced_run import PricedRun, PricedSignals, price_run
+from app.findings.standing import read_standing
+from app.findings.stored import REPORT_FILE, metrics_json, write_metrics
+from app.findings.track_record import TrackRecord
 from app.market.bars import Bars
+from app.reporting import summary
+from app.reporting.live import LiveStatus
 from app.results import RECORD_DIR, TRADES_FILE, Run
 from app.settings.verdict import Instrument, VerdictSettings
 from app.storage.files import write_atomic
-from app.verdict import summary
-from app.verdict.figures import Metrics
-from app.verdict.live import LiveStatus
-from app.verdict.metrics import among, measure
-from app.verdict.priced_run import PricedRun, PricedSignals, price_run
-from app.verdict.standing import read_standing
-from app.verdict.stored import REPORT_FILE, metrics_json, write_metrics
-from app.verdict.track_record import TrackRecord
 
 FILLS_FILE = "fills.parquet"
 
@@ -122,13 +122,13 @@ def publish(
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
     write_metrics(out_dir, metrics)
     if excel:
-        from app.verdict.workbook import write_results  # openpyxl is slow to import
+        from app.reporting.workbook import write_results  # openpyxl is slow to import
         from app.writer import write_workbook
 
         notes += write_workbook(trades, out_dir / "trades.xlsx")
         notes += write_results(out_dir / "results.xlsx", priced, metrics)
     if report:
-        from app.verdict.report import write_report  # and so is Jinja
+        from app.reporting.run_page import write_report  # and so is Jinja
 
         write_report(out_dir / REPORT_FILE, priced, metrics, live)
     lines = [*priced.account.notes, *notes, *summary.lines(metrics, report=report)]

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from app.backtest import setup
 from app.cli import main
 from app.dataio import candles, indicators
-from app.dataio.sample import sample_frames
 from app.market import View
 from app.market.bars import PRICES, Bars
 from app.market.clock import ticks_of
 from app.market.market import Series
 from app.results import load_run
-from app.run import setup
+from app.sample import sample_frames
 from app.skill import changes
 from tests.market.odd_days import bars_over, full_days
 from tests.support.markets import run_unjudged, walk, write_data

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from app.cli import main
-from app.dataio.sample_contracts import option_bars
 from app.market import Market
+from app.sample.contracts import option_bars
 from tests.support.markets import walk, write_data
 
 pytestmark = pytest.mark.slow

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from app.checkpoint import parts
 from app.cli import main
-from app.dataio.sample import sample_frames
 from app.results import load_run
+from app.sample import sample_frames
 from app.storage import formats
 from tests.support.markets import (
     assert_same_run,

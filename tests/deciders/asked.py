@@ -4,12 +4,12 @@ import json
 from functools import cache
 from typing import NamedTuple
 
+from app.backtest.period import Period
+from app.backtest.setup import RunSetup, ticks_for
 from app.config import AppConfig, LLMConfig
 from app.dataio import load_data
 from app.llm.asking import Reasker
 from app.llm.store import StoredReply
-from app.run.period import Period
-from app.run.setup import RunSetup, ticks_for
 from tests.support.model_server import coin_flips, completion, prompt_of
 from tests.support.paths import SAMPLE
 

@@ -10,10 +10,10 @@ import pytest
 
 from app.cli import main
 from app.config import VerdictSettings
-from app.deciders.baskets.structures import STRUCTURES, WIDTHS, legs_of
 from app.errors import InputError
 from app.models import BasketPlan, Declined, Fill
 from app.models.instruments import Contract
+from app.prompts.structures import STRUCTURES, WIDTHS, legs_of
 from tests.deciders.asked import asked
 from tests.desks.session import MONDAY, THURSDAY, TUESDAY, bars_of, market_of
 from tests.support.markets import data_of, level_bars, metrics, run, run_unjudged

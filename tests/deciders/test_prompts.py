@@ -8,8 +8,8 @@ import pytest
 
 from app.cli import main
 from app.dataio import load_data
-from app.deciders.quoting import quoted
 from app.errors import InputError
+from app.prompts.quoting import quoted
 from tests.deciders.asked import asked, sample
 from tests.support.markets import data_of, level_bars, run, walk, write_data
 from tests.support.model_server import (

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from app.checkpoint import read_checkpoint
-from app.dataio.sample_contracts import option_bars
 from app.models import BasketPlan
 from app.results import load_run
+from app.sample.contracts import option_bars
 from tests.support import doomed
 from tests.support.markets import QUICK, files_in, log, run, run_unjudged, walk, write_data
 from tests.support.once import read_once

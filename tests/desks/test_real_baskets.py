@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from app.backtest import Watcher, walk
+from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths, VerdictSettings
 from app.results import load_run
-from app.run.setup import RunSetup
 
 pytestmark = pytest.mark.slow
 

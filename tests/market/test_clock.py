@@ -4,10 +4,10 @@ from datetime import date
 import numpy as np
 import pytest
 
+from app.backtest.period import Period
 from app.dataio import load_calendar, load_data
 from app.errors import InputError
 from app.market.clock import scheduled_ticks, ticks_of
-from app.run.period import Period
 from tests.support.markets import at, minutes
 
 NSE = load_calendar()

@@ -11,8 +11,8 @@ from app.dataio.readers import Table
 from app.errors import InputError
 from app.market import View
 from app.market.clock import ticks_of
-from app.market.texts import summaries_between
 from app.models import Book
+from app.news import summaries_between
 from tests.market.odd_days import bars_over
 from tests.support.markets import at, view_at, walk
 

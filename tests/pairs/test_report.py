@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app.cli import main
-from app.reporting.numbers import number
+from app.wording import number
 from tests.pairs.markets import DAY, frames, walks, write_market
 from tests.support.browser import (  # noqa: F401
     PHONE,

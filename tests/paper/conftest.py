@@ -3,7 +3,7 @@ from unittest.mock import Mock, patch
 
 import pytest
 
-from tests.dataio.sources.conftest import server  # noqa: F401  (keeps every client off the internet)
+from tests.fetch.conftest import server  # noqa: F401  (keeps every client off the internet)
 from tests.paper.live import Live
 from tests.paper.rehearsed import write_market
 

@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 from app.cli import main
-from app.dataio.sources.feeds import MINUTE
+from app.fetch.feeds import MINUTE
 from app.models import TradePlan
 from app.paper.loop.clock import SimulatedClock
-from tests.dataio.sources.stand_in import PRICES, synthetic_bars
+from tests.fetch.stand_in import PRICES, synthetic_bars
 from tests.support.markets import QUICK, log
 
 DAY = "2024-03-14"

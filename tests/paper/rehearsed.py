@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from app.cli import main
-from app.dataio.sample_contracts import option_bars, sample_futures
+from app.sample.contracts import option_bars, sample_futures
 from tests.support.markets import QUICK, log, walk, write_data
 from tests.support.model_server import answer_with, last_price, plan
 

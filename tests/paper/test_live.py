@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from app.dataio.sources.source import now as unpatched_now
-from app.dataio.sources.waiting import within
+from app.fetch.source import now as unpatched_now
+from app.fetch.waiting import within
 from app.market.calendar import Calendar
 from app.paper.loop.clock import RealClock
-from tests.dataio.sources.stand_in import kite_error, openalgo_error
+from tests.fetch.stand_in import kite_error, openalgo_error
 from tests.paper.live import (
     BRACKET,
     DAY,
@@ -155,7 +155,7 @@ def test_a_hung_question_is_given_up_at_its_deadline_and_costs_no_other_tick(liv
 @pytest.mark.parametrize("source", ["kite", "openalgo"])
 def test_a_broker_that_never_finishes_its_reply_does_not_hold_the_run(live, monkeypatch, source):
     released = threading.Event()
-    monkeypatch.setattr(f"app.dataio.sources.{source}.within", lambda _, call: within(0.05, call))
+    monkeypatch.setattr(f"app.fetch.{source}.within", lambda _, call: within(0.05, call))
     live.server.interfere = lambda ask: released.wait() and (None, None)
     out = live.run(f"--source {source} --once")
     released.set()
@@ -220,7 +220,7 @@ def test_the_real_clock_wakes_when_the_wall_clock_has_jumped(monkeypatch):
         naps.append(seconds)
         wall[0] += timedelta(hours=1)
 
-    monkeypatch.setattr("app.dataio.sources.source.now", lambda: wall[0])
+    monkeypatch.setattr("app.fetch.source.now", lambda: wall[0])
     monkeypatch.setattr("app.paper.loop.clock.time.sleep", suspended)
     RealClock().sleep_until(at("10:30"))
     assert naps == [20, 20]
@@ -256,7 +256,7 @@ def in_new_york(monkeypatch):
 
 
 def test_the_real_clock_tells_india_time_in_another_zone(in_new_york, monkeypatch):
-    monkeypatch.setattr("app.dataio.sources.source.now", unpatched_now)
+    monkeypatch.setattr("app.fetch.source.now", unpatched_now)
     india = datetime.now(timezone(timedelta(hours=5, minutes=30))).replace(tzinfo=None)
     assert abs(RealClock().now() - india) < timedelta(minutes=1)
 

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.backtest import run_backtest
+from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.cli.progress import Terminal
 from app.demo import MODEL, RECORDING, SKILL_DIR, SKILL_RECORDING, demo_config, skill_questions
-from app.run.setup import RunSetup
 from app.skill.measuring import measure_skill
 from tests.real_model.ollama import serving
 

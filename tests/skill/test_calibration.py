@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from app.backtest.setup import RunSetup
 from app.config import AppConfig, Paths, VerdictSettings
-from app.run.setup import RunSetup
+from app.findings.direction import round_trips, score
 from app.skill.direction import move_after
 from app.skill.looks import allowance
 from app.skill.sampling import all_moments
-from app.verdict.direction import round_trips, score
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from app.backtest.setup import RunSetup, ticks_for
 from app.config import AppConfig, LLMConfig, Paths
-from app.dataio.sample import sample_frames
 from app.errors import InputError
-from app.run.setup import RunSetup, ticks_for
+from app.sample import sample_frames
 from app.skill import changes, sampling
 from app.skill.questions import Questionnaire
 from app.skill.settings import SkillSettings

@@ -15,14 +15,14 @@ from app.checkpoint import logs
 from app.cli import main
 from app.dataio import assemble
 from app.dataio.readers import Table
-from app.dataio.sample import random_walks
-from app.dataio.sample_contracts import sample_futures, sample_options
-from app.deciders.fields import Context
-from app.deciders.prompts import EDITION, Prompts
 from app.market import View
 from app.market.clock import ticks_of
 from app.models import Book, TradePlan
+from app.prompts import EDITION, Prompts
+from app.prompts.fields import Context
 from app.results import load_run
+from app.sample import random_walks
+from app.sample.contracts import sample_futures, sample_options
 from tests.support.model_server import ModelServer
 from tests.support.paths import SAMPLE
 

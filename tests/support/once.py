@@ -36,7 +36,7 @@ def _by_closes(indicator):
 def work_done_once():
     """The reading of the sample and its like, and the indicators of each series of closes."""
     with (
-        mock.patch("app.run.setup.load_data", _load_data),
+        mock.patch("app.backtest.setup.load_data", _load_data),
         mock.patch.object(indicators, "rsi", _by_closes(indicators.rsi)),
         mock.patch.object(indicators, "macd", _by_closes(indicators.macd)),
     ):

@@ -12,7 +12,7 @@ import pytest
 
 from app.cli import main
 from app.config import AppConfig, LLMConfig, VerdictSettings
-from app.deciders.prompts import built_in
+from app.prompts import built_in
 from app.sweep.check import check
 from app.sweep.grid import read_sweep
 from app.sweep.settings import AXES, TYPES

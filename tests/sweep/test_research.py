@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from app.cli import main
-from app.dataio.sample import random_walks
 from app.results import load_run
+from app.sample import random_walks
 from app.sweep.tries import TRIES_FILE, Tried, Tries
 from tests.support.browser import PHONE, browser  # noqa: F401
 from tests.sweep.sweeps import cell, metrics_of, result, table

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from app.cli import main
-from app.dataio.sample_contracts import option_bars
 from app.results import load_run
+from app.sample.contracts import option_bars
 from tests.support.markets import walk, write_data
 from tests.support.model_server import Raw, coin_flips
 from tests.support.paths import ROOT, SAMPLE

@@ -12,16 +12,16 @@ import pandas as pd
 from app.checkpoint import logs
 from app.dataio import assemble
 from app.dataio.readers import Table
-from app.dataio.sample import random_walks
 from app.deciders import RuleDecider
 from app.engine import Engine
+from app.findings.metrics import measure
+from app.findings.priced_run import price_run
 from app.llm.store import Call
 from app.market.clock import ticks_of
 from app.models import Decision, Rules, TradePlan
 from app.results import Run, RunInfo
+from app.sample import random_walks
 from app.verdict import VerdictSettings
-from app.verdict.metrics import measure
-from app.verdict.priced_run import price_run
 
 
 class World:

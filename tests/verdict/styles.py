@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.verdict import VerdictSettings, profit
-from app.verdict.priced_run import price_run
-from app.verdict.track_record import MIN_DAYS, TrackRecord
+from app.findings import profit
+from app.findings.priced_run import price_run
+from app.findings.track_record import MIN_DAYS, TrackRecord
+from app.verdict import VerdictSettings
 from tests.verdict.runs import Coin, Oracle, World, bracket
 
 MINUTES = 375

@@ -10,12 +10,14 @@ import pytest
 from app.accounting import load_rates
 from app.accounting.baskets.margin import worst_loss
 from app.errors import InputError
+from app.findings import profit
+from app.findings.headline import headline
+from app.findings.priced_run import price_run
 from app.models import BasketPlan, Leg
 from app.models.instruments import Contract
-from app.verdict import VerdictSettings, profit, publish, summary
-from app.verdict.headline import headline
-from app.verdict.priced_run import price_run
-from app.verdict.report.trades import tick_effects
+from app.reporting import summary
+from app.reporting.run_page.trades import tick_effects
+from app.verdict import VerdictSettings, publish
 from tests.desks.session import MONDAY, THURSDAY, Session, bars_of
 from tests.verdict.baskets import run_of, straddle
 

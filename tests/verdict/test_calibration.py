@@ -7,8 +7,8 @@ import pytest
 
 from app.dataio import load_data
 from app.deciders import RuleDecider
+from app.findings.priced_run import price_run
 from app.settings.verdict import VerdictSettings
-from app.verdict.priced_run import price_run
 from tests.verdict.runs import Coin, Oracle, World, random_walk
 from tests.verdict.styles import HABITS, Bull
 

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
+from app.findings.priced_run import price_run
 from app.verdict import VerdictSettings
 from app.verdict.compare import compare_runs
-from app.verdict.priced_run import price_run
 from tests.verdict.runs import Coin, Oracle, Script, random_walk
 
 pytestmark = pytest.mark.slow

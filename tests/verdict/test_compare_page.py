@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from app.cli import main
+from app.findings.ranking import rank
+from app.reporting.comparison_page import write_comparison
 from app.verdict.compare import Comparison
-from app.verdict.compare.page import write_comparison
-from app.verdict.compare.ranking import rank
 from tests.support.browser import PHONE, amounts_in, browser, series_of  # noqa: F401
 from tests.support.markets import copy_of_run
 from tests.verdict.comparison_page import opened

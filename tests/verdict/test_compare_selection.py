@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
+from app.findings.metrics import narrowed
+from app.findings.out_of_sample import walk_forward
+from app.findings.profit import p_profit
+from app.findings.ranking import Entry, rank
+from app.findings.selection import chance_of_overfitting, max_t
+from app.findings.track_record import TrackRecord
 from app.verdict import VerdictSettings
-from app.verdict.compare.out_of_sample import walk_forward
-from app.verdict.compare.ranking import Entry, rank
-from app.verdict.compare.selection import chance_of_overfitting, max_t
-from app.verdict.metrics import narrowed
-from app.verdict.profit import p_profit
-from app.verdict.track_record import TrackRecord
 from tests.verdict.runs import Coin, random_walk
 
 MOVE = 5_000  # rupees: the standard deviation of a day

@@ -3,12 +3,13 @@
 import pandas as pd
 import pytest
 
+from app.findings.cautions import warnings
+from app.findings.metrics import measure
+from app.findings.priced_run import price_run
 from app.models import TradePlan
-from app.verdict import VerdictSettings, summary
-from app.verdict.cautions import warnings
-from app.verdict.metrics import measure
-from app.verdict.priced_run import price_run
-from app.verdict.report.trades import tick_effects
+from app.reporting import summary
+from app.reporting.run_page.trades import tick_effects
+from app.verdict import VerdictSettings
 from tests.verdict.runs import Script, World, bracket, figures_of, steps
 
 BELOW = bracket("long", 47_950, 200, 100)

@@ -11,10 +11,10 @@ import pytest
 
 from app.accounting import ContractSource
 from app.cli import main
+from app.findings.priced_run import price_run
 from app.models import TradePlan
 from app.results import load_run
 from app.verdict import VerdictSettings, earlier_settings
-from app.verdict.priced_run import price_run
 from tests.conftest import real
 from tests.support.markets import QUICK, write_with_contracts
 from tests.support.model_server import ModelServer

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from app.accounting import performance
-from app.verdict import luck
-from app.verdict.intervals import bootstrap_intervals
+from app.findings import luck
+from app.findings.intervals import bootstrap_intervals
 
 
 def test_the_draws_agree_with_counting_every_choice_of_sides():

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from app.deciders import RuleDecider
+from app.findings.metrics import measure
+from app.findings.priced_run import price_run
+from app.findings.stored import metrics_json
 from app.llm.store import Call
 from app.verdict import VerdictSettings, publish
-from app.verdict.metrics import measure
-from app.verdict.priced_run import price_run
-from app.verdict.stored import metrics_json
 from tests.verdict.runs import Coin, Script, bracket, coin_run, random_walk, steps
 
 NO_SLIPPAGE = VerdictSettings(slippage=0)

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from app.accounting import signals_of
+from app.findings.priced_run import opposite, price_run
 from app.models import TradePlan
 from app.verdict import VerdictSettings
-from app.verdict.priced_run import opposite, price_run
 from tests.verdict.runs import Script, bracket, steps
 
 EXIT = ["exit_time", "exit_price", "exit_reason"]

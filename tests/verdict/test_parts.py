@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from app.errors import InputError
+from app.findings.metrics import among
+from app.findings.standing import Standing
 from app.verdict import VerdictSettings, publish
-from app.verdict.metrics import among
-from app.verdict.standing import Standing
 from tests.verdict.runs import billed, coin_run, figures_of, oracle_run
 
 QUICK = {"excel": False, "report": False}

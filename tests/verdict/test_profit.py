@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from app.verdict import profit
+from app.findings import profit
 from tests.verdict import styles
 
 ONES = np.ones(1000)

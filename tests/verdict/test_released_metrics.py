@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from app.accounting import signals_of
+from app.findings.priced_run import signals as priced_signals
 from app.results import load_run
 from app.verdict import VerdictSettings, earlier_settings, publish
-from app.verdict.priced_run import signals as priced_signals
 from tests.support.paths import ROOT
 
 STORED = ROOT / "tests/stored/1"

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from app import wording as text
 from app.cli import main
-from app.reporting import numbers as text
 from app.results import load_run
 from app.verdict import VerdictSettings, publish
 from tests.support import model_server

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
+from app.findings.priced_run import price_run
 from app.models import Decision
+from app.reporting.run_page.trades import tick_effects, trade_notes
 from app.verdict import VerdictSettings
-from app.verdict.priced_run import price_run
-from app.verdict.report.trades import tick_effects, trade_notes
 from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
 
 

@@ -13,13 +13,13 @@ from app.accounting import ContractSource
 from app.backtest import run_backtest
 from app.cli import main
 from app.config import AppConfig, LLMConfig, Paths
+from app.findings.priced_run import price_run
 from app.models import BasketPlan, Decision, Leg, TradePlan
-from app.reporting.numbers import inr, number
+from app.reporting.live import LiveStatus
+from app.reporting.run_page.trades import trade_notes
 from app.results import load_run
 from app.verdict import VerdictSettings, publish
-from app.verdict.live import LiveStatus
-from app.verdict.priced_run import price_run
-from app.verdict.report.trades import trade_notes
+from app.wording import inr, number
 from tests.support.browser import (  # noqa: F401
     PHONE,
     amounts_in,

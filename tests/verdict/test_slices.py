@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from app.verdict import VerdictSettings, excursions
-from app.verdict.priced_run import price_run
-from app.verdict.slices import corrected_p_values, findings, slices_of
+from app.findings import excursions
+from app.findings.priced_run import price_run
+from app.findings.slices import corrected_p_values, findings, slices_of
+from app.verdict import VerdictSettings
 from tests.verdict.runs import Coin, Oracle, Script, World, bracket, coin_run, random_walk, steps
 from tests.verdict.styles import HABITS, fat_tailed_world
 

@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 
 from app.deciders import RuleDecider
-from app.verdict import VerdictSettings, publish, summary
+from app.reporting import summary
+from app.verdict import VerdictSettings, publish
 from tests.verdict.runs import Oracle, Script, bracket, coin_run, oracle_run, random_walk, steps
 
 MONEY, WORLD = r"₹[\d,]+", random_walk(20)

@@ -24,7 +24,7 @@ from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market.session import in_session
 from app.models.instruments import Contract
-from app.reporting.words import count
+from app.wording import count
 
 # Some vendors open each bar at the last close. Of the bars that move by a point or more, about one
 # in ten opens there in a true file, and eight in ten do in theirs.

@@ -9,7 +9,7 @@ from app.dataio.contracts.days import DayReader
 from app.dataio.contracts.listing import Listing, list_contracts, some
 from app.dataio.contracts.survey import Survey
 from app.models.instruments import instrument_of
-from app.reporting.words import count
+from app.wording import count
 
 MAX_NOTES = 10
 

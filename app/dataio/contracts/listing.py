@@ -10,7 +10,7 @@ from app.dataio.contracts.spans import Span
 from app.dataio.contracts.survey import Survey
 from app.errors import InputError
 from app.models.instruments import Contract, instrument_of
-from app.reporting.words import count
+from app.wording import count
 
 
 @dataclass

@@ -17,8 +17,8 @@ from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market import session
 from app.market.session import InSession
-from app.reporting.words import count
 from app.settings.reading import DEFAULTS, ReadOptions
+from app.wording import count
 
 EXTRAS = {
     "RSI": ("rsi_14",),

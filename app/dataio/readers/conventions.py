@@ -12,7 +12,7 @@ from app.dataio.readers.table import Part
 from app.dataio.readers.times import convert, midnight, to_india
 from app.errors import InputError
 from app.market.session import CLOSE, OPEN, TIMEZONE, InSession, Times
-from app.reporting.words import count
+from app.wording import count
 
 OPENS = (OPEN, 9 * 60 + 55)  # until 2010, trading began at 09:55
 EVENING = 17 * 60  # Muhurat trading

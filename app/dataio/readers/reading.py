@@ -12,8 +12,8 @@ import pandas as pd
 
 from app.dataio.readers.sheet import Sheet
 from app.errors import InputError
-from app.reporting.words import count
 from app.settings.reading import ReadOptions
+from app.wording import count
 
 # A frame's index says where each row came from: its sheet times STRIDE, plus its position.
 STRIDE = 2**32

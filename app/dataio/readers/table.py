@@ -22,8 +22,8 @@ from app.dataio.readers.rows import data_rows
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
 from app.dataio.readers.times import TimeColumn, convert, midnight, parse_times
 from app.market.session import TIMEZONE, Floats, Times
-from app.reporting.words import count
 from app.settings.reading import DEFAULTS, ReadOptions
+from app.wording import count
 
 EXCEL_ROWS = 1_048_576
 

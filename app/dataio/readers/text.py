@@ -10,8 +10,8 @@ from app.dataio.readers.headers import CLOCK, TIME_NAMES, Layout, key
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.table import Part, Source, joined, load
 from app.market.calendar import Calendar
-from app.reporting.words import count
 from app.settings.reading import DEFAULTS, ReadOptions
+from app.wording import count
 
 FOR_DAY = ("predicted_for", "prediction_for", "prediction_for_date", "predicted_for_date")
 PUBLISHED = ("published_at", "published", "publish_date", "published_date", "pub_date")

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from app.accounting import COSTS
+from app.findings.rounding import waterfall
 from app.market.session import Floats, minute_of_day
 from app.pairs import summary
 from app.pairs.backtest import Backtest
@@ -12,7 +13,6 @@ from app.pairs.report.trips import orders_of, round_trips
 from app.pairs.signals import spread_of
 from app.pairs.strategy import EXPOSURE_LIMIT, SIDES
 from app.reporting.page import chart_times, records, write_page
-from app.reporting.rounding import waterfall
 
 
 def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from app.findings.rounding import rounded
 from app.pairs.backtest import Backtest
 from app.reporting.page import day_words
-from app.reporting.rounding import rounded
 
 
 def orders_of(backtest: Backtest, trips: pd.DataFrame) -> pd.DataFrame:

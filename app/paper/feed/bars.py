@@ -2,13 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from app.dataio.sources.feeds import Arrivals, Bar, Feed, Open
-from app.dataio.sources.source import Unavailable
 from app.errors import BankNiftyError
+from app.fetch.feeds import Arrivals, Bar, Feed, Open
+from app.fetch.source import Unavailable
 from app.market.clock import stamp
 from app.paper.journal.entries import IgnoredBars, NewBars, Opening
 from app.paper.journal.recorder import Recorder
-from app.reporting.words import count
+from app.wording import count
 
 CATCH_UP = timedelta(days=30)  # how far before its start a run asks for bars that it lacks
 

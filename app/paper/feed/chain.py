@@ -14,17 +14,17 @@ from app.accounting import ContractSource
 from app.dataio.contracts.days import AllDays
 from app.dataio.readers import find_input
 from app.dataio.readers.finding import data_files
-from app.dataio.sources.feeds import MINUTE
-from app.dataio.sources.folder import copy_whole_lines
-from app.dataio.sources.source import DAY
 from app.errors import InputError
+from app.fetch.feeds import MINUTE
+from app.fetch.folder import copy_whole_lines
+from app.fetch.source import DAY
 from app.market.chain import Bar, Chain, ChainDay
 from app.market.clock import stamp
 from app.models.instruments import Contract
 from app.paper.journal.entries import NewContractBars
 from app.paper.journal.recorder import Recorder
-from app.reporting.words import count
 from app.settings.reading import CONTRACT_INPUTS
+from app.wording import count
 
 LOOK_BACK = 7 * DAY  # before the first tick, whose quotes are compared with the day before
 

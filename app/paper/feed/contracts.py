@@ -8,18 +8,18 @@ import pandas as pd
 from app.accounting import ContractSource, Marks, contracts_needed
 from app.dataio.contracts import BarStore, ContractDay
 from app.dataio.contracts.store import Fetched
-from app.dataio.sources.feeds import MINUTE, ServiceFeed
-from app.dataio.sources.source import PRICES, Listing, Unavailable
 from app.errors import ServerError
+from app.fetch.feeds import MINUTE, ServiceFeed
+from app.fetch.source import PRICES, Listing, Unavailable
+from app.findings.priced_run import SignalSets
 from app.market.clock import stamp
 from app.models.instruments import Contract
 from app.paper.journal.data_dir import DataCopies
 from app.paper.journal.entries import NewExpiries, NewRows
 from app.paper.journal.recorder import Recorder
-from app.reporting.words import count
 from app.results import Run
 from app.settings.verdict import VerdictSettings
-from app.verdict.priced_run import SignalSets
+from app.wording import count
 
 FURTHEST_MOVE = timedelta(days=6)  # of an expiry. A week on, it would be the next one
 

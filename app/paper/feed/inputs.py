@@ -7,20 +7,20 @@ from pathlib import Path
 
 from app.accounting import ContractSource, load_rates
 from app.backtest import check_contracts
+from app.backtest.period import Period
+from app.backtest.setup import RunSetup
 from app.config import AppConfig
 from app.dataio import Data, load_calendar, load_data
 from app.dataio.readers import ReadOptions, find_input
 from app.dataio.readers.finding import data_files
-from app.dataio.sources.feeds import MINUTE, Feed, ServiceFeed, StoredFeed
-from app.dataio.sources.folder import FolderFeed, copy_whole_lines, text_files
-from app.dataio.sources.services import BROKERS, open_service
-from app.dataio.sources.source import Say
 from app.errors import InputError
+from app.fetch.feeds import MINUTE, Feed, ServiceFeed, StoredFeed
+from app.fetch.folder import FolderFeed, copy_whole_lines, text_files
+from app.fetch.services import BROKERS, open_service
+from app.fetch.source import Say
 from app.market.bars import Bars
 from app.paper.journal.chain import JOURNAL_DIR
 from app.paper.journal.state import minutes_name
-from app.run.period import Period
-from app.run.setup import RunSetup
 from app.settings.paper import PaperSettings
 
 

@@ -11,15 +11,15 @@ from app.config import AppConfig
 from app.dataio.readers import Table, find_input, read_input
 from app.dataio.readers.finding import data_files, find_series
 from app.dataio.readers.series import read_series
-from app.dataio.sources.rss import NewsFeeds
-from app.dataio.sources.source import Unavailable
 from app.errors import InputError
+from app.fetch.rss import NewsFeeds
+from app.fetch.source import Unavailable
 from app.market.texts import known_at
 from app.paper.journal.entries import NewRows
 from app.paper.journal.history import SERIES
 from app.paper.journal.recorder import Recorder
 from app.paper.journal.state import TEXT_TIMES, LiveState, row_key, time_column
-from app.reporting.words import count
+from app.wording import count
 
 EVERY = timedelta(minutes=5)  # between readings of the feeds
 NIGHTLY = timedelta(minutes=30)  # the same while the market is closed

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, NaiveDatetime
 
-from app.dataio.sources.feeds import Bar, Open
+from app.fetch.feeds import Bar, Open
 from app.market import chain
 from app.market.calendar import Calendar
 from app.market.clock import Tick

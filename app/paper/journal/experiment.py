@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from app import __version__
+from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, VerdictSettings
 from app.dataio import Data
 from app.paper.journal.chain import Journal
@@ -16,7 +17,6 @@ from app.paper.journal.entries import Start
 from app.paper.journal.history import save_history
 from app.paper.journal.state import row_key
 from app.results import RunInfo
-from app.run.setup import RunSetup
 from app.storage import formats
 
 _CONFIG = (

@@ -11,7 +11,7 @@ import pandas as pd
 
 from app.dataio import Data
 from app.dataio.readers import Table
-from app.dataio.sources.feeds import MINUTE
+from app.fetch.feeds import MINUTE
 from app.paper.journal.chain import Journal
 from app.paper.journal.entries import StoredInput
 from app.storage.files import write_atomic

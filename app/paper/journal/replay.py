@@ -6,17 +6,17 @@ from datetime import datetime
 
 from app.accounting import ContractSource
 from app.accounting.baskets import chain_for
+from app.backtest.catch_up import Differs, retake
+from app.backtest.setup import RunSetup
 from app.checkpoint import logs
-from app.dataio.sources.feeds import MINUTE
 from app.deciders import RuleDecider
 from app.engine import Decider, Engine
+from app.fetch.feeds import MINUTE
 from app.market import Market, View
 from app.market.clock import Tick
 from app.models import Book, Change, Decision, Event, Fill, Step
 from app.paper.journal.entries import Answer
 from app.paper.journal.state import RECENT, LiveState
-from app.run.catch_up import Differs, retake
-from app.run.setup import RunSetup
 
 
 @dataclass(frozen=True)

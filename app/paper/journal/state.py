@@ -15,9 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from app.backtest.setup import CLOSING_LEAD
 from app.dataio import Data, assemble
 from app.dataio.readers import Table
-from app.dataio.sources.feeds import MINUTE, Bar, Open, one_by_one
+from app.fetch.feeds import MINUTE, Bar, Open, one_by_one
 from app.market.bars import Bars
 from app.market.clock import Tick, ticks_of
 from app.models import Phase
@@ -26,7 +27,6 @@ from app.paper.journal.chain import Journal, Line
 from app.paper.journal.contract_bars import ContractBars
 from app.paper.journal.fills import IndexFill
 from app.paper.journal.history import SERIES, load_history
-from app.run.setup import CLOSING_LEAD
 from app.settings.reading import inputs_of
 
 TEXT_TIMES = {

@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from typing import Protocol
 
-from app.dataio.sources import source
+from app.fetch import source
 
 LONGEST_SLEEP = 20.0  # seconds
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from app.dataio.sources.feeds import MINUTE
+from app.fetch.feeds import MINUTE
 from app.market.clock import stamp
 from app.paper.feed.bars import BarIntake
 from app.paper.feed.chain import ChainIntake

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 
-from app.dataio.sources.source import TIMEOUT, Say, Unavailable, import_client
-from app.dataio.sources.waiting import within
 from app.errors import InputError
+from app.fetch.source import TIMEOUT, Say, Unavailable, import_client
+from app.fetch.waiting import within
 
 LAST_WAIT = 20  # seconds that an ending run gives its unsent notices
 

@@ -3,8 +3,9 @@
 import time
 
 from app.accounting import ContractSource
-from app.dataio.sources.feeds import MINUTE
+from app.backtest.outputs import write_mirrors
 from app.errors import InputError
+from app.fetch.feeds import MINUTE
 from app.paper.feed.contracts import ContractIntake
 from app.paper.journal.data_dir import DataCopies
 from app.paper.journal.recorder import Recorder
@@ -12,10 +13,9 @@ from app.paper.journal.replay import LiveEngine
 from app.paper.loop import wording
 from app.paper.loop.run_so_far import RunSoFar
 from app.paper.loop.timetable import Timetable
+from app.reporting.live import LiveStatus
 from app.results import Run
-from app.run.outputs import write_mirrors
 from app.verdict import Verdict, publish
-from app.verdict.live import LiveStatus
 
 REHEARSAL_PAUSE = 10.0  # seconds of real time between reports, at least
 

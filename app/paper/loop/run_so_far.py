@@ -6,14 +6,14 @@ import pandas as pd
 
 from app.accounting import ContractSource
 from app.accounting.baskets import chain_for
+from app.backtest.baselines import with_habit
+from app.backtest.setup import RunSetup
 from app.checkpoint import basket_log, logs
 from app.deciders import RuleDecider
 from app.models import Book, Step
 from app.paper.journal.experiment import info_of
 from app.paper.journal.replay import LiveEngine
 from app.results import Run, RunInfo, bars_file, load_run, save_record
-from app.run.baselines import with_habit
-from app.run.setup import RunSetup
 
 _RULES = RunInfo("rules").source
 

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from app.dataio.sources.source import one_line
+from app.fetch.source import one_line
 from app.market.clock import stamp
 from app.models import BasketPlan, Fill, MarketPlan, Step
 from app.paper.journal.fills import IndexFill

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from app.market.clock import stamp
 from app.models.instruments import Contract
 from app.paper.journal.entries import NewOrders, Ticket
-from app.reporting.numbers import number
-from app.reporting.words import count
+from app.wording import count, number
 
 _WHY = {
     "entry": "to enter",

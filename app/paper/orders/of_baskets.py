@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from app.dataio.sources.feeds import MINUTE
+from app.fetch.feeds import MINUTE
 from app.market import Market
 from app.market.clock import stamp
 from app.models import Cancelled, Declined, Event, Fill, OpenLeg, Order

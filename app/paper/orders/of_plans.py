@@ -12,9 +12,9 @@ from app.accounting import STILL_OPEN, Account, Marks, Refusal, load_rates, sign
 from app.checkpoint import logs, read_checkpoint
 from app.config import AppConfig
 from app.dataio.contracts import BarStore
-from app.dataio.sources.feeds import MINUTE
-from app.dataio.sources.source import Unavailable
 from app.errors import InputError, ServerError
+from app.fetch.feeds import MINUTE
+from app.fetch.source import Unavailable
 from app.market.clock import stamp
 from app.models import Step
 from app.models.instruments import Contract

@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
-from app.dataio.sources.feeds import MINUTE
+from app.backtest.catch_up import Differs
 from app.engine import Decider
+from app.fetch.feeds import MINUTE
 from app.llm import StoredAsker
 from app.market.clock import stamp
 from app.models import Book, Change, Event, Step
@@ -18,7 +19,6 @@ from app.paper.journal.replay import LiveEngine
 from app.paper.journal.replies import JournalledReplies
 from app.paper.journal.state import LiveState
 from app.paper.orders.of_baskets import tickets_of
-from app.run.catch_up import Differs
 
 
 class Replay:

@@ -18,11 +18,11 @@ import numpy as np
 import pandas as pd
 
 from app import __version__
+from app import wording as text
+from app.findings.rounding import rounded
 from app.market.session import Times
-from app.reporting import numbers as text
-from app.reporting.rounding import rounded
-from app.reporting.words import count
 from app.storage.files import write_atomic
+from app.wording import count
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ["page", "charts", "address", "list", "explorer"]

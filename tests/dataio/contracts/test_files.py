@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from app.dataio import load_calendar, sample
+from app import sample
+from app.dataio import load_calendar
 from app.dataio.contracts import ContractSource, days_of, named_bars
 from app.errors import InputError
 from app.models.instruments import Contract

@@ -1,0 +1,73 @@
+"""A run's directories: claiming them, and writing what the verdict will read."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+from app.backtest.baselines import rule_stats_log
+from app.backtest.setup import RunSetup
+from app.checkpoint import logs
+from app.config import Paths
+from app.errors import InputError
+from app.results import (
+    RECORD_DIR,
+    Mode,
+    Run,
+    RunInfo,
+    bars_file,
+    read_record,
+    save_habit,
+    save_record,
+)
+from app.storage.files import claim
+
+
+def claim_directories(paths: Paths, stack: ExitStack, mode: Mode = "backtest") -> None:
+    """Hold them until `stack` closes."""
+    refuse_other_results(paths.out_dir, mode)
+    stack.enter_context(claim(paths.checkpoint))
+    stack.enter_context(claim(paths.out_dir / RECORD_DIR))
+
+
+def refuse_other_results(out_dir: Path, mode: Mode = "backtest") -> None:
+    record = read_record(out_dir)
+    if not record and _holds_other_metrics(out_dir / "metrics.json"):
+        raise InputError(
+            f"{out_dir} holds other results, which a run would write over. "
+            "Choose another --out-dir."
+        )
+    if record and record.info.mode != mode:
+        raise InputError(
+            f"{out_dir} holds a {record.info.mode} run, and this is a {mode} run. "
+            "Choose another --out-dir."
+        )
+
+
+def write_record(setup: RunSetup, info: RunInfo) -> None:
+    """It must cover a tick before that tick is read back with `load_run`."""
+    paths, baseline = setup.config.paths, None
+    if info.decider != "rules" and not info.baskets:
+        baseline = setup.once("the rules' trades", lambda: rule_stats_log(setup))
+    # Not `setup.once`, which would keep a copy for each set of rules and each option chain.
+    same_bars = "the record's bars", setup.market.minutes, setup.ticks[0], setup.ticks[-1]
+    bars = setup.shared.once(same_bars, lambda: bars_file(setup.bars))
+    save_record(paths.out_dir, paths.checkpoint, info, setup.settings, bars, baseline)
+    save_habit(paths.out_dir, None)  # it is known only once the ticks are
+
+
+def write_mirrors(run: Run) -> list[str]:
+    """The logs as workbooks. Returns what the user must be told of them, if anything."""
+    from app.writer import write_workbook  # openpyxl is slow to import
+
+    return [
+        note
+        for name in (logs.WITH_BASKETS if run.info.baskets else logs.SCHEMAS)
+        for note in write_workbook(getattr(run, name), run.out_dir / f"{name}.xlsx")
+    ]
+
+
+def _holds_other_metrics(path: Path) -> bool:
+    try:
+        return path.exists() and "invalid_ticks" not in json.loads(path.read_bytes())
+    except (ValueError, TypeError):
+        return True

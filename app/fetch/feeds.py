@@ -1,0 +1,149 @@
+"""Minute bars as they finish: from a service, or from stored bars in a rehearsal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from app.fetch.source import DAY, FEED_DELAY, Listing, Source, is_sound
+from app.market.bars import Bars
+from app.market.calendar import Calendar, Hours
+
+MINUTE = timedelta(minutes=1)
+
+
+class Bar(NamedTuple):
+    time: datetime  # its start
+    open: float
+    high: float
+    low: float
+    close: float
+
+
+class Open(NamedTuple):
+    """The one price of an unfinished minute that can no longer change."""
+
+    time: datetime
+    price: float
+
+
+class Arrivals(NamedTuple):
+    finished: list[Bar]  # oldest first; a bar may come again, changed or not
+    unfinished: Open | None = None
+    complete_until: datetime | None = None  # given by a feed that knows it has held nothing back
+    problem: str | None = None  # with something that was left out
+
+
+class Feed(ABC):
+    name: str
+    retry_after: timedelta  # between looks, while a tick waits for its bars
+    ask_within = 5  # minutes: the default of --ask-within
+
+    def __init__(self, calendar: Calendar) -> None:
+        self.calendar = calendar
+
+    @abstractmethod
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        """The bars in session that follow `last_known`, and perhaps some earlier ones.
+
+        Raises Unavailable or a BankNiftyError if they cannot be had now.
+        """
+
+    def hours(self, day: date) -> Hours | None:
+        """When to expect bars."""
+        return self.calendar.hours(day)
+
+    def _in_session(self, bars: list[Bar]) -> list[Bar]:
+        if not bars:
+            return []
+        inside = self.calendar.in_session(np.array([bar.time for bar in bars], "datetime64[s]"))
+        return [bar for bar, keep in zip(bars, inside, strict=True) if keep]
+
+
+class ServiceFeed(Feed):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.calendar)
+        self.source, self.name = source, source.name
+        self.retry_after = timedelta(seconds=20 if source.delayed else 5)
+        if source.delayed:
+            self.ask_within = 20
+
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        rows = self._since(index, last_known.date(), now.date())
+        if rows.empty:
+            return Arrivals([], problem=self._silence(last_known.date(), now))
+        finished_before = now - MINUTE
+        if self.source.delayed:
+            # Our clock cannot tell when a delayed minute is whole. A later bar can.
+            newest = rows["datetime"].max() - MINUTE
+            finished_before = min(finished_before, max(newest, now - FEED_DELAY * MINUTE))
+        bars = self._in_session(bars_of(rows[is_sound(rows)]))
+        begun = [Open(b.time, b.open) for b in bars if finished_before < b.time <= now]
+        problem = None
+        if any(bar.time > now + MINUTE for bar in bars):
+            problem = "it has bars from later than this machine's clock. Set the clock"
+        finished = [bar for bar in bars if bar.time <= finished_before]
+        return Arrivals(finished, begun[0] if begun else None, problem=problem)
+
+    def contract_bars(self, listing: Listing, day: date, now: datetime) -> pd.DataFrame:
+        """One day's finished bars of a contract, with their volume."""
+        rows = self.source.minutes(listing, day, day)
+        finished = (rows["datetime"].dt.date == day) & (rows["datetime"] <= now - MINUTE)
+        kept: pd.DataFrame = rows[finished & is_sound(rows)]
+        return kept.drop_duplicates("datetime")
+
+    def _silence(self, first: date, now: datetime) -> str | None:
+        """A service whose login has expired may answer with no bars, and no error."""
+        for day in reversed(self.calendar.open_days(first, now.date())):
+            if self.calendar.hours_of_bars(day).open + FEED_DELAY * MINUTE <= now:
+                return f"it sends no bars, though {day} has some. {self.source.when_silent}"
+        return None
+
+    def _since(self, index: str, first: date, today: date) -> pd.DataFrame:
+        if reach := self.source.minute_reach:
+            first = max(first, today - reach * DAY)
+        window, pages = self.source.window["minute"] * DAY, []
+        while first <= today:
+            pages.append(self.source.minutes(index, first, min(first + window - DAY, today)))
+            first += window
+        filled = [page for page in pages if not page.empty]
+        return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+
+
+class StoredFeed(Feed):
+    """Reveals each stored bar when its minute is over."""
+
+    name = "The stored data"
+    retry_after = MINUTE
+
+    def __init__(self, bars: Mapping[str, Bars], calendar: Calendar, end: datetime) -> None:
+        super().__init__(calendar)
+        self._bars, self._end = bars, end
+        days = (np.unique(each.time.astype("datetime64[D]")) for each in bars.values())
+        self._days = {day for each in days for day in each.tolist()}
+
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        if index not in self._bars:
+            return Arrivals([])
+        stored, minute = self._bars[index], now.replace(second=0, microsecond=0)
+        row = stored.count_before(minute)
+        new = stored[stored.count_before(last_known + MINUTE) : row]
+        unfinished = None
+        if row < len(stored) and stored.time[row].item() == minute:
+            unfinished = Open(minute, float(stored.open[row]))
+        return Arrivals(one_by_one(new), unfinished, min(minute, self._end))
+
+    def hours(self, day: date) -> Hours | None:
+        """A backtest trades the bars of a day that the calendar calls closed, so this does too."""
+        return self.calendar.hours_of_bars(day) if day in self._days else super().hours(day)
+
+
+def one_by_one(bars: Bars) -> list[Bar]:
+    return list(map(Bar, *(getattr(bars, name).tolist() for name in Bar._fields)))
+
+
+def bars_of(rows: pd.DataFrame) -> list[Bar]:
+    return one_by_one(Bars.of(rows))

@@ -1,0 +1,175 @@
+"""Minute bars from text files that the user's own program appends to."""
+
+import re
+import tempfile
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.dataio.readers import ReadOptions, find_input, read_bars
+from app.dataio.readers.finding import data_files
+from app.errors import InputError
+from app.fetch.feeds import MINUTE, Arrivals, Bar, Feed, Open, bars_of
+from app.market.calendar import Calendar
+from app.market.clock import stamp
+from app.market.session import InSession, Times
+
+TEXT_FILES = (".csv", ".tsv", ".txt")
+BATCH = 400  # lines read at once: more than a day's
+AFTER_HOURS_LINES = 60  # that may follow the last line of a session
+MOST_BAD_LINES = 20  # at one look. With more, the fault is the file's and not a line's
+_HAS_DATA = re.compile(rb"\d:\d\d|\d{5}")  # a time or a long number, which a header lacks
+
+
+class FolderFeed(Feed):
+    name = "The folder"
+    retry_after = timedelta(seconds=1)
+
+    def __init__(self, folder: Path, options: ReadOptions, calendar: Calendar) -> None:
+        super().__init__(calendar)
+        self._folder, self._options = folder, options
+        self._files: dict[Path, _GrowingFile] = {}
+        self._early: dict[str, dict[datetime, Bar]] = {}  # written before their minute was over
+
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        lines, problems = [], []
+        try:
+            for path in text_files(self._folder, f"{index.lower()}_1m"):
+                file = self._files.setdefault(
+                    path, _GrowingFile(path, self._options, self.calendar)
+                )
+                lines += file.new_bars(last_known)
+                problems += file.problems
+                file.problems = []
+        except (InputError, OSError) as error:
+            problems.append(str(error))
+        if ahead := [bar.time for bar in lines if bar.time.date() > now.date()]:
+            problems.append(f"left out the line of {stamp(ahead[0])}, a day that has not come.")
+        lines = self._in_session([bar for bar in lines if bar.time.date() <= now.date()])
+        finished = self._finished(index, lines, now)
+        begun = [Open(time, bar.open) for time, bar in self._early[index].items() if time <= now]
+        return Arrivals(finished, min(begun, default=None), problem=next(iter(problems), None))
+
+    def _finished(self, index: str, lines: list[Bar], now: datetime) -> list[Bar]:
+        """Of several new lines for one minute, the last counts.
+
+        A line that was there before its minute ended may be rewritten. It counts once a later
+        minute has a line, which shows that the program has moved on.
+        """
+        latest = {**self._early.get(index, {}), **{bar.time: bar for bar in lines}}
+        newest = max((time for time in latest if time <= now), default=now)
+        fresh = {bar.time for bar in lines}
+        done = [t for t in sorted(latest) if t <= now - MINUTE and (t in fresh or t < newest)]
+        finished = [latest.pop(time) for time in done]
+        self._early[index] = latest
+        return finished
+
+
+def text_files(folder: Path, name: str) -> list[Path]:
+    found = find_input(folder, name)
+    paths = [] if found is None else data_files(found) if found.is_dir() else [found]
+    return [path for path in paths if path.suffix.lower() in TEXT_FILES]
+
+
+def copy_whole_lines(path: Path, copy: Path) -> bool:
+    """The user's program may be halfway through a line, whose last price would read as another.
+
+    False, with no copy, if a text file has no more than a header yet.
+    """
+    content = path.read_bytes()
+    if path.suffix.lower() in TEXT_FILES:
+        content = whole_lines(content)
+        if not _HAS_DATA.search(content):
+            return False
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(content)
+    return True
+
+
+def whole_lines(content: bytes) -> bytes:
+    return content[: content.rfind(b"\n") + 1]
+
+
+def _at_any_time(starts: Times) -> NDArray[np.bool_]:
+    """A line from after the close is no fault. The feed drops it without a word."""
+    return np.ones(len(starts), bool)
+
+
+@dataclass
+class _GrowingFile:
+    path: Path
+    options: ReadOptions
+    calendar: Calendar
+    problems: list[str] = field(default_factory=list)
+    _header: bytes = b""
+    _last_line: bytes = b""
+    _read_to: int = 0
+
+    def new_bars(self, last_known: datetime) -> list[Bar]:
+        """Those of the whole lines added since the last call, as far back as `last_known`."""
+        with self.path.open("rb") as file:
+            file.seek(self._read_to - len(self._last_line))
+            if file.read(len(self._last_line)) != self._last_line:  # it was written anew
+                self._read_to, self._last_line = 0, b""
+            file.seek(self._read_to)
+            content = whole_lines(file.read())
+        lines = content.splitlines(keepends=True)
+        if not self._read_to:
+            first = next((n for n, line in enumerate(lines) if _HAS_DATA.search(line)), len(lines))
+            self._header, lines = b"".join(lines[:first]), lines[first:]
+        if not (rows := [line for line in lines if _HAS_DATA.search(line)]):
+            return []
+        if not self._read_to:
+            self._refuse_guesses(rows[-BATCH:])
+        bars: list[Bar] = []
+        for end in range(len(rows), 0, -BATCH):
+            bars = self._sound_bars(rows[max(0, end - BATCH) : end]) + bars
+            if bars and bars[0].time <= last_known:
+                break
+        self._read_to, self._last_line = self._read_to + len(content), lines[-1]
+        return bars
+
+    def _refuse_guesses(self, rows: list[bytes]) -> None:
+        """New lines are read alone, so their times must not depend on the rest of the file."""
+        try:
+            together = set(self._parse(rows, self.options, self.calendar.in_session))
+        except InputError:
+            return  # `_sound_bars` finds the line, and says what is wrong with it
+        alone = (bar for row in reversed(rows) for bar in self._sound_bars([row]))
+        # A bar that stands still equals its neighbour, and so would hide a shift of one minute.
+        agree = (bar in together for bar in islice(alone, AFTER_HOURS_LINES) if bar.high > bar.low)
+        if not (next(agree, True) or any(agree)):
+            raise InputError(
+                f"{self.path}: a line's time cannot be told from that line alone. Say how to read "
+                "it, with --minute-labels, --timezone or --date-order."
+            )
+
+    def _sound_bars(self, rows: list[bytes]) -> list[Bar]:
+        """Halve what cannot be read until the bad line is alone, so that it costs no other."""
+        labels = self.options.minute_labels or "start"
+        try:
+            return self._parse(rows, replace(self.options, minute_labels=labels), _at_any_time)
+        except InputError as error:
+            if len(rows) > 1:
+                half = len(rows) // 2
+                return self._sound_bars(rows[:half]) + self._sound_bars(rows[half:])
+            if len(self.problems) >= MOST_BAD_LINES:
+                self.problems = []
+                raise
+            line = rows[0].decode(errors="replace").strip()[:80]
+            self.problems.append(f"left out the line {line!r}, read alone as {error}")
+            return []
+
+    def _parse(self, rows: list[bytes], options: ReadOptions, in_session: InSession) -> list[Bar]:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, self.path.name)
+            copy.write_bytes(b"".join([self._header, *rows]))
+            try:
+                table = read_bars(copy, "minute", options, in_session=in_session)
+            except InputError as error:
+                raise InputError(str(error).replace(str(copy), str(self.path))) from None
+        return bars_of(table.frame)

@@ -1,0 +1,107 @@
+"""Zerodha's Kite Connect: years of minute bars, and contracts, for those with an account."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+from dotenv import dotenv_values
+
+from app.errors import InputError, ServerError
+from app.fetch.source import (
+    GARBLED,
+    PRICES,
+    TIMEOUT,
+    Interval,
+    Listing,
+    Say,
+    Source,
+    Unavailable,
+    brief,
+    import_client,
+    read_key,
+)
+from app.fetch.waiting import within
+from app.market.calendar import Calendar
+
+TOKEN = "KITE_ACCESS_TOKEN"
+INDICES = {"BANKNIFTY": "260105", "NIFTY": "256265"}
+INTERVALS = {"minute": "minute", "daily": "day"}
+CURES = {
+    "TokenException": (
+        f"An access token expires at 06:00. Log in again, and set the new {TOKEN} in .env."
+    ),
+    "PermissionException": "Your Kite Connect app needs a plan that includes historical data.",
+}
+
+
+class Kite(Source):
+    name = "Kite"
+    pause = 0.35  # the limit is three requests a second
+    window: ClassVar[Mapping[Interval, int]] = {"minute": 60, "daily": 2000}
+    indices = INDICES
+    advice = (
+        f"Kite's token expires at 06:00 each day. Put the new {TOKEN} in .env before the open: "
+        "it is taken with no restart."
+    )
+
+    def __init__(self, say: Say, calendar: Calendar, environment: Mapping[str, str]) -> None:
+        super().__init__(say, calendar)
+        keys = read_key("KITE_API_KEY", environment), read_key(TOKEN, environment)
+        kiteconnect = import_client("kiteconnect", "kite")
+        self._env_file = Path(".env").absolute()  # a decider may change directory
+        self._errors = kiteconnect.exceptions
+        self._client = kiteconnect.KiteConnect(*keys, timeout=TIMEOUT)
+
+    def request(
+        self, symbol: str | Listing, interval: Interval, first: date, last: date
+    ) -> pd.DataFrame:
+        code = symbol.code if isinstance(symbol, Listing) else INDICES[symbol]
+        with self._explaining_failures():
+            span = f"{first} 00:00:00", f"{last} 23:59:59"
+            ask = partial(self._client.historical_data, code, *span, INTERVALS[interval])
+            bars = pd.DataFrame(within(TIMEOUT, ask), columns=["date", *PRICES, "volume"])
+            return bars[[*PRICES, "volume"]].astype(float).assign(datetime=bars["date"])
+
+    def listings(self, index: str) -> list[Listing]:
+        with self._explaining_failures():
+            return [
+                Listing(
+                    str(row["instrument_token"]),
+                    row["expiry"],
+                    row["instrument_type"],
+                    row["strike"],
+                    row["lot_size"],
+                )
+                for row in within(TIMEOUT, partial(self._client.instruments, "NFO"))
+                if row["name"] == index
+            ]
+
+    @contextlib.contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except self._errors.KiteException as error:
+            what = brief(error, (self._client.api_key, self._client.access_token))
+            if isinstance(error, self._errors.TokenException) and self._take_new_token():
+                raise Unavailable("the token had expired, so the one in .env is taken") from None
+            if error.code in (408, 429) or error.code >= 500:
+                raise Unavailable(what) from None
+            cure = CURES.get(type(error).__name__, "What was fetched is saved.")
+            raise ServerError(f"Kite refused the request ({what}). {cure}") from None
+        except (OSError, *GARBLED) as error:
+            raise Unavailable(brief(error)) from None
+
+    def _take_new_token(self) -> bool:
+        """Read .env alone, as the environment of a running process cannot be changed."""
+        try:
+            saved = dotenv_values(self._env_file, encoding="utf-8-sig")
+            token = read_key(TOKEN, {TOKEN: saved.get(TOKEN) or ""})
+        except (InputError, OSError, UnicodeError):
+            return False
+        is_new = bool(token != self._client.access_token)
+        self._client.set_access_token(token)
+        return is_new

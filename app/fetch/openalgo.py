@@ -1,0 +1,108 @@
+"""The user's own OpenAlgo server, which stands in front of many Indian brokers."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from functools import partial
+from typing import Any, ClassVar, cast
+
+import pandas as pd
+
+from app.errors import InputError, ServerError
+from app.fetch.source import (
+    GARBLED,
+    PRICES,
+    TIMEOUT,
+    Interval,
+    Listing,
+    Say,
+    Source,
+    Unavailable,
+    brief,
+    import_client,
+    read_key,
+)
+from app.fetch.waiting import within
+from app.market.calendar import Calendar
+from app.models.instruments import Kind
+
+KEY, HOST = "OPENALGO_API_KEY", "OPENALGO_HOST"
+INTERVALS = {"minute": "1m", "daily": "D"}
+LOG_IN = "Log in to your broker in OpenAlgo: its session ends each night."
+CURES = dict.fromkeys((401, 403), f"Check {KEY}. {LOG_IN}")
+CURES[404] = f"Check that {HOST} is the server's address."
+# OpenAlgo spells a contract's symbol alike for every broker. Its `name` and `instrumenttype` vary.
+_SYMBOL = re.compile(r"(?P<underlying>.+?)\d\d[A-Z]{3}\d\d[\d.]*(?P<kind>FUT|CE|PE)")
+
+
+class OpenAlgo(Source):
+    name = "OpenAlgo"
+    pause = 0.35  # the server passes on three requests a second
+    window: ClassVar[Mapping[Interval, int]] = {"minute": 30, "daily": 2000}
+    when_silent = LOG_IN
+    advice = "OpenAlgo's broker session ends each night. Log in there again before the open."
+
+    def __init__(self, say: Say, calendar: Calendar, environment: Mapping[str, str]) -> None:
+        super().__init__(say, calendar)
+        self._key = read_key(KEY, environment)
+        host = environment.get(HOST, "").strip().rstrip("/")
+        if not host.startswith(("http://", "https://")):
+            raise InputError(
+                f"Set {HOST} to your OpenAlgo server's address, such as http://127.0.0.1:5000, "
+                "in the environment or in .env."
+            )
+        # The client's part for market data alone, which has no way to place an order.
+        client = import_client("openalgo.data", "openalgo").DataAPI
+        self._client = client(self._key, host, timeout=TIMEOUT)
+
+    def request(
+        self, symbol: str | Listing, interval: Interval, first: date, last: date
+    ) -> pd.DataFrame:
+        code, exchange = (
+            (symbol.code, "NFO") if isinstance(symbol, Listing) else (symbol, "NSE_INDEX")
+        )
+        ask = partial(
+            self._client.history,
+            symbol=code,
+            exchange=exchange,
+            interval=INTERVALS[interval],
+            start_date=str(first),
+            end_date=str(last),
+        )
+        rows = self._rows(ask).reindex(columns=[*PRICES, "volume"])
+        try:
+            return rows.astype(float).reset_index(names="datetime")
+        except GARBLED as error:
+            raise Unavailable(brief(error)) from None
+
+    def listings(self, index: str) -> list[Listing]:
+        rows = self._rows(partial(self._client.instruments, exchange="NFO")).to_dict("records")
+        try:
+            return [
+                Listing(
+                    row["symbol"],
+                    datetime.strptime(row["expiry"], "%d-%b-%y").date(),
+                    cast(Kind, named["kind"]),
+                    float(row["strike"]),
+                    int(row["lotsize"]),
+                )
+                for row in rows
+                if (named := _SYMBOL.fullmatch(str(row["symbol"]))) and named["underlying"] == index
+            ]
+        except GARBLED as error:
+            raise Unavailable(brief(error)) from None
+
+    def _rows(self, ask: Callable[[], pd.DataFrame | dict[str, Any]]) -> pd.DataFrame:
+        """The client returns a failure as a dict, and raises nothing."""
+        reply = within(TIMEOUT, ask)
+        if isinstance(reply, pd.DataFrame):
+            return reply
+        if reply.get("error_type") == "no_data":
+            return pd.DataFrame()
+        what = brief(Exception(reply.get("message", "an empty reply")), [self._key])
+        status = reply.get("code", 0)
+        if 400 <= status < 500 and status not in (408, 429):
+            cure = CURES.get(status, "See OpenAlgo's own log.")
+            raise ServerError(f"OpenAlgo refused the request ({what}). {cure}")
+        # The server passes on any error of the broker's as a 500, an expired session among them.
+        raise Unavailable(f"{what}. {LOG_IN.rstrip('.')}" if status in (200, 500) else what)

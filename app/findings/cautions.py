@@ -1,0 +1,106 @@
+"""What must be said beside the headline: warnings, and what the result rests on."""
+
+from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShare
+from app.findings.headline import headline, outcome
+from app.findings.rounding import remainder
+from app.wording import count, inr, listed, percent
+
+MANY_INVALID = 0.10  # of the ticks that were asked
+_TRADING_YEAR = 250  # days
+
+
+def warnings(metrics: Metrics) -> list[str]:
+    """What makes every figure of the run doubtful. Doubts about its inputs are in `labels`."""
+    ticks, asked, found = metrics.ticks, metrics.asked_ticks, []
+    if not (metrics.complete or metrics.part):
+        found.append(f"The run is unfinished: {ticks:,} of {metrics.planned_ticks:,} ticks.")
+    if (invalid := metrics.invalid_ticks) > MANY_INVALID * asked:
+        found.append(
+            f"{percent(invalid / asked * 100, 0)} of ticks got no valid reply. "
+            "The faults are in trade_log; a stronger model or a clearer prompt may help."
+        )
+    if missed := metrics.missed_ticks:
+        found.append(
+            f"{missed:,} of {count(ticks, 'tick')} could not be answered in time. "
+            "Stops and targets stood meanwhile; the causes are in trade_log."
+        )
+    if ruin := metrics.ruin:
+        found.append(
+            f"The losses passed the whole capital on {ruin.day}, so no later trade could have "
+            "been made and the return means nothing. Raise --capital, or trade a smaller size."
+        )
+    if metrics.held_across_missing_days:
+        found.append(missing_days(metrics))
+    if metrics.losses_over_risk:
+        found.append(over_risk(metrics))
+    used, rate = metrics.model_bill, metrics.settings.rupees_per_unit
+    if used and rate and used.cost is None:
+        found.append(
+            "The model's bill is unknown, so it was not taken off. --rupees-per-unit needs "
+            "--price-in, --price-out and a server that counts tokens."
+        )
+    return found
+
+
+def missing_days(metrics: Metrics) -> str:
+    days, held = metrics.held_across_missing_days, metrics.trades_across_missing_days
+    return (
+        f"A position was held across {count(len(days), 'trading day')} with no bars "
+        f"({', '.join(days)}), in {trades_named(held.trades)}, which {outcome(held.net_inr)}. "
+        "A stop or target may have been hit unseen; add those bars."
+    )
+
+
+def over_risk(metrics: Metrics) -> str:
+    losses = metrics.losses_over_risk
+    named = listed([f"trade {loss.trade} ({inr(-loss.gross_inr)})" for loss in losses])
+    return (
+        f"{count(len(losses), 'trade')} lost more than the --risk of {inr(metrics.settings.risk)}, "
+        f"before costs: {named}. It sets a trade's size, and does not limit what a gap or a "
+        "widened stop can lose."
+    )
+
+
+def trades_named(numbers: list[int]) -> str:
+    return f"trade{'s' * (len(numbers) > 1)} {listed(numbers)}"
+
+
+def days_needed(metrics: Metrics) -> str:
+    days = metrics.days_needed
+    if days is None or headline(metrics).finding not in ("too_few", "not_established"):
+        return ""
+    if days > 100 * _TRADING_YEAR:
+        return "At this rate, even a century of trading would not establish a profit."
+    about = round(days, 2 - len(str(days)))  # two digits are all that the estimate is worth
+    wait = count(about, "more trading day")
+    if days >= 2 * _TRADING_YEAR:
+        wait += f" ({days / _TRADING_YEAR:.0f} years)"
+    return f"At this rate it would take about {wait} to establish a profit."
+
+
+def rests_on(metrics: Metrics) -> list[str]:
+    """A sentence for each item of `metrics.rests_on`, in its order."""
+    return [_share_sentence(share, metrics) for share in metrics.rests_on]
+
+
+def _share_sentence(share: Share, metrics: Metrics) -> str:
+    own, rest = outcome(share.inr), outcome(remainder(metrics.net_inr, share.inr))
+    match share:
+        case TradeShare():
+            gap = " in a gap past its level" if share.gap else ""
+            cause = f"One trade (number {share.trade}, closed on {share.day}{gap})"
+        case DayShare():
+            cause = f"One day, {share.day},"
+        case GroupShare(kind="gaps") if metrics.instrument == "index":
+            return (
+                f"Gaps past a stop or target {own}, over {count(share.trades, 'exit')}. "
+                f"Filled at their levels, the run would have {rest}."
+            )
+        case GroupShare(kind="gaps"):
+            cause = f"{count(share.trades, 'trade')} that ended in a gap past a level"
+        case GroupShare():
+            cause = f"{count(share.trades, 'trade')} held overnight"
+        case _:
+            lot = "" if metrics.basket else " and lot size"
+            return f"At today's charges{lot} it would have {rest}."
+    return f"{cause} {own}. The others {rest}."

@@ -1,0 +1,94 @@
+"""How far each trade went for and against its position before it closed, beside its levels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from app.accounting import closed, direction
+from app.findings.priced_run import PricedBaskets, PricedRun
+from app.findings.priced_run.baskets import plans_of
+from app.findings.rows import bar_rows
+from app.market.session import Floats, Times
+
+COLUMNS = {
+    "best": "Furthest for",
+    "target": "First target",
+    "worst": "Furthest against",
+    "stop": "First stop",
+}
+
+
+def excursions(priced: PricedRun) -> pd.DataFrame:
+    """COLUMNS for each row of the ledger, as distances from the entry; NaN where there is none.
+
+    They are in points of the index. For a basket they are in rupees before costs, and its levels
+    are `take_profit` and `max_loss`.
+    """
+    rows = _of_baskets(priced) if isinstance(priced, PricedBaskets) else _of_signals(priced)
+    return pd.DataFrame(rows, priced.ledger.index, list(COLUMNS), float).round(2)
+
+
+def typical(priced: PricedRun, each: pd.DataFrame) -> pd.DataFrame:
+    """The medians of `each` for the closed trades that won and for the others, and their number."""
+    trades = closed(priced.ledger)
+    groups = each.loc[trades.index].groupby(np.where(trades["net_inr"] > 0, "Winners", "Losers"))
+    return groups.median().dropna(axis=1, how="all").assign(trades=groups.size())[::-1]
+
+
+def _of_signals(priced: PricedRun) -> list[tuple[float, ...]]:
+    """The bars of the entry and the exit count only with prices that surely fell in between."""
+    bars, ledger = priced.run.bars, priced.ledger
+    high, low, close = (bars[name].to_numpy() for name in ("high", "low", "close"))
+    first, last = (bar_rows(bars, ledger[time]) for time in ("entry_time", "exit_time"))
+    prices = ledger[["entry_price", "exit_price", "first_target", "first_stop"]].to_numpy(float)
+    rows: list[tuple[float, ...]] = []
+    for start, end, sign, own in zip(first, last, direction(ledger), prices, strict=True):
+        entry, exit_price, target, stop = own
+        seen: list[Any] = [
+            high[start + 1 : end],
+            low[start + 1 : end],
+            close[start:end],
+            [exit_price],
+        ]
+        best, worst = _extremes(sign * (np.concatenate(seen) - entry))
+        rows.append((best, abs(target - entry), worst, abs(stop - entry)))
+    return rows
+
+
+def _of_baskets(priced: PricedBaskets) -> list[tuple[float | None, ...]]:
+    """The legs' extremes need not coincide, so a basket is valued at each minute's closes."""
+    index_bars, plans = priced.run.bars, plans_of(priced.run.basket_log)
+    closes = {
+        str(name): (bars["datetime"].to_numpy(), bars["close"].to_numpy())
+        for name, bars in priced.account.bars.groupby("contract", observed=True)
+    }
+    minutes, fills = index_bars["datetime"].to_numpy(), priced.statement.fills
+    on_the_index = fills.loc[fills["type"] == "INDEX", "contract"]
+    closes |= dict.fromkeys(on_the_index, (minutes, index_bars["close"].to_numpy()))
+    rows: list[tuple[float | None, ...]] = []
+    for trade, (_, own) in zip(
+        priced.ledger.to_dict("records"), fills.groupby("trade"), strict=True
+    ):
+        start, end = bar_rows(index_bars, pd.Series([trade["entry_time"], trade["exit_time"]]))
+        best = worst = None
+        if all(contract in closes for contract in own["contract"]):
+            path = sum(
+                _worth(fill, minutes[start:end], *closes[fill["contract"]])
+                for fill in own.to_dict("records")
+            )
+            best, worst = _extremes(np.append(path, trade["gross_inr"]))
+        plan = plans.iloc[plans.index.searchsorted(pd.Timestamp(trade["entry_time"]), "right") - 1]
+        rows.append((best, plan.take_profit, worst, plan.max_loss))
+    return rows
+
+
+def _worth(fill: dict[Any, Any], minutes: Times, times: Times, closes: Floats) -> Floats:
+    """What one fill had gained by the end of each minute."""
+    units = fill["units"] * (1 if fill["side"] == "buy" else -1)
+    last = closes[np.searchsorted(times, minutes.astype(times.dtype), side="right") - 1]
+    return np.where(minutes >= fill["time"].to_datetime64(), units * (last - fill["price"]), 0.0)
+
+
+def _extremes(gains: Floats) -> tuple[float, float]:
+    return float(gains.max(initial=0)), float(0 - gains.min(initial=0))

@@ -1,0 +1,295 @@
+"""The verdict's figures. Each field is a key of metrics.json: see docs/reference/verdict.md.
+
+A figure that is undefined is None, never NaN or 0. Money is in rupees, and days are ISO dates.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.accounting.performance import ratio
+from app.findings.direction import Score
+from app.findings.standing import Standing
+from app.results import Mode
+from app.settings.verdict import Traded, VerdictSettings
+
+
+@dataclass(frozen=True)
+class Returns:
+    """Of daily P&L, with an open position marked to market."""
+
+    net_inr: float
+    return_pct: float
+    sharpe: float | None
+    sortino: float | None
+    max_drawdown_inr: float | None
+    max_drawdown_pct: float | None
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The coin flips (`p_value`, `p_worse`) and the test of profit."""
+
+    p_value: float | None
+    p_worse: float | None
+    p_profit: float | None
+    e_value: float | None
+    p_value_corrected: float | None  # allowing for the variants tried
+    p_profit_corrected: float | None
+    days_needed: int | None
+
+
+@dataclass(frozen=True)
+class Drawdown:
+    peak_day: str
+    trough_day: str
+    recovered_day: str | None
+
+
+@dataclass(frozen=True)
+class Results(Significance, Returns):
+    """What follows from a track record alone. Counts and averages are of closed trades."""
+
+    first_day: str | None
+    last_day: str | None
+    days: int
+    trades: int
+    traded: bool  # it took a position, even if that is still open
+    net_after_bill_inr: float
+    drawdown: Drawdown | None
+    win_rate_pct: float | None
+    profit_factor: float | None
+    expectancy_inr: float | None
+
+
+@dataclass(frozen=True)
+class PeriodFigures(Results):
+    """The figures that are given for the whole run, and again for each side of a cutoff."""
+
+    total_pnl_pct: float | None
+    gross_inr: float
+    costs_inr: float
+    cost_items_inr: dict[str, float]
+    time_in_market_pct: float | None
+    time_long_pct: float | None
+    breakeven_slippage: float | None
+    return_pct_interval: list[float] | None
+    sharpe_interval: list[float] | None
+    baselines: dict[str, Returns]
+    direction: Score | None
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    date: str
+    before: PeriodFigures | None  # None for a side with no days
+    after: PeriodFigures | None
+
+
+@dataclass(frozen=True)
+class TickCounts:
+    ticks: int
+    asked_ticks: int
+    invalid_ticks: int
+    missed_ticks: int
+    trade_plans: int
+    mended_ticks: int
+
+    @property
+    def invalid_pct(self) -> float | None:
+        """Of the ticks that were asked."""
+        return ratio(self.invalid_ticks * 100, self.asked_ticks)
+
+
+@dataclass(frozen=True)
+class SignalCounts:
+    total: int
+    taken: int
+    missing_prices: int
+    declined: dict[str, int]  # by cause
+
+
+@dataclass(frozen=True)
+class OpenPosition:
+    side: str
+    entry_time: str
+    contract: str  # the one that it is in now; empty if it expired and could not be rolled
+    price_note: str
+    units: int
+    last_price: float
+    unrealized_pct: float
+    entry_price: float
+    target: float
+    stoploss: float
+    gross_inr: float
+    costs_inr: float
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class OpenBasket:
+    entry_time: str
+    legs: str  # all that it has opened
+    price_note: str
+    gross_inr: float
+    costs_inr: float
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class BasketFigures:
+    peak_margin_inr: float | None  # an estimate
+    return_on_margin_pct: float | None
+    slippage_assumed: dict[str, float]  # points, for each instrument that was traded
+    stops: int  # the legs that a stop closed
+    stop_gap_inr: float  # what they would have cost more at their bars' worst prices
+    stale_trades: list[int]  # those with a price that was old or late
+    habit: str | None  # the baseline, in words
+    p_habit: float | None  # of leading that baseline by chance
+
+
+@dataclass(frozen=True)
+class Subtotal:
+    """Some trades, by their numbers, and their P&L after costs."""
+
+    trades: list[int]
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class JumpedEntries:
+    """Plans that never filled because a bar jumped over their entry, and an estimate for them."""
+
+    entries: int
+    net_inr: float
+
+
+@dataclass(frozen=True)
+class Loss:
+    trade: int
+    gross_inr: float
+
+
+@dataclass(frozen=True)
+class Part:
+    """The days of entry that `report --start` and `--end` chose. None sets no limit."""
+
+    start: str | None
+    end: str | None
+
+    def __str__(self) -> str:
+        return f"from {self.start or 'the start'} to {self.end or 'the end'}"
+
+
+@dataclass(frozen=True)
+class Ruin:
+    day: str
+    equity_inr: float
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """The run's signals, priced in one instrument."""
+
+    priced_in: str
+    trades: int
+    declined: int
+    traded: bool
+    gross_inr: float
+    costs_inr: float
+    net_inr: float
+    missing_prices: int
+
+
+@dataclass(frozen=True)
+class Bill:
+    calls: int
+    cached_calls: int
+    uncounted_calls: int
+    ticks_without_calls: int
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cost: float | None  # in the currency of the prices
+    cost_inr: float | None
+
+
+@dataclass(frozen=True)
+class Share:
+    """The rupees that one cause makes up of a result, and the result without them."""
+
+    kind: Literal["trade", "day", "gaps", "overnight", "old_rates"]
+    inr: float
+    without_inr: float
+
+
+@dataclass(frozen=True)
+class TradeShare(Share):
+    trade: int
+    day: str  # of its exit
+    gap: bool  # a gap past its level added to it
+
+
+@dataclass(frozen=True)
+class DayShare(Share):
+    day: str
+
+
+@dataclass(frozen=True)
+class GroupShare(Share):
+    trades: int
+
+
+@dataclass(frozen=True)
+class Metrics(PeriodFigures, TickCounts):
+    """Every figure of one run."""
+
+    decider: str
+    model: str | None
+    labels: list[str]
+    synthetic: bool
+    blind: bool
+    mode: Mode
+    index: str
+    instrument: Traded
+    priced_in: str
+    slippage_assumed: float
+    complete: bool
+    planned_ticks: int
+    signals: SignalCounts
+    open_position: OpenPosition | OpenBasket | None
+    ruin: Ruin | None
+    rests_on: list[Share]
+    held_across_missing_days: list[str]
+    trades_across_missing_days: Subtotal
+    jumped_entries: JumpedEntries | None  # None where no entry can be jumped over
+    losses_over_risk: list[Loss]  # the worst first
+    basket: BasketFigures | None
+    part: Part | None
+    pricings: dict[Traded, Pricing]
+    cutoff: Cutoff | None
+    model_bill: Bill | None
+    settings: VerdictSettings
+    standing: Standing | None = None  # among the runs that it was compared with
+
+    @property
+    def tried(self) -> int:
+        """The variants that the corrected p-values allow for, counting this one."""
+        return max(self.settings.tried, self.standing.tried if self.standing else 1)
+
+    @property
+    def sides_of_cutoff(self) -> tuple[PeriodFigures, PeriodFigures] | None:
+        """Before the model's cutoff and after it, if the run has days on both sides."""
+        if self.cutoff and self.cutoff.before and self.cutoff.after:
+            return self.cutoff.before, self.cutoff.after
+        return None
+
+    @property
+    def may_remember(self) -> bool:
+        """Whether a model could have met some of these days in training, and recognise them."""
+        exposed = self.cutoff is None or self.cutoff.before is not None
+        recognisable = not self.blind and not self.synthetic
+        asked_a_model = self.decider == "model" or self.model_bill is not None
+        return asked_a_model and self.mode != "forward" and exposed and recognisable
+
+    @property
+    def custom_decider(self) -> bool:
+        return self.decider not in ("model", "rules")

@@ -1,0 +1,169 @@
+"""Runs ranked on the days that they share, with their tests corrected for one another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from pathlib import Path
+
+import numpy as np
+
+from app.accounting import ContractSource
+from app.findings import luck
+from app.findings.figures import Metrics
+from app.findings.headline import Headline, headline
+from app.findings.metrics import among, measure, narrowed
+from app.findings.priced_run import price_run
+from app.findings.selection import chance_of_overfitting, max_t
+from app.findings.standing import Standing, Test
+from app.findings.track_record import TrackRecord
+from app.market.session import Floats, Times
+from app.results import Run, RunInfo
+from app.settings.verdict import VerdictSettings
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The little of a run that a comparison needs, so that its bars and prompts can be freed."""
+
+    name: str
+    out_dir: Path
+    info: RunInfo
+    metrics: Metrics  # of the whole run
+    record: TrackRecord
+    variant: str = ""  # shared by runs that differ only in their period, where that is known
+    group: str | None = None  # shared by runs that differ only in their seed
+    parameters: Mapping[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, name: str, run: Run, settings: VerdictSettings, contracts: ContractSource | None = None
+    ) -> "Entry":
+        priced, info = price_run(run, settings, contracts), run.info
+        parameters = {"every": info.every, "delay": info.delay, **info.params}
+        metrics = measure(priced, intervals=False)
+        return cls(name, run.out_dir, info, metrics, priced.track_record, parameters=parameters)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A run on the shared days."""
+
+    entry: Entry
+    record: TrackRecord
+    metrics: Metrics
+    standing: Standing
+    p_vs_best: float | None  # None for the best itself
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def net(self) -> float:
+        return self.metrics.net_after_bill_inr
+
+    @property
+    def days_left_out(self) -> int:
+        return self.entry.metrics.days - self.metrics.days
+
+    @cached_property
+    def headline(self) -> Headline:
+        return headline(self.metrics)
+
+    def standing_on(self, page: str, sentence: str) -> Standing:
+        """For the run's own report, which covers its days that were left out too."""
+        tests = self.standing.tests
+        if self.days_left_out and self.headline.finding in ("empty", "no_trades", "too_few"):
+            tests = {**tests, "p_profit": (1.0, 1.0)}  # the table could establish nothing
+        return replace(self.standing, page=page, sentence=sentence, tests=tests)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The runs of one period."""
+
+    rows: list[Row]  # the best first
+    overfitting: float | None  # see `chance_of_overfitting`
+
+    @property
+    def best(self) -> Row:
+        return self.rows[0]
+
+    @property
+    def days(self) -> Times:
+        return self.best.record.days
+
+    @property
+    def beaten(self) -> int:
+        """How many of the others the best leads by more than chance."""
+        return sum(row.p_vs_best < luck.SIGNIFICANT for row in self.rows if row.p_vs_best)
+
+
+def rank(entries: list[Entry], tried: int = 1) -> list[Ranking]:
+    """One ranking for each period. `tried` counts if it is more than the variants in a period."""
+    periods = _periods(entries)
+    tried = max([tried, *map(_variants_in, periods)])
+    return [_ranking(period, tried) for period in periods]
+
+
+def after_bill(record: TrackRecord) -> Floats:
+    return record.daily_pnl - record.daily_bill
+
+
+def _variants_in(period: list[Entry]) -> int:
+    return len({entry.variant or entry.name for entry in period})
+
+
+def _shared_days(period: list[Entry]) -> Times:
+    return reduce(np.intersect1d, (entry.record.days for entry in period))
+
+
+def _periods(entries: list[Entry]) -> list[list[Entry]]:
+    """Each run joins the first set with which it has days in common. Made-up days are not real."""
+    periods: list[tuple[list[Entry], Times]] = []
+    for entry in entries:
+        for at, (period, days) in enumerate(periods):
+            shared = np.intersect1d(days, entry.record.days)
+            if len(shared) and period[0].info.synthetic == entry.info.synthetic:
+                periods[at] = [*period, entry], shared
+                break
+        else:
+            periods.append(([entry], entry.record.days))
+    return [period for period, _ in periods]
+
+
+def _ranking(period: list[Entry], tried: int) -> Ranking:
+    days = _shared_days(period)
+    records, metrics = zip(*(_on(days, entry) for entry in period), strict=True)
+    daily = np.column_stack([after_bill(record) for record in records])
+    order = np.argsort(-daily.sum(axis=0), kind="stable")
+    p_vs_best = luck.paired_p_values(daily)[order[0]]
+
+    absent = tried - _variants_in(period)
+    # The coin flips' own draws cannot give a p-value small enough to survive many variants.
+    flips = [one.flips and min(one.flips.p_value, one.flips.p_bound) for one in records]
+    smallest: dict[Test, list[float | None]] = {
+        "p_profit": [figures.p_profit for figures in metrics],
+        "p_value": flips,
+    }
+    corrected = {test: max_t(np.array(p, float), daily, absent) for test, p in smallest.items()}
+
+    rows = []
+    for at in order:
+        tests = {
+            test: (p, max(p, float(corrected[test][at])))
+            for test in corrected
+            if (p := getattr(metrics[at], test)) is not None
+        }
+        standing = Standing(period[at].name, tried, tests=tests)
+        judged = among(metrics[at], records[at], standing)
+        p_lead = None if at == order[0] else float(p_vs_best[at])
+        rows.append(Row(period[at], records[at], judged, standing, p_lead))
+    return Ranking(rows, chance_of_overfitting(daily))
+
+
+def _on(days: Times, entry: Entry) -> tuple[TrackRecord, Metrics]:
+    if len(days) == len(entry.record.days):
+        return entry.record, entry.metrics
+    record = entry.record.on(days)
+    return record, narrowed(entry.metrics, record)

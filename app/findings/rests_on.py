@@ -1,0 +1,67 @@
+"""What a result rests on: each cause that makes up a large share of its profit or its loss."""
+
+import numpy as np
+
+from app.accounting import dates
+from app.findings.figures import DayShare, GroupShare, Share, TradeShare
+from app.findings.priced_run import PricedRun
+from app.wording import rupees
+
+LARGE_SHARE = 1 / 3
+_FEWEST_TRADES = 5  # among fewer, one always makes a large share
+
+
+def rests_on(priced: PricedRun) -> list[Share]:
+    ledger = priced.ledger
+    net = float(ledger["net_inr"].sum())
+    if len(ledger) < _FEWEST_TRADES or not net:
+        return []
+
+    def is_large(share: Share) -> bool:
+        return share.inr / net >= LARGE_SHARE
+
+    trade = _largest_trade(priced, net)
+    shares = [
+        trade if is_large(trade) else _largest_day(priced, net),
+        *([_gaps(priced, net)] if "beyond_level" in ledger else []),
+        _overnight(priced, net),
+        Share(
+            "old_rates", *_and_the_rest(net - priced.at_latest_rates.ledger["net_inr"].sum(), net)
+        ),
+    ]
+    return list(filter(is_large, shares))
+
+
+def _and_the_rest(amount: float, net: float) -> tuple[float, float]:
+    return rupees(amount), rupees(net - amount)
+
+
+def _largest_trade(priced: PricedRun, net: float) -> Share:
+    trade = priced.ledger.iloc[np.argmax(priced.ledger["net_inr"] / net)]
+    return TradeShare(
+        "trade",
+        *_and_the_rest(trade["net_inr"], net),
+        trade=int(trade["trade"]),
+        day=str(trade["exit_time"].date()),
+        gap=bool(trade.get("beyond_level", 0) / net > 0),
+    )
+
+
+def _largest_day(priced: PricedRun, net: float) -> Share:
+    row = np.argmax(priced.daily_pnl / net)
+    return DayShare("day", *_and_the_rest(priced.daily_pnl[row], net), str(priced.marks.days[row]))
+
+
+def _gaps(priced: PricedRun, net: float) -> Share:
+    """On the index, what fills beyond a level added. A contract's price has no such level, so
+    there it is the whole result of the trades that ended in such a gap."""
+    gapped = priced.ledger[priced.ledger["beyond_level"] != 0]
+    on_the_index = priced.settings.trade == "index"
+    amounts = gapped["beyond_level"] * gapped["units"] if on_the_index else gapped["net_inr"]
+    return GroupShare("gaps", *_and_the_rest(amounts.sum(), net), len(gapped))
+
+
+def _overnight(priced: PricedRun, net: float) -> Share:
+    ledger = priced.ledger
+    held = ledger[dates(ledger["entry_time"]) != dates(ledger["exit_time"])]
+    return GroupShare("overnight", *_and_the_rest(held["net_inr"].sum(), net), len(held))

@@ -1,0 +1,89 @@
+"""index.html: a comparison on one page, which links to each run's report."""
+
+import re
+from collections.abc import Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from app.findings.ranking import Ranking, after_bill
+from app.market.session import Floats
+from app.reporting import comparison_text as text
+from app.reporting.comparison import Comparison
+from app.reporting.comparison_page.disagreements import disagreements
+from app.reporting.comparison_page.parameters import heat_map, strips
+from app.reporting.page import chart_times, write_page
+
+PAGE_FILE = "index.html"
+
+_MOST_CURVES = 200  # on one chart; more would only make it slow
+
+
+def write_comparison(
+    out_dir: Path, title: str, comparison: Comparison, links: Mapping[str, str]
+) -> None:
+    """`links` has the address of each run's report, by the run's name, if it has one."""
+    rankings, walk = comparison.rankings, comparison.out_of_sample.walk
+    names = [row.name for row in comparison.rows]
+    shared = _shared_words(names)
+
+    def short(words: str) -> str:
+        """`words` without what all the names start with, and with no break after a sign."""
+        words = words.replace(f"{shared} ", "") if shared else words
+        return re.sub("(?<=[+−])₹", "\N{WORD JOINER}₹", words)
+
+    data = {
+        "days": [],  # the frame's picker of days, which this page does not use
+        "periods": [
+            {"days": chart_times(ranking.days), "curves": _curves(ranking, shared, links)}
+            for ranking in rankings
+        ],
+        "walk": walk
+        and {
+            "days": chart_times(walk.record.days),
+            "chosen": _equity(after_bill(walk.record)),
+            "hindsight": _equity(walk.hindsight),
+        },
+    }
+    write_page(
+        out_dir / PAGE_FILE,
+        Path(__file__).parent,
+        ["comparison"],
+        data,
+        title=title,
+        comparison=comparison,
+        unseen=comparison.out_of_sample,
+        links=links,
+        shared=shared,
+        short=short,
+        text=text,
+        strips=strips,
+        heat_map=heat_map,
+        disagreements=disagreements,
+        notes=[],
+    )
+
+
+def _shared_words(names: list[str]) -> str:
+    """The words that all the names start with, such as the decider. Each name keeps its last."""
+    places = zip(*(name.split(" ")[:-1] for name in names), strict=False)
+    return " ".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, places))
+
+
+def _curves(ranking: Ranking, shared: str, links: Mapping[str, str]) -> list[dict[str, Any]]:
+    """Spread evenly from the best run to the worst."""
+    places = np.linspace(0, len(ranking.rows) - 1, min(len(ranking.rows), _MOST_CURVES))
+    return [
+        {
+            "name": row.name.removeprefix(shared).strip(),
+            "link": links.get(row.name),
+            "values": _equity(after_bill(row.record)),
+        }
+        for row in (ranking.rows[round(place)] for place in places)
+    ]
+
+
+def _equity(daily_pnl: Floats) -> list[float]:
+    return list(np.cumsum(daily_pnl).round(2).tolist())

@@ -1,0 +1,85 @@
+"""report.html: the verdict on one run, with the evidence for each of its four answers."""
+
+from pathlib import Path
+
+from app.findings import cautions, excursions, intervals, luck, slices
+from app.findings.exits import EXITS
+from app.findings.figures import Metrics
+from app.findings.headline import headline
+from app.findings.priced_run import PricedRun
+from app.reporting import summary
+from app.reporting.live import LiveStatus
+from app.reporting.page import chart_times, write_page
+from app.reporting.run_page import answers, charts
+from app.reporting.run_page.audit import audit_of
+from app.reporting.run_page.days import packed_days
+from app.reporting.run_page.todays_charges import gross_to_net, old_rates
+from app.reporting.run_page.trades import tick_effects, trade_rows
+from app.results import RunInfo
+
+_CHART_SCRIPTS = ["equity", "bars", "scale", "overlays", "contracts", "baskets", "candles"]
+_SCRIPTS = [*_CHART_SCRIPTS, "days", "prompts", "decisions", "facts", "detail", "report"]
+
+
+def write_report(
+    path: Path, priced: PricedRun, metrics: Metrics, live: LiveStatus | None = None
+) -> None:
+    run, declined = priced.run, priced.statement.declined
+    name, audit = _decider_name(run.info), audit_of(run)
+    effects = tick_effects(priced, running=not live.ended if live else not metrics.complete)
+    cuts, reach = slices.slices_of(priced), excursions.excursions(priced)
+    last_ticks = [
+        tick | {"effects": effects[-1]} for tick in run.trade_log.tail(1).to_dict("records")
+    ]
+    rates_matter = any(share.kind == "old_rates" for share in metrics.rests_on)
+    data = {
+        "index": run.info.index,
+        "instrument": priced.settings.trade,
+        "agent": run.info.agent,
+        "days": chart_times(priced.marks.days),
+        "curves": charts.curves(priced, metrics, name),
+        "cutoff": charts.cutoff_day(priced),
+        "drawdown": charts.drawdown_days(priced, metrics),
+        "exits": EXITS,
+        "trades": trade_rows(priced, reach),
+        "packed_days": packed_days(priced, effects),
+    }
+    write_page(
+        path,
+        Path(__file__).parent,
+        _SCRIPTS,
+        data,
+        m=metrics,
+        name=name,
+        info=run.info,
+        settings=priced.settings,
+        live=live,
+        now=run.prices.iloc[-1].to_dict() if last_ticks else None,
+        last_decision=last_ticks[0] if last_ticks else None,
+        notes=[*run.info.notes, *priced.account.notes],
+        headline=headline(metrics),
+        cautions=cautions,
+        intervals=intervals,
+        summary=summary,
+        luck=luck,
+        audit=audit,
+        answers=answers.four_answers(metrics, audit),
+        shares=answers.linked_shares(metrics),
+        steps=gross_to_net(priced.statement),
+        old_rates=old_rates(priced) if rates_matter else None,
+        beyond_levels=charts.beyond_levels(priced),
+        histogram=charts.histogram(priced),
+        breakdowns=charts.breakdowns(cuts, priced.ledger),
+        findings=slices.findings(cuts),
+        typical=excursions.typical(priced, reach),
+        excursion_titles=excursions.COLUMNS,
+        declined=declined.to_dict("records"),
+    )
+
+
+def _decider_name(info: RunInfo) -> str:
+    if info.decider == "rules":
+        return "Rule decider"
+    if info.decider == "model":
+        return info.model or "A model"
+    return info.decider.rpartition(":")[2]  # the labels give its module and parameters

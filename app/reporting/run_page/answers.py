@@ -1,0 +1,112 @@
+"""The top of the report: what the result rests on, and four questions with short answers."""
+
+from typing import NamedTuple
+
+from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShare
+from app.findings.headline import headline
+from app.findings.rounding import remainder
+from app.reporting import summary
+from app.reporting.page import day_words
+from app.reporting.run_page.audit import Audit
+from app.wording import count, inr, p_value
+
+
+class Answer(NamedTuple):
+    short: str
+    detail: str
+    tone: str = ""  # a colour class of page.css
+
+
+class LinkedShare(NamedTuple):
+    """One thing that the result rests on."""
+
+    title: str
+    address: str  # of its place on the page
+    inr: float
+    without_inr: float
+
+
+def linked_shares(metrics: Metrics) -> list[LinkedShare]:
+    return [
+        LinkedShare(*_title_and_address(share), share.inr, remainder(metrics.net_inr, share.inr))
+        for share in metrics.rests_on
+    ]
+
+
+def _title_and_address(share: Share) -> tuple[str, str]:
+    match share:
+        case TradeShare():
+            ended = "ended by a gap" if share.gap else "ended"
+            return f"One trade, {ended} on {day_words(share.day)}", f"#trade={share.trade}"
+        case DayShare():
+            return f"One day, {day_words(share.day)}", f"#day={share.day}"
+        case GroupShare(kind="gaps"):
+            return f"Gaps past a level, in {count(share.trades, 'trade')}", "#list=gaps"
+        case GroupShare():
+            return f"{count(share.trades, 'trade')} held overnight", "#list=overnight"
+    return "Old charges and lots, not today's", "#old-rates"
+
+
+def four_answers(metrics: Metrics, audit: Audit | None) -> dict[str, tuple[str, Answer]]:
+    """The question and answer for each section of the page, by its id."""
+    return {
+        "costs": ("What is left after costs?", _costs(metrics)),
+        "luck": ("Was it luck?", _luck(metrics)),
+        "future": ("Did it see the future?", _future(metrics, audit)),
+        "why": ("Why did it do that?", _why(metrics)),
+    }
+
+
+def _costs(metrics: Metrics) -> Answer:
+    gross, net = metrics.gross_inr, metrics.net_after_bill_inr
+    detail = f"{inr(gross)} gross, less {inr(remainder(gross, metrics.net_inr))} of costs"
+    if bill := remainder(metrics.net_inr, net):
+        detail += f" and a model's bill of {inr(bill)}"
+    tone = "gain" if headline(metrics).tone == "gain" else ""
+    return Answer(inr(net, signed=True), detail, "loss" if net < 0 else tone)
+
+
+def _luck(metrics: Metrics) -> Answer:
+    verdict = headline(metrics)
+    if verdict.finding not in ("profit", "not_established", "loss"):
+        return Answer("Cannot tell", verdict.detail, "doubt")
+    profit, flips = p_value(metrics.p_profit_corrected), p_value(metrics.p_value_corrected)
+    short = {"profit": "Probably not", "not_established": "It could be", "loss": "It lost money"}
+    detail = f"test of profit: {profit}" + ("" if metrics.basket else f". Coin flips: {flips}")
+    return Answer(short[verdict.finding], detail, verdict.tone)
+
+
+def _future(metrics: Metrics, audit: Audit | None) -> Answer:
+    if audit and "FAIL" in audit.outcomes:
+        return Answer("The audit failed", "later data may have reached a decision", "loss")
+    memory = _memory(metrics)
+    if audit and audit.outcomes == {"pass"}:
+        return memory._replace(detail=f"{memory.detail}. The inputs passed the audit")
+    return memory
+
+
+def _memory(metrics: Metrics) -> Answer:
+    if sides := metrics.sides_of_cutoff:
+        after = sides[1]
+        detail = f"{inr(after.net_inr)} in the {count(after.days, 'day')} after its cutoff"
+        if metrics.may_remember:
+            return Answer("Perhaps in part", detail, "doubt")
+        return Answer("Split at the cutoff", detail)
+    detail = summary.memory(metrics)
+    if metrics.mode == "forward":
+        return Answer("It ran live", detail)
+    if metrics.may_remember:
+        return Answer("It may remember", detail, "doubt")
+    if metrics.custom_decider:
+        return Answer("Cannot tell", detail, "doubt")
+    return Answer("Run blind" if metrics.blind else "Not from memory", detail)
+
+
+def _why(metrics: Metrics) -> Answer:
+    evidence = "reasons and exact prompt" if metrics.model_bill else "reasons"
+    if not metrics.trades:
+        return Answer(count(metrics.ticks, "tick"), f"see each one's {evidence}")
+    detail = f"see each one's chart, with its {evidence}"
+    if metrics.open_position:
+        detail = f"one more is still open. {detail.capitalize()}"
+    return Answer(count(metrics.trades, "trade"), detail)

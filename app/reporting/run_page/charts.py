@@ -1,0 +1,108 @@
+"""The numbers behind the report's charts and tables."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from app.accounting import closed
+from app.accounting.performance import drawdown
+from app.findings import luck
+from app.findings.exits import EXITS
+from app.findings.figures import Metrics
+from app.findings.priced_run import PricedRun
+from app.findings.rounding import rounded, rounded_parts
+from app.findings.slices import Slice
+from app.reporting import summary
+from app.reporting.page import chart_times
+
+_BINS = 48
+
+
+class Subtotal(NamedTuple):
+    """Some of the trades, and the rupees that they make up."""
+
+    name: str
+    trades: int | None  # None for the position that is still open
+    inr: float
+    notable: bool = False
+
+
+def curves(priced: PricedRun, metrics: Metrics, name: str) -> list[dict[str, Any]]:
+    """The baselines come first, so that the run's own line is drawn on top."""
+    lines = [
+        (title, "third" if key == "buy_and_hold" else "second", priced.baseline_daily_pnl[key])
+        for key, title in summary.rivals(metrics).items()
+    ]
+    return [
+        {
+            "name": title,
+            "colour": colour,
+            "equity": daily_pnl.cumsum().round(2).tolist(),
+            "drawdown": (-drawdown(daily_pnl.cumsum())).round(2).tolist(),
+        }
+        for title, colour, daily_pnl in [*lines, (name, "accent", priced.daily_pnl)]
+    ]
+
+
+def cutoff_day(priced: PricedRun) -> int | None:
+    """The last day that the model may know, if the run goes on past it."""
+    cutoff, days = priced.settings.model_cutoff, priced.marks.days
+    known = days[days <= np.datetime64(cutoff)] if cutoff else days
+    return chart_times(known)[-1] if 0 < len(known) < len(days) else None
+
+
+def drawdown_days(priced: PricedRun, metrics: Metrics) -> dict[str, int] | None:
+    """The deepest drawdown's ends, as days counted from 0. A peak of -1 is the run's start."""
+    if (deepest := metrics.drawdown) is None:
+        return None
+    days = priced.marks.days.astype(str).tolist()
+    return {
+        "peak": days.index(deepest.peak_day) if deepest.peak_day else -1,
+        "trough": days.index(deepest.trough_day),
+    }
+
+
+def beyond_levels(priced: PricedRun) -> list[Subtotal]:
+    """The exits that filled beyond a target, and beyond a stop, with what that was worth."""
+    if priced.settings.trade != "index":
+        return []
+    beyond = priced.ledger[priced.ledger["beyond_level"] != 0]
+    amounts = (beyond["beyond_level"] * beyond["units"]).groupby(beyond["exit_reason"])
+    return [Subtotal(EXITS[str(reason)].lower(), len(inr), inr.sum()) for reason, inr in amounts][
+        ::-1
+    ]
+
+
+def histogram(priced: PricedRun) -> dict[str, Any] | None:
+    """The coin flips' totals, with every place given in percent of the picture's width."""
+    if priced.flips is None:
+        return None
+    totals, actual = priced.flips.totals, float(priced.ledger["net_inr"].sum())
+    width = max(float(np.ptp(np.append(totals, actual))), 1.0) / _BINS
+    # An edge lies on the run's own total, so that each bar is wholly better or worse than it.
+    bins = np.floor((totals - actual + luck.PAISA) / width).astype(int)
+    first, last = min(bins.min(), 0), max(bins.max(), 0)
+    counts = np.bincount(bins - first, minlength=last - first + 1)
+    return {
+        "heights": (counts / counts.max() * 100).round(1).tolist(),
+        "worse_bars": int(-first),
+        "actual_at": -first / len(counts) * 100,
+        "low": actual + first * width,
+        "high": actual + (last + 1) * width,
+        "median": float(np.median(totals)),
+    }
+
+
+def breakdowns(slices: list[Slice], ledger: pd.DataFrame) -> dict[str, list[Subtotal]]:
+    """A table for each cut, in whole rupees that add up to the run's."""
+    held = ledger.drop(closed(ledger).index)["net_inr"]
+    still_open = [Subtotal("Still open", None, float(net)) for net in rounded(held)]
+    of_closed = float(rounded(ledger["net_inr"].sum().round(2)) - rounded(held).sum())
+    tables = {}
+    for title in dict.fromkeys(one.cut for one in slices):
+        own = [one for one in slices if one.cut == title]
+        sums = zip(own, rounded_parts([one.net_inr for one in own], of_closed), strict=True)
+        tables[title] = [Subtotal(one.name, one.trades, net, one.notable) for one, net in sums]
+        tables[title] += still_open
+    return tables
