@@ -1,7 +1,7 @@
 """Which contract some rows belong to: by their columns, else their ticker, else the file's name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +13,9 @@ from app.dataio.contracts.tickers import KINDS, Ticker
 from app.models.instruments import INDICES, Kind
 
 _ADD_COLUMNS = "Add the columns expiry, strike and type"
+_DATE = r"(?i:(expiry[\W_]*)?)(\d{4})-?(\d\d)-?(\d\d)"
+# As in NIFTY_25950_CE_20251202. Two dates in a row are the period of a download.
+_DATE_AFTER_TICKER = re.compile(rf"(?i:CE|PE|CALL|PUT|FUT)[ _-]{_DATE}(?!\d|\D+\d{{4}})")
 
 
 class Cells(NamedTuple):
@@ -64,34 +67,42 @@ def name_of(index: str, cells: Cells, file: FileName, first: date, last: date) -
 
 
 def file_names(index: str, root: Path, first_days: Mapping[str, date]) -> dict[str, FileName]:
-    """For each file under `root`, given with the day of its first bar.
+    """What the name of each file under `root` says. Each comes with the day of its first bar.
 
-    A folder's bare date is an expiry only if bars in it come earlier. Else it is their trading day.
+    A bare date in a name is an expiry only if some bars under it come earlier. Otherwise it is
+    their trading day.
     """
-    folders = {file: _dated_folder(PurePath(file), root) for file in first_days}
+    dates = {file: list(_dates_in(PurePath(file), root)) for file in first_days}
     expiries = {
-        folder.path: folder.day
-        for file, folder in folders.items()
-        if folder and (folder.says_expiry or first_days[file] < folder.day)
+        dated
+        for file, found in dates.items()
+        for dated in found
+        if dated.says_expiry or first_days[file] < dated.day
     }
     return {
-        file: FileName(_ticker_in(PurePath(file).name, index), folder and expiries.get(folder.path))
-        for file, folder in folders.items()
+        file: FileName(
+            _ticker_in(PurePath(file).name, index),
+            next((dated.day for dated in found if dated in expiries), None),
+        )
+        for file, found in dates.items()
     }
 
 
-class _Folder(NamedTuple):
-    path: PurePath
+class _Dated(NamedTuple):
+    folder: PurePath
     day: date
     says_expiry: bool
 
 
-def _dated_folder(file: PurePath, root: Path) -> _Folder | None:
-    for folder in (file.parent, *(each for each in file.parents if each.is_relative_to(root))):
-        if found := re.fullmatch(r"(?i)(expiry[\W_]*)?(\d{4})-?(\d\d)-?(\d\d)", folder.name):
+def _dates_in(file: PurePath, root: Path) -> Iterator[_Dated]:
+    """The date of the nearest folder that is named after one, then one that ends the ticker."""
+    folders = (file.parent, *(each for each in file.parents if each.is_relative_to(root)))
+    named = [(folder, re.fullmatch(_DATE, folder.name)) for folder in folders]
+    nearest = [(folder, found) for folder, found in named if found][:1]
+    for folder, found in [*nearest, (root, _DATE_AFTER_TICKER.search(file.name))]:
+        if found:
             with suppress(ValueError):
-                return _Folder(folder, date(*map(int, found.groups()[1:])), bool(found[1]))
-    return None
+                yield _Dated(folder, date(*map(int, found.groups()[1:])), bool(found[1]))
 
 
 def _lacks_the_day(name: Name, expiry: date) -> bool:
@@ -103,7 +114,7 @@ def _lacks_the_day(name: Name, expiry: date) -> bool:
 
 def _ticker_in(file: str, index: str) -> str | None:
     """A name may have words before and after its ticker, as in fyers_NIFTY2372019800PE_1min."""
-    words = re.split(r"[\s_]+", file.partition(".")[0])
+    words = re.split(r"[\s_]+|-(?=\d{8}$)", file.partition(".")[0])
     for length in range(len(words), 0, -1):
         for start in range(len(words) - length + 1):
             ticker = " ".join(words[start : start + length])

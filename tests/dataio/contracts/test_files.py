@@ -327,3 +327,24 @@ def test_files_of_other_days_are_refused_before_a_run():
         source({"a.csv": clean()}).require(
             "BANKNIFTY", "option", date(2024, 2, 1), date(2024, 2, 9)
         )
+
+
+@pytest.mark.parametrize(
+    ("file", "expiry"),
+    [
+        ("BANKNIFTY_47000_CE_20240110.csv", date(2024, 1, 10)),
+        ("BANKNIFTY-47000-CE-20240110.csv", date(2024, 1, 10)),
+        ("expiry-2024-01-17/47000CE_20240110.csv", date(2024, 1, 17)),
+        ("BANKNIFTY_47000_CE_20240108.csv", None),  # the day of its bars
+        ("BANKNIFTY_47000_CE_20240109_20240110.csv", None),  # the period of a download
+    ],
+)
+def test_a_date_that_ends_a_files_name_is_the_expiry_if_bars_come_before_it(file, expiry):
+    path = Path("options_1m", file)
+    path.parent.mkdir(parents=True)
+    path.write_text("datetime,open,high,low,close,volume\n2024-01-08 09:15,9,9,9,9,15\n")
+    if expiry:
+        assert list(source().chain("BANKNIFTY", "option").expiries) == [expiry]
+    else:
+        with pytest.raises(InputError, match="nothing gives the expiry"):
+            source().chain("BANKNIFTY", "option")
