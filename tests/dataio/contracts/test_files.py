@@ -340,11 +340,9 @@ def test_files_of_other_days_are_refused_before_a_run():
     ],
 )
 def test_a_date_that_ends_a_files_name_is_the_expiry_if_bars_come_before_it(file, expiry):
-    path = Path("options_1m", file)
-    path.parent.mkdir(parents=True)
-    path.write_text("datetime,open,high,low,close,volume\n2024-01-08 09:15,9,9,9,9,15\n")
+    files = source({file: unnamed(level(9, MON))})
     if expiry:
-        assert list(source().chain("BANKNIFTY", "option").expiries) == [expiry]
+        assert list(files.chain("BANKNIFTY", "option").expiries) == [expiry]
     else:
         with pytest.raises(InputError, match="nothing gives the expiry"):
-            source().chain("BANKNIFTY", "option")
+            files.chain("BANKNIFTY", "option")
