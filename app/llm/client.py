@@ -18,7 +18,7 @@ from app.llm.cache import SharedCache
 from app.llm.context import ContextWatch
 from app.llm.database import Note
 from app.llm.failures import Cause
-from app.llm.request import Request, fields_that_openai_refuses, key_of
+from app.llm.request import Request, as_sent, fields_that_openai_refuses, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.llm.tokens import estimate_prompt_tokens
 from app.llm.transport import ChatTransport
@@ -143,7 +143,7 @@ class LLMClient(Reasker):
 
     def _send(self, request: Request) -> StoredReply:
         with self._gate():
-            body, seconds = self._transport.send(request)
+            body, seconds = self._transport.send(as_sent(request))
         reply = StoredReply.of(json.dumps(request, ensure_ascii=False), body, seconds)
         self.budget.charge(reply)
         return reply

@@ -1,6 +1,7 @@
 """The body of a server's reply -> its text and its tokens -> a validated object."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from app.errors import InvalidReply
 from app.llm.answer import NOT_JSON, final_json, first_release_json, is_json
 from app.llm.tokens import Usage
+from app.models.replies import ReplyWithTokens, Token
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -36,6 +38,7 @@ class Completion:
     server_failed: bool = False  # the body is no reply at all. Earlier releases stored some
     unfinished: bool = False  # the server failed while the model was writing
     from_ollama: bool = False
+    logprobs: Any = None  # as the server sent them
 
     @classmethod
     def from_body(cls, body: str) -> "Completion":
@@ -68,6 +71,7 @@ class Completion:
             server_failed=unfinished or not answered,
             unfinished=unfinished,
             from_ollama=document.get("system_fingerprint") == "fp_ollama",
+            logprobs=_object(choice.get("logprobs")).get("content"),
         )
 
     def parse(self, schema: type[Schema], *, as_first_release: bool = False) -> Schema:
@@ -81,9 +85,12 @@ class Completion:
         else:
             answer = final_json(self.text)
         try:
-            return schema.model_validate_json(answer, strict=True)
+            reply = schema.model_validate_json(answer, strict=True)
         except ValidationError as error:
             raise InvalidReply("; ".join(map(_violation, error.errors()[:5]))) from None
+        if isinstance(reply, ReplyWithTokens):
+            reply._tokens = _tokens(self.logprobs)
+        return reply
 
 
 def error_in(body: str) -> dict[str, Any]:
@@ -145,6 +152,25 @@ def _usage(counts: dict[str, Any]) -> Usage:
     if total > prompt + (written or 0):  # Gemini counts thinking in the total alone
         written = total - prompt
     return Usage(prompt, written, cached, to_cache)
+
+
+def _tokens(logprobs: Any) -> tuple[Token, ...]:
+    """Read OpenAI's list of log probabilities. Anything of another shape gives no tokens."""
+    try:
+        return tuple(map(_token, logprobs))
+    except (TypeError, KeyError, AttributeError, OverflowError):
+        return ()
+
+
+def _token(entry: dict[str, Any]) -> Token:
+    # The token that was drawn need not be among the likeliest, so it is added to them.
+    options = [*(entry.get("top_logprobs") or ()), entry]
+    chances = {
+        storable(option["token"]): min(math.exp(option["logprob"]), 1.0)
+        for option in options
+        if not math.isnan(option["logprob"])
+    }
+    return Token(storable(entry["token"]), chances)
 
 
 def _violation(error: Any) -> str:

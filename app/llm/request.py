@@ -13,10 +13,15 @@ from typing import Any
 from pydantic import BaseModel, PydanticUserError
 
 from app.errors import InputError
+from app.models.replies import ReplyWithTokens
 from app.settings.llm import LLMConfig
 
 Messages = list[dict[str, str]]
 Request = dict[str, Any]
+
+# This field of a request holds what is sent differently from what was asked. It is stored with the
+# reply but is no part of the key. A field that it sets to None is left out.
+CHANGES = "sent_with"
 
 _LEFT_OUT = ("title", "default", "discriminator")
 _NESTED = ("items", "prefixItems", "anyOf", "additionalProperties", "propertyNames")
@@ -50,12 +55,23 @@ def build_request(
     chosen = {
         name: value for name, value in (("model", model), ("seed", seed)) if value is not None
     }
+    if issubclass(schema, ReplyWithTokens):  # asking for the chances does not change the reply
+        wanted = {"logprobs": True, "top_logprobs": schema.top_logprobs}
+        request[CHANGES] = {name: wanted[name] for name in wanted if name not in config.extra_body}
     return {**request, **config.extra_body, **chosen}
+
+
+def as_sent(request: Request) -> Request:
+    """The body that goes to the server."""
+    changes = request.get(CHANGES, {})
+    left_out = {CHANGES, *(name for name, value in changes.items() if value is None)}
+    return {name: value for name, value in (request | changes).items() if name not in left_out}
 
 
 def key_of(request: Request) -> str:
     """The request's body holds all that shapes a reply, and no address, key or timeout."""
-    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    asked = {name: value for name, value in request.items() if name != CHANGES}
+    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
 @functools.lru_cache(maxsize=32)  # bounded, because some schemas are made anew for each question

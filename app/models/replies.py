@@ -3,9 +3,9 @@
 Cache keys hold these classes' names and schemas. A class docstring would enter its schema.
 """
 
-from typing import Literal
+from typing import ClassVar, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 Side = Literal["long", "short"]
 
@@ -15,6 +15,25 @@ MAX_LEVEL = 1e15  # far beyond any price, and short of overflowing when scaled o
 
 class Reply(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Token(NamedTuple):
+    """A piece of a model's reply, and the pieces that were likeliest in its place."""
+
+    text: str
+    chances: dict[str, float]  # each from 0 to 1, by the piece's exact spelling
+
+
+class ReplyWithTokens(Reply):
+    """A reply for which the server is also asked how likely each token was."""
+
+    top_logprobs: ClassVar[int] = 5  # chances for each token. Some services give no more
+    _tokens: tuple[Token, ...] = PrivateAttr(())
+
+    @property
+    def tokens(self) -> tuple[Token, ...]:
+        """The tokens that end the model's message. Empty if the server gave no chances."""
+        return self._tokens
 
 
 class SummaryMorning(Reply):

@@ -7,6 +7,7 @@ from app.config import LLMConfig
 from app.llm import LLMClient, transport
 from app.llm.store import ReplyStore
 from app.models import TradePlan
+from app.models.replies import ReplyWithTokens
 from tests.llm.questions import MESSAGES
 from tests.support.model_server import ModelServer, in_turn
 
@@ -32,6 +33,7 @@ def ask(server, notes):
 
     def ask(*answers, schema=TradePlan, messages=MESSAGES, store="replies.sqlite", **settings):
         seconds_left = settings.pop("seconds_left", lambda: math.inf)
+        own_seed = settings.pop("own_seed", None)
         if answers:
             server.respond = in_turn(*answers)
         config = LLMConfig(**{"model": "m", "base_url": server.url, **settings})
@@ -40,6 +42,7 @@ def ask(server, notes):
             ReplyStore(store) as own,
             LLMClient(config, own, note=notes.append, seconds_left=seconds_left) as client,
         ):
-            return client.ask(messages, schema, check=check).model_dump()
+            answer = client.ask(messages, schema, check=check, seed=own_seed)
+        return answer if isinstance(answer, ReplyWithTokens) else answer.model_dump()
 
     return ask

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import random
 import re
 import sys
@@ -30,6 +31,37 @@ def completion(content, finish_reason="stop", usage=None, **message):
         "finish_reason": finish_reason,
     }
     return Raw({"object": "chat.completion", "choices": [choice], "usage": usage or tokens(1000)})
+
+
+def with_chances(request, reply, chances):
+    """`reply` with token probabilities, if `request` asks for them.
+
+    A token is a word or any other character. The last token that is a key of `chances` has those
+    as its alternatives, as in {"up": 0.6, "Up": 0.1, "down": 0.3}. The others are certain.
+    """
+    text = reply if isinstance(reply, str) else json.dumps(reply)
+    answer = completion(text, usage=_usage_of(request))
+    if not request.get("logprobs"):
+        return answer
+    pieces = re.findall(r"\w+|\W", text)
+    doubtful = max(at for at, piece in enumerate(pieces) if piece in chances)
+    content = []
+    for at, piece in enumerate(pieces):
+        options = chances if at == doubtful else {piece: 1}
+        entries = {
+            token: {"token": token, "logprob": math.log(chance) if chance else -9999.0}
+            for token, chance in sorted(options.items(), key=lambda option: -option[1])
+        }
+        likeliest = list(entries.values())[: request.get("top_logprobs", 0)]
+        content.append({**entries[piece], "top_logprobs": likeliest})
+    answer.body["choices"][0]["logprobs"] = {"content": content}
+    return answer
+
+
+def _usage_of(request):
+    # A round count keeps bills simple. A long prompt needs more, or it would look cut.
+    length = len(prompt_of(request))
+    return tokens(1000 if length < 6200 else length // 3)
 
 
 def tokens(prompt, reply=100):
@@ -190,11 +222,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         if not isinstance(answer, Raw):
-            # A round count keeps bills simple. A long prompt needs more, or it would look cut.
-            length = len(prompt_of(request))
-            usage = tokens(1000 if length < 6200 else length // 3)
             text = answer if isinstance(answer, str) else json.dumps(answer)
-            answer = completion(text, usage=usage)
+            answer = completion(text, usage=_usage_of(request))
         self.send_response(answer.status)
         for name, value in {"Content-Type": "application/json", **answer.headers}.items():
             self.send_header(name, value)
