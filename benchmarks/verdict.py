@@ -154,14 +154,19 @@ def ever_passing(runs: Sequence[tuple[Floats, Floats]]) -> str:
     return f"{sum(found)} of {len(runs)}"
 
 
-def calibration(runs: int = 400, worlds: int = 5, world_days: int = 10 * YEAR) -> None:
+def calibration(
+    runs: int = 4000, watched: int = 400, worlds: int = 5, world_days: int = 10 * YEAR
+) -> None:
     print("Runs with no true profit that get p_profit < 0.05 (in brackets, a t-test's share).")
     print(f"Drawn daily P&L, {runs} runs of each length:")
-    rows = [["", "20 days", "60 days", "a year", "ever, in a year of daily looks"]]
+    rows = [["", "20 days", "40 days", "60 days", "a year", "ever, in a year of daily looks"]]
     for style in styles.DRAWN:
-        fixed = [passing(styles.drawn(style, runs, days)) for days in (20, 60, YEAR)]
-        rows.append([style, *fixed, ever_passing(styles.drawn(style, runs, YEAR))])
+        fixed = [passing(styles.drawn(style, runs, days)) for days in (20, 40, 60, YEAR)]
+        rows.append([style, *fixed, ever_passing(styles.drawn(style, watched, YEAR))])
     print(*table_lines(rows), sep="\n")
+    for stop in (1, 2, 4):
+        edge = [(pnl, stop * risked) for pnl, risked in styles.drawn("normal", runs, YEAR, 0.19)]
+        print(f"A true Sharpe of 3, a year, a stop {stop} daily deviations away: {passing(edge)}")
 
     wholes = defaultdict(list)
     for seed in range(worlds):

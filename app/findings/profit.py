@@ -2,7 +2,7 @@
 
 A record of many small wins looks safe until its rare large loss arrives, and no test of the P&L
 alone can tell. So both tests here also take `risked`: for each day, the most that its trades stood
-to lose.
+to lose at their stops.
 """
 
 import math
@@ -12,10 +12,10 @@ import numpy as np
 
 from app.market.session import Floats
 
+# A gap can jump a stop, so both tests allow for a loss of this many times what was risked.
+PAST_THE_STOP = 2
 # The shares of its wealth that each bettor of `e_value` stakes.
 _STAKES = np.linspace(0.05, 0.95, 10)
-# Limits the bets: a stake is lost whole only on a day this many times the largest one so far.
-_HEADROOM = 2
 _MAX_LOG_WEALTH = 600  # keeps the wealth within what a float can hold
 
 
@@ -23,8 +23,8 @@ def p_profit(daily_pnl: Floats, risked: Floats) -> float | None:
     """A one-sided p-value for a run whose length was fixed beforehand; None with nothing to test.
 
     This is Gaffke's test of a mean. The days are added up in blocks, so that a streak counts once,
-    and one block is added that is as bad as the worst one seen or risked. The p-value is the chance
-    that the blocks, weighted at random, add up to no profit.
+    and one block is added that is as bad as a block could well be. The p-value is the chance that
+    the blocks, weighted at random, add up to no profit.
     """
     if len(daily_pnl) < 2 or not daily_pnl.any():
         return None
@@ -34,9 +34,9 @@ def p_profit(daily_pnl: Floats, risked: Floats) -> float | None:
 
 
 def days_needed(daily_pnl: Floats, risked: Floats, level: float) -> int:
-    """About how many more days like these, which made a profit, bring `p_profit` under `level`.
+    """Estimate how many more of these profitable days would bring `p_profit` under `level`.
 
-    It uses the normal approximation to the test.
+    The estimate uses the normal approximation to the test.
     """
     blocks, z = _blocks(daily_pnl), -NormalDist().inv_cdf(level)
     mean, square, worst = blocks.mean(), np.mean(blocks**2), _worst_loss(blocks, risked)
@@ -59,7 +59,8 @@ def e_value(daily_pnl: Floats, risked: Floats) -> float:
     that the wealth ever reaches 20 is at most 1 in 20 (Ville's inequality).
     """
     largest = np.maximum.accumulate(np.maximum(np.abs(daily_pnl), risked))
-    scale, pnl = _HEADROOM * largest[:-1], daily_pnl[1:]
+    # A stake is lost whole only on a day that loses `scale`.
+    scale, pnl = PAST_THE_STOP * largest[:-1], daily_pnl[1:]
     # Capped, so that one freak gain cannot make the case. A freak loss counts in full.
     outcomes = np.minimum(pnl[scale > 0] / scale[scale > 0], 1)
     growth = np.maximum(1 + np.outer(_STAKES, outcomes), 0)
@@ -70,8 +71,8 @@ def e_value(daily_pnl: Floats, risked: Floats) -> float:
 
 
 def open_ended_days_needed(daily_pnl: Floats, risked: Floats, level: float) -> int:
-    """About how many more days like these, which made a profit, bring `e_value` to 1 / `level`."""
-    outcomes = daily_pnl / (_HEADROOM * max(np.abs(daily_pnl).max(), risked.max()))
+    """Estimate how many more of these profitable days would bring `e_value` to 1 / `level`."""
+    outcomes = daily_pnl / (PAST_THE_STOP * max(np.abs(daily_pnl).max(), risked.max()))
     stake = min(outcomes.mean() / np.mean(outcomes**2), _STAKES[-1])  # the best, by Kelly
     daily_growth = np.log1p(stake * outcomes).mean() * _independence(daily_pnl)
     to_go = -math.log(level) - math.log(max(e_value(daily_pnl, risked), 1 / len(_STAKES)))
@@ -94,8 +95,8 @@ def _blocks(daily_pnl: Floats) -> Floats:
 
 
 def _worst_loss(blocks: Floats, risked: Floats) -> float:
-    """At least twice the blocks' spread, as a few blocks seldom include a bad one."""
-    return float(max(-blocks.min(), risked.max(), 2 * blocks.std()))
+    """The loss of the added block. The spread counts, as a few blocks seldom include a bad one."""
+    return float(max(-blocks.min(), PAST_THE_STOP * risked.max(), 2 * blocks.std()))
 
 
 def _chance_that_losses_outweigh(gains: Floats, losses: Floats) -> float:

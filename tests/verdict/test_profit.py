@@ -18,15 +18,15 @@ def played(style):
 
 def test_the_exact_chance_agrees_with_drawing_the_weights():
     pnl = np.repeat([5.0, -3, 2, 4, -1, 6, 1, -2, 3], 3)
-    blocks = np.append(pnl.reshape(9, 3).sum(axis=1), -40)
+    blocks = np.append(pnl.reshape(9, 3).sum(axis=1), -80)
     weights = np.random.default_rng(0).dirichlet(np.ones(10), 100_000)
     drawn = np.mean(weights @ blocks <= 0)
     assert profit.p_profit(pnl, np.full(27, 40)) == pytest.approx(drawn, abs=0.005)
 
 
 def test_unbroken_wins_prove_as_much_as_a_fair_bet_at_their_odds():
-    # Nine blocks that each won 3 and risked 97. A fair bet wins all nine with chance 0.97 ** 9.
-    assert profit.p_profit(ONES[:27], 97 * ONES[:27]) == pytest.approx(0.97**9)
+    # Nine blocks that each won 3 and could lose 97. A fair bet wins all with chance 0.97 ** 9.
+    assert profit.p_profit(ONES[:27], 97 / 2 * ONES[:27]) == pytest.approx(0.97**9)
 
 
 @pytest.mark.parametrize("pnl", [[], [500.0], [0.0] * 40])
@@ -38,6 +38,13 @@ def test_with_nothing_to_test_there_is_no_p_value(pnl):
 def test_with_no_true_profit_about_one_run_in_twenty_or_fewer_passes(style):
     passed = [profit.p_profit(*run) < 0.05 for run in styles.drawn(style, runs=400, days=120)]
     assert np.mean(passed) <= 0.07
+
+
+@pytest.mark.parametrize("style", ["rare losses twice the stop", "a long tail of losses"])
+@pytest.mark.parametrize("days", [30, 40, 50, 60])
+def test_a_run_too_short_to_have_met_its_rare_loss_seldom_passes(style, days):
+    passed = [profit.p_profit(*run) < 0.05 for run in styles.drawn(style, runs=1000, days=days)]
+    assert np.mean(passed) <= 0.05
 
 
 def test_a_real_edge_passes():
