@@ -39,6 +39,11 @@ class Contract:
         return f"{self.index} {self.expiry} {self.strike:g} {self.kind}"
 
 
+def exchange_of(index: str) -> Literal["NSE", "BSE"]:
+    """The exchange on which an underlying's futures and options trade."""
+    return "BSE" if index in ("SENSEX", "BANKEX", "SENSEX50") else "NSE"
+
+
 def instrument_of(kind: str) -> str:
     return {"INDEX": "index", "FUT": "future"}.get(kind, "option")
 

@@ -1,10 +1,10 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from app.accounting.costs import load_rates, round_trip_points
-from app.accounting.rates_file import BUILT_IN
+from app.accounting.costs import BUILT_IN, load_rates, round_trip_points
 from app.errors import InputError
 from app.models.instruments import Contract
 
@@ -36,6 +36,20 @@ CHANGES = [
     ("lot_nifty", "2024-04-26", 50, 25),
     ("lot_nifty", "2025-01-31", 25, 75),
     ("lot_nifty", "2025-12-31", 75, 65),
+    ("lot_finnifty", "2024-06-26", 40, 25),
+    ("lot_finnifty", "2025-01-31", 25, 65),
+    ("lot_finnifty", "2025-12-31", 65, 60),
+    ("lot_midcpnifty", "2024-06-25", 75, 50),
+    ("lot_midcpnifty", "2025-01-31", 50, 120),
+    ("lot_midcpnifty", "2025-06-27", 120, 140),
+    ("lot_midcpnifty", "2025-12-31", 140, 120),
+    ("lot_sensex", "2023-05-15", 15, 10),
+    ("lot_sensex", "2025-01-29", 10, 20),
+    ("lot_bankex", "2023-05-15", 20, 15),
+    ("lot_bankex", "2025-01-29", 15, 30),
+    ("bse_option_exchange_pct", "2023-11-01", 0.005, 0.0375),
+    ("bse_option_exchange_pct", "2024-05-13", 0.0375, 0.0495),
+    ("bse_option_exchange_pct", "2024-10-01", 0.0495, 0.0325),
 ]
 
 
@@ -62,7 +76,7 @@ def test_a_rate_changes_on_its_date_and_not_before(item, day, old, new):
 
 def test_every_change_in_the_table_is_tested_above():
     table = {(item, str(day)) for item, (days, _) in RATES.schedules.items() for day in days[1:]}
-    table = {(item, day) for item, day in table if not item.startswith("weekly_")}  # see below
+    table = {(item, day) for item, day in table if not item.startswith(("weekly_", "freeze_"))}
     assert table == {(item, day) for item, day, *_ in CHANGES}
 
 
@@ -95,10 +109,14 @@ def test_a_users_file_replaces_only_the_items_it_gives(tmp_path):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        ("stt_pct = 0.1", "format_version = 2"),
-        ("format_version = 3", "newer"),
+        ("stt_pct = 0.1", "format_version = 3"),
+        ("format_version = 4", "newer"),
         ("format_version = 1\nstt = 0.1", "unknown item 'stt'"),
         ("format_version = 1\nlot_banknifti = 15", "unknown item .lot_banknifti."),
+        ("format_version = 3\nlot_nifty50 = 15", "Write lot_nifty"),
+        ("format_version = 3\nlot_TCS = 175", "lower case"),
+        ("format_version = 3\nfreeze_tcs = 7000", "needs its lot"),
+        ("format_version = 3\nstrike_step_nifty = 0", "greater than 0"),
         ("format_version = 1\nstt_pct = ", "not valid TOML"),
         ("format_version = 1\nstt_pct = []", "no rows"),
         ("format_version = 1\nstt_pct = -1", "greater than or equal to 0"),
@@ -139,7 +157,7 @@ def test_options_pay_their_own_rates_on_the_premium():
 
 def test_a_round_trip_in_points_is_its_charges_over_the_lot():
     assert round_trip_points("BANKNIFTY", date(2024, 1, 15), 48_000) == pytest.approx(185.584 / 15)
-    assert round_trip_points("SENSEX", date(2024, 1, 15), 72_000) is None
+    assert round_trip_points("TCS", date(2024, 1, 15), 3_800) is None
 
 
 @pytest.mark.parametrize(
@@ -149,6 +167,9 @@ def test_a_round_trip_in_points_is_its_charges_over_the_lot():
         ("NIFTY", {"2024-12-26": 25, "2025-01-02": 75, "2025-01-23": 75, "2025-01-30": 25}),
         ("BANKNIFTY", {"2020-07-02": 20, "2020-07-23": 20, "2020-07-30": 25}),
         ("BANKNIFTY", {"2023-07-06": 25, "2023-07-20": 25, "2023-07-27": 15}),
+        ("FINNIFTY", {"2024-06-25": 40, "2024-07-23": 40, "2024-07-30": 25, "2024-08-06": 25}),
+        ("MIDCPNIFTY", {"2024-06-24": 75, "2024-07-22": 75, "2024-07-29": 50, "2024-08-05": 50}),
+        ("SENSEX", {"2025-01-03": 10, "2025-01-07": 20, "2025-01-28": 10, "2025-02-04": 20}),
     ],
 )
 def test_weekly_contracts_changed_lot_on_dates_of_their_own(index, lots):
@@ -159,3 +180,72 @@ def test_weekly_contracts_changed_lot_on_dates_of_their_own(index, lots):
 def test_a_users_lots_hold_for_weekly_contracts_too(tmp_path):
     (path := tmp_path / "rates.toml").write_text("format_version = 2\nlot_nifty = 10\n")
     assert load_rates(path).contract_lot(Contract("NIFTY", date(2025, 1, 2), "CE", 1000)) == 10
+
+
+def test_lots_and_strike_steps_are_those_of_nses_own_daily_file(formats):
+    listed = pd.read_csv(formats / "nse_fo_bhavcopy_2026-01-27_excerpt.csv")
+    for index in ("NIFTY", "BANKNIFTY", "FINNIFTY", "MIDCPNIFTY"):
+        own = listed[listed["TckrSymb"] == index]
+        assert set(own["NewBrdLotQty"]) == {RATES.lot_size(index, "2026-01-27").item()}
+        gaps = np.diff(np.unique(own["StrkPric"].dropna()))
+        assert gaps.min() == RATES.strike_step(index, date(2026, 1, 27))
+
+
+@pytest.mark.parametrize(
+    ("index", "future", "option"), [("NIFTY", 173, 3503), ("SENSEX", 0, 3250), ("BANKEX", 0, 3250)]
+)
+def test_a_crore_pays_the_charge_of_its_own_exchange(index, future, option):
+    order = ("2025-06-02", True, 100_000, 100)
+    assert RATES.charges(*order, index=index)["exchange"] == pytest.approx(future)
+    assert RATES.charges(*order, option=True, index=index)["exchange"] == pytest.approx(option)
+
+
+def test_a_users_exchange_charge_holds_on_bse_too(tmp_path):
+    (path := tmp_path / "rates.toml").write_text("format_version = 2\noption_exchange_pct = 1\n")
+    charges = load_rates(path).charges("2025-06-02", True, 100, 20, option=True, index="SENSEX")
+    assert charges["exchange"] == 20
+
+
+@pytest.mark.parametrize("option", [False, True])
+@pytest.mark.parametrize(
+    ("index", "day", "units", "orders"),
+    [
+        ("BANKNIFTY", "2024-01-15", [0, 15, 900, 915, 1800, 1815], [0, 1, 1, 2, 2, 3]),
+        ("BANKNIFTY", "2026-01-15", [600, 630], [1, 2]),
+        ("NIFTY", "2026-01-15", [27 * 65, 28 * 65, 55 * 65], [1, 2, 3]),  # whole lots: 1,755
+        ("SENSEX", "2026-01-15", [1000, 1020], [1, 2]),
+    ],
+)
+def test_an_order_above_the_freeze_quantity_pays_brokerage_for_each_part(
+    index, day, units, orders, option
+):
+    charges = RATES.charges(day, True, 25_000, units, option, index)
+    assert charges["brokerage"].tolist() == [20 * count for count in orders]
+
+
+def test_an_order_is_split_by_the_contracts_own_lot():
+    order = ("2025-09-15", True, 500, 900, True, "BANKNIFTY")
+    assert RATES.charges(*order)["brokerage"] == 40  # 25 lots of 35 fit in 900
+    assert RATES.charges(*order, lot=30)["brokerage"] == 20
+
+
+def test_each_built_in_index_has_its_own_slippage():
+    def points(index):
+        return [RATES.slippage(index, kind, 100) for kind in ("index", "future", "option")]
+
+    assert points("BANKNIFTY") == [2, 1, 0.5]
+    assert points("NIFTY") == [1, 0.5, 0.25]
+    assert points("SENSEX") == [3, 1.5, 0.75]
+
+
+def test_another_underlying_needs_only_its_lot(tmp_path):
+    path = tmp_path / "rates.toml"
+    path.write_text("format_version = 3\nlot_hdfcbank = 550\nlot_sensex50 = 60\n")
+    rates, day = load_rates(path), date(2024, 1, 15)
+    rates.require_index("HDFCBANK")
+    assert rates.slippage("HDFCBANK", "future", [1700, 850]) == pytest.approx([0.34, 0.17])
+    assert rates.slippage("HDFCBANK", "option", 30) == pytest.approx(0.15)
+    assert rates.charges(day, True, 1700, 55_000, index="HDFCBANK")["brokerage"] == 20
+    assert rates.strike_step("HDFCBANK", day, [1600, 1690, 1700, 1700, 1710, 1715]) == 10
+    with pytest.raises(InputError, match="strike_step_hdfcbank"):
+        rates.strike_step("HDFCBANK", day, [1700])
