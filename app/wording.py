@@ -72,3 +72,11 @@ def listed(items: Sequence[object], most: int = 5) -> str:
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def how_often(p: float) -> str:
+    """How often luck alone does as well, as in "29 times in 100". Never rounded across 5 in 100."""
+    if p < 0.01:
+        return "less than once in 100 times"
+    times = min(round(p * 100), 4) if p < 0.05 else round(p * 100)
+    return "once in 100 times" if times == 1 else f"{times} times in 100"

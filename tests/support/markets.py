@@ -18,7 +18,7 @@ from app.dataio.readers import Table
 from app.market import View
 from app.market.clock import ticks_of
 from app.models import Book, TradePlan
-from app.prompts import EDITION, Prompts
+from app.prompts import Prompts
 from app.prompts.fields import Context
 from app.results import load_run
 from app.sample import random_walks
@@ -65,7 +65,7 @@ def view_at(time, book=None, **frames):
 
 
 def default_prompts(text_budget=6000):
-    return Prompts.load(None, EDITION, Context(text_budget, 60, lambda day, price: 12.0))
+    return Prompts.load(None, Context(text_budget, 60, lambda day, price: 12.0))
 
 
 def trade_plan(side, entry, target, stoploss):
