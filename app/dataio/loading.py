@@ -1,6 +1,7 @@
 """A data directory -> `Data`: find each input, read it, and refuse what does not fit."""
 
 import logging
+import shlex
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from functools import cache, partial
@@ -78,23 +79,26 @@ def input_readers(
             f"A run on {index} has no input called {unknown[0]!r}. "
             f"Its inputs are {', '.join((*names, *CONTRACT_INPUTS))}."
         )
-    if minutes_name not in given and not data_dir.is_dir():
-        raise InputError(
-            f"{data_dir} is not a directory. Give --data-dir a folder that holds "
-            f"{minutes_name}.csv, or make one with `banknifty sample {data_dir}`."
-        )
     sources = {name: given[name] if name in given else find_input(data_dir, name) for name in names}
     if sources[minutes_name] is None:
-        raise InputError(
-            f"{data_dir} has no {minutes_name}.csv, .parquet or .xlsx. Put the minute bars there, "
-            f"or name their file with {flag_of(minutes_name)}."
-        )
+        raise _no_minute_bars(data_dir, index)
     read = partial(read_input, index=index, calendar=calendar)
     return {
         name: partial(read, name, source, options)
         for name, source in sources.items()
         if source is not None
     }
+
+
+def _no_minute_bars(data_dir: Path, index: str) -> InputError:
+    name, folder = inputs_of(index)[0], shlex.quote(str(data_dir))
+    fault = f"has no {name}.csv, .parquet or .xlsx" if data_dir.is_dir() else "is not a directory"
+    of_index = "" if index == "BANKNIFTY" else f" --index {index}"
+    return InputError(
+        f"{data_dir} {fault}. Download real bars with `banknifty fetch {folder}{of_index}`, or "
+        f"make up some with `banknifty sample {folder}`. For bars of your own, give their folder "
+        f"with --data-dir, or their file with {flag_of(name)}."
+    )
 
 
 def series_readers(data_dir: Path, given: Sources, options: ReadOptions) -> Readers:

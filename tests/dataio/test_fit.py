@@ -170,3 +170,11 @@ def test_series_dated_a_day_early_is_refused():
     vix = pd.DataFrame({"date": WEEKDAYS - A_DAY, "close": 13.5})
     with pytest.raises(InputError, match=r"vix.*a day early"):
         load_data("nowhere", {"banknifty_1m": BARS}, series={"vix": vix})
+
+
+@pytest.mark.parametrize("folder", [".", "nowhere"])
+def test_an_empty_data_directory_names_both_ways_to_fill_it(folder):
+    with pytest.raises(
+        InputError, match=rf"`banknifty fetch {folder}`.*`banknifty sample {folder}`"
+    ):
+        load_data(folder)

@@ -1,4 +1,4 @@
-"""Parquet files and DataFrames: tables whose columns have types."""
+"""Parquet files, Feather files and DataFrames: tables whose columns have types."""
 
 import re
 from collections.abc import Container, Iterator
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.ipc
 import pyarrow.parquet as pq
 
 from app.dataio.readers.headers import LABEL, Header, Layout, header_of, key
@@ -42,15 +43,10 @@ def parquet_batches(
     metadata = pq.read_metadata(stream)
     packed = _packed_columns(metadata)
     file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=packed, pre_buffer=False)
-    fields = sorted(file.schema_arrow, key=lambda field: not _is_time_index(field))
-    texts = _first_texts(file, fields) if "symbol" in layout.names else [""]
-    header = header_of([_title(field) for field in fields], name, layout, texts)
-    wanted = {column: fields[at] for column, at in _positions(header).items()}
-    for field in wanted.values():
-        if pa.types.is_nested(field.type):
-            raise InputError(
-                f"{name}: {field.name!r} holds lists or records. Put one value in each cell."
-            )
+    texts = [field.name for field in file.schema_arrow if _holds_text(field)]
+    wants_texts = texts and "symbol" in layout.names
+    first_row = next(file.iter_batches(1, columns=texts), None) if wants_texts else None
+    header, wanted = _wanted_fields(file.schema_arrow, first_row, name, layout)
     read = {"columns": list({field.name for field in wanted.values()}), "use_threads": False}
     position, first = 0, 1
     for groups, size in _runs_of_groups(metadata):
@@ -83,11 +79,39 @@ def _runs_of_groups(metadata: Any) -> Iterator[tuple[list[int], int]]:
     yield run, size
 
 
-def _first_texts(file: Any, fields: list[Any]) -> list[str]:
-    names = [field.name for field in fields if "string" in str(field.type)]
-    batch = next(file.iter_batches(1, columns=names), None) if names else None
-    cells = batch.to_pylist()[0] if batch else {}
-    return [str(cells.get(field.name, "")) for field in fields]
+def read_feather(stream: IO[bytes], name: str, layout: Layout, allowance: Allowance) -> Sheet:
+    file, batches = pyarrow.ipc.open_file(stream), []
+    for batch in map(file.get_batch, range(file.num_record_batches)):
+        allowance.spend(rows=batch.num_rows, size=batch.nbytes)
+        batches.append(batch)
+    table = pa.Table.from_batches(batches, file.schema)
+    table.validate(full=True)  # damage may leave text that is not UTF-8
+    header, wanted = _wanted_fields(table.schema, table, name, layout)
+    cells = {column: table[field.name] for column, field in wanted.items()}
+    sheet = Sheet(name, Kind.FEATHER, header, cells, pd.RangeIndex(1, len(table) + 1))
+    allowance.spend(size=repeated_text_size(sheet))
+    return sheet
+
+
+def _wanted_fields(
+    schema: Any, rows: Any, name: str, layout: Layout
+) -> tuple[Header, dict[str, Any]]:
+    """Match a file's fields to the layout. The first of `rows` may name the instrument."""
+    fields = sorted(schema, key=lambda field: not _is_time_index(field))
+    first = rows.slice(0, 1).to_pylist()[0] if rows else {}
+    texts = [str(first.get(field.name, "")) if _holds_text(field) else "" for field in fields]
+    header = header_of([_title(field) for field in fields], name, layout, texts)
+    wanted = {column: fields[at] for column, at in _positions(header).items()}
+    for field in wanted.values():
+        if pa.types.is_nested(field.type):
+            raise InputError(
+                f"{name}: {field.name!r} holds lists or records. Put one value in each cell."
+            )
+    return header, wanted
+
+
+def _holds_text(field: Any) -> bool:
+    return "string" in str(field.type)
 
 
 def repeated_text_size(sheet: Sheet) -> int:

@@ -12,10 +12,15 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import charset_normalizer
 import pyarrow as pa
 
-from app.dataio.readers.columnar import parquet_batches, read_parquet, repeated_text_size
-from app.dataio.readers.decoding import as_utf8
+from app.dataio.readers.columnar import (
+    parquet_batches,
+    read_feather,
+    read_parquet,
+    repeated_text_size,
+)
 from app.dataio.readers.delimited import read_delimited
 from app.dataio.readers.finding import data_files, holds_data
 from app.dataio.readers.headers import Layout
@@ -25,8 +30,8 @@ from app.dataio.readers.sheet import Sheet
 from app.dataio.readers.workbook import read_workbook
 from app.errors import InputError
 
-MAX_NESTING = 3
-PARQUET = b"PAR1"
+PARQUET, FEATHER, ZIP = b"PAR1", b"ARROW1", (b"PK\x03\x04", b"PK\x05\x06")
+ENCODINGS = {"utf_8": None, "utf_16": "UTF-16", "utf_32": "UTF-32", "cp1252": "Windows-1252"}
 UNPACKERS: dict[bytes, tuple[str, Any]] = {
     b"\x1f\x8b": ("gzip", gzip.open),
     b"BZh": ("bzip2", bz2.open),
@@ -35,7 +40,7 @@ UNPACKERS: dict[bytes, tuple[str, Any]] = {
 RESAVE = "Save it as CSV, XLSX or Parquet."
 UNREADABLE = {
     b"\xd0\xcf\x11\xe0": f"an old or password-protected Excel workbook. {RESAVE}",
-    b"ARROW1": f"a Feather file. {RESAVE}",
+    b"FEA1": f"a Feather file of the first version. {RESAVE}",
     b"\x80\x04": f"a pickle. {RESAVE}",
     b"\x80\x05": f"a pickle. {RESAVE}",
     b"%PDF": f"a PDF. {RESAVE}",
@@ -53,7 +58,8 @@ def open_sheets(path: Path, layout: Layout) -> list[Sheet]:
     sheets: list[Sheet] = []
     for file in files:
         with file.open("rb") as stream:
-            sheets += _open(stream, str(file), layout, allowance)
+            for name, content in _unpacked(stream, str(file), allowance):
+                sheets += _read(content, name, layout, allowance)
     if not sheets:
         raise _no_tables(path)
     return sheets
@@ -91,58 +97,95 @@ def _files(path: Path) -> list[Path]:
 
 
 def _no_tables(path: Path) -> InputError:
-    return InputError(f"{path} holds no CSV, Parquet, XLSX or JSON files. Put the data in it.")
+    return InputError(
+        f"{path} holds no CSV, Parquet, Feather, XLSX or JSON files. Put the data in it."
+    )
 
 
-def _open(
-    stream: IO[bytes], name: str, layout: Layout, allowance: Allowance, depth: int = 0
-) -> list[Sheet]:
-    if depth > MAX_NESTING:
-        raise InputError(f"{name} is inside more than {MAX_NESTING} archives. Unpack it.")
-    start = stream.read(32)
-    stream.seek(0)
-    for magic, what in UNREADABLE.items():
-        if start.startswith(magic):
-            raise InputError(f"{name} is {what}")
+def _unpacked(
+    stream: IO[bytes], name: str, allowance: Allowance
+) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield each file in an archive with its name, or else the file itself."""
+    start = _start_of(stream)
     for magic, (kind, unpacker) in UNPACKERS.items():
         if start.startswith(magic):
             with _refusing_damage(name, kind), unpacker(stream) as packed:
                 while block := packed.read(MB):  # measure first: a small file can fill the memory
                     allowance.spend(size=len(block))
                 packed.seek(0)
-                inner = io.BytesIO(packed.read())
-            return _open(inner, name, layout, allowance, depth + 1)
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with _refusing_damage(name, "zip or XLSX"):
-            return _open_zip(stream, name, layout, allowance, depth)
-    if start.startswith(PARQUET):
-        with _refusing_damage(name, "Parquet"):
-            return [read_parquet(stream, name, layout, allowance)]
-    data, encoding = as_utf8(stream.read(), name)
-    read = read_json if looks_like_json(data) else read_delimited
-    return [replace(read(data, name, layout, allowance), encoding=encoding)]
-
-
-def _open_zip(
-    stream: IO[bytes], name: str, layout: Layout, allowance: Allowance, depth: int
-) -> list[Sheet]:
-    with zipfile.ZipFile(stream) as archive:
+                yield name, io.BytesIO(packed.read())
+            return
+    if not start.startswith(ZIP) or _is_workbook(stream, name):
+        yield name, stream
+        return
+    with _refusing_damage(name, "zip"), zipfile.ZipFile(stream) as archive:
         entries = {entry.filename: entry for entry in archive.infolist()}
-        if "xl/workbook.bin" in entries or "mimetype" in entries:
-            raise InputError(f"{name} is an XLSB or OpenDocument workbook. {RESAVE}")
-        if "xl/workbook.xml" in entries:
-            allowance.spend(size=sum(entry.file_size for entry in entries.values()))
-            return read_workbook(stream, name, layout, allowance)
         members = [entries[path] for path in sorted(entries) if holds_data(PurePosixPath(path))]
         allowance.spend(size=sum(member.file_size for member in members), files=len(members))
-        sheets: list[Sheet] = []
         for member in members:
             if member.flag_bits & 1:
                 raise InputError(f"{name} needs a password. Unpack it.")
             with archive.open(member) as packed:
-                inner = io.BytesIO(packed.read(member.file_size + 1))  # no more than was counted
-            sheets += _open(inner, f"{name}/{member.filename}", layout, allowance, depth + 1)
-        return sheets
+                content = packed.read(member.file_size + 1)  # no more than was counted
+            yield f"{name}/{member.filename}", io.BytesIO(content)
+
+
+def _read(stream: IO[bytes], name: str, layout: Layout, allowance: Allowance) -> list[Sheet]:
+    start = _start_of(stream)
+    for magic, what in UNREADABLE.items():
+        if start.startswith(magic):
+            raise InputError(f"{name} is {what}")
+    if start.startswith(ZIP) and _is_workbook(stream, name):
+        with _refusing_damage(name, "XLSX"):
+            return read_workbook(stream, name, layout, allowance)
+    if start.startswith((*ZIP, *UNPACKERS)):
+        raise InputError(f"{name} is an archive inside an archive. Unpack the outer one.")
+    if start.startswith(PARQUET):
+        with _refusing_damage(name, "Parquet"):
+            return [read_parquet(stream, name, layout, allowance)]
+    if start.startswith(FEATHER):
+        with _refusing_damage(name, "Feather"):
+            return [read_feather(stream, name, layout, allowance)]
+    data, encoding = _as_utf8(stream.read(), name)
+    read = read_json if looks_like_json(data) else read_delimited
+    return [replace(read(data, name, layout, allowance), encoding=encoding)]
+
+
+def _start_of(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    start = stream.read(32)
+    stream.seek(0)
+    return start
+
+
+def _is_workbook(stream: IO[bytes], name: str) -> bool:
+    """Tell an XLSX workbook, which is a zip file too, from an archive."""
+    with _refusing_damage(name, "zip or XLSX"), zipfile.ZipFile(stream) as archive:
+        parts = archive.namelist()
+    if "xl/workbook.bin" in parts or "mimetype" in parts:
+        raise InputError(f"{name} is an XLSB or OpenDocument workbook. {RESAVE}")
+    return "xl/workbook.xml" in parts
+
+
+def _as_utf8(data: bytes, name: str) -> tuple[bytes, str | None]:
+    """Give the text as UTF-8 with plain line ends, and its encoding if that was another."""
+    # The detector's sense of prose misjudges tables and emoji, so it weighs only one character.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, cp_isolation=list(ENCODINGS), preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        line = re.split("[\0\ufffd]", data.decode(errors="replace"), maxsplit=1)[0].count("\n") + 1
+        raise InputError(
+            f"{name}, line {line}: there are bytes here that are not text (NUL, or a broken "
+            "character). The file is damaged or mixes encodings. Export it again as UTF-8."
+        )
+    # CR CR LF is what Python's csv module writes on Windows.
+    text = re.sub(r"\r\r\n|\r\n?", "\n", str(match).replace("\ufeff", ""))
+    if not text or text.isspace():
+        raise InputError(f"{name} is empty. Download or export it again.")
+    if re.match(r"(?i)\s*<(!doctype|html|\?xml)", text):
+        raise InputError(f"{name} is a web page or XML, not a table. Download the raw file.")
+    return text.encode(), ENCODINGS[match.encoding]
 
 
 @contextmanager

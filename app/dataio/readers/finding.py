@@ -6,11 +6,12 @@ from pathlib import Path, PurePath
 from app.errors import InputError
 from app.settings.reading import flag_of
 
-TABLES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson"}
+TEXT = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"}
+BINARY = {".parquet", ".pq", ".feather", ".arrow", ".xlsx", ".xlsm"}
 PACKED = {".gz", ".bz2", ".xz", ".zip"}
 # Found, though not read: a refusal with a cure is better than an input that seems absent.
-UNSUPPORTED = {".xls", ".xlsb", ".ods", ".numbers", ".feather", ".pkl", ".7z", ".rar", ".zst"}
-SUFFIXES = TABLES | PACKED | UNSUPPORTED
+UNSUPPORTED = {".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".7z", ".rar", ".zst"}
+SUFFIXES = TEXT | BINARY | PACKED | UNSUPPORTED
 
 
 def find_input(data_dir: Path, name: str) -> Path | None:

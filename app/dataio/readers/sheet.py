@@ -26,6 +26,7 @@ class Kind(Enum):
     JSON = "JSON"
     XLSX = "XLSX"
     PARQUET = "Parquet"
+    FEATHER = "Feather"
     FRAME = "a DataFrame"
 
 
@@ -41,7 +42,7 @@ class Sheet:
     cells: dict[str, Column]
     rows: "pd.Index[int]"  # the number of each row, as a spreadsheet shows it
     overfull: dict[int, int] = field(default_factory=dict)  # row number: its number of cells
-    encoding: str | None = None
+    encoding: str | None = None  # of a text file that is not UTF-8
 
     def title(self, name: str) -> str:
         return self.header.titles[self.header.positions[name]] or "the unnamed column"

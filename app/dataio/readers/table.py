@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from app.dataio.readers.columnar import read_frame
 from app.dataio.readers.containers import open_sheets
-from app.dataio.readers.decoding import UTF8, WINDOWS_1252
 from app.dataio.readers.headers import CLOCK, Layout, key, says_utc
 from app.dataio.readers.numbers import parse_numbers, respell, says_none
 from app.dataio.readers.reading import STRIDE, Reading, Table
@@ -26,6 +25,7 @@ from app.settings.reading import DEFAULTS, ReadOptions
 from app.wording import count
 
 EXCEL_ROWS = 1_048_576
+TYPED = (Kind.PARQUET, Kind.FEATHER, Kind.FRAME)  # no spreadsheet writes these
 
 Source = Path | pd.DataFrame
 T = TypeVar("T")
@@ -231,7 +231,7 @@ def _no_number(reading: Reading, name: str, row: int) -> str:
 
 def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
     """Record how a sheet was read, and warn of what may be wrong with it as a whole."""
-    encoding = f" in {sheet.encoding}" if sheet.encoding not in (None, UTF8) else ""
+    encoding = f" in {sheet.encoding}" if sheet.encoding else ""
     reading.how.append(sheet.kind.value + encoding)
     for name in sheet.header.positions:
         if key(name) != key(sheet.title(name)) and name != "symbol":
@@ -242,11 +242,11 @@ def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
                 f"so {sheet.title(name)!r} was read",
                 sheet,
             )
-    if sheet.encoding == WINDOWS_1252:
+    if sheet.encoding == "Windows-1252":
         reading.note(
-            f"not UTF-8, so read as {WINDOWS_1252}; save it as UTF-8 if letters look wrong", sheet
+            f"not UTF-8, so read as {sheet.encoding}; save it as UTF-8 if letters look wrong", sheet
         )
-    if sheet.kind not in (Kind.PARQUET, Kind.FRAME) and sheet.rows.max() == EXCEL_ROWS:
+    if sheet.kind not in TYPED and sheet.rows.max() == EXCEL_ROWS:
         reading.note(
             f"ends at Excel's limit of {count(EXCEL_ROWS, 'row')}, so it may be cut short", sheet
         )

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import warnings
+import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -17,6 +18,8 @@ def read_workbook(
     """Every visible sheet that has the wanted columns: a workbook may hold a year on each."""
     import openpyxl  # heavy, and most runs read no workbook
 
+    with zipfile.ZipFile(stream) as archive:
+        allowance.spend(size=sum(part.file_size for part in archive.infolist()))
     sheets, misses = [], []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read

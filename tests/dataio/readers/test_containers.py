@@ -67,7 +67,8 @@ YAHOO = CLEAN.to_csv(
             "windows-1252": ("Café export\n" + TEXT).encode("cp1252"),
             "bzip2": bz2.compress(TEXT.encode()),
             "xz": lzma.compress(TEXT.encode()),
-            "gzip in zip": zipped({"a.csv.gz": gzip.compress(TEXT.encode()), "README.txt": "Hi"}),
+            "zip": zipped({"a.csv": TEXT, "README.txt": "Hi"}),
+            "parquet in zip": zipped({"a.parquet": CLEAN.to_parquet()}),
             "json lines": CLEAN.to_json(orient="records", lines=True, date_format="iso"),
             "json columns": CLEAN.to_json(date_format="iso"),
             "json arrays": json.dumps(ARRAYS),
@@ -108,9 +109,10 @@ def test_an_ordinary_file_gives_the_clean_bars(content):
         pd.concat({"^NSEBANK": CLEAN.set_index("datetime")}, axis=1).swaplevel(axis=1),
     ],
 )
-def test_parquet_gives_the_clean_bars(frame):
-    frame.to_parquet("bars.parquet")
-    table = read(Path("bars.parquet"))
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_a_typed_file_gives_the_clean_bars(kind, frame):
+    getattr(frame, f"to_{kind}")(f"bars.{kind}")
+    table = read(find_input(Path(), "bars"))
     assert_same(table, CLEAN)
     table.frame.loc[0, ["datetime", "open"]] = [pd.Timestamp("2020-01-01"), 1.0]  # not read-only
 
@@ -134,6 +136,7 @@ def test_a_workbook_is_read_from_each_visible_sheet_that_has_the_columns():
     book["Old"].sheet_state = "hidden"
     book.save("bars.xlsx")
     assert_same(read(Path("bars.xlsx")), CLEAN)
+    assert_same(read(zipped({"a.xlsx": Path("bars.xlsx").read_bytes()})), CLEAN)
     book["Monday"]["C5"] = "#REF!"
     book.save("bars.xlsx")
     assert "bars.xlsx (sheet Monday), row 5: open is '#REF!'" in refusal(Path("bars.xlsx"))
@@ -179,10 +182,9 @@ def test_files_that_disagree_are_both_named():
         ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected Excel"),
         (zipped({"chart.png": "x"}), "holds no CSV"),
-        (
-            zipped({"a.zip": zipped({"a.zip": zipped({"a.zip": zipped({"a.csv": TEXT})})})}),
-            "archives",
-        ),
+        (zipped({"a.csv": TEXT, "b.zip": zipped({"b.csv": TEXT})}), "b.zip is an archive inside"),
+        (zipped({"a.csv.gz": gzip.compress(TEXT.encode())}), "a.csv.gz is an archive inside"),
+        (TEXT.encode("utf-16-le"), "as UTF-8"),
         (HEADER + LINES[0] + "\0\0\0", "line 3: there are bytes here that are not text"),
         (HEADER + LINES[0] + '"' + BODY, "row 3: a quote opens a cell"),
         (HEADER + "2024-01-12 09:15,48,000.5,48,001,47,999,48,000\n", "row 2: there are 9 cells"),

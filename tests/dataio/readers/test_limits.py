@@ -43,8 +43,9 @@ def test_rows_files_columns_and_line_length_are_limited(monkeypatch):
     assert "1 files" in refusal(zipped({"a.csv": TEXT, "b.csv": TEXT}))
     monkeypatch.setattr(limits, "MAX_ROWS", 30)
     CLEAN.to_parquet("bars.parquet")
+    CLEAN.to_feather("bars.feather")
     CLEAN.to_excel("bars.xlsx")
-    for content in (TEXT, Path("bars.parquet"), Path("bars.xlsx")):
+    for content in (TEXT, Path("bars.parquet"), Path("bars.feather"), Path("bars.xlsx")):
         assert "30 rows" in refusal(content)
 
 

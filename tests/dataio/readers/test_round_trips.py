@@ -29,7 +29,7 @@ def dialects(draw):
     separator = draw(st.sampled_from(",;\t|"))
     quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
     end = draw(st.sampled_from(["\n", "\r\n"]))
-    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]))
+    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
     header, packing = draw(one_of(saving.HEADERS)), draw(one_of(saving.PACKINGS))
     title = draw(st.sampled_from(["", f"Exported for you{end}{end}"]))
     footer = draw(st.sampled_from(["", end, separator * 3 + end]))
@@ -106,7 +106,8 @@ def test_news_comes_back_equal(examples):
 def _containers():
     frame = bars(minutes=range(10)).assign(Article_summary='बैंक "up", a\nlot')
     text = frame.to_csv(index=False).encode()
-    parquet, workbook = io.BytesIO(), io.BytesIO()
+    parquet, feather, workbook = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    frame.to_feather(feather)
     frame.to_parquet(parquet)
     frame.to_excel(workbook, index=False)
     return {
@@ -116,6 +117,7 @@ def _containers():
         "gzip": saving.PACKINGS["gzip"](text),
         "zip": saving.PACKINGS["zip"](text),
         "parquet": parquet.getvalue(),
+        "feather": feather.getvalue(),
         "xlsx": workbook.getvalue(),
         "jsonl": frame.to_json(orient="records", lines=True, date_format="iso").encode(),
     }
@@ -135,7 +137,7 @@ def damaged(data, rng):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "kind", ["csv", "quoted", "utf-16", "gzip", "zip", "parquet", "xlsx", "jsonl"]
+    "kind", ["csv", "quoted", "utf-16", "gzip", "zip", "parquet", "feather", "xlsx", "jsonl"]
 )
 @pytest.mark.parametrize("tries", [12, pytest.param(60, marks=pytest.mark.long)])
 def test_damaged_bytes_give_sound_bars_or_a_message_that_names_the_file(kind, tries):
@@ -159,7 +161,7 @@ def test_damaged_bytes_give_sound_bars_or_a_message_that_names_the_file(kind, tr
     assert refused > tries / 6
 
 
-@pytest.mark.parametrize("kind", ["gzip", "zip", "parquet", "xlsx"])
+@pytest.mark.parametrize("kind", ["gzip", "zip", "parquet", "feather", "xlsx"])
 def test_an_unfinished_download_is_called_damaged(kind):
     data = _containers()[kind]
     with pytest.raises(InputError, match=r"damaged or unfinished.*Download or export it again"):

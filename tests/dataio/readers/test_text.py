@@ -119,6 +119,12 @@ def test_an_empty_time_beside_a_date_is_no_time():
     assert news(text) == [("15 21:05", "a"), ("16 00:00", "b")]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["🚀🚀🚀", "📈é“🔥", "₹|%"])
+def test_symbols_that_look_nothing_like_prose_are_kept(text, encoding):
+    assert news(f"{text}\n{HEADER}2024-01-15,{text}\n".encode(encoding))[0][1] == text
+
+
 def test_windows_1252_is_read_and_damaged_utf8_is_not_mistaken_for_it():
     assert news((HEADER + "2024-01-15,“Café” €5\n").encode("cp1252"))[0][1] == "“Café” €5"
     with pytest.raises(InputError, match="line 3: there are bytes here"):
