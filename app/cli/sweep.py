@@ -13,13 +13,12 @@ from app.errors import InputError
 from app.reporting.comparison_page import PAGE_FILE
 from app.reporting.terminal import table_lines
 from app.sweep import cluster
-from app.sweep.cells import Sweep
+from app.sweep.cells import Sweep, importable_from
 from app.sweep.check import CheckedCell, check
+from app.sweep.file import FLAGS_ARE_KEYS
 from app.sweep.grid import read_sweep
 from app.sweep.locks import driving
-from app.sweep.mistakes import FLAGS_ARE_KEYS
 from app.sweep.results import TABLE
-from app.sweep.user_code import importable_from
 
 if TYPE_CHECKING:
     from app.sweep.running import Finished

@@ -18,11 +18,10 @@ from app.dataio.readers import find_input
 from app.errors import CheckpointError, InputError
 from app.llm.store import ReplyStore
 from app.settings.reading import CONTRACT_INPUTS
-from app.sweep.cells import Cell, Sweep
-from app.sweep.mistakes import Mistakes
+from app.sweep.cells import Cell, Sweep, code_digest, importable_from
+from app.sweep.file import Mistakes
 from app.sweep.settings import Settings
 from app.sweep.tries import read_tries
-from app.sweep.user_code import code_digest, importable_from
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from app.findings.standing import Standing
 from app.sweep.cells import Cell
 from app.sweep.check import CheckedCell
 from app.sweep.locks import Locks
-from app.sweep.servers import Endpoint
+from app.sweep.settings import Endpoint
 from app.sweep.worker import Outcome, report_on, run_cell, worker_fault
 
 _LOOK_EVERY = 0.5  # seconds, for workers that come and go

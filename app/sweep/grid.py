@@ -10,11 +10,18 @@ from app.errors import InputError
 from app.settings.llm import environment
 from app.settings.reading import INPUTS, inputs_of
 from app.sweep.cells import Cell, Sweep, directory_name, identity_of, label_of, varied_in
-from app.sweep.file import SweepFile, given_in, read_file
-from app.sweep.mistakes import Mistakes, unknown
-from app.sweep.servers import Endpoint, Server
-from app.sweep.settings import INDEX_FILES, PARAM, PROMPT_KEYS, REQUEST_KEYS, Settings, config_of
-from app.sweep.validation import DAY
+from app.sweep.file import Mistakes, SweepFile, given_in, read_file, unknown
+from app.sweep.settings import (
+    DAY,
+    INDEX_FILES,
+    PARAM,
+    PROMPT_KEYS,
+    REQUEST_KEYS,
+    Endpoint,
+    Server,
+    Settings,
+    config_of,
+)
 
 MOST_CELLS = 2_000
 

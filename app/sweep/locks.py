@@ -15,7 +15,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from app.errors import BankNiftyError
 from app.storage.files import claim
-from app.sweep.servers import Endpoint
+from app.sweep.settings import Endpoint
 
 _POLL = 0.01  # seconds
 

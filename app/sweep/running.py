@@ -7,11 +7,10 @@ from app.backtest import Watcher
 from app.findings.out_of_sample import OutOfSample, walk_forward
 from app.findings.ranking import Entry, Ranking, rank
 from app.results import load_run
-from app.sweep import hold_out
 from app.sweep.cells import Cell, Sweep
 from app.sweep.check import CheckedCell
 from app.sweep.driver import Driver
-from app.sweep.results import remove_results, update_verdict, write_results
+from app.sweep.results import confirmations, held_out, remove_results, update_verdict, write_results
 from app.sweep.tries import Tried, Tries, note, read_tries, variants_in
 from app.sweep.worker import Outcome
 from app.verdict.compare import Comparison
@@ -109,7 +108,7 @@ def _entry(cell: Cell, outcomes: dict[str, Outcome]) -> Entry | None:
 
 def _confirm(sweep: Sweep, best: CheckedCell, driver: Driver, tries: Tries) -> dict[str, Outcome]:
     assert sweep.validation.hold_out, "the command refuses --confirm without one"
-    checked = hold_out.held_out(sweep, best, sweep.validation.hold_out, tries)
+    checked = held_out(sweep, best, sweep.validation.hold_out, tries)
     cell = checked.cell
     note(
         tries.confirmed,
@@ -133,7 +132,7 @@ def _out_of_sample(sweep: Sweep, ranking: Ranking, best: Cell, tries: Tries) -> 
     return OutOfSample(
         **dict(validation),
         walk=walk,
-        confirmations=hold_out.confirmations(sweep, best, tries) if validation.hold_out else [],
+        confirmations=confirmations(sweep, best, tries) if validation.hold_out else [],
         confirmed=variants_in(tries.confirmed),
     )
 

@@ -1,11 +1,19 @@
-"""A sweep file's settings: the flags of `banknifty run`, under the names of their fields."""
+"""What a sweep file can set: the flags of `banknifty run`, the servers, and [validate]."""
 
 import functools
-from dataclasses import fields
+import re
+from dataclasses import dataclass, fields, replace
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
+import pandas as pd
+from pydantic import BaseModel, PositiveInt, field_validator
+
 from app.config import AppConfig, LLMConfig, Paths
+from app.errors import InputError
+from app.market.calendar import Calendar
+from app.settings.llm import environment, without_credentials
 from app.settings.reading import CONTRACT_INPUTS, INPUTS, ReadOptions, inputs_of
 from app.settings.verdict import VerdictSettings
 
@@ -81,3 +89,115 @@ def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
 def default_of(axis: str) -> Any:
     llm = LLMConfig()
     return getattr(llm if hasattr(llm, axis) else AppConfig(llm=llm), axis)
+
+
+KEY_CURE = "a key never goes in this file. Name its variable: api_key_env in [servers.NAME]."
+
+
+class Server(BaseModel, extra="forbid", strict=True, frozen=True):
+    """A table [servers.NAME]."""
+
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_in_flight: PositiveInt = 8
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("must be a variable's name in capitals, such as MY_KEY")
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _holds_no_secret(cls, url: str) -> str:
+        try:
+            LLMConfig(base_url=url)
+        except InputError:
+            raise ValueError("must be an address such as http://localhost:8000/v1") from None
+        if without_credentials(url) != url:
+            raise ValueError(
+                "may not hold a password or a query. Name the key's variable in api_key_env, or "
+                "leave base_url out and set OPENAI_BASE_URL for each worker"
+            )
+        return url
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    address: str  # the server's base_url, or else the command's OPENAI_BASE_URL
+    server: Server
+
+    @classmethod
+    def of(cls, name: str, server: Server) -> "Endpoint":
+        address = server.base_url or without_credentials(LLMConfig.from_env().base_url)
+        return cls(name, address, server)
+
+    def connect(self, llm: LLMConfig) -> LLMConfig:
+        """`llm` with the address, and the key that this process's own environment holds."""
+        # OPENAI_API_KEY belongs to OPENAI_BASE_URL, and goes elsewhere only where the file says so.
+        own = LLMConfig() if self.server.base_url else LLMConfig.from_env()
+        url = own.base_url if without_credentials(own.base_url) == self.address else self.address
+        variable = self.server.api_key_env
+        key = environment().get(variable, "").strip() if variable else own.api_key
+        if not key:
+            raise InputError(
+                f"{variable}, the key of the server {self.name}, is not set. Set it in the "
+                "environment of every worker, or in a .env file where the worker is started."
+            )
+        return replace(llm, base_url=url, api_key=key)
+
+
+_SPAN = re.compile(r"([1-9]\d{0,2}) ?(day|week|month)s?|([1-9]\d?) ?(year)s?")
+DAY = timedelta(days=1)
+
+
+class Validation(BaseModel, extra="forbid", strict=True, frozen=True):
+    train: str | None = None  # a span, such as "6 months"
+    test: str | None = None
+    hold_out: date | None = None  # the first day that no variant sees
+
+    @field_validator("train", "test")
+    @classmethod
+    def _is_a_span(cls, text: str) -> str:
+        if not (found := _SPAN.fullmatch(text.strip().lower())):
+            raise ValueError('should be days, weeks, months or years, as in "6 months"')
+        size, unit = filter(None, found.groups())
+        return f"{size} {unit}{'' if size == '1' else 's'}"
+
+    def windows(self, first: date, last: date) -> list[tuple[date, date, date]]:
+        """For each step: the first day to choose on, the first to trade, and the first after those.
+
+        The last step may end after `last`.
+        """
+        if not (self.train and self.test):
+            return []
+        windows: list[tuple[date, date, date]] = []
+        # Each end is counted from the first start, so that a short month shifts no later one.
+        start = origin = _later(first, self.train)
+        while start <= last:
+            end = _later(origin, self.test, len(windows) + 1)
+            windows.append((_later(start, self.train, -1), start, end))
+            start = end
+        return windows
+
+    def refuse_misfit(self, first: date, last: date, calendar: Calendar) -> None:
+        """The days from `first` to `last` must hold one whole step."""
+        if not (self.train and self.test):
+            return
+        end = _later(_later(first, self.train), self.test)
+        if needed := calendar.open_days(last + DAY, end - DAY):
+            cure = "move hold_out later" if self.hold_out else "give a longer period"
+            raise InputError(
+                f"{self.train} of train and {self.test} of test need the days up to {needed[-1]}, "
+                f"but the sweep runs from {first} to {last}. Shorten train or test, or {cure}."
+            )
+
+
+def _later(day: date, span: str, times: int = 1) -> date:
+    """A span in days counts Monday to Friday."""
+    size, unit = span.removesuffix("s").split()
+    steps = int(size) * times
+    offset = pd.offsets.BDay(steps) if unit == "day" else pd.DateOffset(**{f"{unit}s": steps})  # type: ignore[arg-type]
+    return (pd.Timestamp(day) + offset).date()

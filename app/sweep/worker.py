@@ -27,10 +27,9 @@ from app.logging_setup import LOG_FILE, logging_to
 from app.results import load_run
 from app.settings.llm import LLMConfig
 from app.storage.files import write_atomic
-from app.sweep.cells import Cell
+from app.sweep.cells import Cell, importable_from
 from app.sweep.locks import Locks
-from app.sweep.servers import Endpoint
-from app.sweep.user_code import importable_from
+from app.sweep.settings import Endpoint
 from app.verdict import publish
 
 log = logging.getLogger(__name__)

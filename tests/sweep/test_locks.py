@@ -6,14 +6,14 @@ import pytest
 
 from app.errors import CheckpointError
 from app.sweep.locks import DriverGone, Locks, driving
-from app.sweep.servers import Endpoint, Server
+from app.sweep.settings import Endpoint, Server
 
 ONE, OTHER = (Endpoint(name, "", Server(max_in_flight=1)) for name in "ab")
 
 HOLDER = """
 import pathlib, sys
 from app.sweep.locks import Locks
-from app.sweep.servers import Endpoint, Server
+from app.sweep.settings import Endpoint, Server
 one = Endpoint("a", "", Server(max_in_flight=1))
 with Locks(pathlib.Path(sys.argv[1]), sys.argv[2]).permit(one):
     print("held", flush=True)

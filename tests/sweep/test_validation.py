@@ -4,7 +4,7 @@ import pytest
 
 from app.dataio import load_calendar
 from app.errors import InputError
-from app.sweep.validation import Validation
+from app.sweep.settings import Validation
 
 
 def windows(train, test, first, last):

@@ -12,8 +12,7 @@ from scipy.special import ndtr
 from app.findings.metrics import narrowed
 from app.findings.out_of_sample import walk_forward
 from app.findings.profit import p_profit
-from app.findings.ranking import Entry, rank
-from app.findings.selection import chance_of_overfitting, max_t
+from app.findings.ranking import Entry, chance_of_overfitting, max_t, rank
 from app.findings.track_record import TrackRecord
 from app.verdict import VerdictSettings
 from tests.verdict.runs import Coin, random_walk
