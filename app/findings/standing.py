@@ -8,10 +8,11 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from app.errors import InputError
-from app.storage import formats
 from app.storage.files import write_json
+from app.storage.formats import Format
 
 STANDING_FILE = "standing.json"
+_FORMAT = Format(1, error=InputError)
 
 Test = Literal["p_profit", "p_value"]
 
@@ -41,17 +42,17 @@ class Standing:
 
     def save(self, out_dir: Path) -> None:
         out_dir.mkdir(parents=True, exist_ok=True)
-        document = {"format_version": formats.STANDING.version, **asdict(self)}
+        document = {"format_version": _FORMAT.version, **asdict(self)}
         write_json(out_dir / STANDING_FILE, document)
 
 
 def read_standing(out_dir: Path) -> Standing | None:
-    """None for a run that is no cell of a sweep."""
+    """Read a cell's standing. A run that is no cell of a sweep has none."""
     path = out_dir / STANDING_FILE
     if not path.is_file():
         return None
     try:
-        document = formats.STANDING.upgraded(path, json.loads(path.read_bytes()))
+        document = _FORMAT.upgraded(path, json.loads(path.read_bytes()))
         return TypeAdapter(Standing).validate_python(document)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Run its sweep again, which rewrites it.") from None

@@ -35,12 +35,12 @@ class Cell:
 
     @property
     def group(self) -> str:
-        """Its label without the seed."""
+        """The cell's label without its seed."""
         return label_of({axis: value for axis, value in self.varied.items() if axis != "seed"})
 
     @property
     def parameters(self) -> Settings:
-        """What a picture of the results may be drawn against."""
+        """The settings that the page may plot the results against."""
         return {_short(axis): value for axis, value in self.varied.items() if axis != "seed"}
 
     @property
@@ -66,6 +66,7 @@ def identity_of(settings: Settings) -> Settings:
     keeps its directory however the grid grows.
     """
     found = {axis: settings.get(axis, default_of(axis)) for axis in AXES}
+    found["delay"] = found["delay"] or 0  # stored cells have one name for an unset delay and for 0
     if found["decider"] == "model":
         found["decider"] = None
     if found["start"] is not None:
@@ -76,7 +77,7 @@ def identity_of(settings: Settings) -> Settings:
 
 
 def directory_name(identity: Settings) -> str:
-    """The digest tells apart what the readable part cannot, such as a/b from a-b."""
+    """Name a cell in words, and add a digest that tells apart such values as a/b and a-b."""
     text = json.dumps(identity, sort_keys=True, default=str)
     digest = hashlib.sha256(text.encode()).hexdigest()[:6]
     words = (re.sub(r"[^A-Za-z0-9.]+", "-", word).strip("-.") for word in _words(identity))
@@ -156,7 +157,7 @@ def importable_from(home: Path, config: AppConfig) -> Iterator[None]:
 
 
 def code_digest(home: Path, config: AppConfig) -> str:
-    """Changes when the decider's package, or a module in `home` or the prompts, is edited.
+    """Hash the decider's package, and the modules in `home` and among the prompts.
 
     The decider must be loaded.
     """

@@ -67,7 +67,7 @@ def check(sweep: Sweep) -> list[CheckedCell]:
                     "Change one of them, or take it out."
                 )
             config = setup.config
-            version = _digest(code_digest(sweep.home, config), setup.settings)
+            version = _digest(code_digest(sweep.home, config), _as_tries_hash_them(setup.settings))
             pricing = config.verdict, config.read, pricing_files, config.excel
             digest = _digest(__version__, version, setup.info, pricing)
             cells.append(CheckedCell(cell, setup, _ticks_done(setup), version, digest))
@@ -79,7 +79,7 @@ def check(sweep: Sweep) -> list[CheckedCell]:
 
 
 def _on_all_the_data(config: AppConfig) -> AppConfig:
-    """The rules on every day: a fault in the data is then met once, and not by each cell."""
+    """Run the rules on every day, so that a fault in the data is met once and not by each cell."""
     paths = replace(config.paths, out_dir=config.paths.out_dir.parent)
     plain: Settings = {"decider": "rules", "params": {}, "prompts": None, "blind": False}
     plain |= {"llm": LLMConfig(), "verdict": VerdictSettings(), "start": None, "end": None}
@@ -97,8 +97,7 @@ def _check_validation(sweep: Sweep, cell: Cell, whole: RunSetup) -> None:
             f"hold_out {hold_out} leaves no days {'before it' if hold_out <= first else 'held out'}"
             f", as the sweep's bars run from {first} to {last}. Choose a day between those."
         )
-    seen = read_tries(sweep.out_dir, []).last_day
-    if hold_out and seen and hold_out <= seen:
+    if hold_out and hold_out <= (seen := read_tries(sweep.out_dir, []).last_day_seen(hold_out)):
         raise InputError(
             f"variants in {sweep.out_dir} have already run up to {seen}, so the days from "
             f"{hold_out} are not unseen. Choose a later hold_out."
@@ -108,12 +107,12 @@ def _check_validation(sweep: Sweep, cell: Cell, whole: RunSetup) -> None:
 
 
 def _traded(config: AppConfig) -> tuple[object, ...]:
-    """Cells that agree on this need the same contracts and rates."""
+    """The index and period. Cells that share them need the same contracts and rates."""
     return config.index, config.start, config.end
 
 
 def _experiment(setup: RunSetup) -> str:
-    """Equal for cells that differ only in how they were written, as a copy of a template does."""
+    """A key that is equal for cells that only look different, such as copies of one template."""
     return repr((setup.settings, setup.config.llm.shape, setup.ticks[0]))
 
 
@@ -145,6 +144,12 @@ def _contents(paths: list[Path]) -> str:
             while block := file.read(2**20):
                 digest.update(block)
     return digest.hexdigest()
+
+
+def _as_tries_hash_them(settings: Settings) -> Settings:
+    """Put back two retired settings. Stored digests hold them, and no try may count twice."""
+    items, at = list(settings.items()), list(settings).index("params") + 1
+    return dict([*items[:at], ("prompt_edition", 2), ("rules_version", 3), *items[at:]])
 
 
 def _digest(*parts: object) -> str:

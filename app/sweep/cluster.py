@@ -58,7 +58,7 @@ def remote(address: str) -> Iterator["Client"]:
 
 @contextlib.contextmanager
 def local(processes: int) -> Iterator["Client"]:
-    """Dask ends these workers when this process dies, however it dies."""
+    """Start local workers. Dask ends them when this process dies, however it dies."""
     import dask.config
     from distributed import Client, LocalCluster
 

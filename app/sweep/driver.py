@@ -26,7 +26,7 @@ _LOOK_EVERY = 0.5  # seconds, for workers that come and go
 
 
 class Driver:
-    """It connects only when there is work, so a finished sweep starts no worker."""
+    """A sweep's link to Dask, made only once there is work: a finished sweep starts no worker."""
 
     def __init__(self, connect: Callable[[], Client], locks: Locks, watcher: Watcher) -> None:
         self._connect, self._locks, self._watcher = connect, locks, watcher
@@ -41,7 +41,7 @@ class Driver:
         tried: int,
         reached: Callable[[CheckedCell, date], None],
     ) -> dict[str, Outcome]:
-        """What became of each cell, by its label.
+        """Run the cells, and return what became of each, by its label.
 
         Args:
             home: where the user's modules are.
@@ -80,7 +80,7 @@ class Driver:
     def _hand_out(
         self, task: Callable[..., Outcome], arguments: list[Any]
     ) -> Iterator[dict[str, Outcome]]:
-        """Gives, at each look, the cells that have ended. A task's first argument is its cell."""
+        """Submit the tasks, and yield their outcomes as they end. The first argument is a cell."""
         waiting, workers = deque(arguments), 1
         if waiting:
             asking = [cell for cell, *_ in waiting if cell.server and task is run_cell]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 from pydantic_core import ErrorDetails
 
 from app.errors import BankNiftyError, InputError, SettingError
-from app.storage import formats
+from app.storage.formats import Format
 from app.storage.toml import read_toml
 from app.sweep.settings import (
     AXES,
@@ -32,6 +32,8 @@ _MOST_SHOWN = 12
 
 
 class Mistakes:
+    """Gathers all that is wrong with a sweep, so that one error can name all of it."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._places: dict[str, str] = {}  # a mistake that many cells share is told once
@@ -65,6 +67,10 @@ def unknown(name: str, known: Collection[str], what: str = "key") -> str:
     return f"there is no {what} {name}. {cure}"
 
 
+_FORMAT = Format(4, error=InputError)
+# Keys that format 4 dropped, with the values that they now always have.
+_RETIRED = {"prompt_edition": (2, "none"), "news_titles": (True,)}
+
 _STRICT = ConfigDict(extra="forbid", strict=True, protected_namespaces=())
 _Day: Any = TYPES["start"]
 _GRID = {
@@ -74,6 +80,10 @@ _GRID = {
 _MODEL = {key: TYPES[key] for key in {*REQUEST_KEYS, *PROMPT_KEYS, "workers"} - {"model"}}
 _MODEL["server"] = str
 _BELONGS = {
+    **dict.fromkeys(
+        _RETIRED,
+        "{} is gone, with the first release's prompts. Take it out, and choose a new out_dir.",
+    ),
     "api_key": KEY_CURE,
     "base_url": "base_url goes in a table [servers.NAME].",
     "period": "period goes in [grid]. For one period, give start and end in [run].",
@@ -127,7 +137,8 @@ def read_file(path: Path) -> SweepFile:
             f"{path} has no settings. Write a [grid], as docs/reference/sweeps.md shows."
         )
     if isinstance(version := document.get("format_version"), int):
-        formats.SWEEP.refuse_newer(path, version)
+        _FORMAT.refuse_newer(path, version)
+    _drop_retired_keys(document)
     if isinstance(grid := document.get("grid"), dict):
         single = grid.pop("params") if isinstance(grid.get("params"), dict) else {}
         single |= {
@@ -150,8 +161,17 @@ def given_in(table: BaseModel) -> dict[str, Any]:
     return {key: value for key, value in table if key in table.model_fields_set}
 
 
+def _drop_retired_keys(document: dict[str, Any]) -> None:
+    """Drop each retired key that only asked for what every run now does."""
+    models = document.get("models")
+    for table in (document.get("run"), *(models.values() if isinstance(models, dict) else ())):
+        for key, usual in _RETIRED.items():
+            if isinstance(table, dict) and table.get(key) in usual:
+                del table[key]
+
+
 def _as_json(value: Any, keys: tuple[str, ...], mistakes: Mistakes) -> Any:
-    """TOML has no null, so "none" stands for it wherever a setting may be unset."""
+    """Turn "none" into null, which TOML lacks, and note the values that JSON cannot hold."""
     if isinstance(value, dict):
         return {key: _as_json(item, (*keys, key), mistakes) for key, item in value.items()}
     if isinstance(value, list):

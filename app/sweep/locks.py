@@ -43,7 +43,7 @@ class Locks:
         )
 
     def stop_cells(self) -> None:
-        """Each running cell keeps the replies that are on their way, and stops."""
+        """Tell each running cell to keep the replies that are on their way, and then stop."""
         # Windows cannot delete an open file. There, the cells stop once the lock is freed.
         with contextlib.suppress(OSError):
             (self.directory / self.driver).unlink()
@@ -54,7 +54,7 @@ class Locks:
 
     @contextlib.contextmanager
     def permit(self, endpoint: Endpoint) -> Iterator[None]:
-        """One of the server's `max_in_flight` permits."""
+        """Hold one of the server's `max_in_flight` permits."""
         name = f"server-{hashlib.sha256(endpoint.name.encode()).hexdigest()[:8]}"
         with contextlib.ExitStack() as held:
             with self._one_of([name]):  # only the head of the queue looks through the permits

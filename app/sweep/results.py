@@ -20,7 +20,7 @@ from app.storage.files import write_atomic
 from app.sweep.cells import Cell, Sweep
 from app.sweep.check import CheckedCell, check
 from app.sweep.settings import AXES, Validation
-from app.sweep.tries import Tries, variants_in
+from app.sweep.tries import HOLD_OUT_FOLDER, Tries, first_day_of
 from app.verdict import REPORT_FILE, earlier_settings, publish
 from app.verdict.compare import Comparison
 from app.wording import count
@@ -48,7 +48,7 @@ def update_verdict(cell: Cell, row: Row, answer: list[str]) -> bool:
 
 
 def write_results(sweep: Sweep, comparison: Comparison) -> list[str]:
-    """Returns what the user must be told of the files, if anything."""
+    """Write the table and the page. Returns a note if the workbook had to go elsewhere."""
     out_dir, cells, config = sweep.out_dir, sweep.cells, sweep.cells[0].config
     table = comparison.table.merge(_settings_table(cells), on="run", how="left")
     write_atomic(out_dir / f"{TABLE}.parquet", table.to_parquet(index=False))
@@ -66,7 +66,7 @@ def write_results(sweep: Sweep, comparison: Comparison) -> list[str]:
 
 
 def remove_results(out_dir: Path) -> None:
-    """So that an earlier table does not pass for that of a sweep whose cells all failed."""
+    """Delete an earlier table, which could pass for that of a sweep whose cells all failed."""
     for name in (PAGE_FILE, *(f"{TABLE}.{suffix}" for suffix in ("parquet", "xlsx", "txt"))):
         (out_dir / name).unlink(missing_ok=True)
 
@@ -84,11 +84,8 @@ def _column(values: list[Any]) -> Any:
     return pd.array(values, dtype="string") if pd.api.types.is_object_dtype(column) else column
 
 
-HOLD_OUT_FOLDER = "hold-out"
-
-
 def held_out(sweep: Sweep, chosen: CheckedCell, hold_out: date, tries: Tries) -> CheckedCell:
-    """The same variant, from the first held-out day to the end of the sweep."""
+    """Make a cell of the chosen variant, from the first held-out day to the end of the sweep."""
     cell, variant = chosen.cell, _as_it_is_now(chosen.cell, tries)
     config = replace(
         chosen.setup.config,
@@ -104,12 +101,10 @@ def held_out(sweep: Sweep, chosen: CheckedCell, hold_out: date, tries: Tries) ->
 
 
 def confirmations(sweep: Sweep, best: Cell, tries: Tries) -> list[Confirmation]:
-    """Each run on held-out days, with its verdict written anew to allow for all of them."""
+    """Judge each run on held-out days again, allowing for every test made on such days."""
     in_the_file = {_as_it_is_now(cell, tries): cell for cell in sweep.cells}
-    confirmed, found = variants_in(tries.confirmed), []
-    about = (
-        f"These days were held out of the sweep. It has run {count(confirmed, 'variant')} on them."
-    )
+    about = f"The sweep kept these days back, and has made {count(tries.looks, 'test')} on them."
+    found = []
     for directory, tried in tries.confirmed.items():
         out_dir, cell = sweep.out_dir / HOLD_OUT_FOLDER / directory, in_the_file.get(tried.variant)
         if read_record(out_dir) is None or (run := load_run(out_dir)).trade_log.empty:
@@ -118,16 +113,16 @@ def confirmations(sweep: Sweep, best: Cell, tries: Tries) -> list[Confirmation]:
             cell.label if cell else f"{tried.variant.rsplit('_', 2)[0]} (since edited or removed)"
         )
         title = f"{name}, on the held-out days"
-        Standing(title, confirmed, f"../../{PAGE_FILE}", about).save(out_dir)
+        Standing(title, tries.looks, f"../../{PAGE_FILE}", about).save(out_dir)
         config, settings = best.config, cell.config.verdict if cell else earlier_settings(out_dir)
         verdict = publish(run, settings, config.contracts, excel=config.excel, report=config.report)
         link = f"{HOLD_OUT_FOLDER}/{directory}/{REPORT_FILE}" if config.report else ""
-        of_the_best = cell is best and directory.endswith(f"_{sweep.validation.hold_out}")
+        of_the_best = cell is best and first_day_of(directory) == sweep.validation.hold_out
         found.append(Confirmation(name, verdict.figures, link, of_the_best))
     return found
 
 
 def _as_it_is_now(cell: Cell, tries: Tries) -> str:
-    """Its variant and version, so that an edited strategy does not inherit a confirmation."""
+    """Name a cell by variant and version, so that an edited strategy inherits no confirmation."""
     tried = tries.cells.get(cell.out_dir.name)
     return f"{cell.variant}_{tried.versions[-1][:6] if tried and tried.versions else ''}"

@@ -67,7 +67,7 @@ def run_sweep(
 def _run_cells(
     sweep: Sweep, cells: list[CheckedCell], driver: Driver, tries: Tries
 ) -> dict[str, Outcome]:
-    """A cell is counted as soon as it has taken a tick, so that no stop or kill hides it."""
+    """Run the unfinished cells. Each counts as a try from its first tick, so no kill hides it."""
 
     def count_in(checked: CheckedCell, day: date | None = None) -> None:
         cell = checked.cell
@@ -97,7 +97,7 @@ def _run_cells(
 
 
 def _entry(cell: Cell, outcomes: dict[str, Outcome]) -> Entry | None:
-    """None for a cell that failed."""
+    """Give what the comparison needs of a cell, or None if the cell failed."""
     if cell.label in outcomes:
         entry = outcomes[cell.label].entry
     else:
@@ -110,6 +110,7 @@ def _confirm(sweep: Sweep, best: CheckedCell, driver: Driver, tries: Tries) -> d
     assert sweep.validation.hold_out, "the command refuses --confirm without one"
     checked = held_out(sweep, best, sweep.validation.hold_out, tries)
     cell = checked.cell
+    tries.note_hold_out(cell.out_dir.name, checked.setup.ticks[-1].time.date())
     note(
         tries.confirmed,
         cell.out_dir.name,
@@ -119,7 +120,7 @@ def _confirm(sweep: Sweep, best: CheckedCell, driver: Driver, tries: Tries) -> d
     )
     tries.save(sweep.out_dir)  # first, so that a look at half of the days counts too
     todo = [] if checked.is_finished else [checked]
-    return driver.run(todo, sweep.home, variants_in(tries.confirmed), lambda *_: None)
+    return driver.run(todo, sweep.home, tries.looks, lambda *_: None)
 
 
 def _out_of_sample(sweep: Sweep, ranking: Ranking, best: Cell, tries: Tries) -> OutOfSample:
@@ -133,7 +134,7 @@ def _out_of_sample(sweep: Sweep, ranking: Ranking, best: Cell, tries: Tries) -> 
         **dict(validation),
         walk=walk,
         confirmations=confirmations(sweep, best, tries) if validation.hold_out else [],
-        confirmed=variants_in(tries.confirmed),
+        confirmed=tries.looks,
     )
 
 

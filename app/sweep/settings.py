@@ -24,7 +24,7 @@ INDEX_FILES = ("index_1m", "index_hourly")  # the bars of whichever index is tra
 
 
 def _types_of(group: type) -> dict[str, Any]:
-    """A path loses its checks, as it is not yet known where it starts."""
+    """Give each field's type. A path is left unchecked, as its folder is not yet known."""
     bare, checked = get_type_hints(group), get_type_hints(group, include_extras=True)
     return {
         name: bare[name] if Path in (bare[name], *get_args(bare[name])) else checked[name]
@@ -62,7 +62,7 @@ REQUEST_KEYS = {*_types_of(LLMConfig), "model_cutoff"}
 
 
 def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
-    """A run with no server or key yet. Relative paths start at `home`, wherever it is run."""
+    """Make a run's settings, with no server or key yet. Relative paths start at `home`."""
     given: Settings = {
         name: home / value.expanduser() if isinstance(value, Path) else value
         for name, value in {"data_dir": Paths.data_dir, **settings}.items()
@@ -87,8 +87,11 @@ def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
 
 @functools.cache
 def default_of(axis: str) -> Any:
+    """The value that a cell's name leaves out."""
     llm = LLMConfig()
-    return getattr(llm if hasattr(llm, axis) else AppConfig(llm=llm), axis)
+    return (
+        0 if axis == "delay" else getattr(llm if hasattr(llm, axis) else AppConfig(llm=llm), axis)
+    )
 
 
 KEY_CURE = "a key never goes in this file. Name its variable: api_key_env in [servers.NAME]."
@@ -125,6 +128,8 @@ class Server(BaseModel, extra="forbid", strict=True, frozen=True):
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model server as a sweep knows it. It travels to the workers, so it holds no secret."""
+
     name: str
     address: str  # the server's base_url, or else the command's OPENAI_BASE_URL
     server: Server
@@ -154,6 +159,8 @@ DAY = timedelta(days=1)
 
 
 class Validation(BaseModel, extra="forbid", strict=True, frozen=True):
+    """The table [validate]: the windows of a walk forward, and the days that are held out."""
+
     train: str | None = None  # a span, such as "6 months"
     test: str | None = None
     hold_out: date | None = None  # the first day that no variant sees
@@ -183,7 +190,7 @@ class Validation(BaseModel, extra="forbid", strict=True, frozen=True):
         return windows
 
     def refuse_misfit(self, first: date, last: date, calendar: Calendar) -> None:
-        """The days from `first` to `last` must hold one whole step."""
+        """Raise unless the days from `first` to `last` hold one whole step."""
         if not (self.train and self.test):
             return
         end = _later(_later(first, self.train), self.test)
@@ -196,7 +203,7 @@ class Validation(BaseModel, extra="forbid", strict=True, frozen=True):
 
 
 def _later(day: date, span: str, times: int = 1) -> date:
-    """A span in days counts Monday to Friday."""
+    """Move `day` on by `span`. A span in days counts only Monday to Friday."""
     size, unit = span.removesuffix("s").split()
     steps = int(size) * times
     offset = pd.offsets.BDay(steps) if unit == "day" else pd.DateOffset(**{f"{unit}s": steps})  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """tries.json: all that was ever tried in a sweep's folder, even if it has left the file."""
 
-import contextlib
 import hashlib
 import json
 import re
@@ -11,11 +10,14 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from app.errors import InputError
-from app.storage import formats
 from app.storage.files import write_json
+from app.storage.formats import Format
 from app.verdict import METRICS_FILE
 
 TRIES_FILE = "tries.json"
+HOLD_OUT_FOLDER = "hold-out"
+
+_FORMAT = Format(2, error=InputError)
 
 
 class Tried(BaseModel):
@@ -29,8 +31,38 @@ class Tried(BaseModel):
 class Tries(BaseModel):
     cells: dict[str, Tried] = {}  # by the name of the directory
     confirmed: dict[str, Tried] = {}  # the same, for runs on held-out days
+    confirmed_until: dict[str, list[date]] = {}  # each last day that such a run has been given
     walks: list[str] = []  # a digest of each set of windows and variants that was walked forward
     last_day: date | None = None  # the latest that any cell has reached
+
+    @property
+    def looks(self) -> int:
+        """Count the tests on held-out days. Another variant, hold-out or end is another test."""
+        return sum(
+            max(len(tried.versions), 1) + len(self.confirmed_until[directory]) - 1
+            for directory, tried in self.confirmed.items()
+        )
+
+    def last_day_seen(self, hold_out: date) -> date:
+        """The latest day that any run has seen, apart from the confirmations of this hold-out."""
+        ends = (
+            max(days)
+            for directory, days in self.confirmed_until.items()
+            if first_day_of(directory) != hold_out
+        )
+        return max([self.last_day or date.min, *ends])
+
+    def note_hold_out(self, directory: str, last_day: date) -> None:
+        """Record how far a confirmation runs. Days that one has run on cannot be dropped later."""
+        seen = max((max(days) for days in self.confirmed_until.values()), default=last_day)
+        if last_day < seen:
+            raise InputError(
+                f"The held-out days have been seen up to {seen}, so a confirmation cannot stop on "
+                f"{last_day}. Give the sweep an end and bars that reach {seen}."
+            )
+        days = self.confirmed_until.setdefault(directory, [])
+        if last_day not in days:
+            days.append(last_day)
 
     def note_walk(self, train: str, test: str, variants: list[str]) -> None:
         walk = hashlib.sha256(repr((train, test, sorted(variants))).encode()).hexdigest()[:16]
@@ -42,12 +74,16 @@ class Tries(BaseModel):
 
     def save(self, out_dir: Path) -> None:
         self.cells = dict(sorted(self.cells.items()))  # workers finish them in any order
-        document = {"format_version": formats.TRIES.version, **self.model_dump()}
-        write_json(out_dir / TRIES_FILE, document)
+        write_json(out_dir / TRIES_FILE, {"format_version": _FORMAT.version, **self.model_dump()})
+
+
+def first_day_of(directory: str) -> date:
+    """Read a confirmation's first day from the end of its directory's name."""
+    return date.fromisoformat(directory.rpartition("_")[2])
 
 
 def note(runs: dict[str, Tried], directory: str, variant: str, version: str, *, new: bool) -> None:
-    """A run that resumes has given its old plans again, so an edit made it no new variant."""
+    """Record a run. One that resumes has given its old plans again, so it is no new version."""
     versions = runs[directory].versions if directory in runs else []
     if new or not versions:
         versions = [*(other for other in versions if other != version), version]
@@ -55,7 +91,7 @@ def note(runs: dict[str, Tried], directory: str, variant: str, version: str, *, 
 
 
 def variants_in(runs: dict[str, Tried]) -> int:
-    """A variant counts once for all its periods, and once more for each edit that changed it."""
+    """Count a variant once for all its periods, and once more for each edit that changed it."""
     versions = defaultdict[str, int](lambda: 1)
     for tried in runs.values():
         versions[tried.variant] = max(versions[tried.variant], len(tried.versions))
@@ -63,21 +99,27 @@ def variants_in(runs: dict[str, Tried]) -> int:
 
 
 def read_tries(out_dir: Path, variants: list[str]) -> Tries:
-    """`variants` are those of today's file."""
+    """Read the folder's tries. `variants` are those of today's file."""
     path = out_dir / TRIES_FILE
-    if not path.is_file():
-        return _from_directories(out_dir, variants)
     try:
-        return Tries.model_validate(formats.TRIES.upgraded(path, json.loads(path.read_bytes())))
+        if path.is_file():
+            tries = Tries.model_validate(_FORMAT.upgraded(path, json.loads(path.read_bytes())))
+        else:
+            tries = _from_directories(out_dir, variants)
+        # Format 1 did not say how far a confirmation ran, but the run's own verdict does.
+        for name in sorted(tries.confirmed.keys() - tries.confirmed_until.keys()):
+            reached = _last_day_in(out_dir / HOLD_OUT_FOLDER / name)
+            tries.confirmed_until[name] = [reached or first_day_of(name)]
     except (ValueError, KeyError, TypeError):
         raise InputError(
             f"{path} is damaged. Put back a copy, or delete it: the count of variants then starts "
             "again from the cells in the folder."
         ) from None
+    return tries
 
 
 def _from_directories(out_dir: Path, variants: list[str]) -> Tries:
-    """Earlier releases kept no count, but a cell's name shows its variant and its period."""
+    """Rebuild a missing count from the directories, whose names show their variants."""
 
     def stem(name: str) -> str:
         return re.sub(r"_start-[\d-]+", "", name.rpartition("_")[0])
@@ -86,6 +128,15 @@ def _from_directories(out_dir: Path, variants: list[str]) -> Tries:
     for path in sorted(out_dir.glob(f"*/{METRICS_FILE}")):
         name = path.parent.name
         tries.cells[name] = Tried(variant=known.get(stem(name), stem(name)))
-        with contextlib.suppress(ValueError, KeyError, TypeError):  # damaged, or with no ticks
-            tries.note_day(date.fromisoformat(json.loads(path.read_bytes())["last_day"]))
+        if day := _last_day_in(path.parent):
+            tries.note_day(day)
+    for path in sorted(out_dir.glob(f"{HOLD_OUT_FOLDER}/*_????-??-??")):
+        tries.confirmed[path.name] = Tried(variant=path.name.rpartition("_")[0])
     return tries
+
+
+def _last_day_in(run_dir: Path) -> date | None:
+    try:
+        return date.fromisoformat(json.loads((run_dir / METRICS_FILE).read_bytes())["last_day"])
+    except (OSError, ValueError, KeyError, TypeError):  # no verdict, a damaged one, or no ticks
+        return None

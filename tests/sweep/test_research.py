@@ -1,5 +1,6 @@
 """Tries, the walk forward, the hold-out and the page, on a market with one planted edge."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -149,6 +150,34 @@ def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(cop
     assert "2 variants so far have run" in sweep(copy, "--confirm")
     assert metrics_of(first)["p_profit_corrected"] == 2 * alone["p_profit"]
     assert "2 variants so far have run" in sweep(copy, "--confirm")
+
+
+@pytest.mark.parametrize("lost", [TRIES_FILE, "hold-out", "its days"])
+def test_days_that_a_confirmation_ran_on_cannot_be_held_out_again(copy, sweep, lost):
+    sweep(copy, "--confirm")
+    if lost == "its days":  # as in format 1
+        tries = json.loads((result(copy) / TRIES_FILE).read_bytes())
+        del tries["confirmed_until"]
+        (result(copy) / TRIES_FILE).write_text(json.dumps(tries | {"format_version": 1}))
+    else:
+        (result(copy) / lost).rename(copy.with_name("moved away"))
+    later = study(copy.parent, tail=f"[validate]\nhold_out = {DAYS[45].date()}")
+    assert f"up to {DAYS[-1].date()}" in sweep(later, "--confirm", expect=2)
+
+
+def test_a_hold_out_cannot_be_cut_short_and_each_further_look_counts(copy, sweep):
+    def confirm(first, last, **expected):
+        tail, run = f"[validate]\nhold_out = {first.date()}", f"report = false\nend = {last.date()}"
+        return sweep(study(copy.parent, [10], tail, run), "--confirm", **expected)
+
+    confirm(HOLD_OUT, DAYS[40])
+    (first,) = (result(copy) / "hold-out").iterdir()
+    first.rename(copy.with_name("moved away"))
+    assert f"up to {DAYS[40].date()}" in confirm(HOLD_OUT, DAYS[37], expect=2)
+    confirm(HOLD_OUT, DAYS[42])
+    assert metrics_of(first)["standing"]["tried"] == 2
+    confirm(DAYS[43], DAYS[45])
+    assert metrics_of(first)["standing"]["tried"] == 3
 
 
 def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(copy, sweep):
