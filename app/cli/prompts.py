@@ -5,7 +5,7 @@ from pathlib import Path
 
 from app import prompts as for_runs
 from app.errors import InputError
-from app.skill import prompts as for_skill
+from app.prompts import forecast as for_skill
 from app.storage.files import write_atomic
 
 

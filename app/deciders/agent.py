@@ -1,8 +1,9 @@
-"""What `view.ask` does: a custom decider's questions go through the engine's model client."""
+"""What `view.ask` and `view.forecast` do: send a custom decider's questions to the run's model."""
 
 import inspect
 import itertools
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,6 +11,8 @@ from pydantic import BaseModel
 from app.errors import BankNiftyError, InputError
 from app.llm import Asker, NotStored
 from app.llm.completion import storable
+from app.market import View
+from app.prompts.forecast import Forecast, SkillPrompts
 
 
 class Questions:
@@ -56,6 +59,14 @@ class Questions:
         except (BankNiftyError, NotStored, OSError) as stop:
             self._stop = stop
             raise
+
+    def forecast(self, prompts: SkillPrompts, view: View) -> float | None:
+        """Ask what `banknifty skill` asks at this moment, so that one cache serves both."""
+        ahead = view.time + timedelta(minutes=prompts.of_a_run.context.every)
+        if view.phase == "closing" or ahead > view.hours.close:
+            return None
+        forecast: Forecast = self(prompts.forecast(view), Forecast, None)
+        return forecast.probability_up
 
     def raise_any_stop(self) -> None:
         """A spent budget or a failed server stops the run, even if the user's code caught it.

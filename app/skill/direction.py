@@ -14,9 +14,9 @@ from app.deciders import RuleDecider
 from app.findings.direction import MIN_FORECASTS, Score, hit_rate_interval, round_trips, score
 from app.findings.luck import SIGNIFICANT
 from app.market import View
+from app.prompts.forecast import Forecast
 from app.skill.asking import Answers, mostly_unusable
 from app.skill.looks import Looks, allowance
-from app.skill.prompts import Forecast
 from app.skill.questions import Questionnaire
 from app.skill.sampling import Moment
 from app.wording import count, number, p_value, percent

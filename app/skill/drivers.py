@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Literal
 
 from app.findings.direction import hit_rate_interval
+from app.prompts.forecast import Forecast
 from app.skill.asking import Answers, mostly_unusable
 from app.skill.changes import AGAIN, MIRRORED, TEXT_INPUTS
-from app.skill.prompts import Forecast
 from app.skill.questions import AS_IT_WAS, Questionnaire
 from app.wording import count
 

@@ -8,8 +8,8 @@ from itertools import groupby
 from statistics import median
 
 from app.findings.luck import SIGNIFICANT
+from app.prompts.forecast import Recall
 from app.skill.asking import Answers, mostly_unusable
-from app.skill.prompts import Recall
 from app.skill.questions import Questionnaire
 from app.skill.sampling import Day
 from app.wording import count

@@ -10,8 +10,8 @@ from app.errors import InputError
 from app.llm import Messages
 from app.market import Market
 from app.market.clock import Tick, stamp
+from app.prompts.forecast import Forecast, Recall, SkillPrompts
 from app.skill import changes, sampling
-from app.skill.prompts import Forecast, Recall, SkillPrompts
 from app.skill.sampling import Day, Moment
 from app.skill.settings import Section, SkillSettings
 
@@ -48,7 +48,7 @@ class Questionnaire:
 
     @classmethod
     def of(cls, setup: RunSetup, settings: SkillSettings) -> "Questionnaire":
-        prompts, config = SkillPrompts.load(setup), setup.config
+        prompts, config = _prompts_of(setup), setup.config
         possible = sampling.all_moments(setup.ticks, config.every)
         if not possible:
             raise InputError(
@@ -91,10 +91,14 @@ def prompt_lines(setup: RunSetup, ticks: list[Tick]) -> list[str]:
     moment = Moment(tick, tuple(earlier), next_tick=tick)
     return [
         f"[{question.tag}] {line}"
-        for question in _of_a_day(setup, SkillPrompts.load(setup), [moment], {tick.time: 0})
+        for question in _of_a_day(setup, _prompts_of(setup), [moment], {tick.time: 0})
         for message in question.messages
         for line in message["content"].split("\n")
     ]
+
+
+def _prompts_of(setup: RunSetup) -> SkillPrompts:
+    return SkillPrompts.load(setup.config.prompts, setup.prompts.context, setup.config.blind)
 
 
 def _of_a_day(
