@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from app.dataio.readers import limits, read_bars
+from app.dataio.readers import read_bars, sheet
 from app.errors import InputError
 from benchmarks.measure import made_up_market, measured, python
 
@@ -67,9 +67,9 @@ def _cpu_seconds(job: Callable[[], object], rounds: int = 3) -> float:
 
 def _past_the_limits(folder: Path) -> dict[str, Path]:
     large, packed, archive, line, rows = (folder / f"past {number}" for number in range(5))
-    block, blocks = b"0" * limits.MB, limits.MAX_BYTES // limits.MB + 1
+    block, blocks = b"0" * sheet.MB, sheet.MAX_BYTES // sheet.MB + 1
     with large.open("wb") as file:
-        file.truncate(limits.MAX_BYTES + 1)
+        file.truncate(sheet.MAX_BYTES + 1)
     packed.write_bytes(gzip.compress(block) * blocks)
     with (
         zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
@@ -78,7 +78,7 @@ def _past_the_limits(folder: Path) -> dict[str, Path]:
         for _ in range(blocks):
             member.write(block)
     line.write_bytes(block * 100)
-    rows.write_bytes(b"0\n" * (limits.MAX_ROWS + 1))
+    rows.write_bytes(b"0\n" * (sheet.MAX_ROWS + 1))
     return {
         "a file too large": large,
         "a gzip that unpacks too large": packed,

@@ -12,9 +12,9 @@ from app.cli.run_flags import add_data_flags, app_config
 from app.config import AppConfig
 from app.dataio import Data, load_calendar, load_data
 from app.dataio.contracts import ContractSource
+from app.dataio.data import notes_on
 from app.dataio.describe import Description
 from app.dataio.loading import input_readers, series_readers
-from app.dataio.notes import notes_on
 from app.errors import InputError
 from app.market.clock import stamp
 from app.wording import count

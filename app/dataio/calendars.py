@@ -13,10 +13,11 @@ import pandas as pd
 
 from app.errors import InputError
 from app.market.calendar import Calendar, Spans
-from app.storage import formats
+from app.storage.formats import Format
 from app.storage.toml import read_toml
 
 BUILT_IN = Path(__file__).parents[1] / "market" / "calendar.toml"
+FORMAT = Format(2, error=InputError)
 
 _FIRST_YEAR = 2000  # BANKNIFTY's prices begin here
 _SECTIONS = ("complete_years", "usual", "contracts", "days", "halts")
@@ -121,7 +122,7 @@ def _read(path: Path) -> dict[str, Any]:
     version = table.pop("format_version", 1)
     if type(version) is not int:
         raise InputError(f"{path}: format_version is {version!r}. Write format_version = 2.")
-    formats.CALENDAR.refuse_newer(path, version)
+    FORMAT.refuse_newer(path, version)
     if unknown := [name for name in table if name not in _SECTIONS]:
         raise InputError(
             f"{path} has an entry called {unknown[0]}. Put dates under the line [days] or [usual]. "

@@ -1,16 +1,17 @@
-"""Tables as they were read -> the aligned frames of a run. No file is touched here."""
+"""The aligned frames of a run, and its notes on them. No file is touched here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
 from app.dataio import candles, gaps, indicators
 from app.dataio.calendars import load_calendar
-from app.dataio.notes import LabelsKnownFrom, notes_on, warnings_on
-from app.dataio.readers import Table
+from app.dataio.readers import Table, misnamed
 from app.market.bars import INDICATORS, PRICES, Bars
 from app.market.calendar import Calendar
 from app.market.market import Candles, Expiries, Market, Series
@@ -18,6 +19,19 @@ from app.market.texts import Texts, news_texts
 from app.settings.reading import inputs_of
 
 _CANDLE_COLUMNS = ["datetime", *PRICES, *INDICATORS, "derived"]
+
+
+class Note(NamedTuple):
+    text: str
+    about: Table | None = None  # None for the data as a whole
+
+
+class LabelsKnownFrom(Enum):
+    """How it is known which end of its hour a row's label marks."""
+
+    FLAG = "as --hourly-labels says"
+    CLOSES = "as the minute file's closes show"
+    NONE = "which cannot leak. --hourly-labels settles it"
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ class Data:
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """Faults that put the result in doubt. Every output shows them."""
-        return tuple(warnings_on(self))
+        return tuple(_warnings_on(self))
 
     @cached_property
     def missing_days(self) -> tuple[date, ...]:
@@ -168,3 +182,55 @@ def assemble(
 
 def _finished(rows: pd.DataFrame) -> pd.DataFrame:
     return indicators.with_indicators(rows)[_CANDLE_COLUMNS]
+
+
+def notes_on(data: Data) -> Iterator[Note]:
+    for table in (*data.tables.values(), *data.series.values()):
+        yield from (Note(text, table) for text in table.notes)
+    if hourly := data.tables.get(data.hourly_name):
+        for text in _on_hourly_rows(data, hourly):
+            yield Note(f"{hourly.source.name}: {text}.", hourly)
+    for what, rows, supplied in (
+        (f"{data.index} hourly", data.df_bn_hourly, hourly),
+        ("NIFTY daily", data.df_nifty_daily, data.tables.get("nifty_daily")),
+    ):
+        if rows is not None and (done := list(_on_derived_rows(rows, supplied))):
+            yield Note(f"{what}: {'; '.join(done)}.")
+    minutes = Bars.of(data.df_bn_1m)
+    if expiries := data.tables.get("expiries"):
+        for text in gaps.notes_on_expiries(expiries, minutes, data.calendar):
+            yield Note(text, expiries)
+    if absent := [name for name in inputs_of(data.index) if name not in {*data.tables, "expiries"}]:
+        yield Note(f"Absent: {', '.join(absent)}.")
+    synthetic = data.tables[data.minutes_name].synthetic
+    yield from map(Note, gaps.notes_on_days(minutes, data.calendar, synthetic))
+
+
+def _warnings_on(data: Data) -> Iterator[str]:
+    for name, table in data.tables.items():
+        is_traded = name in (data.minutes_name, data.hourly_name)
+        if fault := misnamed(table, data.index if is_traded else "NIFTY"):
+            cure = "Give the right file, or the right --index" if is_traded else "Check the file"
+            yield f"{fault} {cure}."
+
+
+def _on_hourly_rows(data: Data, hourly: Table) -> Iterator[str]:
+    known_from = data.labels_known_from
+    rows_are = "rows are"
+    if known_from is LabelsKnownFrom.NONE:
+        rows_are = "no close matches the minute file's, so rows are assumed to be"
+    yield f"{rows_are} labelled by their {data.hourly_labels}, {known_from.value}"
+    if dropped := len(hourly.frame) - (~data.df_bn_hourly["derived"]).sum():
+        yield f"rows outside the session dropped: {dropped:,}"
+
+
+def _on_derived_rows(rows: pd.DataFrame, table: Table | None) -> Iterator[str]:
+    if derived := rows["derived"].sum():
+        yield f"{derived:,} of {len(rows):,} rows derived from minute bars"
+    supplied = table.frame.filter(INDICATORS) if table else pd.DataFrame()
+    if missing := [name for name in INDICATORS if name not in supplied]:
+        yield f"{', '.join(missing)} computed"
+    known = supplied.notna()
+    blank_after_warm_up = (known.cummax() & ~known).any(axis=None)
+    if len(supplied.columns) and (derived or blank_after_warm_up):
+        yield "indicators computed where they were blank"

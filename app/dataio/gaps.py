@@ -1,14 +1,17 @@
 """Where minute bars and the calendar disagree: missing days, short days and frozen prices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 
+from app.dataio.readers import Table
+from app.dataio.readers.expiries import MAX_TO_EXPIRY, known_from
 from app.market.bars import Bars
 from app.market.calendar import Calendar, Hours
 from app.market.session import Times, dates_in, day_bounds
+from app.wording import count
 
 FROZEN_MINUTES = 5  # a traded index moves every few seconds
 _MINUTE = np.timedelta64(1, "m")
@@ -50,7 +53,7 @@ def incomplete_days(starts: Times, calendar: Calendar) -> dict[date, Times]:
     }
 
 
-def days_that_end_early(starts: Times, calendar: Calendar) -> list[date]:
+def _days_that_end_early(starts: Times, calendar: Calendar) -> list[date]:
     """Days, the last aside, whose bars stop over a quarter of an hour before the close."""
     lasts = starts[day_bounds(starts)[1][:-1] - 1]
     early = calendar.bounds(lasts)[1] - lasts > 15 * _MINUTE
@@ -83,3 +86,50 @@ def listed(items: Sequence[object], most: int | None = _MOST_LISTED) -> str:
 
 def _length(hours: Hours) -> int:
     return sum((end - start) // timedelta(minutes=1) for start, end in hours.parts)
+
+
+def notes_on_days(minutes: Bars, calendar: Calendar, synthetic: bool) -> Iterator[str]:
+    """Say where the calendar falls short, and which days are missing or have stale prices."""
+    dates = dates_in(minutes.time).tolist()
+    if years := sorted({day.year for day in dates} - calendar.years):
+        yield (
+            f"The calendar does not cover {listed(years)}, so it cannot tell a holiday from a "
+            "missing day there. Upgrade pandas-market-calendars, or add a calendar.toml."
+        )
+    closed = [day for day in dates if not calendar.is_open(day) or day in calendar.inferred]
+    if closed and not synthetic:
+        yield (
+            f"Bars on {count(len(closed), 'day')} on which the calendar has no such session are "
+            f"traded as given: {listed(closed)}."
+        )
+    if missing := DaysWithoutBars.of(minutes.time, calendar, synthetic).missing:
+        yield (
+            f"Warning: {count(len(missing), 'missing day')}, when NSE traded but there are no "
+            f"minute bars and so no ticks: {listed(missing)}."
+        )
+    if early := _days_that_end_early(minutes.time, calendar):
+        yield (
+            f"Warning: the bars stop well before the close on {listed(early)}, so the closing "
+            "tick has a stale price. Add the bars, or put the real hours in calendar.toml."
+        )
+    if frozen := frozen_stretches(minutes):
+        yield (
+            f"Warning: the price is frozen at {listed(frozen, 3)}. Nobody could trade there. "
+            "Remove those bars, or give the real hours in calendar.toml."
+        )
+
+
+def notes_on_expiries(expiries: Table, minutes: Bars, calendar: Calendar) -> Iterator[str]:
+    """Say which days a list of expiries does not cover, and which of its dates cannot be right."""
+    name, dates = expiries.source.name, dates_in(minutes.time).tolist()
+    since_by_expiry = known_from(expiries)
+    stretches = [(since.date(), day) for day, since in since_by_expiry.items()]
+    if lacking := [day for day in dates if not any(a <= day <= b for a, b in stretches)]:
+        yield (
+            f"{name}: no date lies within {MAX_TO_EXPIRY.days} days after "
+            f"{count(len(lacking), 'day')} with bars, the first {lacking[0]}, so their days to "
+            "expiry are not known."
+        )
+    during = (day for day in since_by_expiry if dates[0] <= day <= dates[-1])
+    if closed := [day for day in during if not calendar.is_open(day)]:
+        yield f"{name}: the market was closed on {listed(closed)}. Give the real expiry dates."

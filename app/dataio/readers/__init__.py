@@ -4,14 +4,17 @@ The way in: `containers` opens files into sheets of cells, `table` turns cells i
 numbers, and `bars`, `text` and `series` apply the rules of each kind of input.
 """
 
+from app.dataio.calendars import load_calendar
 from app.dataio.readers.bars import read_bars
+from app.dataio.readers.expiries import read_expiries
 from app.dataio.readers.finding import find_input, find_series
-from app.dataio.readers.inputs import read_input
 from app.dataio.readers.reading import Table
 from app.dataio.readers.series import read_series
-from app.dataio.readers.table import read_table
+from app.dataio.readers.symbols import misnamed
+from app.dataio.readers.table import Source, read_table
 from app.dataio.readers.text import read_text
-from app.settings.reading import INPUTS, ReadOptions
+from app.market.calendar import Calendar
+from app.settings.reading import DEFAULTS, INPUTS, ReadOptions
 
 __all__ = [
     "INPUTS",
@@ -19,9 +22,30 @@ __all__ = [
     "Table",
     "find_input",
     "find_series",
+    "misnamed",
     "read_bars",
     "read_input",
     "read_series",
     "read_table",
     "read_text",
 ]
+
+
+def read_input(
+    name: str,
+    source: Source,
+    options: ReadOptions = DEFAULTS,
+    *,
+    index: str = "BANKNIFTY",
+    calendar: Calendar | None = None,
+) -> Table:
+    """One of a run's inputs, by its name. `load_data` describes the other arguments."""
+    calendar = calendar or load_calendar()
+    match name.rpartition("_")[2]:
+        case "expiries":
+            return read_expiries(source, options, index=index)
+        case "news" | "sentiment" | "transcript" as kind:
+            return read_text(source, kind, options, calendar=calendar)
+        case "hourly" | "daily" as interval:
+            return read_bars(source, interval, options, in_session=calendar.keeps, name=name)
+    return read_bars(source, "minute", options, in_session=calendar.keeps, name=name)

@@ -13,8 +13,7 @@ import pyarrow.ipc
 import pyarrow.parquet as pq
 
 from app.dataio.readers.headers import LABEL, Header, Layout, header_of, key
-from app.dataio.readers.limits import Allowance
-from app.dataio.readers.sheet import Column, Kind, Sheet, as_row
+from app.dataio.readers.sheet import Allowance, Column, Kind, Sheet, as_row
 from app.errors import InputError
 
 BATCH_ROWS = 2**20

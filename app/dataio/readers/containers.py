@@ -21,13 +21,11 @@ from app.dataio.readers.columnar import (
     read_parquet,
     repeated_text_size,
 )
-from app.dataio.readers.delimited import read_delimited
 from app.dataio.readers.finding import data_files, holds_data
 from app.dataio.readers.headers import Layout
 from app.dataio.readers.json_tables import looks_like_json, read_json
-from app.dataio.readers.limits import MB, Allowance
-from app.dataio.readers.sheet import Sheet
-from app.dataio.readers.workbook import read_workbook
+from app.dataio.readers.sheet import MB, Allowance, Sheet
+from app.dataio.readers.spreadsheets import read_delimited, read_workbook
 from app.errors import InputError
 
 PARQUET, FEATHER, ZIP = b"PAR1", b"ARROW1", (b"PK\x03\x04", b"PK\x05\x06")

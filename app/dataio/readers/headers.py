@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from app.dataio.readers import limits
 from app.errors import InputError
 from app.models.instruments import INDICES, index_named
 
+MAX_COLUMNS = 2_000
 HEAD_ROWS = 50  # how far down a header is looked for
 CLOCK = "time of day"  # a column that completes the dates in `Layout.time`
 LABEL = "first column"  # where "Total" or a comment would stand
@@ -91,9 +91,9 @@ def find_header(head: Sequence[Row], name: str, layout: Layout) -> Header:
     """The first row of `head` that has every required column. `name` is for messages."""
     misses: list[MissingColumn] = []
     for index, row in enumerate(head):
-        if len(row) > limits.MAX_COLUMNS:
+        if len(row) > MAX_COLUMNS:
             raise InputError(
-                f"{name} is past the limit of {limits.MAX_COLUMNS:,} columns. "
+                f"{name} is past the limit of {MAX_COLUMNS:,} columns. "
                 "Keep only the columns that you need."
             )
         if not "".join(row).strip():

@@ -8,8 +8,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from app.dataio.readers.headers import HEAD_ROWS, Layout, find_header, header_of
-from app.dataio.readers.limits import Allowance
-from app.dataio.readers.sheet import Kind, Sheet, as_row, from_rows
+from app.dataio.readers.sheet import Allowance, Kind, Sheet, as_row, from_rows
 from app.errors import InputError
 
 WRAPPERS = 2  # how deep a table may lie, as in {"data": {"candles": [...]}}

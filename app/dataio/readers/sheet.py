@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from enum import Enum
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,37 @@ from app.errors import InputError
 
 Column = Any  # a pyarrow.ChunkedArray; pyarrow ships no types
 ROWS_AT_ONCE = 20_000
+
+# How much one input may hold. Twenty years of minute bars are 1.9 million rows and 100 MB.
+MB = 2**20
+MAX_BYTES = 1024 * MB
+MAX_ROWS = 20_000_000
+MAX_FILES = 20_000
+
+
+@dataclass
+class Allowance:
+    """Counts what an input has used, over all its files, before that is held in memory."""
+
+    path: Path
+    size: int = 0
+    rows: int = 0
+    files: int = 0
+
+    def spend(self, *, size: int = 0, rows: int = 0, files: int = 0) -> None:
+        self.size += size
+        self.rows += rows
+        self.files += files
+        for used, most, limit in (
+            (self.size, MAX_BYTES, f"{MAX_BYTES // MB:,} MB, packed or unpacked"),
+            (self.rows, MAX_ROWS, f"{MAX_ROWS:,} rows"),
+            (self.files, MAX_FILES, f"{MAX_FILES:,} files"),
+        ):
+            if used > most:
+                raise InputError(
+                    f"{self.path} is past the limit for one input: {limit}. "
+                    "Keep only the instrument, years and columns that you need."
+                )
 
 
 class Kind(Enum):

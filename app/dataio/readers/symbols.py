@@ -11,7 +11,7 @@ import pandas as pd
 
 from app.dataio.readers.days import times_of
 from app.dataio.readers.headers import key
-from app.dataio.readers.reading import Reading
+from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.table import Part, joined
 from app.errors import InputError
 from app.models.instruments import index_named
@@ -45,7 +45,7 @@ def _symbol_outside_the_rows(part: Part) -> str | None:
     return part.sheet.header.ticker or (file if DATED_CONTRACT.search(file) else None)
 
 
-def names_an_instrument(symbol: str) -> bool:
+def _names_an_instrument(symbol: str) -> bool:
     """A broker's token, or a word such as INDEX, names nothing that could be compared."""
     named = index_named(symbol)
     return bool(named) and not named.isdigit() and named not in KINDS_OF_INSTRUMENT
@@ -57,7 +57,7 @@ def _choose_symbol(reading: Reading, parts: Sequence[Part]) -> None:
     symbols = {its_key: symbol for symbol, its_key in keys.items()}
     listed = _listed(symbols.values())
     if len(symbols) == 1:
-        elsewhere = None if names_an_instrument(listed) else parts[0].sheet.header.ticker
+        elsewhere = None if _names_an_instrument(listed) else parts[0].sheet.header.ticker
         reading.instrument = elsewhere or listed
         reading.how.append(f"symbol {reading.instrument}")
     elif chosen := _called(reading.options.symbol or "", symbols):
@@ -120,3 +120,11 @@ def _refuse_two_expiries(reading: Reading, frame: pd.DataFrame) -> None:
 
 def _listed(names: Collection[str]) -> str:
     return ", ".join(sorted(names)[:10]) + (", ..." if len(names) > 10 else "")
+
+
+def misnamed(table: Table, read_as: str) -> str | None:
+    """A sentence, if the file names another instrument than the one that it is read as."""
+    named = table.instrument or ""
+    if not _names_an_instrument(named) or index_named(named) == read_as:
+        return None
+    return f"{table.source.name} names its instrument {named}, but it is read as {read_as}."

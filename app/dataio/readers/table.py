@@ -14,18 +14,19 @@ from numpy.typing import NDArray
 
 from app.dataio.readers.columnar import read_frame
 from app.dataio.readers.containers import open_sheets
-from app.dataio.readers.headers import CLOCK, Layout, key, says_utc
-from app.dataio.readers.numbers import parse_numbers, respell, says_none
+from app.dataio.readers.headers import CLOCK, LABEL, Layout, key, says_utc
+from app.dataio.readers.numbers import matches, parse_numbers, respell, says_none, tidy
 from app.dataio.readers.reading import STRIDE, Reading, Table
-from app.dataio.readers.rows import data_rows
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
 from app.dataio.readers.times import TimeColumn, convert, midnight, parse_times
+from app.errors import InputError
 from app.market.session import TIMEZONE, Floats, Times
 from app.settings.reading import DEFAULTS, ReadOptions
 from app.wording import count
 
 EXCEL_ROWS = 1_048_576
 TYPED = (Kind.PARQUET, Kind.FEATHER, Kind.FRAME)  # no spreadsheet writes these
+TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|average|mean|count)\b"
 
 Source = Path | pd.DataFrame
 T = TypeVar("T")
@@ -184,7 +185,7 @@ def _part(
         elif name in sheet.cells and name != CLOCK:
             columns[name] = numbers[name] if name in numbers else _strings(sheet.column(name))
     frame = pd.DataFrame(columns, pd.RangeIndex(len(sheet.rows)) + index * STRIDE, copy=False)
-    frame = data_rows(reading, sheet, layout, frame)
+    frame = _data_rows(reading, sheet, layout, frame)
 
     def no_time(row: int) -> str:
         cells = (f"{sheet.title(name)} is {reading.written(row, name)}" for name in time_names)
@@ -250,3 +251,70 @@ def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
         reading.note(
             f"ends at Excel's limit of {count(EXCEL_ROWS, 'row')}, so it may be cut short", sheet
         )
+
+
+def _data_rows(reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` has a row for each of the sheet's. Keep those that are data and fit the header."""
+    frame = _drop_titles_and_totals(reading, sheet, layout, frame)
+    _compare_twins(reading, sheet, layout, frame)
+    return _reject_overfull(reading, sheet, frame)
+
+
+def _drop_titles_and_totals(
+    reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame
+) -> pd.DataFrame:
+    """Drop what was never data: empty rows, comments, units, repeated headers and a footer."""
+    lead = next(
+        name for name in (layout.time, *layout.numbers, *layout.names) if name and name in frame
+    )
+    # A row is data if its leading time or number was read. In a table of text, any row may not be.
+    leading = frame[lead].array
+    doubtful = np.asarray(leading.isna()) | (leading.dtype.kind == "O")
+    if not doubtful.any():
+        return frame
+    sound, positions = np.flatnonzero(~doubtful), np.flatnonzero(doubtful)
+    first, last = (sound[0], sound[-1]) if len(sound) else (0, len(frame) - 2)
+    rows = sheet.take(positions)
+    texts = {name: tidy(rows.column(name)) for name in sheet.header.positions}
+    label = tidy(rows.column(LABEL)) if LABEL in rows.cells else texts[lead]
+
+    filled = sum(~matches(text, r"^(|-+|:?-+:?)$") for text in texts.values())
+    digits = sum(matches(text, r"\d") for text in texts.values())
+    comment = matches(label, r"^(# |#$|//|```|\x1a)")
+    header_again = np.asarray(pc.equal(pc.utf8_lower(texts[lead]), sheet.title(lead).lower()))
+    units = (positions < first) & (digits == 0) & bool(layout.numbers)
+    prose = (filled < len(layout.required)) & matches(label, r"^\D") & ~matches(texts[lead], r"^\d")
+    total = matches(label, TOTAL) | matches(texts[lead], TOTAL)
+    footer = (positions > last) & (total | (prose & bool(layout.numbers)))
+    unwanted = (filled == 0) | comment | header_again | units | footer
+    if unwanted.any():
+        reading.how.append("skipped empty rows, remarks or totals")
+    return frame.drop(frame.index[positions[unwanted]])
+
+
+def _compare_twins(reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame) -> None:
+    """Columns with one title do no harm if they agree, or if a run can do without them."""
+    for name in sheet.header.positions:
+        for twin in sheet.header.twins(name):
+            one, other = (pc.utf8_lower(tidy(sheet.column(column))) for column in (name, twin))
+            differs = np.asarray(pc.not_equal(one, other), bool)[frame.index.to_numpy() % STRIDE]
+            if not differs.any():
+                continue
+            fault = f"more than one column called {sheet.title(name)!r}"
+            if name in layout.required or name == CLOCK:
+                raise InputError(
+                    f"{sheet.name} has {fault}, as when two instruments stand side by side. They "
+                    f"differ in {reading.place(frame.index[differs][0])}. Keep one of them."
+                )
+            reading.note(f"it has {fault}, and they differ; the first was read", sheet)
+
+
+def _reject_overfull(reading: Reading, sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
+    def why(row: int) -> str:
+        cells = sheet.overfull[sheet.rows[row % STRIDE]]
+        return f"there are {cells} cells under {len(sheet.header.titles)} column names"
+
+    if not sheet.overfull:
+        return frame
+    bad = sheet.rows.isin(list(sheet.overfull))[frame.index.to_numpy() % STRIDE]
+    return reading.reject(frame, bad, why, "Put quotes round each cell that holds the separator")

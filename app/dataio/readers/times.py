@@ -1,7 +1,10 @@
 """A column of times, read as a whole: its dates are day first or month first, never some each."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,14 +16,6 @@ from numpy.typing import NDArray
 from app.dataio.readers.headers import CLOCK
 from app.dataio.readers.numbers import floats, matches, respell, says_none, tidy
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
-from app.dataio.readers.spellings import (
-    FIRST_YEAR,
-    LAST_YEAR,
-    Dates,
-    plausible,
-    read_clock,
-    read_dates,
-)
 from app.errors import InputError
 from app.market.session import TIMEZONE, Floats, Times
 
@@ -38,6 +33,42 @@ DATE_THEN_CLOCK = (
     r"(?is)^(?P<date>.*?)(?:(?:[ t_,/|-]+|,? at )(?P<clock>\d\d?:\d\d.*)"
     r"| +(?P<dotted>\d\d?(?:\.\d\d(?:\.\d\d)?(?: .*|[ap]m.*)?| ?[ap]m.*)))?$"
 )
+FIRST_YEAR, LAST_YEAR = 1971, 2100  # outside these, a date is a placeholder or a slip
+DATE_RESPELLINGS = {
+    r"\b(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?<=\d)(ST|ND|RD|TH)\b": "",
+    r"^(\d{4})(\d\d)(\d\d)$": r"\1 \2 \3",
+    r"([A-Z]{3})[A-Z]*": r" \1 ",
+    r"[^A-Z0-9]+": " ",
+}
+# Formats are named, since pandas would otherwise fill in what is missing: "Jan 2024" is no date.
+ONE_WAY = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
+CLOCK_RESPELLINGS = {
+    r"^(1899-12-3[01]|19[07]0-01-01)[ T]": "",  # the date that programs give to a bare time
+    r"^(\d{3,6})\.0$": r"\1",
+    r"^(\d\d?)[:.]?(\d\d)[:.]?(\d\d)(?!\d)": r"\1:\2:\3",
+    r"^(\d\d?)\.?(\d\d)(?!\d)": r"\1:\2",
+    r" *([AP])\.?M\b\.?": r" \1M",
+    r"^((?:1[3-9]|2\d):\S+) [AP]M": r"\1",  # 15:30 PM
+    r"([+-][\d:]+|UTC|GMT) *(\([A-Z ]+\)|[A-Z]{3})$": r"\1",  # +0530 (India Standard Time)
+    r"HRS|[()]|(UTC|GMT) *(?=[+-])": "",
+    # Other names, such as BST and CST, each stand for several zones.
+    r"IST|ASIA/KOLKATA": "+05:30",
+    r"UTC|GMT": "Z",
+    r"EST": "-05:00",
+    r"EDT": "-04:00",
+}
+# pandas would take a bare number for a day, and may pass over a zone that it does not know.
+CLOCK_PATTERN = r"(\d+:[\d:.,]+( [AP]M)?|\d\d? [AP]M) *(Z|[+-][\d:]+)?"
+
+
+@dataclass(frozen=True)
+class Dates:
+    """What each spelling means under each order; NaT where there is no such date."""
+
+    day_first: Times
+    month_first: Times
+    could_swap: NDArray[np.bool_]  # numbers only, with the year last
+    short_year: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -121,7 +152,7 @@ def _parse(sheet: Sheet, name: str, order: str | None) -> TimeColumn:
 
 
 def _from_timestamps(column: Column, spelling: str) -> TimeColumn:
-    times = plausible(column.cast(pa.timestamp(column.type.unit)).to_numpy())
+    times = _plausible(column.cast(pa.timestamp(column.type.unit)).to_numpy())
     if column.type.tz is None:
         return TimeColumn(times, np.broadcast_to(np.timedelta64("NaT", "ns"), len(times)), spelling)
     written = convert(times, "UTC", column.type.tz)
@@ -159,7 +190,7 @@ def _from_text(sheet: Sheet, name: str, text: Column, order: str | None) -> Time
     text = respell(text, RESPELLINGS)
     date_text, *clock_texts = pc.extract_regex(text, DATE_THEN_CLOCK).flatten()
     codes, spellings = _distinct(date_text)
-    dates = read_dates(spellings)
+    dates = _read_dates(spellings)
     _refuse_spoilt_dates(sheet, dates)
     proven = _proven_order(sheet, name, dates, codes, order)
     order = proven or order or "day-first"
@@ -177,7 +208,7 @@ def _distinct(text: Column) -> tuple[NDArray[Any], list[str]]:
 
 def _clocks(text: Column) -> tuple[Durations, Durations]:
     codes, spellings = _distinct(text)
-    spans = np.array([read_clock(spelling) for spelling in spellings], "timedelta64[ns]")
+    spans = np.array([_read_clock(spelling) for spelling in spellings], "timedelta64[ns]")
     clocks, offsets = spans.reshape(-1, 2)[codes].T
     return clocks, offsets
 
@@ -232,3 +263,53 @@ def _refuse_spoilt_dates(sheet: Sheet, dates: Dates) -> None:
             f"{sheet.name}: Excel left the dates after the 12th as text, a sign that it swapped "
             "day and month in the others. Use the file as it was before Excel opened it."
         )
+
+
+def _read_dates(spellings: list[str]) -> Dates:
+    texts = (_respelled(spelling, DATE_RESPELLINGS) for spelling in spellings)
+    words = np.array([text if text.count(" ") == 2 else "" for text in texts], object)
+
+    def read(*formats: str) -> Times:
+        dates = np.full(len(words), np.datetime64("NaT", "ns"))
+        for way in formats:
+            parsed = pd.to_datetime(words, format=way, errors="coerce").to_numpy()
+            dates = np.where(np.isnat(dates), _plausible(parsed), dates)
+        return dates
+
+    plain = read(*ONE_WAY)
+    day_first, month_first = read("%d %m %Y", "%d %m %y"), read("%m %d %Y", "%m %d %y")
+    could_swap = ~(np.isnat(day_first) & np.isnat(month_first))
+    return Dates(
+        np.where(could_swap, day_first, plain),
+        np.where(could_swap, month_first, plain),
+        could_swap,
+        short_year=~np.isnat(read("%d %m %y")),
+    )
+
+
+@lru_cache(maxsize=2_000)  # a folder may have a file a day, each with the same 375 times
+def _read_clock(spelling: str) -> tuple[timedelta | None, timedelta | None]:
+    """The time since midnight if it can be read, and its offset from UTC if it states one."""
+    if not spelling:
+        return timedelta(0), None
+    if re.fullmatch(r"0\.\d+", spelling):  # Excel's share of a day
+        return timedelta(seconds=round(float(spelling) * 86_400)), None
+    if re.fullmatch(CLOCK_PATTERN, text := _respelled(spelling, CLOCK_RESPELLINGS)):
+        with suppress(ValueError, OverflowError):
+            moment = pd.Timestamp(f"2000-01-01 {text}")
+            return moment - moment.normalize(), moment.utcoffset()
+    return None, None
+
+
+def _plausible(times: Times) -> Times:
+    """The times in nanoseconds, with NaT for those outside the years that are read."""
+    first, last = np.datetime64(f"{FIRST_YEAR}-01-01"), np.datetime64(f"{LAST_YEAR}-12-31")
+    kept = np.where((times >= first) & (times <= last), times, np.datetime64("NaT"))
+    return kept.astype("datetime64[ns]", copy=False)
+
+
+def _respelled(spelling: str, respellings: dict[str, str]) -> str:
+    text = spelling[:80].upper()
+    for pattern, plain in respellings.items():
+        text = re.sub(pattern, plain, text)
+    return text.strip()

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
-from app.dataio.readers import limits, read_text
+from app.dataio.readers import read_text, sheet
 from app.dataio.readers.bars import LAYOUT
 from app.dataio.readers.containers import each_sheet
 from app.dataio.readers.table import parse_sheets
@@ -25,23 +25,23 @@ LONG_TEXT, REPEATS = "word " * 6_000, 20_000  # 30 KB, and so 600 MB in all
 
 def test_a_file_past_the_size_limit_is_refused_unread():
     with Path("huge.csv").open("wb") as file:
-        file.truncate(limits.MAX_BYTES + 1)
+        file.truncate(sheet.MAX_BYTES + 1)
     assert "past the limit for one input: 1,024 MB" in refusal(Path("huge.csv"))
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"a.csv": data})])
 def test_an_archive_is_limited_by_its_unpacked_size(pack, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", limits.MB)
+    monkeypatch.setattr(sheet, "MAX_BYTES", sheet.MB)
     assert "1 MB, packed or unpacked" in refusal(pack((TEXT * 1000).encode()))
 
 
 @pytest.mark.slow
 def test_rows_files_columns_and_line_length_are_limited(monkeypatch):
-    assert "line 42: the line is past the limit of 16 MB" in refusal(TEXT + "9" * 17 * limits.MB)
+    assert "line 42: the line is past the limit of 16 MB" in refusal(TEXT + "9" * 17 * sheet.MB)
     assert "2,000 columns" in refusal("a," * 3000)
-    monkeypatch.setattr(limits, "MAX_FILES", 1)
+    monkeypatch.setattr(sheet, "MAX_FILES", 1)
     assert "1 files" in refusal(zipped({"a.csv": TEXT, "b.csv": TEXT}))
-    monkeypatch.setattr(limits, "MAX_ROWS", 30)
+    monkeypatch.setattr(sheet, "MAX_ROWS", 30)
     CLEAN.to_parquet("bars.parquet")
     CLEAN.to_feather("bars.feather")
     CLEAN.to_excel("bars.xlsx")
@@ -68,21 +68,21 @@ def workbook_of_one_text():
     types = "[Content_Types].xml"
     parts[types] = parts[types].replace("</Types>", f"{entry}</Types>")
     row = '<row><c><v>45306</v></c><c t="s"><v>2</v></c></row>'
-    sheet = "xl/worksheets/sheet1.xml"
-    parts[sheet] = parts[sheet].replace("</sheetData>", row * REPEATS + "</sheetData>")
+    page = "xl/worksheets/sheet1.xml"
+    parts[page] = parts[page].replace("</sheetData>", row * REPEATS + "</sheetData>")
     return save(zipped(parts), "news.xlsx")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("write", [parquet_of_one_text, workbook_of_one_text])
 def test_a_small_file_that_repeats_a_long_text_is_refused_before_it_grows(write, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 32 * limits.MB)
+    monkeypatch.setattr(sheet, "MAX_BYTES", 32 * sheet.MB)
     path = write()
-    assert path.stat().st_size < limits.MB
+    assert path.stat().st_size < sheet.MB
     arrow_before = pa.default_memory_pool().max_memory()
     with pytest.raises(InputError, match="past the limit for one input: 32 MB"):
         read_text(path, "news")
-    assert pa.default_memory_pool().max_memory() < arrow_before + 100 * limits.MB
+    assert pa.default_memory_pool().max_memory() < arrow_before + 100 * sheet.MB
 
 
 @pytest.mark.parametrize("gap", [" ", "\n"])
@@ -94,7 +94,7 @@ def test_a_quoted_cell_of_five_megabytes_is_read(gap):
 
 def test_a_large_input_comes_in_sheets_whose_rows_keep_their_numbers(monkeypatch):
     monkeypatch.setattr("app.dataio.readers.columnar.BATCH_ROWS", 30)
-    monkeypatch.setattr(limits, "MAX_ROWS", 35)
+    monkeypatch.setattr(sheet, "MAX_ROWS", 35)
     CLEAN.assign(datetime=[*CLEAN["datetime"][:-1].astype(str), "soon"]).to_parquet("bars.parquet")
     first, second = each_sheet(Path("bars.parquet"), LAYOUT)
     assert len(first.rows) == 30
@@ -108,6 +108,6 @@ def test_some_sheets_of_a_large_file_can_be_read_alone(group, sizes, monkeypatch
     CLEAN.assign(symbol="A").to_parquet("bars.parquet", row_group_size=group)
     every = list(each_sheet(Path("bars.parquet"), LAYOUT))
     some = list(each_sheet(Path("bars.parquet"), LAYOUT, only={1, 3}))
-    assert [len(sheet.rows) for sheet in every] == sizes
-    assert [list(sheet.rows) for sheet in some] == [list(every[at].rows) for at in (1, 3)]
+    assert [len(part.rows) for part in every] == sizes
+    assert [list(part.rows) for part in some] == [list(every[at].rows) for at in (1, 3)]
     assert some[1].column("open").to_pylist() == list(CLEAN["open"].iloc[some[1].rows - 1])
