@@ -107,7 +107,7 @@ def _dry_run(sweep: Sweep, todo: list[CheckedCell]) -> int:
     for checked in todo:
         with importable_from(sweep.home, checked.cell.config):
             estimates[checked.cell.label] = estimate(checked.setup)
-    rows = [["Dry run", "Ticks", "Calls", "Tokens in", "Tokens out", "Cost"]]
+    rows = [["Dry run", "Decisions", "Calls", "Tokens in", "Tokens out", "Cost"]]
     parts = [(label, [ahead]) for label, ahead in estimates.items()]
     for label, part in [*parts, ("In all", list(estimates.values()))]:
         names = "ticks", "calls", "prompt_tokens", "completion_tokens"

@@ -36,7 +36,9 @@ class WalkForward:
     steps: list[WalkStep]
     record: TrackRecord  # the steps, joined
     metrics: Metrics
-    hindsight: Floats  # the daily P&L, on the same days, of the variant that did best overall
+    best_in_hindsight: str  # the variant that made most on the walk's own days
+    hindsight: Floats  # its daily P&L on those days
+    switching_inr: float = 0.0
 
     @cached_property
     def headline(self) -> Headline:
@@ -66,18 +68,19 @@ class OutOfSample:
     walk: WalkForward | None = None
     hold_out: date | None = None
     confirmations: list[Confirmation] = field(default_factory=list)
-    confirmed: int = 0  # variants that ever ran on held-out days, even if their runs are gone
+    confirmed: int = 0  # the tests ever made on held-out days, even if their runs are gone
 
     @property
     def of_the_best(self) -> Confirmation | None:
         return next((one for one in self.confirmations if one.of_the_best), None)
 
 
-def walk_forward(ranking: Ranking, windows: list[Window], tried: int = 1) -> WalkForward | None:
+def walk_forward(ranking: Ranking, windows: list[Window], walks: int = 1) -> WalkForward | None:
     """In each window, trade the variant that made most on the days before. None if none has days.
 
     Args:
-        tried: the walks that were tried, counting this one.
+        walks: how many walks were tried, counting this one. The walk allows for them, and for
+            each variant that was tried but is not among those that it chooses from.
     """
     rows = sorted(ranking.rows, key=lambda row: row.name)  # so that hindsight breaks no tie
     days, daily = ranking.days, np.column_stack([after_bill(row.record) for row in rows])
@@ -95,9 +98,11 @@ def walk_forward(ranking: Ranking, windows: list[Window], tried: int = 1) -> Wal
     record = _joined([step.record for step in steps])
     # Ticks and prices are counted by the run, so any chosen run's doubts about them stand for all.
     like = max((step.chosen for step in steps), key=_doubt).metrics
+    tried = walks + ranking.best.metrics.tried - len(rows)
     alone = replace(like, standing=None, cutoff=None, settings=replace(like.settings, tried=tried))
-    hindsight = after_bill(ranking.best.record.on(record.days))
-    return WalkForward(steps, record, narrowed(alone, record), hindsight)
+    walked = daily[np.isin(days, record.days)]
+    best = walked.sum(axis=0).argmax()
+    return WalkForward(steps, record, narrowed(alone, record), rows[best].name, walked[:, best])
 
 
 def _doubt(row: Row) -> tuple[bool, bool]:

@@ -8,6 +8,7 @@ import pandas as pd
 from app.findings.out_of_sample import OutOfSample
 from app.findings.ranking import Ranking, Row
 from app.reporting import comparison_text as text
+from app.reporting.comparison_answer import ComparisonAnswer, answer
 
 _FIGURES = ["net_inr", "return_pct", "sharpe", "max_drawdown_inr", "win_rate_pct", "invalid_pct"]
 COLUMNS = ["run", "group", "first_day", "last_day", "days", "days_left_out", "trades", *_FIGURES]
@@ -35,17 +36,21 @@ class Comparison:
         return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(_NUMBERS, float))
 
     @cached_property
+    def conclusion(self) -> ComparisonAnswer:
+        return answer(self.rankings, self.out_of_sample)
+
+    @property
     def answer(self) -> list[str]:
-        """Which did best, whether by chance, and how it did out of sample."""
-        return text.answer(self.rankings, self.out_of_sample)
+        """Whether the evidence supports trading the first run, on what grounds, and what next."""
+        return self.conclusion.lines
 
     @cached_property
     def lines(self) -> list[str]:
-        """For the terminal. They end with the answer."""
+        """The text for the terminal, which ends with the answer."""
         if not self.rankings:
             return [*self.remarks, "No runs to compare."]
         details = text.details(self.rankings, self.out_of_sample)
-        return [*details, "", *self.remarks, *self.answer]
+        return [*details, *self.remarks, "", *self.answer]
 
 
 def _columns(row: Row, ranking: Ranking) -> dict[str, object]:

@@ -1,9 +1,8 @@
-"""A comparison in words, for the terminal and the page."""
+"""The details of a comparison in words, for the terminal and the page."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from statistics import mean, stdev
 
 from app.findings.cautions import MANY_INVALID
@@ -12,14 +11,19 @@ from app.findings.out_of_sample import OutOfSample, WalkForward
 from app.findings.ranking import Ranking, Row
 from app.findings.track_record import MIN_TRADES
 from app.reporting import summary
+from app.reporting.comparison_answer import days_between, in_hindsight, overfitting, period_of
+from app.reporting.page import day_words
 from app.reporting.terminal import table_lines
-from app.wording import count, inr, number, p_value, percent, points
+from app.wording import UNDEFINED, count, how_often, inr, number, percent, points
 
 _FEW = 5  # the most runs that are named, or given a sentence, one by one
 
 
-def bare_p(p: float | None) -> str:
-    return p_value(p).removeprefix("p ").removeprefix("= ")
+def _in_100(p: float | None) -> str:
+    """Shorten `how_often` to fit a column."""
+    if p is None:
+        return UNDEFINED
+    return "<1 in 100" if p < 0.01 else how_often(p).replace("once", "1").replace(" times", "")
 
 
 # The columns of figures: each one's title, its value in a row, and how that is written.
@@ -29,37 +33,10 @@ FIGURES: dict[str, tuple[Callable[[Row], float | None], Callable[..., str]]] = {
     "Sharpe": (lambda row: row.metrics.sharpe, number),
     "Drawdown": (lambda row: row.metrics.max_drawdown_inr, inr),
     "Won": (lambda row: row.metrics.win_rate_pct, lambda share: percent(share, 0)),
-    "p profit": (lambda row: row.metrics.p_profit_corrected, bare_p),
-    "p luck": (lambda row: row.metrics.p_value_corrected, bare_p),
-    "p vs best": (lambda row: row.p_vs_best, bare_p),
+    "Luck: profit": (lambda row: row.metrics.p_profit_corrected, _in_100),
+    "Luck: sides": (lambda row: row.metrics.p_value_corrected, _in_100),
+    "Luck: gap": (lambda row: row.p_vs_best, _in_100),
 }
-
-
-def answer(rankings: list[Ranking], unseen: OutOfSample) -> list[str]:
-    if len(rankings) != 1:
-        return _across_periods(rankings)
-    sentences = [lead(rankings[0])]
-    if walk := unseen.walk:
-        result = _with_its_answer(walk.metrics.net_after_bill_inr, walk.headline.answer)
-        sentences.append(f"Choosing as you went, with no hindsight, {result}.")
-    if confirmation := unseen.of_the_best:
-        result = _with_its_answer(
-            confirmation.metrics.net_after_bill_inr, confirmation.headline.answer
-        )
-        sentences.append(f"On the held-out days, the best variant {result}.")
-    return sentences
-
-
-def lead(ranking: Ranking) -> str:
-    best, others = ranking.best, len(ranking.rows) - 1
-    if not others:
-        return f"{best.name}: {best.headline.sentence}"
-    first = f"{best.name} did best of {others + 1:,} ({inr(best.net, signed=True)})"
-    if not ranking.beaten:
-        return f"{first}, but its lead could be chance."
-    if ranking.beaten < others:
-        return f"{first}, but beats only {ranking.beaten:,} of the others by more than chance."
-    return f"{first}, and beats every other run by more than chance."
 
 
 def details(rankings: list[Ranking], unseen: OutOfSample) -> list[str]:
@@ -73,12 +50,9 @@ def details(rankings: list[Ranking], unseen: OutOfSample) -> list[str]:
         lines += ["", *(f"{row.name}: {row.headline.sentence}" for row in ranking.rows[:_FEW])]
         lines += blind_gaps(ranking)
         if ranking.overfitting is not None:
-            lines.append(
-                f"Chance of overfitting: {percent(ranking.overfitting * 100, 0)}. That often, the "
-                "best on half of the days is below the median on the other half."
-            )
+            lines.append(overfitting(ranking.overfitting))
         if len(rankings) > 1 and len(ranking.rows) > 1:
-            lines.append(lead(ranking))
+            lines.append(in_hindsight(ranking))
     return [*lines, *_walk_lines(unseen), *_hold_out_lines(unseen)]
 
 
@@ -92,10 +66,12 @@ def pricing(rows: list[Row]) -> str:
 
 
 def legend(rows: list[Row]) -> list[str]:
+    tried = count(rows[0].metrics.tried, "variant")
     return [
-        "p profit: is mean daily P&L above zero? p luck: against coin flips. Both allow for "
-        f"{count(rows[0].metrics.tried, 'variant')} tried.",
-        "p vs best: a paired test on daily P&L against the best run, corrected for every pair.",
+        "Sharpe is a year's return over its ups and downs. Drawdown is the deepest fall.",
+        "The luck columns are p-values: how often luck alone makes such a profit, picks sides as "
+        "well, or trails the top run as far.",
+        f"Under 5 in 100 counts as real. They allow for {tried} tried.",
     ]
 
 
@@ -109,8 +85,9 @@ def cautions(rows: list[Row]) -> dict[str, str]:
             labels = replace(info, params={}).labels + [x for x in labels if x not in info.labels]
         doubts = {
             "WARNING: Unfinished.": not own.complete,
-            "WARNING: Many ticks got no valid reply.": (own.invalid_pct or 0) / 100 > MANY_INVALID,
-            "WARNING: Some ticks were missed.": own.missed_ticks,
+            "WARNING: Many decisions got no valid reply.": (own.invalid_pct or 0) / 100
+            > MANY_INVALID,
+            "WARNING: Some decisions were missed.": own.missed_ticks,
             "WARNING: A position was held across a day with no bars.": own.held_across_missing_days,
             f"Under {MIN_TRADES} trades: too few to judge.": row.metrics.trades < MIN_TRADES,
             "Net P&L is after the model's bill.": bill and bill.cost_inr,
@@ -132,8 +109,8 @@ def some_of(names: list[str]) -> str:
 def span(ranking: Ranking) -> str:
     best, left_out = ranking.best.metrics, max(row.days_left_out for row in ranking.rows)
     if not best.days:
-        return "No ticks yet"
-    days = f"{best.first_day} to {best.last_day}, {count(best.days, 'day')}"
+        return "No decisions yet"
+    days = f"{period_of(best)}, {count(best.days, 'day')}"
     return f"{days} in common (up to {left_out:,} left out of a run)" if left_out else days
 
 
@@ -168,41 +145,22 @@ def blind_gaps(ranking: Ranking) -> list[str]:
 
 def hindsight(walk: WalkForward) -> str:
     return (
-        f"On the same {count(walk.metrics.days, 'day')}, the best variant in hindsight "
-        f"{outcome(walk.hindsight.sum())}."
+        f"The best variant for those same days, which only hindsight could pick, was "
+        f"{walk.best_in_hindsight}. It {outcome(walk.hindsight.sum())}."
     )
+
+
+def walk_result(walk: WalkForward) -> str:
+    result = f"{period_of(walk.metrics)}: {walk.headline.sentence}"
+    switching = f"Its costs include {inr(walk.switching_inr)} for switching positions."
+    return f"{result} {switching}" if walk.switching_inr else result
 
 
 def hold_out_state(unseen: OutOfSample) -> str:
     if not unseen.confirmed:
         return "No variant has seen these days. Add --confirm to run the best one on them."
-    seen = (
-        f"{count(unseen.confirmed, 'variant')} so far {'has' if unseen.confirmed == 1 else 'have'}"
-    )
-    state = f"{seen} run on held-out days, and each verdict allows for that number."
+    state = f"Each verdict allows for the {count(unseen.confirmed, 'test')} made on held-out days."
     return state if unseen.of_the_best else f"{state} Add --confirm to run today's best too."
-
-
-def _with_its_answer(net: float, answer: str) -> str:
-    """A loss speaks for itself."""
-    return f"{outcome(net)}. Real profit? {answer}" if net > 0 else outcome(net)
-
-
-def _across_periods(rankings: list[Ranking]) -> list[str]:
-    """How each period's best did in the next one."""
-    sentences = []
-    dated = sorted((one for one in rankings if len(one.days)), key=lambda one: one.days[0])
-    for earlier, later in pairwise(dated):
-        best = earlier.best
-        for place, row in enumerate(later.rows, 1):
-            if len(later.rows) > 1 and row.entry.variant == best.entry.variant != "":
-                sentences.append(
-                    f"{best.name} did best up to {best.metrics.last_day} "
-                    f"({inr(best.net, signed=True)}). From {row.metrics.first_day}, the same "
-                    f"variant was number {place:,} of {len(later.rows):,} "
-                    f"({inr(row.net, signed=True)})."
-                )
-    return [*sentences, "Runs in different tables cover other days or data: not comparable."]
 
 
 def _grid(ranking: Ranking) -> list[str]:
@@ -217,10 +175,10 @@ def _grid(ranking: Ranking) -> list[str]:
 def _walk_lines(unseen: OutOfSample) -> list[str]:
     if not (walk := unseen.walk):
         return []
-    rows = [["From", "Chosen", "Had made", "Then made", "Place"]]
+    rows = [["Days traded", "Chosen", "Had made", "Then made", "Place"]]
     rows += [
         [
-            str(step.record.days[0]),
+            days_between(step.record.days[0], step.record.days[-1]),
             step.chosen.name,
             inr(step.trained_inr),
             inr(step.net),
@@ -230,9 +188,9 @@ def _walk_lines(unseen: OutOfSample) -> list[str]:
     ]
     return [
         "",
-        f"Walk forward: choose on {unseen.train}, then trade the choice for {unseen.test}.",
+        f"Walking forward: trade for {unseen.test} what made most in the {unseen.train} before.",
         *(f"  {line}" for line in table_lines(rows, right=range(2, 5))),
-        walk.headline.sentence,
+        walk_result(walk),
         hindsight(walk),
     ]
 
@@ -242,6 +200,10 @@ def _hold_out_lines(unseen: OutOfSample) -> list[str]:
         return []
     return [
         "",
-        f"Hold-out, from {unseen.hold_out}. {hold_out_state(unseen)}",
-        *(f"{one.name}: {one.headline.sentence}" for one in unseen.confirmations),
+        f"The days from {day_words(unseen.hold_out)} are held out: kept back from the choice.",
+        hold_out_state(unseen),
+        *(
+            f"{one.name}, {period_of(one.metrics)}: {one.headline.sentence}"
+            for one in unseen.confirmations
+        ),
     ]

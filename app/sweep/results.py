@@ -30,9 +30,9 @@ TABLE = "comparison"
 _WORKBOOK = "results.xlsx"
 
 
-def update_verdict(cell: Cell, row: Row, answer: list[str]) -> bool:
+def update_verdict(cell: Cell, row: Row, sentence: str) -> bool:
     """Make the cell's verdict agree with its row. Returns whether a worker has files to write."""
-    standing, stored = row.standing_on(f"../{PAGE_FILE}", " ".join(answer)), None
+    standing, stored = row.standing_on(f"../{PAGE_FILE}", sentence), None
     with contextlib.suppress(InputError):  # a damaged one is replaced
         stored = read_standing(cell.out_dir)
     wanted = {REPORT_FILE: cell.config.report, _WORKBOOK: cell.config.excel}

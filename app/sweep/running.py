@@ -51,7 +51,7 @@ def run_sweep(
     to_report = [
         by_label[row.name]
         for row in comparison.rows
-        if update_verdict(by_label[row.name], row, comparison.answer)
+        if update_verdict(by_label[row.name], row, comparison.conclusion.lead)
     ]
     for message in write_results(sweep, comparison):
         watcher.note(message)
@@ -151,7 +151,7 @@ def _remarks(sweep: Sweep, outcomes: dict[str, Outcome], tries: Tries) -> list[s
     shown = {cell.variant for cell in sweep.cells if cell.out_dir.name in tries.cells}
     if (gone := variants_in(tries.cells) - len(shown)) > 0:
         remarks.append(
-            f"The p-values also allow for {count(gone, 'variant')} that ran in this folder before "
+            f"The verdicts also allow for {count(gone, 'variant')} that ran in this folder before "
             "the file or the code was changed."
         )
     if sweep.validation.train and len(tries.walks) > 1:

@@ -51,7 +51,7 @@ def refuse_other_page(out_dir: Path) -> None:
 
 
 def write_folder(out_dir: Path, comparison: Comparison, contracts: ContractSource | None) -> None:
-    """The runs' own reports may be priced otherwise, so each gets a new one here."""
+    """Write the page, and a new report on each run, as its own may be priced otherwise."""
     (out_dir / _REPORTS).mkdir(parents=True, exist_ok=True)
     for earlier in (out_dir / PAGE_FILE, *(out_dir / _REPORTS).glob("*.html")):
         earlier.unlink(missing_ok=True)
@@ -60,7 +60,7 @@ def write_folder(out_dir: Path, comparison: Comparison, contracts: ContractSourc
         name = re.sub(r"[^A-Za-z0-9.]+", "-", row.name)[-60:].strip("-.")
         links[row.name] = f"{_REPORTS}/{place}-{name}.html"
         priced = price_run(load_run(row.entry.out_dir), row.metrics.settings, contracts)
-        standing = row.standing_on(f"../{PAGE_FILE}", " ".join(comparison.answer))
+        standing = row.standing_on(f"../{PAGE_FILE}", comparison.conclusion.lead)
         metrics = among(measure(priced, intervals=True), priced.track_record, standing)
         write_report(out_dir / links[row.name], priced, metrics)
     write_comparison(out_dir, out_dir.resolve().name, comparison, links)

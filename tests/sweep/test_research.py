@@ -26,6 +26,7 @@ HOLD_OUT = DAYS[33]
 PLANTED, OTHER = "timer:Timer hour=10", "timer:Timer hour=15"
 WALK = "train = '2 weeks'\ntest = '1 week'"
 VALIDATE = f"[validate]\n{WALK}\nhold_out = {HOLD_OUT.date()}"
+KEPT_BACK = "On the days kept back"
 TIMER = """
 from app.models import TradePlan
 
@@ -84,14 +85,18 @@ def text(path):
 
 def steps(path):
     """Each step's first day, its choice, what that had made, and what it then made."""
-    return re.findall(r"^  (\d{4}-\S+)  (\S+ \S+) +(\S+) +(\S+)", text(path), re.MULTILINE)
+    return re.findall(
+        r"^  (\d+ \w+ \d{4})(?: to \d+ \w+ \d{4})? +(\S+ \S+) +(\S+) +(\S+)",
+        text(path),
+        re.MULTILINE,
+    )
 
 
 def test_the_planted_variant_is_best_and_each_step_chooses_it(swept):
     assert table(swept).index[0] == PLANTED
     assert table(swept)["finding"].tolist().count("profit") == 1
     assert table(swept)["chance_of_overfitting"].iloc[0] == 0
-    assert [day for day, *_ in steps(swept)] == [str(day.date()) for day in DAYS[10:33:5]]
+    assert [day for day, *_ in steps(swept)] == [f"{at.day} {at:%b %Y}" for at in DAYS[10:33:5]]
     assert {chosen for _, chosen, *_ in steps(swept)} == {PLANTED}
 
 
@@ -142,14 +147,14 @@ def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(cop
     assert load_run(first).info.params == {"hour": 10}
     assert (alone["first_day"], alone["last_day"]) == (str(HOLD_OUT.date()), str(DAYS[-1].date()))
     assert alone["headline"]["finding"] == "profit"
-    assert "On the held-out days, the best variant made" in said
+    assert f"The evidence supports trading {PLANTED}" in said
 
     said = sweep(study(copy.parent, hours=[12, 15]))
-    assert "On the held-out days" not in said
-    assert "1 variant so far has run on held-out days" in said
-    assert "2 variants so far have run" in sweep(copy, "--confirm")
+    assert KEPT_BACK not in said
+    assert "1 test made" in said
+    assert "2 tests made" in sweep(copy, "--confirm")
     assert metrics_of(first)["p_profit_corrected"] == 2 * alone["p_profit"]
-    assert "2 variants so far have run" in sweep(copy, "--confirm")
+    assert "2 tests made" in sweep(copy, "--confirm")
 
 
 @pytest.mark.parametrize("lost", [TRIES_FILE, "hold-out", "its days"])
@@ -183,7 +188,7 @@ def test_a_hold_out_cannot_be_cut_short_and_each_further_look_counts(copy, sweep
 def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(copy, sweep):
     sweep(copy, "--confirm")
     copy.with_name("timer.py").write_text(TIMER + "# This changes no plan.")
-    assert "On the held-out days" in sweep(copy)
+    assert KEPT_BACK in sweep(copy)
     assert set(table(copy)["tried"]) == {3}
 
     copy.with_name("timer.py").write_text(TIMER.replace("900", "800"))
@@ -191,7 +196,7 @@ def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(copy, swee
         shutil.rmtree(directory)
     said = sweep(copy)
     assert set(table(copy)["tried"]) == {6}
-    assert "On the held-out days" not in said
+    assert KEPT_BACK not in said
     assert "walked forward in 2 ways" in said
 
 
@@ -219,7 +224,7 @@ def test_a_variant_that_left_the_file_still_counts(copy, sweep, lost):
 def test_periods_are_not_tries_and_each_best_is_followed_into_the_next(swept, sweep, tmp_path):
     periods = "period = [[2024-06-24, 2024-06-25], [2024-06-26, 2024-06-27]]"
     path = study(tmp_path, [10, 12], periods, f"report = false\ndata_dir = '{swept.parent}/data'")
-    assert "From 2024-06-26, the same variant was number 1 of 2" in sweep(path)
+    assert "27 Jun 2024, the same variant was number 1 of 2" in sweep(path)
     assert table(path)["tried"].tolist() == [2] * 4
     (result(path) / "tries.json").unlink()
     sweep(study(tmp_path, [10], periods, f"report = false\ndata_dir = '{swept.parent}/data'"))
@@ -257,10 +262,10 @@ def test_a_damaged_count_is_not_taken_for_none(copy, sweep):
 def test_the_page_leads_to_each_report_and_back(copy, sweep, browser):  # noqa: F811
     sweep(study(copy.parent, hours=[10, 15], run=""), "--confirm")
     with opened(browser, result(copy), PHONE) as page:
-        expect(page.locator("h1")).to_contain_text("hour=10 did best of 2")
-        expect(page.locator("header")).to_contain_text("On the held-out days, the best variant")
-        expect(page.locator(".ticks q").first).to_have_text("<b>Now</b>")
-        for link, title in ((".runs a", PLANTED), ("#hold-out a", "on the held-out days")):
+        expect(page.locator("h1")).to_contain_text("supports trading hour=10")
+        expect(page.locator(".grounds li").first).to_contain_text(KEPT_BACK)
+        expect(page.locator(".decisions q").first).to_have_text("<b>Now</b>")
+        for link, title in (("#table-0 a", PLANTED), ("#hold-out a", "on the held-out days")):
             page.locator(link).first.click()
             expect(page).to_have_title(re.compile(title))
             page.get_by_role("link", name="Back to the comparison").click()

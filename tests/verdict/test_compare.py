@@ -26,7 +26,7 @@ def test_the_best_comes_first_and_a_real_lead_is_significant():
     own = price_run(runs["a"], SETTINGS)
     assert table.loc["a", "net_inr"] == pytest.approx(own.ledger["net_inr"].sum())
     assert table.loc["a", "p_value"] == own.flips.p_value
-    assert "beats every other run by more than chance" in text
+    assert "beats every other run by more than luck" in text
 
 
 def test_more_runs_make_the_same_lead_count_for_less():
@@ -35,7 +35,7 @@ def test_more_runs_make_the_same_lead_count_for_less():
     best, worst = many.index[[0, -1]]
     two, _ = compared({best: runs[best], worst: runs[worst]})
     assert many.loc[worst, "p_vs_best"] > 2 * two.loc[worst, "p_vs_best"]
-    assert "its lead could be chance" in text
+    assert f"{best} lost least" in text
 
 
 def test_identical_runs_do_not_differ():
@@ -49,7 +49,7 @@ def test_overlapping_runs_are_compared_on_the_days_they_share():
     assert table["days"].tolist() == [10, 10]
     shared = price_run(early, SETTINGS).daily_pnl[3:].sum()
     assert table.loc["early", "net_inr"] == pytest.approx(shared)
-    assert "2024-01-04 to 2024-01-17, 10 days in common" in text
+    assert "4 Jan 2024 to 17 Jan 2024, 10 days in common" in text
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from app.cli import main
+from app.findings.out_of_sample import OutOfSample, walk_forward
 from app.findings.ranking import rank
 from app.reporting.comparison_page import write_comparison
+from app.results import load_run
 from app.verdict.compare import Comparison
-from tests.support.browser import PHONE, amounts_in, browser, series_of  # noqa: F401
+from tests.support.browser import DESKTOP, PHONE, amounts_in, browser, series_of, spills  # noqa: F401
 from tests.support.markets import copy_of_run
 from tests.verdict.comparison_page import opened
-from tests.verdict.test_compare_selection import crossovers, entry
+from tests.verdict.test_compare_selection import MOVE, crossovers, entry, windows
 
 pytestmark = pytest.mark.slow
 
@@ -29,15 +32,52 @@ def test_compare_writes_its_own_reports_and_lists_where_two_runs_disagreed(brows
 
     with opened(browser, Path("both"), PHONE) as page:
         expect(page.locator(".labels")).to_contain_text("Synthetic data")
-        tick = page.locator(".ticks li").first
+        tick = page.locator(".decisions li").first
         assert len(set(tick.locator("strong").all_text_contents())) == 2
         expect(tick.locator("q")).to_have_count(2)
-        tick.get_by_role("link", name="model").click()
+        assert_opposite_sides_are_judged(page)
+        link = page.locator(".decisions li:visible").first.get_by_role("link", name="model")
+        link.scroll_into_view_if_needed()
+        scrolled = page.evaluate("scrollY")
+        assert scrolled > 500
+        link.click()
         expect(page).to_have_url(re.compile(r"model\.html#day=2023-12"))
         expect(page).to_have_title(re.compile("^model"))
         expect(page.locator(".eyebrow").first).to_contain_text("3 lots")
         page.get_by_role("link", name="Back to the comparison").click()
         expect(page).to_have_title("both: 2 runs compared")
+
+        def assert_in_the_same_place():
+            expect(page.get_by_label("Opposite sides only")).to_be_checked()
+            assert page.evaluate("scrollY") == pytest.approx(scrolled, abs=2)
+
+        assert_in_the_same_place()
+        page.reload()
+        assert_in_the_same_place()
+        link.click()
+        expect(page).to_have_title(re.compile("^model"))
+        page.go_back()
+        assert_in_the_same_place()
+
+
+def assert_opposite_sides_are_judged(page):
+    logs = [load_run(name).trade_log.set_index("timestamp")["type"] for name in ("rules", "model")]
+    sides = pd.concat(logs, axis=1, keys=["rules", "model"])
+    closes = load_run("rules").bars.set_index("datetime")["close"].asof(sides.index)
+    rose = closes.shift(-1) - closes
+    opposite = sides[sides.isin(["long", "short"]).all(axis=1) & (sides.nunique(axis=1) == 2)]
+    right = [
+        (row == ("long" if rose[time] > 0 else "short")).idxmax()
+        for time, row in opposite.iterrows()
+        if abs(rose[time]) > 0
+    ]
+    assert right
+
+    rows = page.locator('[data-long="calls-0"] li:visible')
+    assert rows.count() > len(opposite)
+    page.get_by_label("Opposite sides only").check()
+    expect(rows).to_have_count(len(opposite))
+    assert rows.locator("div:has(> .right) a").all_text_contents() == right
 
 
 def test_compare_writes_over_no_other_page(capsys):
@@ -45,6 +85,43 @@ def test_compare_writes_over_no_other_page(capsys):
     assert main(["compare", "a", "b", "--out-dir", "."]) == 2
     assert "Choose another --out-dir" in capsys.readouterr().err
     assert Path("index.html").read_text() == "mine"
+
+
+# Each amount or count that is split over lines, or that runs past the edge of the window.
+BROKEN_NUMBERS = """() => {
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+  while (walker.nextNode()) {
+    for (const found of walker.currentNode.data.matchAll(/[−+]?\\u2060?₹?\\d[\\d,]*\\d/g)) {
+      const range = new Range();
+      range.setStart(walker.currentNode, found.index);
+      range.setEnd(walker.currentNode, found.index + found[0].length);
+      const boxes = [...range.getClientRects()];
+      const tops = new Set(boxes.map((box) => Math.round(box.bottom / 10)));
+      if (tops.size > 1 || boxes.some((box) => box.right > innerWidth)) broken.push(found[0]);
+    }
+  }
+  return broken;
+}"""
+
+
+def test_a_phone_cuts_no_number_and_overfitting_looks_like_a_warning(browser):  # noqa: F811
+    noise = np.random.default_rng(0).normal(0, 20 * MOVE, (110, 8))
+    entries = [
+        replace(entry(f"mine a={n % 4} b={n // 4}", pnl), parameters={"a": n % 4, "b": n // 4})
+        for n, pnl in enumerate((noise - noise.mean(axis=0) + np.arange(-700, 100, 100) + 50).T)
+    ]
+    (ranking,) = rank(entries)
+    unseen = OutOfSample("1 month", "1 month", walk_forward(ranking, windows(22, 22, 110)))
+    write_comparison(Path(), "many", Comparison([ranking], unseen), {})
+    with opened(browser, Path(), 390) as page:
+        expect(page.locator("h1")).to_contain_text("does not support")
+        expect(page.locator("#overfitted")).to_be_in_viewport()
+        for width in (390, *range(PHONE, 440, 9), 768, 1001, DESKTOP):
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.evaluate(BROKEN_NUMBERS) == [], width
+        page.set_viewport_size({"width": 390, "height": 900})
+        page.reload()
+        assert spills(page) == []
 
 
 def test_a_long_table_sorts_and_keeps_the_readers_choices(browser):  # noqa: F811

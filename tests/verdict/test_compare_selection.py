@@ -157,6 +157,20 @@ def test_a_choice_depends_on_no_later_day(changed):
     ]
 
 
+def test_the_best_in_hindsight_is_the_best_on_the_walks_own_days():
+    walk = walk_forward(ranked(np.array([[90.0, 0], [1, 2], [1, 3]])), windows(1, 1, 3))
+    assert (walk.best_in_hindsight, walk.hindsight.tolist()) == ("01", [2, 3])
+
+
+def test_the_walk_allows_for_other_walks_and_for_variants_that_it_cannot_choose():
+    daily = np.random.default_rng(0).normal([0.6 * MOVE, 0], MOVE, (SWEPT, 2))
+    entries = [entry(str(n), pnl) for n, pnl in enumerate(daily.T)]
+    alone = walk_forward(*rank(entries), windows(40, 20, SWEPT))
+    assert (alone.metrics.tried, alone.headline.tone) == (1, "gain")
+    among_many = walk_forward(*rank(entries, tried=10**6), windows(40, 20, SWEPT), walks=3)
+    assert (among_many.metrics.tried, among_many.headline.tone) == (10**6 + 1, "doubt")
+
+
 def test_the_walk_joins_its_test_windows_beside_the_best_in_hindsight():
     daily = np.array([[9.0, 0], [-5, 2], [1, -3], [7, 1]])
     walk = walk_forward(ranked(daily), windows(1, 1, 4))

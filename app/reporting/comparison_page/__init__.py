@@ -10,6 +10,7 @@ import numpy as np
 
 from app.findings.ranking import Ranking, after_bill
 from app.market.session import Floats
+from app.reporting import comparison_answer
 from app.reporting import comparison_text as text
 from app.reporting.comparison import Comparison
 from app.reporting.comparison_page.disagreements import disagreements
@@ -24,13 +25,13 @@ _MOST_CURVES = 200  # on one chart; more would only make it slow
 def write_comparison(
     out_dir: Path, title: str, comparison: Comparison, links: Mapping[str, str]
 ) -> None:
-    """`links` has the address of each run's report, by the run's name, if it has one."""
+    """Write the page. `links` has the address of each run's report, if any, by the run's name."""
     rankings, walk = comparison.rankings, comparison.out_of_sample.walk
     names = [row.name for row in comparison.rows]
     shared = _shared_words(names)
 
     def short(words: str) -> str:
-        """`words` without what all the names start with, and with no break after a sign."""
+        """Drop what all the names start with, and keep each sign on its amount's line."""
         words = words.replace(f"{shared} ", "") if shared else words
         return re.sub("(?<=[+−])₹", "\N{WORD JOINER}₹", words)
 
@@ -59,6 +60,7 @@ def write_comparison(
         shared=shared,
         short=short,
         text=text,
+        words=comparison_answer,
         strips=strips,
         heat_map=heat_map,
         disagreements=disagreements,
@@ -73,7 +75,7 @@ def _shared_words(names: list[str]) -> str:
 
 
 def _curves(ranking: Ranking, shared: str, links: Mapping[str, str]) -> list[dict[str, Any]]:
-    """Spread evenly from the best run to the worst."""
+    """Pick the curves to draw, spread evenly from the best run to the worst."""
     places = np.linspace(0, len(ranking.rows) - 1, min(len(ranking.rows), _MOST_CURVES))
     return [
         {

@@ -42,7 +42,7 @@ def strips(ranking: Ranking) -> dict[str, dict[str, Runs]]:
 
 
 def heat_map(ranking: Ranking) -> HeatMap | None:
-    """Of the two parameters that meet in the most pairs of values, if any two vary apart."""
+    """Map the two parameters that meet in the most pairs of values, if any two vary apart."""
     varied = strips(ranking)
     maps = [
         _crossed(down, varied[down], across, varied[across])

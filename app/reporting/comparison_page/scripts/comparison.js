@@ -1,14 +1,21 @@
-// The comparison's charts and lists. What the reader picks is kept in the history, so it is still
-// there when they come back from a run's report.
+// The comparison's charts and lists. The tab keeps what the reader picked and how far they had
+// scrolled, so that Reload, Back and a report's link to this page all return to the same place.
 (() => {
   const { data, byId } = Page;
   const FIRST_ROWS = 15; // of a long list
   const NAMED = ["accent", "second", "ink", "loss"]; // the colours of runs, if there are this few
   const painters = []; // each brings one part of the page into line with the place
-  const place = { ...history.state };
+  const place = {};
+  let keep = () => {};
+  try {
+    Object.assign(place, JSON.parse(sessionStorage.getItem(location.pathname)));
+    keep = () => sessionStorage.setItem(location.pathname, JSON.stringify({ ...place, scrolled: scrollY }));
+  } catch {
+    // A browser may forbid storage. The page then starts afresh each time.
+  }
 
   function choose(choice) {
-    history.replaceState(Object.assign(place, choice), "");
+    Object.assign(place, choice);
     for (const paint of painters) paint();
   }
 
@@ -62,21 +69,27 @@
     });
   }
 
+  // A list shows only its first rows, of those that pass its filter if it has one.
   function shortened(list) {
     const { long: key, noun } = list.dataset;
     const button = document.querySelector(`button[data-list="${key}"]`);
-    if (list.children.length <= FIRST_ROWS) return;
-    button.hidden = false;
+    const filter = document.querySelector(`input[data-filters="${key}"]`);
+    const isFiltered = () => Boolean(filter && place[`${key}-opposite`]);
+    const wanted = () => [...list.children].filter((row) => !isFiltered() || "opposite" in row.dataset);
+    if (filter) filter.onchange = () => choose({ [`${key}-opposite`]: filter.checked });
     button.onclick = () => {
-      choose({ [key]: place[key] ? "" : "all" });
+      choose({ [key]: !place[key] });
       // The reader goes on from the first row that has appeared, or stays with the button.
-      const next = place[key] && list.children[FIRST_ROWS];
-      if (next) Object.assign(next, { tabIndex: -1 }).focus();
+      if (place[key]) Object.assign(wanted()[FIRST_ROWS], { tabIndex: -1 }).focus();
       else button.scrollIntoView({ block: "nearest" });
     };
     painters.push(() => {
-      [...list.children].forEach((row, i) => (row.hidden = i >= FIRST_ROWS && !place[key]));
-      button.textContent = place[key] ? `Show the first ${FIRST_ROWS}` : `Show all ${Page.number(list.children.length, 0)} ${noun}`;
+      const rows = wanted();
+      const shown = new Set(place[key] ? rows : rows.slice(0, FIRST_ROWS));
+      for (const row of list.children) row.hidden = !shown.has(row);
+      if (filter) filter.checked = isFiltered();
+      button.hidden = rows.length <= FIRST_ROWS;
+      button.textContent = place[key] ? `Show the first ${FIRST_ROWS}` : `Show all ${Page.number(rows.length, 0)} ${noun}`;
     });
   }
 
@@ -94,6 +107,12 @@
       Charts.level(line, 0, "third");
     });
   }
-  addEventListener("hashchange", () => history.replaceState(place, "")); // a link to a section
+  for (const details of document.querySelectorAll("details")) {
+    details.open = Boolean(place[details.id]);
+    details.ontoggle = () => choose({ [details.id]: details.open });
+  }
   choose({});
+  const followedALinkToASection = location.hash && performance.getEntriesByType("navigation")[0]?.type === "navigate";
+  if (!followedALinkToASection) scrollTo(0, place.scrolled ?? 0);
+  addEventListener("pagehide", keep);
 })();
