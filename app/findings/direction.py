@@ -143,12 +143,14 @@ def describe(result: Score | None) -> str:
 
 
 def round_trips(index: str, days: Times, prices: Floats, settings: VerdictSettings) -> Floats:
-    """In points: the charges for buying and selling one lot of the future, and one slippage."""
+    """In points: the charges and the slippage of buying and selling one lot of the future."""
     rates = load_rates(settings.rates)
     rates.require_index(index)
     lot = rates.lot_size(index, days)
-    charges = [rates.charges(days, buy, prices, lot).values() for buy in (True, False)]
-    return np.asarray(sum(map(sum, charges)) / lot + settings.slippage)
+    charges = [rates.charges(days, buy, prices, lot, index=index).values() for buy in (True, False)]
+    usual = rates.slippage(index, "index", prices)
+    slippage = usual if settings.slippage is None else settings.slippage
+    return np.asarray(sum(map(sum, charges)) / lot + 2 * slippage)
 
 
 def hit_rate_interval(hits: int, calls: int) -> tuple[float, float]:

@@ -33,7 +33,7 @@ def measure_skill(asked: Questionnaire, watcher: Watcher) -> Result:
     with ExitStack() as stack:
         stack.enter_context(claim(out_dir))
         looks = checked_looks(asked)
-        store = stack.enter_context(ReplyStore(out_dir / REPLIES_FILE, note=watcher.note))
+        store = stack.enter_context(ReplyStore(out_dir / REPLIES_FILE))
         client = stack.enter_context(LLMClient(config.llm, store, note=watcher.note))
 
         # Nothing was refused, so from here on files may change.

@@ -103,7 +103,7 @@ def test_only_plans_to_trade_with_a_whole_stretch_after_them_are_scored():
     charges = round_trip_points("BANKNIFTY", log["timestamp"][0].date(), 47500)
     assert result.forecasts == 2
     assert result.points_per_call == 30
-    assert result.round_trip_points == pytest.approx(charges + 3)
+    assert result.round_trip_points == pytest.approx(charges + 2 * 3)
     assert describe(result).startswith("50% of 2 plans had the right side")
 
 
