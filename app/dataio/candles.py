@@ -107,13 +107,14 @@ def _joined(supplied: pd.DataFrame, derived: pd.DataFrame) -> pd.DataFrame:
 def _reach_of_rows(labels: Times, calendar: Calendar) -> tuple[Times, Times]:
     """The open of each row's day, and the latest moment whose price a vendor's row may hold.
 
-    On an ordinary day that is never before 15:30: a closing auction still moves the index.
+    That is never before 15:30, except in a special session that no closing auction follows.
     """
     opens, closes = calendar.bounds(labels)
     special = np.array([day for day, spans in calendar.listed.items() if spans], "datetime64[D]")
-    is_special = np.isin(labels.astype("datetime64[D]"), special)
+    has_auction = calendar.for_contracts().bounds(labels)[1] > closes
+    ends_sharp = np.isin(labels.astype("datetime64[D]"), special) & ~has_auction
     after_auction = np.maximum(closes, session.at_minute(labels, session.CLOSE))
-    return opens, np.where(is_special, closes, after_auction)
+    return opens, np.where(ends_sharp, closes, after_auction)
 
 
 def _misses(hourly: pd.DataFrame, minutes: Bars, calendar: Calendar) -> list[Floats]:

@@ -210,8 +210,7 @@ def _warnings_on(data: Data) -> Iterator[str]:
     for name, table in data.tables.items():
         is_traded = name in (data.minutes_name, data.hourly_name)
         if fault := misnamed(table, data.index if is_traded else "NIFTY"):
-            cure = "Give the right file, or the right --index" if is_traded else "Check the file"
-            yield f"{fault} {cure}."
+            yield f"{fault} Check the file."
 
 
 def _on_hourly_rows(data: Data, hourly: Table) -> Iterator[str]:

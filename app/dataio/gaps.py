@@ -94,7 +94,9 @@ def notes_on_days(minutes: Bars, calendar: Calendar, synthetic: bool) -> Iterato
     if years := sorted({day.year for day in dates} - calendar.years):
         yield (
             f"The calendar does not cover {listed(years)}, so it cannot tell a holiday from a "
-            "missing day there. Upgrade pandas-market-calendars, or add a calendar.toml."
+            "missing day there. Put a calendar.toml in the data directory, with the line "
+            f"`complete_years = {years}`, then `[days]`, and then each holiday of NSE's circular "
+            f'like `{years[0]}-01-26 = "closed"`.'
         )
     closed = [day for day in dates if not calendar.is_open(day) or day in calendar.inferred]
     if closed and not synthetic:

@@ -62,10 +62,20 @@ class Calendar:
     usual_for_contracts: Mapping[date, Spans] = field(default_factory=dict)  # where they differ
 
     def for_contracts(self) -> "Calendar":
-        """The calendar of futures and options, which may close later than the index."""
+        """Give the calendar of futures and options, which may close later than the index.
+
+        They outlast a special or halted session by as much as they outlast an ordinary one.
+        """
         first = min(self.usual_for_contracts, default=date.max)
         shared = {since: spans for since, spans in self.usual.items() if since < first}
-        return replace(self, usual={**shared, **self.usual_for_contracts})
+        contracts = replace(self, usual={**shared, **self.usual_for_contracts})
+        listed = dict(self.listed)
+        for day, spans in self.listed.items():
+            if spans and day >= first:
+                later = contracts.usual_on(day)[-1][1] - self.usual_on(day)[-1][1]
+                *earlier, (start, end) = spans
+                listed[day] = (*earlier, (start, min(end + max(later, 0), _LAST_MINUTE)))
+        return replace(contracts, listed=listed)
 
     def hours(self, day: date) -> Hours | None:
         """The hours of a date, or None if the market is closed."""

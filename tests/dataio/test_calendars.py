@@ -1,10 +1,11 @@
 """NSE's calendar, and a user's table on top of it."""
 
-from datetime import date, time
+from datetime import date, time, timedelta
 from pathlib import Path
 
 import pandas_market_calendars
 import pytest
+from dateutil.easter import easter
 
 from app.dataio import calendars, load_calendar
 from app.errors import InputError
@@ -37,8 +38,9 @@ def table(text):
         ("2026-07-31", "09:15 to 15:30"),
         ("2026-08-03", "09:15 to 15:15"),
         ("2026-10-02", "closed"),
-        ("2026-11-08", "18:00 to 19:00"),
+        ("2026-11-08", "14:20 to 15:15"),
         ("2026-12-07", "09:15 to 15:30"),
+        ("2027-01-26", "closed"),
         ("2090-01-02", "09:15 to 15:30"),
     ],
 )
@@ -53,12 +55,27 @@ def test_each_date_has_its_own_hours(day, expected):
         ("2026-07-31", "09:15 to 15:30"),
         ("2026-08-03", "09:15 to 15:40"),
         ("2026-10-02", "closed"),
-        ("2026-11-08", "18:00 to 19:00"),
+        ("2026-11-08", "14:20 to 15:40"),
         ("2026-12-07", "09:15 to 15:45"),
     ],
 )
 def test_contracts_trade_on_after_the_index_from_august_2026(day, expected):
     assert hours(load_calendar().for_contracts(), day) == expected
+
+
+def test_contracts_outlast_a_halted_or_special_day_of_the_users_too():
+    text = '[days]\n2027-02-06 = "09:15-15:30"\n[halts]\n2027-03-05 = "11:00-12:00"'
+    contracts = load_calendar(table(text)).for_contracts()
+    assert hours(contracts, "2027-02-06") == "09:15 to 15:45"
+    assert hours(contracts, "2027-03-05") == "09:15 to 11:00 and 12:00 to 15:45"
+    assert contracts.for_contracts() == contracts
+
+
+def test_the_holidays_given_for_2027_are_those_that_nse_keeps_every_year():
+    calendar = load_calendar()
+    for year in range(2000, 2028):
+        good_friday = easter(year) - timedelta(days=2)
+        assert not any(map(calendar.is_open, [date(year, 1, 26), good_friday, date(year, 4, 14)]))
 
 
 def test_every_date_that_the_library_schedules_has_its_hours():

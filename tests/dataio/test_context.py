@@ -41,10 +41,10 @@ def first_shown(data):
         ("date", "2024-01-24", "25 09:15"),
         ("date", "2024-01-25", "29 09:15"),
         ("date", "2024-01-27", "29 09:15"),
-        ("timestamp", "2024-01-24T00:00:00Z", "25 09:15"),
-        ("timestamp", "2024-01-24 08:30", "24 09:15"),
-        ("timestamp", "2024-01-24 11:00", "24 11:15"),
-        ("timestamp", "2024-01-24 18:00", "25 09:15"),
+        ("timestamp_ist", "2024-01-24T00:00:00Z", "25 09:15"),
+        ("timestamp_ist", "2024-01-24 08:30", "24 09:15"),
+        ("timestamp_ist", "2024-01-24 11:00", "24 11:15"),
+        ("timestamp_ist", "2024-01-24 18:00", "25 09:15"),
     ],
 )
 def test_only_a_prediction_is_shown_on_the_morning_of_its_date(name, header, written, shown):

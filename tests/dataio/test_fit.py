@@ -1,5 +1,6 @@
 """How the inputs fit the calendar and each other: what is refused, and what is said."""
 
+import re
 from datetime import date
 from pathlib import Path
 
@@ -101,6 +102,22 @@ def test_year_that_is_not_covered_is_said_and_has_no_missing_days():
     assert data.missing_days == ()
 
 
+def test_the_note_on_such_a_year_gives_a_table_that_works():
+    bars = bars_over(*full_days("2090-01-25", "2090-01-30"))
+    Path("data/calendar.toml").write_text("\n".join(re.findall("`(.*?)`", notes_on(bars))))
+    assert "does not cover" not in notes_on(bars)
+    assert load(banknifty_1m=bars).missing_days == (date(2090, 1, 27),)
+
+
+def test_the_muhurat_session_of_2026_is_traded_and_its_auction_is_not_shown_early():
+    bars = bars_over(("2026-11-08 14:20", "15:30"))
+    how = {"open": "first", "high": "max", "low": "min", "close": "last"}
+    on_the_hour = bars.resample("1h", on="datetime").agg(how).reset_index()
+    data = load(banknifty_1m=bars, banknifty_hourly=on_the_hour)
+    assert len(data.df_bn_1m) == 55
+    assert list(data.df_bn_hourly["datetime"].dt.strftime("%H:%M")) == ["15:00", "15:30"]
+
+
 def test_day_that_stops_early_is_warned_of_unless_it_is_the_last():
     bars = bars_over(("2024-01-15 09:15", "12:00"), ("2024-01-16 09:15", "12:00"))
     assert "well before the close on 2024-01-15, so" in notes_on(bars)
@@ -144,15 +161,6 @@ def test_other_index_is_traded_on_its_own_files():
 def test_index_with_no_bars_is_refused_by_its_files_name():
     with pytest.raises(InputError, match=r"has no finnifty_1m\.csv.*--index-1m"):
         load_data(write_data(Path("data"), banknifty_1m=BARS), index="FINNIFTY")
-
-
-@pytest.mark.parametrize(
-    ("symbol", "warned"),
-    [("NIFTY 50", True), ("BANKNIFTY24JANFUT", True), ("^NSEBANK", False), ("INDEX", False)],
-)
-def test_file_that_names_another_instrument_gets_a_warning(symbol, warned):
-    warnings = " ".join(load(banknifty_1m=BARS.assign(symbol=symbol)).warnings)
-    assert (f"names its instrument {symbol}, but it is read as BANKNIFTY" in warnings) == warned
 
 
 def test_series_come_from_their_folder_and_from_frames():

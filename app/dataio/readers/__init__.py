@@ -4,6 +4,8 @@ The way in: `containers` opens files into sheets of cells, `table` turns cells i
 numbers, and `bars`, `text` and `series` apply the rules of each kind of input.
 """
 
+from functools import partial
+
 from app.dataio.calendars import load_calendar
 from app.dataio.readers.bars import read_bars
 from app.dataio.readers.expiries import read_expiries
@@ -41,11 +43,13 @@ def read_input(
 ) -> Table:
     """One of a run's inputs, by its name. `load_data` describes the other arguments."""
     calendar = calendar or load_calendar()
-    match name.rpartition("_")[2]:
+    its_index, _, kind = name.rpartition("_")
+    bars = partial(read_bars, in_session=calendar.keeps, name=name, index=its_index.upper())
+    match kind:
         case "expiries":
             return read_expiries(source, options, index=index)
-        case "news" | "sentiment" | "transcript" as kind:
+        case "news" | "sentiment" | "transcript":
             return read_text(source, kind, options, calendar=calendar)
-        case "hourly" | "daily" as interval:
-            return read_bars(source, interval, options, in_session=calendar.keeps, name=name)
-    return read_bars(source, "minute", options, in_session=calendar.keeps, name=name)
+        case "hourly" | "daily":
+            return bars(source, kind, options)
+    return bars(source, "minute", options)

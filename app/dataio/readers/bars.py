@@ -55,6 +55,7 @@ def read_bars(
     *,
     in_session: InSession = session.in_session,
     name: str = "bars",
+    index: str | None = None,
 ) -> Table:
     """Bars in naive India time, oldest first. Minute bars are labelled by their start.
 
@@ -64,13 +65,14 @@ def read_bars(
         options: How to read what could be read two ways.
         in_session: Marks the minutes in which the market was open. Other minute bars are dropped.
         name: What messages call a DataFrame.
+        index: The index that the bars must be of. A file that names something else is refused.
     """
     reading, parts = load(source, LAYOUT, options, name=name)
     for part in parts:
         part.frame = _by_time(_skip_empty_rows(reading, part.frame))
     if interval == "daily":
         _skip_old_closes(reading, parts)
-    keep_one_instrument(reading, _require_bars(reading, parts))
+    keep_one_instrument(reading, _require_bars(reading, parts), index)
     for part in _require_bars(reading, parts):
         if interval == "daily":
             _to_daily(reading, part, in_session)

@@ -101,12 +101,13 @@ def _wanted_fields(
     texts = [str(first.get(field.name, "")) if _holds_text(field) else "" for field in fields]
     header = header_of([_title(field) for field in fields], name, layout, texts)
     wanted = {column: fields[at] for column, at in _positions(header).items()}
-    for field in wanted.values():
-        if pa.types.is_nested(field.type):
-            raise InputError(
-                f"{name}: {field.name!r} holds lists or records. Put one value in each cell."
-            )
-    return header, wanted
+    nested = {column for column, field in wanted.items() if pa.types.is_nested(field.type)}
+    if needed := sorted(nested - set(header.spare)):
+        raise InputError(
+            f"{name}: {wanted[needed[0]].name!r} holds lists or records. "
+            "Put one value in each cell."
+        )
+    return header, {column: field for column, field in wanted.items() if column not in nested}
 
 
 def _holds_text(field: Any) -> bool:

@@ -77,6 +77,13 @@ def is_utc(times: Times) -> bool:
     return not _fits(times, "hourly") and _fits_closely(to_india(times, "UTC"), "hourly")
 
 
+def keeps_nse_hours(times: Times) -> bool:
+    """Whether a usual day of these times begins at NSE's open and ends at its close."""
+    days, slack = Days.of(np.sort(times)), SLACK["hourly"]
+    begins = OPEN - SLACK["minute"] <= np.median(days.first) <= OPEN + slack
+    return bool(begins and abs(np.median(days.last) - CLOSE) <= slack)
+
+
 def _fits(times: Times, interval: str) -> bool:
     """Whether most days' bars could be those of a trading day."""
     return bool(_misses_the_session(Days.of(np.sort(times)), SLACK[interval]).mean() < 0.5)

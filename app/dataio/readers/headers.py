@@ -15,6 +15,8 @@ CLOCK = "time of day"  # a column that completes the dates in `Layout.time`
 LABEL = "first column"  # where "Total" or a comment would stand
 PRICES = ("open", "high", "low", "close")
 TIME_NAMES = ("datetime", "timestamp", "date", "time")
+# BANKNIFTY-I, BANKNIFTY_F1, BANKNIFTY1!, banknifty_futures
+INDEX_FUTURE = re.compile(r"(?i)(NIFTY|SENSEX|BANKEX)([ _-](I+|F\d|FUT(URES?)?)(?![A-Z0-9])|\d!)")
 
 Row = Sequence[str]
 
@@ -29,6 +31,7 @@ class Layout:
     time: str | None = None
     midnight_is_date: bool = False  # whether 00:00, in any zone, means "no time of day"
     any_header: str | None = None  # the name that takes the only column left over
+    keeps_spare: bool = False  # whether the columns that serve no name are read too
     chosen: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by --column
 
     @property
@@ -52,6 +55,7 @@ class Header:
     positions: dict[str, int]
     rows_above_data: int
     ticker: str | None = None  # the instrument, where the header or a spare column names it
+    spare: dict[str, int] = field(default_factory=dict)  # see `Layout.keeps_spare`
 
     def twins(self, name: str) -> dict[str, int]:
         """The other columns that have the title of column `name`."""
@@ -65,9 +69,9 @@ class Header:
 
     @property
     def to_read(self) -> dict[str, int]:
-        """The wanted columns, their twins, and the first column."""
+        """The wanted columns, their twins, any spare ones, and the first column."""
         twins = {twin: at for name in self.positions for twin, at in self.twins(name).items()}
-        return {**self.positions, **twins, LABEL: 0}
+        return {**self.positions, **twins, **self.spare, LABEL: 0}
 
 
 class MissingColumn(InputError):
@@ -85,6 +89,10 @@ def key(title: str) -> str:
 
 def says_utc(title: str) -> bool:
     return bool(re.search(r"^(utc|gmt)|(utc|gmt)$", key(title)))
+
+
+def says_ist(title: str) -> bool:
+    return key(title).endswith("ist")
 
 
 def find_header(head: Sequence[Row], name: str, layout: Layout) -> Header:
@@ -124,7 +132,7 @@ def nearest(misses: Sequence[MissingColumn]) -> MissingColumn:
 
 
 def _header_at(head: Sequence[Row], index: int, layout: Layout) -> Header:
-    titles = [title.strip() for title in head[index]]
+    titles = [" ".join(title.split()) for title in head[index]]
     last, ticker = index, None
     # yfinance names the time column on a row of its own, up to two rows under the others.
     for below, row in enumerate(head[index + 1 : index + 3], index + 1):
@@ -140,14 +148,17 @@ def _header_at(head: Sequence[Row], index: int, layout: Layout) -> Header:
         positions.setdefault(layout.time, 0)  # pandas' unnamed index, unless it counts rows
     if "symbol" in layout.names and "open" in layout.names:  # an index is named under any header
         for at, cell in enumerate(first[: len(titles)]):
-            if not ticker and at not in positions.values() and index_named(cell[:60]) in INDICES:
+            is_name = index_named(cell[:60]) in INDICES or INDEX_FUTURE.search(cell[:60])
+            if is_name and not ticker and at not in positions.values():
                 positions.setdefault("symbol", at)
                 ticker = cell.strip()
     if layout.any_header and positions and layout.any_header not in positions:
         left = [at for at, title in enumerate(titles) if title and at not in positions.values()]
         if len(left) == 1 and not _is_date(titles[left[0]]):  # not a title like "Date: 1/1/24"
             positions[layout.any_header] = left[0]
-    return Header(titles, positions, last + 1, ticker)
+    unused = (at for at, title in enumerate(titles) if title and at not in positions.values())
+    spare = {f"column {at + 1}": at for at in unused} if layout.keeps_spare else {}
+    return Header(titles, positions, last + 1, ticker, spare)
 
 
 def _match(titles: Row, layout: Layout) -> dict[str, int]:

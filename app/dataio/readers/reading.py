@@ -40,6 +40,7 @@ class Reading:
         self.path, self.sheets, self.options = path, sheets, options
         self.how: list[str] = []
         self.instrument: str | None = None
+        self._left_out: str | None = None  # the note on the rows that were last left out
         self._notes: dict[str, list[Sheet]] = defaultdict(list)
 
     def origin(self, row: int) -> tuple[Sheet, int]:
@@ -67,8 +68,8 @@ class Reading:
         if not marked.any():
             return frame
         first = self.place(frame.index[marked][0])
-        self.note(f"skipped {count(marked.sum(), 'row')} {reason}, from {first}")
-        return frame.take(np.flatnonzero(~marked))
+        note = f"skipped {count(marked.sum(), 'row')} {reason}, from {first}"
+        return self._without(frame, marked, note)
 
     def reject(
         self,
@@ -86,18 +87,28 @@ class Reading:
         if not self.options.drop_bad_rows:
             sheet, position = self.origin(first)
             others = f" {len(rows):,} rows have this fault." if several else ""
+            if not (several and bad.all() and len(self.sheets) == 1):  # some row would be left
+                them = "them" if several else "the row"
+                cure += f", or add --drop-bad-rows to go on without {them}"
             raise InputError(
-                f"{sheet.name}, row {sheet.rows[position]}: {why(first)}.{others} {cure}, "
-                f"or add --drop-bad-rows to go on without {'them' if several else 'the row'}."
+                f"{sheet.name}, row {sheet.rows[position]}: {why(first)}.{others} {cure}."
             )
         reason = f"{why(first)} in the first" if several else why(first)
-        self.note(f"dropped {count(len(rows), 'bad row')} ({self._list(rows)}): {reason}")
-        return frame.take(np.flatnonzero(~bad))
+        note = f"dropped {count(len(rows), 'bad row')} ({self._list(rows)}): {reason}"
+        return self._without(frame, bad, note)
 
     def table(self, frame: pd.DataFrame) -> Table:
+        """Finish the reading. An input whose rows have all been left out is refused."""
+        if frame.empty and self._left_out:
+            raise InputError(f"{self.path} has no rows left: {self._left_out}. Correct the file.")
         notes = (f"{self._subject(sheets)}: {text}." for text, sheets in self._notes.items())
         how = tuple(dict.fromkeys(self.how))
         return Table(frame.reset_index(drop=True), self.path, how, tuple(notes), self.instrument)
+
+    def _without(self, frame: pd.DataFrame, marked: Any, note: str) -> pd.DataFrame:
+        self.note(note)
+        self._left_out = note
+        return frame.take(np.flatnonzero(~marked))
 
     def _subject(self, sheets: Sequence[Sheet]) -> str:
         if len(sheets) in (0, len(self.sheets)):

@@ -1,27 +1,32 @@
 """A user's own series, such as India VIX: one number for each time."""
 
+import shlex
+
 import numpy as np
+import pandas as pd
 
 from app.dataio.readers import bars, conventions
 from app.dataio.readers.days import MINUTE, Days, times_of, usual_step
 from app.dataio.readers.headers import CLOCK, Layout, key
-from app.dataio.readers.reading import Reading, Table
+from app.dataio.readers.numbers import matches, tidy
+from app.dataio.readers.reading import STRIDE, Reading, Table
 from app.dataio.readers.symbols import keep_one_instrument
-from app.dataio.readers.table import Part, Source, joined, load, require_numbers, unreadable
+from app.dataio.readers.table import (
+    Part,
+    Source,
+    joined,
+    load,
+    require_numbers,
+    require_zone,
+    unreadable,
+)
 from app.dataio.readers.times import midnight, to_india
 from app.errors import InputError
 from app.market.session import OPEN
 from app.settings.reading import DEFAULTS, ReadOptions
 
 CLOSES = ("close", "close price", "closing price", "closing index value", "c")
-OTHER_COLUMNS = (
-    CLOCK,
-    "open",
-    "high",
-    "low",
-    "symbol",
-    "synthetic",
-)  # columns that are not the value
+OTHER_COLUMNS = (CLOCK, "open", "high", "low", "symbol", "synthetic")  # none is the value
 # Vendors stamp a whole day with its midnight, 09:00 or the open, in India time or in UTC.
 DAY_LABELS = (0, 9 * 60, OPEN, 18 * 60 + 30, 3 * 60 + 30, 3 * 60 + 45, 5 * 60 + 30)
 SECOND = np.timedelta64(1, "s")
@@ -48,6 +53,7 @@ def read_series(source: Source, options: ReadOptions = DEFAULTS, *, name: str = 
         time="datetime",
         midnight_is_date=True,
         any_header="value",
+        keeps_spare=True,
     )
     reading, parts = load(source, layout, options, options.text_timezone, name)
     for part in parts:
@@ -59,12 +65,30 @@ def read_series(source: Source, options: ReadOptions = DEFAULTS, *, name: str = 
     keep_one_instrument(reading, parts)
     for part in parts:
         if len(part.frame):
+            _refuse_categories(part)
             _stamp_when_known(reading, part)
     frame = joined(parts).filter(["datetime", "value", "synthetic"])
     frame = frame.sort_values("datetime", kind="stable")
     if frame.empty:
         raise InputError(f"{reading.path} has no values. Export it again, or remove it.")
     return reading.table(bars.one_row_a_time(reading, frame, ["value"], "another value"))
+
+
+def _refuse_categories(part: Part) -> None:
+    """Refuse several series in one file, such as flows by investor, and name each one's flags."""
+    rows = part.frame.drop_duplicates(["datetime", "value"])
+    if rows["datetime"].duplicated(keep=False).mean() <= 0.5:
+        return
+    for title, column in part.sheet.spare_texts().items():
+        names = tidy(column.take(rows.index.to_numpy() % STRIDE))
+        pairs = pd.DataFrame({"time": times_of(rows), "name": names.to_numpy()})
+        if matches(names, r"\pL").all() and not pairs.duplicated().any():
+            choices = (f"--symbol {shlex.quote(name)}" for name in pairs["name"].unique()[:5])
+            flag = f"--column {shlex.quote(f'symbol={title}')}"
+            raise InputError(
+                f"{part.sheet.name} holds several series, which the column {title!r} tells apart. "
+                f"Choose one with {' or '.join(f'{flag} {choice}' for choice in choices)}."
+            )
 
 
 def _stamp_when_known(reading: Reading, part: Part) -> None:
@@ -79,11 +103,16 @@ def _stamp_when_known(reading: Reading, part: Part) -> None:
         if is_bars or np.isin(days.first, DAY_LABELS).all():
             conventions.to_dates(reading, part)
             reading.how.append("daily values")
+        else:
+            require_zone(reading, part, "datetime")
         return
     timed = times[~is_date]
-    if not (part.zoned or reading.options.text_timezone) and conventions.is_utc(timed):
+    none_has_a_zone = part.zoneless and not part.zoned
+    if none_has_a_zone and conventions.is_utc(timed):
         timed = to_india(timed, "UTC")
         reading.note("the times are UTC, so they were converted to India time", part.sheet)
+    elif not (none_has_a_zone and conventions.keeps_nse_hours(timed)):
+        require_zone(reading, part, "datetime")
     if is_bars:
         minutes = usual_step(timed) or np.diff(np.unique(times)).min() / MINUTE
         timed = timed + (round(minutes * 60) - 1) * SECOND

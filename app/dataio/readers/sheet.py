@@ -83,6 +83,15 @@ class Sheet:
         """The cells as timestamps, float64, integers or text."""
         return _plain(self.cells[name])
 
+    def spare_texts(self) -> dict[str, Column]:
+        """Give the spare columns that hold text, by their titles."""
+        read = ((name, at) for name, at in self.header.spare.items() if name in self.cells)
+        return {
+            self.header.titles[at]: self.column(name)
+            for name, at in read
+            if "string" in str(self.cells[name].type)
+        }
+
     def text(self, name: str, position: int) -> str:
         value = _plain(self.cells[name].slice(position, 1)).cast(pa.string())[0].as_py()
         return str(value or "").strip()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from app.dataio.readers.columnar import read_frame
 from app.dataio.readers.containers import open_sheets
-from app.dataio.readers.headers import CLOCK, LABEL, Layout, key, says_utc
+from app.dataio.readers.headers import CLOCK, LABEL, Layout, key, says_ist, says_utc
 from app.dataio.readers.numbers import matches, parse_numbers, respell, says_none, tidy
 from app.dataio.readers.reading import STRIDE, Reading, Table
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
@@ -39,6 +39,7 @@ class Part:
     sheet: Sheet
     frame: pd.DataFrame
     zoned: bool  # the file states its zone, and the times are India's already
+    zoneless: Sequence[int] = ()  # the rows of a text or series whose clock time has no known zone
 
 
 def read_table(
@@ -80,10 +81,15 @@ def load(
 ) -> tuple[Reading, list[Part]]:
     """Open and parse an input. `name` is what messages call a DataFrame."""
     layout = layout.told(options.column)
+    return parse_sheets(*sheets_of(source, layout, name), layout, options, zone)
+
+
+def sheets_of(source: Source, layout: Layout, name: str) -> tuple[Path, list[Sheet]]:
+    """Open an input, and give what messages call it and its sheets."""
     if isinstance(source, pd.DataFrame):
         path = Path(f"{name} (DataFrame)")
-        return parse_sheets(path, [read_frame(source, str(path), layout)], layout, options, zone)
-    return parse_sheets(source, open_sheets(source, layout), layout, options, zone)
+        return path, [read_frame(source, str(path), layout)]
+    return source, open_sheets(source, layout)
 
 
 def parse_sheets(
@@ -123,6 +129,19 @@ def joined(parts: Sequence[Part]) -> pd.DataFrame:
 
 def require_numbers(reading: Reading, frame: pd.DataFrame, name: str) -> pd.DataFrame:
     return reading.reject(frame, frame[name].array.isna(), partial(_no_number, reading, name))
+
+
+def require_zone(reading: Reading, part: Part, name: str) -> None:
+    """Refuse clock times with no zone, as texts and series often come in UTC and do not say so."""
+    if len(part.zoneless):
+        row = part.zoneless[0]
+        cells = (reading.written(row, each) for each in (name, CLOCK) if each in part.sheet.cells)
+        raise InputError(
+            f"{part.sheet.name}, row {part.sheet.rows[row % STRIDE]}: {' '.join(cells)} states no "
+            "time zone. A UTC time that is read as India time would be shown five and a half "
+            "hours early. Add --text-timezone Asia/Kolkata or --text-timezone UTC, or end "
+            f"the header {part.sheet.title(name)!r} with _ist or _utc."
+        )
 
 
 def unreadable(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
@@ -172,7 +191,11 @@ def _part(
     sheet = reading.sheets[index]
     _describe(reading, sheet, layout)
     time_names = [name for name in (layout.time, CLOCK) if name and name in sheet.cells]
-    in_utc = any(says_utc(sheet.title(name)) for name in time_names)
+    titles = [sheet.title(name) for name in time_names]
+    in_utc = any(map(says_utc, titles))
+    # A header with our own name for the column may have been given only so that it is found.
+    if any(says_ist(title) and key(title) != key(layout.time or "") for title in titles):
+        zone = None
     zoned = in_utc or bool(moments and moments.zoned.any())
     columns: dict[str, Any] = {}
     for name in layout.names:
@@ -194,7 +217,10 @@ def _part(
     if layout.time:
         bad = frame[layout.time].array.isna()
         frame = reading.reject(frame, bad, no_time, "Write times like 2024-01-31 09:15")
-    return Part(sheet, frame, zoned)
+    if not (moments and layout.midnight_is_date) or zone or in_utc or any(map(says_ist, titles)):
+        return Part(sheet, frame, zoned)
+    zoneless = ~moments.zoned & (moments.written != midnight(moments.written))
+    return Part(sheet, frame, zoned, list(frame.index[zoneless[frame.index.to_numpy() % STRIDE]]))
 
 
 def _with_dates(reading: Reading, sheet: Sheet, moments: TimeColumn, india: Times) -> Times:

@@ -8,7 +8,7 @@ from typing import Literal
 from app.dataio.calendars import load_calendar
 from app.dataio.readers.headers import CLOCK, TIME_NAMES, Layout, key
 from app.dataio.readers.reading import Reading, Table
-from app.dataio.readers.table import Part, Source, joined, load
+from app.dataio.readers.table import Part, Source, joined, load, require_zone
 from app.market.calendar import Calendar
 from app.settings.reading import DEFAULTS, ReadOptions
 from app.wording import count
@@ -62,8 +62,11 @@ def read_text(
     )
     zone = options.text_timezone
     reading, parts = load(source, layout, options, zone, name=kind)
+    for part in parts:
+        if key(part.sheet.title(when)) not in map(key, FOR_DAY):  # these headers mean India time
+            require_zone(reading, part, when)
     if not all(part.zoned for part in parts):
-        reading.how.append(f"times in {zone}, converted to India time" if zone else "India time")
+        reading.how.append(f"times with no zone are {zone}" if zone else "India time")
     if kind != "news":
         for part in parts:
             predicts = _is_prediction(part.sheet.title(when), when, layout.told(options.column))

@@ -48,7 +48,7 @@ def test_a_day_stamped_before_it_is_over_is_still_a_daily_value(stamps):
 
 def test_a_value_with_a_time_of_its_own_keeps_it():
     text = "time,gift_nifty\n2024-01-15 08:00,1\n2024-01-16 08:00,2\n"
-    assert series(text) == [("15 08:00:00", 1), ("16 08:00:00", 2)]
+    assert series(text, text_timezone="IST") == [("15 08:00:00", 1), ("16 08:00:00", 2)]
     assert series(text, text_timezone="UTC") == [("15 13:30:00", 1), ("16 13:30:00", 2)]
 
 
@@ -72,6 +72,42 @@ def test_the_close_of_a_bar_counts_from_the_end_of_the_bar(shift):
 def test_a_fault_is_named_with_its_place_and_cure(text, words):
     with pytest.raises(InputError, match=rf"^vix\.csv.*{words}"):
         series(text)
+
+
+@pytest.mark.parametrize(
+    "clocks",
+    [["08:00"], ["12:00"], ["10:00", "13:00"], [f"{hour:02}:00" for hour in range(8, 17)]],
+    ids=["before the open", "once in the session", "twice in it", "a European day in UTC"],
+)
+def test_times_that_the_session_does_not_place_need_a_zone(clocks):
+    rows = "".join(f"2024-01-{day} {clock},1\n" for day in (15, 16) for clock in clocks)
+    with pytest.raises(InputError, match=r"row 2: .*--text-timezone UTC"):
+        series(f"datetime,value\n{rows}")
+    assert series(f"datetime_ist,value\n{rows}")[0] == (f"15 {clocks[0]}:00", 1)
+
+
+FLOWS = """"SOURCE","CATEGORY \n","DATE \n","BUY VALUE \n(₹ Crores)","NET VALUE \n(₹ Crores)"
+"NSE","DII","08-Jan-2024","9,500.00","1,500.00"
+"NSE","FII/FPI","08-Jan-2024","10,000.00","-900.00"
+"""
+
+
+@pytest.mark.parametrize("drop", [False, True])
+def test_flows_by_category_are_refused_with_the_flags_that_work(drop):
+    column = {"value": "NET VALUE (₹ Crores)"}
+    with pytest.raises(InputError, match="--column symbol=CATEGORY --symbol FII/FPI"):
+        series(FLOWS, column=column, drop_bad_rows=drop)
+    chosen = series(FLOWS, column=column | {"symbol": "CATEGORY"}, symbol="FII/FPI")
+    assert chosen == [("08 00:00:00", -900)]
+
+
+def test_dropping_every_row_is_neither_offered_nor_accepted():
+    text = "date,vix\n2024-01-15,1\n2024-01-15,2\n"
+    with pytest.raises(InputError) as refusal:
+        series(text)
+    assert "--drop-bad-rows" not in str(refusal.value)
+    with pytest.raises(InputError, match="no rows left: dropped 2 bad rows"):
+        series(text, drop_bad_rows=True)
 
 
 def test_the_flag_chooses_among_several_columns():

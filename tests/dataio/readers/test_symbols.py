@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 from app.dataio import load_data
+from app.dataio.readers import ReadOptions, read_input
+from app.errors import InputError
 from tests.dataio.readers.saving import assert_same, bars, read, refusal, save
 
 CLEAN = bars(minutes=range(20))
@@ -52,7 +54,7 @@ def test_two_contracts_are_never_spliced(first, second):
 
 def test_contracts_that_differ_only_in_their_expiry_are_not_spliced():
     frame = CLEAN.assign(symbol="BANKNIFTY", Expiry=halves("2024-01-25", "2024-02-29"))
-    assert "(expiring 2024-01-25, 2024-02-29); the second begins at row 22" in refusal(frame)
+    assert "(expiring 2024-01-25, 2024-02-29), as row 22" in refusal(frame)
     assert_same(read(frame.assign(Expiry="2024-01-25")), CLEAN)
 
 
@@ -111,15 +113,15 @@ def test_overlapping_files_may_call_one_index_by_two_names():
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "json", "frame"])
 @pytest.mark.parametrize(
-    ("columns", "warnings"),
+    ("columns", "refused"),
     [
-        ({"exchange_code": "NSE", "stock_code": "NIFTY"}, 1),
-        ({"instrument": "INDEX", "name": "Nifty 50"}, 1),
-        ({"exchange_code": "NSE", "stock_code": "CNXBAN"}, 0),
-        ({"symbol": "BANKNIFTY", "benchmark": "NIFTY"}, 0),
+        ({"exchange_code": "NSE", "stock_code": "NIFTY"}, True),
+        ({"instrument": "INDEX", "name": "Nifty 50"}, True),
+        ({"exchange_code": "NSE", "stock_code": "CNXBAN"}, False),
+        ({"symbol": "BANKNIFTY", "benchmark": "NIFTY"}, False),
     ],
 )
-def test_another_index_named_in_any_column_gets_a_warning(kind, columns, warnings):
+def test_another_index_named_in_any_column_is_refused(kind, columns, refused):
     frame = CLEAN.assign(**columns)
     source = {
         "csv": lambda: save(frame),
@@ -127,5 +129,56 @@ def test_another_index_named_in_any_column_gets_a_warning(kind, columns, warning
         "json": lambda: save(frame.to_json(orient="records", date_format="iso")),
         "frame": lambda: frame,
     }[kind]()
-    said = load_data(".", {"banknifty_1m": source}).warnings
-    assert sum("but it is read as BANKNIFTY" in text for text in said) == warnings
+    if refused:
+        with pytest.raises(InputError, match="would be read as BANKNIFTY"):
+            read_input("banknifty_1m", source)
+    else:
+        assert_same(read_input("banknifty_1m", source), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("columns", "file"),
+    [
+        ({"ticker": "BANKNIFTY-I"}, "bars.csv"),
+        ({"ticker": "BANKNIFTY-I.NFO"}, "bars.csv"),
+        ({"ticker": "BANKNIFTY24JANFUT"}, "bars.csv"),
+        ({"ticker": halves("BANKNIFTY24JANFUT", "BANKNIFTY24FEBFUT")}, "bars.csv"),
+        ({"ticker": "FUTIDX BANKNIFTY"}, "bars.csv"),
+        ({"scrip": "NSE:BANKNIFTY1!"}, "bars.csv"),
+        ({"symbol": "BANKNIFTY", "expiry": "2024-01-25"}, "bars.csv"),
+        ({}, "BANKNIFTY_F1.txt"),
+        ({}, "banknifty_futures_1m.csv"),
+    ],
+)
+@pytest.mark.parametrize("flag", [None, "BANKNIFTY-I"])
+def test_a_contract_never_passes_as_the_index(columns, file, flag):
+    path = save(CLEAN.assign(**columns), file)
+    with pytest.raises(InputError, match="contracts as futures_1m"):
+        read_input("banknifty_1m", path, ReadOptions(symbol=flag))
+
+
+@pytest.mark.parametrize("symbol", ["^NSEBANK", "INDEX", "260105", "BANKNIFTY SPOT"])
+def test_the_index_passes_under_any_of_its_names(symbol):
+    data = load_data(".", {"banknifty_1m": CLEAN.assign(symbol=symbol, expiry="0001-01-01")})
+    assert (len(data.df_bn_1m), data.warnings) == (40, ())
+
+
+def test_a_wrong_name_passes_only_when_the_flag_confirms_it_and_is_still_warned_of():
+    files = {"banknifty_1m": CLEAN.assign(symbol="NIFTY")}
+    with pytest.raises(InputError, match="--symbol NIFTY"):
+        load_data(".", files)
+    (warning,) = load_data(".", files, ReadOptions(symbol="NIFTY")).warnings
+    assert "read as BANKNIFTY" in warning
+
+
+@pytest.mark.parametrize("flag", [None, "BANKNIFTY", "FII/FPI"])
+def test_each_input_takes_its_own_index_out_of_one_file(flag):
+    both = two_indices("NIFTY BANK", "NIFTY 50")
+    data = load_data(".", {"banknifty_1m": both, "nifty_1m": both}, ReadOptions(symbol=flag))
+    assert_same(data.tables["banknifty_1m"], CLEAN)
+    assert_same(data.tables["nifty_1m"], bars(minutes=range(20), level=21_000))
+
+
+def test_one_index_is_never_taken_for_a_new_name_of_another():
+    frame = CLEAN.assign(symbol=halves("FINNIFTY", "NIFTY"))
+    assert_same(read_input("nifty_1m", frame), CLEAN[20:])

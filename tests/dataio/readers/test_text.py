@@ -61,6 +61,36 @@ def test_a_prediction_timed_after_its_own_close_is_named():
     assert "no tick shows 1 row timed after that day's close, from row 4" in note
 
 
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("news", "published_at,title\n2024-01-08 09:25,a"),
+        ("news", '[{"datetime": "2024-01-08 09:25:00", "title": "a"}]'),
+        ("news", "Date,Time,title\n2024-01-08,9:25 am,a"),
+        ("news", "time,title\n2024-01-08 09:00+05:30,a\n2024-01-08 09:25,b"),
+        ("sentiment", "date,sentiment\n2024-01-08 09:25,bearish"),
+        ("transcript", "timestamp,text\n2024-01-08 09:25,a"),
+    ],
+)
+def test_a_clock_time_with_no_zone_is_refused_with_both_cures(kind, text):
+    with pytest.raises(InputError, match="--text-timezone Asia/Kolkata or --text-timezone UTC"):
+        read_text(save(text), kind, ReadOptions(drop_bad_rows=True))
+    for zone, clock in (("Asia/Kolkata", "09:25"), ("UTC", "14:55")):
+        frame = read_text(save(text), kind, ReadOptions(text_timezone=zone)).frame
+        assert frame.iloc[-1, 0] == pd.Timestamp(f"2024-01-08 {clock}")
+
+
+def test_a_header_that_says_ist_wins_over_a_flag_meant_for_another_input():
+    text = "published_ist,title\n2024-01-08 09:25,a"
+    assert news(text) == news(text, text_timezone="UTC") == [("08 09:25", "a")]
+
+
+@pytest.mark.parametrize("rows", ["soon,a\nlater,b\n", "2024-01-15,\n"])
+def test_news_with_no_rows_left_is_refused(rows):
+    with pytest.raises(InputError, match="no rows left"):
+        news(HEADER + rows, drop_bad_rows=True)
+
+
 def test_utc_news_is_never_seen_early():
     rows = "2024-01-15 04:00,timed\n2024-01-16,dated\n"
     expected = [("15 09:30", "timed"), ("16 00:00", "dated")]
@@ -89,7 +119,7 @@ def test_one_item_at_half_past_five_keeps_its_time():
     assert news(HEADER + rows)[0] == ("15 05:30", "a")
 
 
-TITLED = """published_at,title,description
+TITLED = """published_at_ist,title,description
 2024-01-15 08:00,Title alone,
 2024-01-15 08:10,Lender fails,Details are awaited
 2024-01-15 08:20,Rates up?,Perhaps
@@ -115,7 +145,7 @@ def test_a_folder_may_mix_files_with_titles_and_without():
 
 
 def test_an_empty_time_beside_a_date_is_no_time():
-    text = "Date,Time,Summary\n15/01/2024,9:05 pm,a\n16/01/2024,,b\n"
+    text = "Date,Time (IST),Summary\n15/01/2024,9:05 pm,a\n16/01/2024,,b\n"
     assert news(text) == [("15 21:05", "a"), ("16 00:00", "b")]
 
 
