@@ -44,17 +44,6 @@ def final_json(text: str) -> str:
     return text[last.start : last.end]
 
 
-def first_release_json(text: str) -> str:
-    """The JSON that the first release took from `text`, so that its caches replay as they ran."""
-    text = after_think_tags(text)
-    if not is_json(text):
-        fenced = re.search(r"```(?:json)?\s*(\{.*\})\s*```", text, re.DOTALL | re.IGNORECASE)
-        text = fenced[1] if fenced else text[text.find("{") : text.rfind("}") + 1]
-    if not is_json(text):
-        raise InvalidReply(NOT_JSON)
-    return text
-
-
 def after_think_tags(text: str) -> str:
     """The part of an unusable reply that is quoted back to the model, and so enters cache keys."""
     if text.startswith("{") and is_json(text):

@@ -5,8 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
-from pydantic import BaseModel
-
 from app.errors import InvalidReply
 from app.llm.answer import after_think_tags
 from app.llm.completion import Completion, Schema, storable
@@ -75,9 +73,7 @@ class Reasker(ABC):
             reply = self._reply(request, Use(tag, step, schema.__name__, attempt))
             completion = reply.completion
             try:
-                answer = completion.parse(schema, as_first_release=reply.format == 1)
-                if reply.format == 1:
-                    _warn_of_a_draft(completion, answer, tag)
+                answer = completion.parse(schema)
                 fault = check(answer) if check else None
             except InvalidReply as invalid:
                 fault = str(invalid)
@@ -93,12 +89,3 @@ class Reasker(ABC):
                 {"role": "user", "content": storable(_AGAIN.format(fault))},
             ]
         raise InvalidReply(printable(str(fault)))
-
-
-def _warn_of_a_draft(completion: Completion, answer: BaseModel, tag: str) -> None:
-    try:
-        agreed = completion.parse(type(answer)) == answer
-    except InvalidReply:
-        agreed = False
-    if not agreed:
-        log.warning("%s: a reply is read as the first release read it, and may be a draft.", tag)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InvalidReply
-from app.llm.answer import NOT_JSON, final_json, first_release_json, is_json
+from app.llm.answer import NOT_JSON, final_json, is_json
 from app.llm.tokens import Usage
 from app.models.replies import ReplyWithTokens, Token
 
@@ -74,16 +74,13 @@ class Completion:
             logprobs=_object(choice.get("logprobs")).get("content"),
         )
 
-    def parse(self, schema: type[Schema], *, as_first_release: bool = False) -> Schema:
+    def parse(self, schema: type[Schema]) -> Schema:
         """The answer as a `schema`. Raises InvalidReply, in words fit to send back to the model."""
         if self.fault:
             raise InvalidReply(self.fault)
-        if as_first_release:
-            answer = first_release_json(self.text)
-        elif self.is_reasoning and not is_json(self.text):
+        if self.is_reasoning and not is_json(self.text):
             raise InvalidReply("the reply held thinking but no answer")
-        else:
-            answer = final_json(self.text)
+        answer = final_json(self.text)
         try:
             reply = schema.model_validate_json(answer, strict=True)
         except ValidationError as error:

@@ -28,7 +28,6 @@ class StoredAsker(Reasker):
 
     def __init__(self, config: LLMConfig, *paths: Path | None) -> None:
         super().__init__(config)
-        self.formats: set[int] = set()  # the `StoredReply.format` of each reply that was found
         self._own = paths[:1]
         with contextlib.ExitStack() as opened:
             self._stores = [
@@ -49,6 +48,5 @@ class StoredAsker(Reasker):
         for store in self._stores:
             reply = store.get(key)
             if reply and (store.path in self._own or is_reusable(reply, self._config.replay)):
-                self.formats.add(reply.format)
                 return reply
         raise NotStored(request)

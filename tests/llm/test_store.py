@@ -57,7 +57,6 @@ def test_stored_asker_answers_what_is_stored_and_writes_nothing(ask):
         assert asker.ask(MESSAGES, TradePlan).model_dump() == GOOD
         with pytest.raises(NotStored):
             asker.ask(numbered(1), TradePlan)
-    assert asker.formats == {2}
     assert Path("replies.sqlite").read_bytes() == before
     assert not Path("absent").exists()
 
@@ -161,15 +160,14 @@ def test_damage_to_the_first_format_stops_its_migration_and_loses_nothing(change
     assert path.read_bytes() == before
 
 
-def test_first_releases_reply_is_read_as_it_was_then_wherever_it_is_copied(ask, server, caplog):
+def test_first_releases_reply_is_read_by_todays_rules_and_a_copy_keeps_its_format(ask, server):
     cache = Path(shutil.copy(FIRST_RELEASE, "old.sqlite"))
     request = build_request(LLMConfig(model="m"), MESSAGES, TradePlan)
     body = completion(f"[THINK]```json\n{DRAFT}\n```[/THINK]{TEXT}").body
     row = key_of(request), json.dumps(request), json.dumps(body)
     execute(cache, "INSERT INTO replies VALUES (?, ?, ?, 1000, 100, 1.0, 0)", *row)
     cache.chmod(0o444)
-    assert ask(cache=cache, replay=True) == json.loads(DRAFT)
-    assert ask(cache="replies.sqlite", store="third.sqlite") == json.loads(DRAFT)
+    assert ask(cache=cache, replay=True) == GOOD
+    assert ask(cache="replies.sqlite", store="third.sqlite") == GOOD
     assert [reply.format for reply in stored_in("third.sqlite")] == [1]
-    assert "may be a draft" in caplog.text
     assert server.requests == []
