@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def started(call: Callable[[], Result]) -> Future[Result]:
-    """On a daemon thread. Python would wait for an executor's threads before it exits."""
+    """Start `call` on a daemon thread, as Python waits for an executor's threads at its exit."""
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -39,7 +39,7 @@ def done_within(seconds: float, *futures: Future[Any]) -> bool:
 
 
 def interruptibly(call: Callable[[], Result]) -> Result:
-    """What `call` returns or raises, however long it blocks."""
+    """Run `call` to its end, and let Ctrl-C end the wait however long it blocks."""
     future = started(call)
     done_within(math.inf, future)
     return future.result()

@@ -35,7 +35,7 @@ class Terminal(Watcher):
 
 @contextlib.contextmanager
 def counting(unit: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives the function to call with the number done so far. `unit` is singular."""
+    """Give the function to call with the number done so far. `unit` is singular."""
     with contextlib.closing(_Meter(unit)) as meter:
         yield lambda done: meter.show(done, total)
 

@@ -16,7 +16,7 @@ _ENTRY_BAND, _FARTHEST = 0.001, 0.03  # of the last price
 
 
 def level_bounds(plan: TradePlan, last_price: float) -> dict[str, tuple[int, int]]:
-    """Whole numbers, because llama.cpp and Ollama enforce bounds on integers only."""
+    """Bound each level by whole numbers, as llama.cpp and Ollama enforce no other bounds."""
     price = round(last_price)
     band = max(1, round(last_price * _ENTRY_BAND))
     reach = max(band + 1, round(last_price * _FARTHEST))

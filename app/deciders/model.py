@@ -29,7 +29,7 @@ class ModelDecider:
 
     @contextlib.contextmanager
     def asking(self, model: Asker) -> Iterator[None]:
-        """Send its questions to `model` for a while."""
+        """Send this decider's questions to `model` for a while."""
         usual, self.llm = self.llm, model
         try:
             yield
@@ -62,7 +62,7 @@ class ModelDecider:
         return Decision(blinding.to_real(plan), summary, None, fields.news_shown, mended)
 
     def summarise(self, view: View) -> SummaryMorning:
-        """The one question that does not depend on the position."""
+        """Ask for the morning's summary, the one question that does not depend on the position."""
         return self._summary(self.prompts.fields(view, self._blinding(view)), stamp(view.time))
 
     def _summary(self, fields: Fields, tag: str) -> SummaryMorning:

@@ -45,7 +45,7 @@ class StandIn:
         model: str | None = None,
         seed: int | None = None,
     ) -> Schema:
-        """The same messages always get the same reply."""
+        """Make up a reply. The same messages always get the same one."""
         prompt = "\n".join(message["content"] for message in messages)
         prices = re.findall(r"Last price: (\d+(?:\.\d+)?)", prompt)
         price = float(prices[-1]) if prices else None

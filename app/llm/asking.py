@@ -1,16 +1,17 @@
-"""One question, asked again with its fault until a reply can be used."""
+"""Ask a question, and ask it again with its fault until a reply can be used."""
 
+import contextlib
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
 from app.errors import InvalidReply
-from app.llm.answer import after_think_tags
-from app.llm.completion import Completion, Schema, storable
+from app.llm.completion import Schema, after_think_tags, storable
 from app.llm.failures import printable
-from app.llm.request import Messages, Request, build_request
-from app.llm.store import StoredReply, Use
+from app.llm.request import Messages, Request, build_request, key_of
+from app.llm.store import ReplyStore, StoredReply, Use
 from app.settings.llm import LLMConfig
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Asker(Protocol):
         model: str | None = None,
         seed: int | None = None,
     ) -> Schema:
-        """The first usable reply. Raises InvalidReply when the model runs out of tries.
+        """Return the first usable reply. Raises InvalidReply when the model runs out of tries.
 
         Args:
             messages: the chat so far, each with a `role` and its `content`.
@@ -42,7 +43,7 @@ class Asker(Protocol):
             reasks: how often to ask again. None takes the settings' number.
             step: the number of this question among those with the same tag.
             model: another model of the same server. None takes the settings' own.
-            seed: another sampling seed, likewise.
+            seed: another sampling seed. None takes the settings' own.
         """
 
 
@@ -89,3 +90,47 @@ class Reasker(ABC):
                 {"role": "user", "content": storable(_AGAIN.format(fault))},
             ]
         raise InvalidReply(printable(str(fault)))
+
+
+class NotStored(Exception):
+    """No file holds a reply to `request`."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__("the reply is not stored")
+        self.request = request
+
+
+class StoredAsker(Reasker):
+    """An `Asker` that sends, pays for and writes nothing. Use it as a context manager.
+
+    A question with no stored reply raises NotStored.
+
+    Args:
+        config: the settings that shape a request.
+        paths: a run's own replies, and then any caches. Missing files are skipped.
+    """
+
+    def __init__(self, config: LLMConfig, *paths: Path | None) -> None:
+        super().__init__(config)
+        self._own = paths[:1]
+        with contextlib.ExitStack() as opened:
+            self._stores = [
+                opened.enter_context(ReplyStore(path, read_only=True))
+                for path in paths
+                if path and path.exists()
+            ]
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> "StoredAsker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def _reply(self, request: Request, use: Use) -> StoredReply:
+        key = key_of(request)
+        for store in self._stores:
+            reply = store.get(key)
+            if reply and (store.path in self._own or reply.may_be_shared(self._config)):
+                return reply
+        raise NotStored(request)

@@ -17,7 +17,7 @@ LONGEST_REPLY = 128_000  # tokens that a reply is taken to reach when nothing li
 
 
 class Budget:
-    """Threads may share one. It is passed by one call at most, however many are out at once."""
+    """The limits of one run. However many threads share them, at most one call overshoots."""
 
     def __init__(self, config: LLMConfig, stored: Iterable[StoredReply]) -> None:
         self._config = config

@@ -7,16 +7,20 @@ import contextlib
 import json
 import logging
 import math
-from collections.abc import Callable, Iterable
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from app.errors import CheckpointError, InputError
 from app.llm.asking import Reasker
 from app.llm.budget import Budget
-from app.llm.cache import SharedCache
 from app.llm.context import ContextWatch
-from app.llm.database import Note
 from app.llm.failures import Cause
 from app.llm.request import Request, as_sent, fields_that_openai_refuses, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
@@ -28,10 +32,13 @@ from app.wording import count
 log = logging.getLogger(__name__)
 
 Gate = Callable[[], AbstractContextManager[Any]]
+Note = Callable[[str], None]  # tells the user something
+
+QUIET_WAIT = 5.0  # seconds of waiting for another run before the user is told
 
 
 class LLMClient(Reasker):
-    """Threads may share one. Use it as a context manager to close its connections.
+    """The `Asker` of a run, which threads may share. Use it as a context manager.
 
     Args:
         config: the model, its settings, the cache and the budget.
@@ -59,7 +66,7 @@ class LLMClient(Reasker):
         with contextlib.ExitStack() as opened:
             store.verify()  # now, so that nothing more is paid into a damaged file
             if config.cache:
-                self._cache = SharedCache(config.cache, config.replay, note)
+                self._cache = SharedCache(config.cache, config, note)
                 opened.enter_context(self._cache.store).verify()
             self.budget = Budget(config, store.replies())
             self._transport = ChatTransport(config, seconds_left)
@@ -152,3 +159,75 @@ class LLMClient(Reasker):
         reply = self._send(request)
         self._store.put(reply)  # it answers no question, but it counts against the budget
         return reply
+
+
+class SharedCache:
+    """The file of replies that runs share. A write-protected one is read, and never added to."""
+
+    def __init__(self, path: Path, config: LLMConfig, note: Note) -> None:
+        replay = config.replay
+        if replay and not path.is_file():
+            raise InputError(f"{path} does not exist. Give --cache a file of replies.")
+        # SQLite writes its journal beside the file.
+        protected = path.exists() and not (_may_write(path) and _may_write(path.resolve().parent))
+        self.store = ReplyStore(path, read_only=replay or protected)
+        self._config, self._note = config, note
+        self._has_waited = False
+        if protected and not replay:
+            note(f"{path} is read-only, so new replies are kept with this run alone.")
+
+    def get(self, key: str) -> StoredReply | None:
+        reply = self.store.get(key)
+        return replace(reply, cached=True) if reply and reply.may_be_shared(self._config) else None
+
+    def put(self, reply: StoredReply) -> None:
+        if self.store.read_only or reply.completion.server_failed:
+            return
+        known = self.store.get(reply.key)
+        if known is None:
+            self.store.put(reply)
+        elif known.completion.server_failed:
+            self.store.replace(reply)
+        elif known.response != reply.response:
+            log.warning(
+                "%s holds another run's reply to the same request. "
+                "To replay this run, use its own replies.sqlite.",
+                self.store.path,
+            )
+
+    @contextlib.contextmanager
+    def locked(self, key: str, longest_wait: float) -> Iterator[None]:
+        """Make runs that want one reply take turns, so that the second finds it cached."""
+        if self.store.read_only or self.get(key):
+            yield
+            return
+        path = Path(f"{self.store.path}.locks") / key
+        path.parent.mkdir(exist_ok=True)
+        lock = FileLock(path)
+        try:
+            self._wait_for(lock, max(longest_wait, 0))
+            yield
+        finally:
+            lock.release()
+        with contextlib.suppress(OSError):  # the reply is cached, so nobody needs this lock again
+            path.unlink()
+
+    def _wait_for(self, lock: FileLock, seconds: float) -> None:
+        """Wait for `lock`, but not for ever, because a suspended run keeps its lock."""
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=min(QUIET_WAIT, seconds))
+            return
+        if not self._has_waited:
+            self._has_waited = True
+            self._note(
+                f"Waiting for a reply that another run on {self.store.path} has asked for. If "
+                f"that run is suspended, this one asks for itself after {seconds:g} s."
+            )
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=max(seconds - QUIET_WAIT, 0))
+
+
+def _may_write(path: Path) -> bool:
+    # The mode counts too, because the system lets root write anywhere.
+    writable = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & writable)

@@ -1,21 +1,24 @@
-"""The body of a server's reply -> its text and its tokens -> a validated object."""
+"""Read a server's reply: its text, its tokens, and the answer that the text holds.
+
+The answer is the JSON that ends the text, and never a draft from the model's thinking.
+"""
 
 import json
 import math
+import re
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InvalidReply
-from app.llm.answer import NOT_JSON, final_json, is_json
 from app.llm.tokens import Usage
 from app.models.replies import ReplyWithTokens, Token
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _MOST_TOKENS = 10**9  # a larger count is a server's slip, such as -1 sent as 2^64 - 1
-# Of Azure, OpenAI (two) and Alibaba. OpenRouter and DeepSeek give only words.
+# The content filters' codes at Azure, OpenAI (two) and Alibaba. OpenRouter and DeepSeek give words.
 _FILTER_CODES = (
     "content_filter",
     "content_policy_violation",
@@ -23,6 +26,17 @@ _FILTER_CODES = (
     "data_inspection_failed",
 )
 _FILTER_WORDS = ("moderation", "content exists risk")
+
+# These faults go into requests, so they are part of cache keys.
+_NOT_JSON = "the reply was not one whole JSON object"
+_UNCLEAR = "the reply must end with one JSON object, with no tags around it"
+
+# Models wrap their thinking in tags of many names, so a tag is known by its shape alone.
+_TAG = re.compile(r"[<\[◁][|/]?[\w:]+\|?[>\]▷]")
+_CLOSING_TAG = re.compile(r"[<\[◁]/[\w:]+[>\]▷]|<\|\w*end\w*\|>|<\w+\|>")
+_FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
+_OBJECT_START = re.compile(r'\{\s*"')
+_MOST_STARTS = 500  # from the end, so that a reply full of braces is quick to refuse
 
 
 @dataclass(frozen=True)
@@ -42,7 +56,7 @@ class Completion:
 
     @classmethod
     def from_body(cls, body: str) -> "Completion":
-        """Servers differ in what they leave out, so no field is taken for granted."""
+        """Read a response, and take no field for granted, because servers leave some out."""
         document = _document(body)
         choices, usage = document.get("choices"), _usage(_object(document.get("usage")))
         if not choices and (rejection := _rejection(error_in(body), usage)):
@@ -78,9 +92,9 @@ class Completion:
         """The answer as a `schema`. Raises InvalidReply, in words fit to send back to the model."""
         if self.fault:
             raise InvalidReply(self.fault)
-        if self.is_reasoning and not is_json(self.text):
+        if self.is_reasoning and not _is_json(self.text):
             raise InvalidReply("the reply held thinking but no answer")
-        answer = final_json(self.text)
+        answer = _final_json(self.text)
         try:
             reply = schema.model_validate_json(answer, strict=True)
         except ValidationError as error:
@@ -116,7 +130,7 @@ def _document(body: str) -> dict[str, Any]:
 
 def _rejection(error: dict[str, Any], usage: Usage) -> Completion | None:
     if error.get("code") == "json_validate_failed":  # Groq
-        return Completion(_text(error.get("failed_generation")), usage, NOT_JSON, rejected=True)
+        return Completion(_text(error.get("failed_generation")), usage, _NOT_JSON, rejected=True)
     message = _text(error.get("message"))
     if (
         error.get("code") in _FILTER_CODES
@@ -171,7 +185,7 @@ def _token(entry: dict[str, Any]) -> Token:
 
 
 def _violation(error: Any) -> str:
-    # In our own words: these go into requests, whose cache keys must outlive library upgrades.
+    # The words are our own, because they enter cache keys, which must outlive pydantic's upgrades.
     place = ".".join(map(str, error["loc"]))[:80] or "the reply"
     limits = error.get("ctx", {})
     wording = {
@@ -201,3 +215,70 @@ def _text(value: Any) -> str:
     if isinstance(value, list):
         value = "".join(str(_object(part).get("text", "")) for part in value)
     return storable(value).strip() if isinstance(value, str) else ""
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    value: Any
+
+
+def _final_json(text: str) -> str:
+    """The JSON that ends `text`. Words may follow it, unless there is other JSON that differs."""
+    if _is_json(text):
+        return text
+    objects = _objects_in(text)
+    if not objects:
+        raise InvalidReply(_NOT_JSON)
+    last = objects[-1]
+    before = _FENCE.sub("", text[: last.start]).strip()
+    after = _FENCE.sub("", text[last.end :]).strip()
+    words_follow = bool(_TAG.sub("", after).strip())
+    if _OBJECT_START.search(after):  # the real answer came later, and is broken
+        raise InvalidReply(_NOT_JSON)
+    if _is_thinking(before, after, words_follow):
+        raise InvalidReply(_UNCLEAR)
+    if words_follow and any(found.value != last.value for found in objects):
+        raise InvalidReply(_UNCLEAR)
+    return text[last.start : last.end]
+
+
+def after_think_tags(text: str) -> str:
+    """The part of an unusable reply that is quoted back to the model, and so enters cache keys."""
+    if text.startswith("{") and _is_json(text):
+        return text
+    _, closed, rest = text.partition("</think>")
+    return rest.strip() if closed else text.partition("<think>")[0]
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _objects_in(text: str) -> list[_Found]:
+    """The outermost JSON objects, in order."""
+    objects: list[_Found] = []
+    for start in [match.start() for match in _OBJECT_START.finditer(text)][-_MOST_STARTS:]:
+        if objects and start < objects[-1].end:
+            continue
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, start)
+        except (ValueError, RecursionError):
+            continue
+        objects.append(_Found(start, end, value))
+    return objects
+
+
+def _is_thinking(before: str, after: str, words_follow: bool) -> bool:
+    """Whether JSON with this text around it lies inside the model's thinking."""
+    if not before and after.startswith("<|") and not words_follow:  # a stop token that leaked
+        return False
+    if _CLOSING_TAG.search(after):
+        # Only a last wrapper, which follows a closed one, holds an answer.
+        return words_follow or not _CLOSING_TAG.search(before)
+    opens_with_a_tag = _TAG.match(before) is not None
+    return opens_with_a_tag and len(_TAG.findall(before)) == 1 and not _CLOSING_TAG.match(before)

@@ -24,7 +24,7 @@ _SUSPECT_SHARE = 0.6
 
 
 class ContextWatch:
-    """Threads may share one. `send` gives the server's reply to a request."""
+    """Checks replies for a cut prompt, on any thread. `send` gives the server's reply."""
 
     def __init__(self, send: Callable[[Request], StoredReply]) -> None:
         self._send = send

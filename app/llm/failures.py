@@ -43,7 +43,7 @@ class Cause(Enum):
 
 
 class ModelServerError(ServerError):
-    """`what` the server did, and the `cause`, which holds the cure."""
+    """A failure that stops the run: `what` the server did, and the `cause` with its cure."""
 
     def __init__(self, what: str, cause: Cause) -> None:
         super().__init__(what, cause)

@@ -1,30 +1,35 @@
 """Requests and their replies, in SQLite. A run's own store and a shared cache are one format."""
 
+import errno
 import hashlib
 import json
-import logging
 import shlex
-from collections.abc import Iterable, Iterator
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from app.errors import CheckpointError
 from app.llm.completion import Completion
-from app.llm.database import Database, Note
 from app.llm.request import key_of
-from app.storage import formats
+from app.settings.llm import LLMConfig
+from app.storage.formats import Format
 
-log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+REPLIES = Format(2)
+LONGEST_WAIT = 60.0  # seconds that SQLite waits for a file that another process has locked
 
 _APPLICATION_ID = 0x424E5250  # marks the file as ours, so that no other database is written to
-_REPLIES = """CREATE TABLE replies (
+_REPLIES_TABLE = """CREATE TABLE replies (
     key TEXT PRIMARY KEY, request TEXT NOT NULL, response TEXT NOT NULL,
     prompt_tokens INTEGER, completion_tokens INTEGER, latency_s REAL NOT NULL,
     cached INTEGER NOT NULL, cached_tokens INTEGER, format INTEGER NOT NULL, checksum TEXT NOT NULL
 )"""
-_CALLS = """CREATE TABLE calls (
+_CALLS_TABLE = """CREATE TABLE calls (
     tag TEXT, step INTEGER, schema TEXT, attempt INTEGER, key TEXT NOT NULL,
     PRIMARY KEY (tag, step, schema, attempt)
 ) WITHOUT ROWID"""
@@ -41,7 +46,7 @@ class StoredReply:
     latency_s: float
     cached: bool  # another run paid for it
     cached_tokens: int | None
-    format: int  # of the release that first stored it. A copy keeps it
+    format: int  # the format in which it was first stored. A copy keeps it
 
     @classmethod
     def of(
@@ -50,7 +55,7 @@ class StoredReply:
         response: str,
         latency_s: float,
         cached: bool = False,
-        format: int = formats.REPLIES.version,
+        format: int = REPLIES.version,
     ) -> "StoredReply":
         """A reply with the key of its request and the tokens that its response counts."""
         usage, key = Completion.from_body(response).usage, key_of(json.loads(request))
@@ -60,6 +65,11 @@ class StoredReply:
     @property
     def completion(self) -> Completion:
         return Completion.from_body(self.response)
+
+    def may_be_shared(self, config: LLMConfig) -> bool:
+        """Whether a run with `config` may take this reply from a cache."""
+        # Earlier releases cached some of a server's failures. Only a replay repeats them.
+        return config.replay or not self.completion.server_failed
 
 
 class Use(NamedTuple):
@@ -96,19 +106,23 @@ class ReplyStore:
     Args:
         path: the file. It is made if it is missing, and migrated if it is older.
         read_only: the file must exist, and is left as it is.
-        note: is told of a long wait for another process.
     """
 
-    def __init__(self, path: Path, *, read_only: bool = False, note: Note = log.warning) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False, note: object = None) -> None:
         self.path, self.read_only = Path(path), read_only
         if not read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._database = Database(self.path, note, create=not read_only)
+        self._lock = threading.Lock()
+        # Even a reader asks to write, because it may have to roll back what a killed process began.
+        # SQLite falls back to reading where the file is write-protected.
+        self._db = self._connect(
+            f"{self.path.resolve().as_uri()}?mode={'rw' if read_only else 'rwc'}"
+        )
         try:
-            if self._database.run(self._version) < formats.REPLIES.version:
+            if self._run(self._version) < REPLIES.version:
                 if read_only:
-                    self._database.switch_to_copy()
-                self._database.run(self._bring_up_to_date)
+                    self._switch_to_copy()
+                self._run(self._bring_up_to_date)
         except BaseException:
             self.close()
             raise
@@ -120,7 +134,8 @@ class ReplyStore:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        with self._lock:
+            self._db.close()
 
     def get(self, key: str) -> StoredReply | None:
         rows = self._select("SELECT rowid, * FROM replies WHERE key = ?", key)
@@ -137,7 +152,7 @@ class ReplyStore:
                 )
                 db.execute("INSERT INTO calls VALUES (?,?,?,?,?)", (*use, reply.key))
 
-        self._database.run(write)
+        self._run(write)
 
     def replace(self, reply: StoredReply) -> None:
         """Keep `reply` in place of the one with its key, unless a run's call rests on that one."""
@@ -149,7 +164,7 @@ class ReplyStore:
             )
             _insert(db, reply)
 
-        self._database.run(write)
+        self._run(write)
 
     def replies(self) -> Iterator[StoredReply]:
         """Every reply, oldest first."""
@@ -172,18 +187,59 @@ class ReplyStore:
 
     def verify(self) -> None:
         """Read the whole file, and raise CheckpointError if any of it is damaged."""
-        self._database.run(self._check_structure)
+        self._run(self._check_structure)
         for _ in self.replies():
             pass
 
+    def _connect(self, address: str) -> Connection:
+        try:
+            return sqlite3.connect(address, timeout=LONGEST_WAIT, check_same_thread=False, uri=True)
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
+
+    def _switch_to_copy(self) -> None:
+        """Work on a temporary copy from here on, and leave the file as it is."""
+        copy = self._connect("")
+        self._run(lambda db: db.backup(copy))
+        self._db.close()
+        self._db = copy
+
+    def _run(self, work: Callable[[Connection], Result]) -> Result:
+        """Do `work` as one transaction."""
+        try:
+            with self._lock, self._db:
+                return work(self._db)
+        except (sqlite3.Error, UnicodeError) as error:
+            raise self._explained(error) from None
+
     def _select(self, query: str, *values: object) -> list[Any]:
-        return self._database.run(lambda db: db.execute(query, values).fetchall())
+        return self._run(lambda db: db.execute(query, values).fetchall())
 
     def _checked(self, row: tuple[Any, ...]) -> StoredReply:
         number, *values, checksum = row
         if checksum != _checksum(values):
             raise self._changed(number)
         return StoredReply(*values)
+
+    def _explained(self, error: Exception) -> Exception:
+        # Python 3.10 gives no error codes, so SQLite's fixed messages stand in for them.
+        message = str(error)
+        if message == "database is locked":
+            return CheckpointError(
+                f"{self.path} is still locked by another process, perhaps a suspended run. "
+                "Let that one go on, or end it. Then run the same command again."
+            )
+        if message in ("database or disk is full", "disk I/O error"):
+            return OSError(errno.ENOSPC, message, str(self.path))
+        if message in ("unable to open database file", "attempt to write a readonly database"):
+            return OSError(errno.EACCES, message, str(self.path))
+        return self._damaged(repr(message[:60]))
+
+    def _damaged(self, what: str) -> CheckpointError:
+        return CheckpointError(
+            f"{self.path} is damaged or not a file of replies ({what}). "
+            "Restore it from a copy, or move it aside."
+        )
 
     def _changed(self, number: int) -> CheckpointError:
         drop = shlex.join(["sqlite3", str(self.path), f"DELETE FROM replies WHERE rowid={number}"])
@@ -194,10 +250,10 @@ class ReplyStore:
 
     def _check_structure(self, db: Connection) -> None:
         if db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
-            raise self._database.damaged("it fails SQLite's integrity check")
+            raise self._damaged("it fails SQLite's integrity check")
 
     def _version(self, db: Connection) -> int:
-        """0 for a new file."""
+        """Read the file's format, which is 0 for a new file."""
         ((owner, version, tables),) = db.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
@@ -206,28 +262,30 @@ class ReplyStore:
             return 0
         if owner != _APPLICATION_ID:
             raise CheckpointError(f"{self.path} is not a file of replies. Name another file.")
-        formats.REPLIES.refuse_newer(self.path, version)
+        REPLIES.refuse_newer(self.path, version)
         return int(version)
 
     def _bring_up_to_date(self, db: Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
         version = self._version(db)  # again: another process may have got here first
         if version == 0:
-            db.execute(_REPLIES)
-            db.execute(_CALLS)
+            db.execute(_REPLIES_TABLE)
+            db.execute(_CALLS_TABLE)
         elif version == 1:
             self._migrate_from_1(db)
         db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        db.execute(f"PRAGMA user_version = {formats.REPLIES.version}")
+        db.execute(f"PRAGMA user_version = {REPLIES.version}")
 
     def _migrate_from_1(self, db: Connection) -> None:
-        """Format 1 had no checksums, cached tokens or steps. What can be checked in it is checked
-        first, so that no checksum vouches for a reply that is seen to be damaged."""
+        """Add the checksums, cached tokens and steps that format 1 lacked.
+
+        Each reply is checked first, so that no checksum vouches for one that is visibly damaged.
+        """
         self._check_structure(db)
         db.execute("ALTER TABLE replies RENAME TO old_replies")
         db.execute("ALTER TABLE calls RENAME TO old_calls")
-        db.execute(_REPLIES)
-        db.execute(_CALLS)
+        db.execute(_REPLIES_TABLE)
+        db.execute(_CALLS_TABLE)
         for number, key, request, response, latency_s, cached in db.execute(
             "SELECT rowid, key, request, response, latency_s, cached FROM old_replies ORDER BY 1"
         ):

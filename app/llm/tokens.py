@@ -64,7 +64,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def estimate_prompt_tokens(request: Request) -> int:
-    """The same for all of a request's messages."""
+    """A count of a request's messages that errs high."""
     return sum(estimate_tokens(text) + _AROUND_A_MESSAGE for text in _texts(request))
 
 

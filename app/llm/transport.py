@@ -1,16 +1,18 @@
 """One request to an OpenAI-compatible server: retry a passing failure, explain a lasting one."""
 
+import base64
 import logging
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from app.llm.completion import Completion, error_in
-from app.llm.credentials import Credentials
 from app.llm.failures import (
     Cause,
     ModelServerError,
@@ -32,6 +34,7 @@ QUOTA_FACTOR = 5  # waits for a quota are so much longer, so that five of them o
 LONGEST_BACKOFF = 60.0
 LONGEST_RETRY_AFTER = 600.0
 MOST_BYTES = 8_000_000  # of a reply's body
+_HIDDEN = "[hidden]"
 
 
 class ChatTransport:
@@ -42,7 +45,7 @@ class ChatTransport:
         self._lock = threading.Lock()
 
     def send(self, request: Request) -> tuple[str, float]:
-        """The reply's body, and the seconds that the answered try took."""
+        """Return the reply's body, and the seconds that the answered try alone took."""
         retrying = Retrying(
             retry=retry_if_exception_type(RetryableError),
             stop=stop_after_attempt(1 + self._config.retries),
@@ -137,3 +140,35 @@ def _failure_of(state: RetryCallState) -> RetryableError:
     failure = state.outcome.exception() if state.outcome else None
     assert isinstance(failure, RetryableError)
     return failure
+
+
+class Credentials:
+    """Keeps a key or a password out of messages and files, should a server send it back."""
+
+    def __init__(self, config: LLMConfig) -> None:
+        url = urlsplit(config.base_url)
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        secrets = {config.api_key, url.query, *(value for _, value in parse_qsl(url.query))}
+        if user or password:
+            basic = base64.b64encode(f"{user}:{password}".encode()).decode()
+            secrets |= {user, password, url.password or "", basic}
+        secrets |= {quote(secret, safe="") for secret in secrets}
+        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+
+    def hide_in_reply(self, text: str) -> str:
+        """Hide the real secrets. A placeholder such as `anything` may be the model's own word."""
+        for secret in filter(_is_no_word, self._secrets):
+            text = text.replace(secret, _HIDDEN)
+        return text
+
+    def hide_in_message(self, text: str) -> str:
+        """Hide every secret, and a short one only where it stands as a word."""
+        text = self.hide_in_reply(text)
+        for secret in self._secrets:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", _HIDDEN, text)
+        return text
+
+
+def _is_no_word(secret: str) -> bool:
+    mixed = re.search(r"\d", secret) and re.search(r"[A-Za-z]", secret)
+    return len(secret) >= (8 if mixed else 13)

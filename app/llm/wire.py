@@ -23,7 +23,7 @@ class Response(NamedTuple):
 
 
 class Wire:
-    """Threads may share one. It stops reading a body once it has more than `most_bytes`."""
+    """A connection that threads may share. A body is read no further than `most_bytes`."""
 
     def __init__(self, config: LLMConfig, most_bytes: int) -> None:
         url = urlsplit(config.base_url)

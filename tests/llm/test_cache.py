@@ -10,7 +10,7 @@ import pytest
 
 from app.config import LLMConfig
 from app.errors import InvalidReply
-from app.llm import LLMClient, NotStored, StoredAsker, database
+from app.llm import LLMClient, NotStored, StoredAsker
 from app.llm.request import build_request
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.models import TradePlan
@@ -89,7 +89,7 @@ def test_read_only_cache_lends_what_it_has_and_is_left_alone(ask, server, notes,
 def test_run_that_waits_for_a_stalled_one_says_so_and_then_asks_for_itself(
     ask, server, notes, monkeypatch
 ):
-    monkeypatch.setattr(database, "QUIET_WAIT", 0.05)
+    monkeypatch.setattr("app.llm.client.QUIET_WAIT", 0.05)
     stalled, resumed = threading.Event(), threading.Event()
 
     def stall_the_first(request):

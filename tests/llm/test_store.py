@@ -5,13 +5,14 @@ import json
 import re
 import shutil
 import sqlite3
+import threading
 from pathlib import Path
 
 import pytest
 
 from app.config import LLMConfig
 from app.errors import CheckpointError
-from app.llm import LLMClient, NotStored, StoredAsker, database
+from app.llm import LLMClient, NotStored, StoredAsker
 from app.llm.request import build_request, key_of
 from app.llm.store import ReplyStore
 from app.models import TradePlan
@@ -125,15 +126,21 @@ def test_someone_elses_database_is_not_taken_for_a_cache(ask):
 
 
 @pytest.mark.slow
-def test_file_that_a_suspended_process_has_locked_is_named_and_given_up(ask, notes, monkeypatch):
-    monkeypatch.setattr(database, "QUIET_WAIT", 0.01)
-    monkeypatch.setattr(database, "LONGEST_WAIT", 0.3)
+def test_file_that_a_suspended_process_has_locked_is_named_and_given_up(ask, monkeypatch):
+    monkeypatch.setattr("app.llm.store.LONGEST_WAIT", 0.1)
     ask(GOOD, cache="cache.sqlite")
     with contextlib.closing(sqlite3.connect("cache.sqlite")) as other:
         other.execute("BEGIN EXCLUSIVE")
         with pytest.raises(CheckpointError, match=r"cache.sqlite is still locked.*suspended run"):
             ask(cache="cache.sqlite")
-    assert notes == ["Waiting for cache.sqlite, which another process has locked."]
+
+
+def test_file_that_another_process_has_locked_for_a_moment_is_waited_for(ask):
+    ask(GOOD, cache="cache.sqlite")
+    other = sqlite3.connect("cache.sqlite", check_same_thread=False)
+    other.execute("BEGIN EXCLUSIVE")
+    threading.Timer(0.1, other.close).start()
+    assert ask(cache="cache.sqlite", store="second.sqlite") == GOOD
 
 
 @pytest.mark.parametrize("read_only", [False, True])
