@@ -5,6 +5,7 @@ chosen one is imported, which keeps start-up short.
 """
 
 import argparse
+import codecs
 import errno
 import gc
 import importlib
@@ -67,9 +68,10 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command in `argv`, by default the process's own, and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
+    codecs.register_error("in_ascii", _in_ascii)
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a console without ₹ must not end a run
-            stream.reconfigure(errors="replace", line_buffering=True)
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="in_ascii", line_buffering=True)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         args = _parser(words[0] if words else "").parse_args(words)
@@ -91,6 +93,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _in_ascii(error: UnicodeError) -> tuple[bytes, int]:
+    """Spell what the output's encoding lacks. On Windows, a redirected one has no minus sign."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end].replace("−", "-").replace("₹", "Rs ")
+    return lacking.encode("ascii", "replace"), error.end
 
 
 def _parser(chosen: str) -> Parser:
@@ -132,5 +141,7 @@ def _program() -> list[str]:
 def _explain(error: OSError) -> str:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     cure = "Free some space" if full else "Check the path and its permissions"
+    if isinstance(error, PermissionError):
+        cure += ", and close any program that has the file open"
     place = f"{error.filename}: " if error.filename else ""
     return f"{place}{error.strerror or error}. {cure}, then run the same command again."

@@ -1,8 +1,6 @@
 """`banknifty check --ask-model`: one real question, to learn whether a long run would work."""
 
 import argparse
-import json
-import shlex
 import tempfile
 import textwrap
 from collections.abc import Iterator
@@ -26,7 +24,7 @@ from app.llm.store import ReplyStore, StoredReply
 from app.llm.tokens import fewest_prompt_tokens
 from app.market.clock import Tick
 from app.reporting.terminal import table_lines
-from app.settings.llm import RESPONSE_FORMATS, LLMConfig, without_credentials
+from app.settings.llm import LLMConfig, without_credentials
 from app.settings.verdict import COSTS, TRADED, VerdictSettings
 
 ADDRESS, KEY, MODEL = "Address", "Key and credit", "Model"
@@ -52,7 +50,6 @@ class Finding(NamedTuple):
     topic: str
     ok: bool
     text: str
-    cause: Cause | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,41 +98,18 @@ def ask_model(args: argparse.Namespace, data: Data, ticks: list[Tick]) -> int:
 
 
 def _examine(llm: LLMConfig, question: Question) -> Iterator[Finding]:
-    """A refused request is free, so each cure that is a flag is tried, to find all at once."""
     with (
         tempfile.TemporaryDirectory() as directory,
         ReplyStore(Path(directory) / REPLIES_FILE) as store,
+        LLMClient(llm, store, note=print) as client,
     ):
-        while True:
-            try:
-                with LLMClient(llm, store, note=print) as client:
-                    yield from _ask(client, store, llm, question)
-                return
-            except ModelServerError as error:
-                topic, cured = _TOPIC_OF.get(error.cause, REPLY), _cured(llm, error.cause)
-                if topic not in (ADDRESS, REPLY):
-                    yield from _accepted(llm, before=topic)
-                if cured is None:
-                    yield Finding(topic, False, str(error), error.cause)
-                    return
-                llm, advice = cured
-                yield Finding(
-                    topic, False, f"The model server {error.what}. {advice}.", error.cause
-                )
-
-
-def _cured(llm: LLMConfig, cause: Cause) -> tuple[LLMConfig, str] | None:
-    """The settings with a cure applied, and how the user applies it."""
-    if cause is Cause.FORMAT and llm.response_format != RESPONSE_FORMATS[-1]:
-        looser = RESPONSE_FORMATS[RESPONSE_FORMATS.index(llm.response_format) + 1]
-        return replace(llm, response_format=looser), f"Pass --response-format {looser}"
-    if cause is Cause.SAMPLING and (llm.temperature, llm.top_p) != (None, None):
-        return replace(llm, temperature=None, top_p=None), "Pass --temperature none --top-p none"
-    if cause is Cause.MAX_TOKENS and llm.max_tokens:
-        extra = {**llm.extra_body, "max_completion_tokens": llm.max_tokens}
-        advice = f"In place of --max-tokens, pass --extra-body {shlex.quote(json.dumps(extra))}"
-        return replace(llm, max_tokens=None, extra_body=extra), advice
-    return None
+        try:
+            yield from _ask(client, store, llm, question)
+        except ModelServerError as error:
+            topic = _TOPIC_OF.get(error.cause, REPLY)
+            if topic not in (ADDRESS, REPLY):
+                yield from _accepted(llm, before=topic)
+            yield Finding(topic, False, str(error))
 
 
 def _ask(
@@ -149,7 +123,9 @@ def _ask(
     reply = list(store.replies())[-1]  # a check of the context would be stored before it
     completion = reply.completion
 
-    yield from _accepted(llm, before=REPLY)
+    kind = (reply.sent.get("response_format") or {}).get("type", "plain")
+    yield from _accepted(llm, before=FORMAT)
+    yield Finding(SAMPLING, True, _sampling(llm, reply))
     yield _context(client, reply)
     if completion.cut_off:
         cure = "Raise --max-tokens or the model's context, or turn its thinking off."
@@ -158,21 +134,15 @@ def _ask(
         cure = "Try another model, or --blind, which leaves the news out."
         yield Finding(REPLY, False, f"It could not be used: {fault}. {cure}")
     elif answer is None:
-        yield Finding(FORMAT, False, f"The reply did not fit: {fault}. {_format_cure(llm)}")
+        yield Finding(FORMAT, False, f"The reply did not fit: {fault}. {_format_cure(kind)}")
     else:
-        yield Finding(FORMAT, True, f"{llm.response_format}, and the reply fitted its schema")
+        yield Finding(FORMAT, True, f"{kind}, and the reply fitted its schema")
         yield Finding(REPLY, True, _reply(llm, reply, question.check and question.check(answer)))
 
 
 def _accepted(llm: LLMConfig, before: str) -> Iterator[Finding]:
     """What a server has let pass if it got as far as the topic `before`."""
-    passed = {
-        ADDRESS: without_credentials(llm.base_url),
-        KEY: "accepted",
-        MODEL: str(llm.model),
-        FORMAT: f"{llm.response_format} is accepted",
-        SAMPLING: _sampling(llm),
-    }
+    passed = {ADDRESS: without_credentials(llm.base_url), KEY: "accepted", MODEL: str(llm.model)}
     for topic in _TOPICS[: _TOPICS.index(before)]:
         if topic in passed:
             yield Finding(topic, True, passed[topic])
@@ -183,7 +153,7 @@ def _context(client: LLMClient, reply: StoredReply) -> Finding:
         return Finding(CONTEXT, True, "accepted, but with no count of tokens to show a cut prompt")
     whole = f"all {reply.prompt_tokens:,} tokens were read"
     if not reply.completion.from_ollama:  # others charge, so only a low count is checked
-        fewest = fewest_prompt_tokens(json.loads(reply.request))
+        fewest = fewest_prompt_tokens(reply.sent)
         if reply.prompt_tokens >= fewest or client.context.has_room(reply, WORDS_ADDED):
             return Finding(CONTEXT, True, whole)
         cut = f"The server read {reply.prompt_tokens:,} tokens, of at least {fewest:,}."
@@ -199,16 +169,17 @@ def _context(client: LLMClient, reply: StoredReply) -> Finding:
     )
 
 
-def _format_cure(llm: LLMConfig) -> str:
-    if llm.response_format == "json_schema":
-        return "The server does not enforce schemas: pass --response-format json_object."
+def _format_cure(kind: str) -> str:
+    if kind == "json_schema":
+        return "The server does not enforce schemas: pass --response-format plain."
     return "Use a server that enforces --response-format json_schema, or a larger model."
 
 
-def _sampling(llm: LLMConfig) -> str:
-    settings = {name: getattr(llm, name) for name in ("temperature", "top_p", "seed", "max_tokens")}
-    sent = [f"{name} {value}" for name, value in settings.items() if value is not None]
-    return ", ".join([*sent, *llm.extra_body]) or "the server's own"
+def _sampling(llm: LLMConfig, reply: StoredReply) -> str:
+    names, sent = ("temperature", "top_p", "seed", "max_tokens"), reply.sent
+    settings = [f"{name} {sent[name]}" for name in names if name in sent]
+    others = [name for name in llm.extra_body if name not in names]
+    return ", ".join([*settings, *others]) or "the server's own"
 
 
 def _reply(llm: LLMConfig, reply: StoredReply, fault: str | None) -> str:
@@ -224,10 +195,8 @@ def _reply(llm: LLMConfig, reply: StoredReply, fault: str | None) -> str:
 
 def _rows(topic: str, findings: list[Finding]) -> list[tuple[str, str, str]]:
     about = [finding for finding in findings if finding.topic == topic]
-    # A cause that came twice keeps its last cure, as the first did not help.
-    failures = {finding.cause: finding.text for finding in about if not finding.ok}
-    if failures:
-        verdict, text = "FAILED", " ".join(failures.values())
+    if failures := [finding.text for finding in about if not finding.ok]:
+        verdict, text = "FAILED", " ".join(failures)
     elif about:
         verdict, text = "ok", about[-1].text
     else:

@@ -74,7 +74,7 @@ class Reasker(ABC):
             reply = self._reply(request, Use(tag, step, schema.__name__, attempt))
             completion = reply.completion
             try:
-                answer = completion.parse(schema)
+                answer = completion.parse(schema, reply.format)
                 fault = check(answer) if check else None
             except InvalidReply as invalid:
                 fault = str(invalid)

@@ -1,7 +1,6 @@
 """Limits on paid calls. They count over a run's whole life, not from each resume."""
 
 import contextlib
-import json
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -63,7 +62,7 @@ class Budget:
                 self._changed.notify_all()
 
     def charge(self, reply: StoredReply) -> None:
-        request, completion = json.loads(reply.request), reply.completion
+        request, completion = reply.sent, reply.completion
         model, to_cache = request["model"], completion.usage.cache_write_tokens
         # A server that counts no tokens must not make the limit unreachable.
         sent = reply.prompt_tokens or estimate_prompt_tokens(request)

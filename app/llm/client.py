@@ -9,6 +9,7 @@ import logging
 import math
 import os
 import stat
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -20,9 +21,11 @@ from filelock import FileLock, Timeout
 from app.errors import CheckpointError, InputError
 from app.llm.asking import Reasker
 from app.llm.budget import Budget
+from app.llm.completion import with_last_chances
 from app.llm.context import ContextWatch
 from app.llm.failures import Cause
-from app.llm.request import Request, as_sent, fields_that_openai_refuses, key_of
+from app.llm.refusals import Refusals, notes_on
+from app.llm.request import CHANGES, Request, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.llm.tokens import estimate_prompt_tokens
 from app.llm.transport import ChatTransport
@@ -61,7 +64,8 @@ class LLMClient(Reasker):
         self._store, self._gate, self._note = store, gate, note
         self._seconds_left = seconds_left
         self._cache: SharedCache | None = None
-        self._schemas_seen: set[str] = set()
+        self._noted: set[str] = set()
+        self._noting = threading.Lock()
         self.context = ContextWatch(self._send_probe)
         with contextlib.ExitStack() as opened:
             store.verify()  # now, so that nothing more is paid into a damaged file
@@ -71,6 +75,7 @@ class LLMClient(Reasker):
             self.budget = Budget(config, store.replies())
             self._transport = ChatTransport(config, seconds_left)
             opened.callback(self._transport.close)
+            self._refusals = Refusals(config, self._transport.send)
             self._warn_of_stored_failures()
             self._opened = opened.pop_all()
 
@@ -104,18 +109,12 @@ class LLMClient(Reasker):
                 f"new --out-dir with --cache {self._store.path}."
             )
 
-    def _warn_of_refused_fields(self, request: Request, name: str) -> None:
-        if self._config.response_format != "json_schema" or name in self._schemas_seen:
-            return
-        self._schemas_seen.add(name)
-        schema = request.get("response_format") or {}  # --extra-body may have replaced it
-        schema = schema.get("json_schema", {}).get("schema", {})
-        if fields := list(fields_that_openai_refuses(schema, name)):
-            self._note(
-                f"Warning: OpenAI refuses a schema with a tuple, a set or a dict, as in "
-                f"{', '.join(fields)}. For its models, use a list or a pydantic class there, or "
-                "pass --response-format json_object."
-            )
+    def _note_refusals(self, reply: StoredReply) -> None:
+        with self._noting:
+            for note in notes_on(json.loads(reply.request)):
+                if note not in self._noted:
+                    self._noted.add(note)
+                    self._note(note)
 
     def _reply(self, request: Request, use: Use) -> StoredReply:
         key, cache = key_of(request), self._cache
@@ -129,6 +128,7 @@ class LLMClient(Reasker):
             self._store.put(reply, use)
             if cache:
                 cache.put(reply)
+        self._note_refusals(reply)
         return reply
 
     def _from_server(self, request: Request, use: Use) -> StoredReply:
@@ -137,9 +137,8 @@ class LLMClient(Reasker):
                 f"{self._config.cache} has no reply for {use.tag}. Use the data, model and "
                 "settings of the run that filled it, or leave --replay out to ask the server."
             )
-        self._warn_of_refused_fields(request, use.schema)
         with self.budget.reserve(request, use.tag):
-            reply = self._send(request)
+            reply = self._send(request, use.schema)
             if self.context.was_cut(reply):  # so it answers another question, and is not kept
                 sent = estimate_prompt_tokens(request)
                 raise self._transport.error(
@@ -148,9 +147,11 @@ class LLMClient(Reasker):
                 )
         return reply
 
-    def _send(self, request: Request) -> StoredReply:
+    def _send(self, request: Request, schema: str = "") -> StoredReply:
         with self._gate():
-            body, seconds = self._transport.send(as_sent(request))
+            request, body, seconds = self._refusals.send(request, schema)
+        if request.get(CHANGES, {}).get("logprobs"):
+            body = with_last_chances(body)
         reply = StoredReply.of(json.dumps(request, ensure_ascii=False), body, seconds)
         self.budget.charge(reply)
         return reply

@@ -12,11 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InvalidReply
+from app.llm.request import strict_schema
 from app.llm.tokens import Usage
 from app.models.replies import ReplyWithTokens, Token
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
+_CHANCES_KEPT = 256  # tokens at the end of a reply
 _MOST_TOKENS = 10**9  # a larger count is a server's slip, such as -1 sent as 2^64 - 1
 # The content filters' codes at Azure, OpenAI (two) and Alibaba. OpenRouter and DeepSeek give words.
 _FILTER_CODES = (
@@ -30,10 +32,44 @@ _FILTER_WORDS = ("moderation", "content exists risk")
 # These faults go into requests, so they are part of cache keys.
 _NOT_JSON = "the reply was not one whole JSON object"
 _UNCLEAR = "the reply must end with one JSON object, with no tags around it"
+_RIVALS = "the reply held two different answers, and must hold only your own"
+# The words for each of pydantic's faults are our own, so that the keys outlive its upgrades.
+_FAULTS = {
+    "missing": "is missing",
+    "extra_forbidden": "is not a field of the schema",
+    "finite_number": "must be a finite number",
+    "float_type": "must be a number",
+    "int_type": "must be a whole number",
+    "string_type": "must be a string",
+    "model_type": "must be an object",
+    "literal_error": "must be {expected}",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than_equal": "must be at most {le}",
+}
+_FAULTS_SINCE_3 = {
+    "string_too_long": "is too long: it may have at most {max_length} characters",
+    "string_too_short": "is too short: it needs at least {min_length} characters",
+    "string_pattern_mismatch": "must match {pattern}",
+    "too_long": "may have at most {max_length} items",
+    "too_short": "needs at least {min_length} items",
+    "greater_than": "must be over {gt}",
+    "less_than": "must be under {lt}",
+    "multiple_of": "must be a multiple of {multiple_of}",
+    "enum": "must be {expected}",
+    "bool_type": "must be true or false",
+    "list_type": "must be a list",
+    "value_error": "breaks a rule: {error}",
+}
 
 # Models wrap their thinking in tags of many names, so a tag is known by its shape alone.
 _TAG = re.compile(r"[<\[◁][|/]?[\w:]+\|?[>\]▷]")
 _CLOSING_TAG = re.compile(r"[<\[◁]/[\w:]+[>\]▷]|<\|\w*end\w*\|>|<\w+\|>")
+# Only a tag that is known to end thinking makes the plan before it a draft.
+_END_OF_THINKING = re.compile(
+    r"[<\[◁](?:/|\|end_)[\w:]*(?:think|thought|reason)\w*\|?[>\]▷]"
+    r"|final<\|message\|>|assistantfinal|<channel\|>",  # gpt-oss (two) and Gemma
+    re.IGNORECASE,
+)
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_STARTS = 500  # from the end, so that a reply full of braces is quick to refuse
@@ -88,20 +124,41 @@ class Completion:
             logprobs=_object(choice.get("logprobs")).get("content"),
         )
 
-    def parse(self, schema: type[Schema]) -> Schema:
-        """The answer as a `schema`. Raises InvalidReply, in words fit to send back to the model."""
+    def parse(self, schema: type[Schema], format: int) -> Schema:
+        """Return the answer, or raise InvalidReply in words fit to send back to the model.
+
+        Args:
+            schema: the class that the answer must fit.
+            format: the format in which the reply was first stored.
+        """
         if self.fault:
             raise InvalidReply(self.fault)
         if self.is_reasoning and not _is_json(self.text):
             raise InvalidReply("the reply held thinking but no answer")
         answer = _final_json(self.text)
         try:
-            reply = schema.model_validate_json(answer, strict=True)
-        except ValidationError as error:
-            raise InvalidReply("; ".join(map(_violation, error.errors()[:5]))) from None
+            reply = _validated(answer, schema, _FAULTS)
+        except InvalidReply:
+            # The reply to an earlier release's second try is stored under that release's words.
+            if format < 3:
+                raise
+            respelled = _respelled(json.loads(answer), strict_schema(schema))
+            reply = _validated(json.dumps(respelled), schema, _FAULTS | _FAULTS_SINCE_3)
+        if answer != self.text and _has_a_rival(self.text):
+            raise InvalidReply(_RIVALS)
         if isinstance(reply, ReplyWithTokens):
             reply._tokens = _tokens(self.logprobs)
         return reply
+
+
+def with_last_chances(body: str) -> str:
+    """Drop the chances of all but a reply's last tokens. Those of long thinking fill megabytes."""
+    logprobs = Completion.from_body(body).logprobs
+    if not isinstance(logprobs, list) or len(logprobs) <= _CHANCES_KEPT:
+        return body
+    document = json.loads(body)
+    document["choices"][0]["logprobs"]["content"] = logprobs[-_CHANCES_KEPT:]
+    return json.dumps(document)
 
 
 def error_in(body: str) -> dict[str, Any]:
@@ -184,23 +241,31 @@ def _token(entry: dict[str, Any]) -> Token:
     return Token(storable(entry["token"]), chances)
 
 
-def _violation(error: Any) -> str:
-    # The words are our own, because they enter cache keys, which must outlive pydantic's upgrades.
-    place = ".".join(map(str, error["loc"]))[:80] or "the reply"
-    limits = error.get("ctx", {})
-    wording = {
-        "missing": "is missing",
-        "extra_forbidden": "is not a field of the schema",
-        "finite_number": "must be a finite number",
-        "float_type": "must be a number",
-        "int_type": "must be a whole number",
-        "string_type": "must be a string",
-        "model_type": "must be an object",
-        "literal_error": f"must be {limits.get('expected')}",
-        "greater_than_equal": f"must be at least {limits.get('ge')}",
-        "less_than_equal": f"must be at most {limits.get('le')}",
-    }
-    return f"{place} {wording.get(error['type'], 'has a value that the schema does not allow')}"
+def _validated(answer: str, schema: type[Schema], wording: dict[str, str]) -> Schema:
+    try:
+        return schema.model_validate_json(answer, strict=True)
+    except ValidationError as invalid:
+        faults = []
+        for error in invalid.errors()[:5]:
+            place = ".".join(map(str, error["loc"]))[:80] or "the reply"
+            words = wording.get(error["type"], "has a value that the schema does not allow")
+            faults.append(f"{place} {words.format_map(error.get('ctx', {}))}")
+        raise InvalidReply("; ".join(faults)) from None
+
+
+def _respelled(value: Any, node: dict[str, Any]) -> Any:
+    """Give each choice in `value` the capitals that its schema has: "No Trade" is "No trade"."""
+    for option in node.get("anyOf", ()):
+        value = _respelled(value, option)
+    if isinstance(value, dict) and "properties" in node:
+        return {name: _respelled(value[name], node["properties"].get(name, {})) for name in value}
+    if isinstance(value, list) and "items" in node:
+        return [_respelled(item, node["items"]) for item in value]
+    if not isinstance(value, str):
+        return value
+    choices = node.get("enum", [node.get("const")])
+    alike = [word for word in choices if isinstance(word, str) and word.lower() == value.lower()]
+    return alike[0] if len(alike) == 1 else value
 
 
 def _count(value: Any) -> int | None:
@@ -241,6 +306,16 @@ def _final_json(text: str) -> str:
     if words_follow and any(found.value != last.value for found in objects):
         raise InvalidReply(_UNCLEAR)
     return text[last.start : last.end]
+
+
+def _has_a_rival(text: str) -> bool:
+    """Whether other JSON, whole or broken, stands between the thinking and the last object."""
+    *earlier, last = _objects_in(text)
+    before = text[: last.start]
+    for found in reversed(earlier):  # emptied, because a tag inside a string ends no thinking
+        mark = "" if found.value == last.value else '{"'
+        before = before[: found.start] + mark + before[found.end :]
+    return bool(_OBJECT_START.search(_END_OF_THINKING.split(before)[-1]))
 
 
 def after_think_tags(text: str) -> str:

@@ -8,7 +8,6 @@ Ollama before September 2026 counts a model's thinking as part of the prompt (ol
 So after thinking, both counts come from requests for one token, which leave no room to think.
 """
 
-import json
 import secrets
 import threading
 from collections.abc import Callable
@@ -35,14 +34,14 @@ class ContextWatch:
     def was_cut(self, reply: StoredReply) -> bool:
         if not _looks_cut(reply):
             return False
-        request = json.loads(reply.request)
+        request = reply.sent
         with self._lock:
             fits = estimate_prompt_tokens(request) <= self._known_to_fit.get(request["model"], 0)
             return not (fits or self.has_room(reply, WORDS_ADDED))
 
     def has_room(self, reply: StoredReply, words: int) -> bool:
         """Whether the server reads the prompt of `reply` and so many more words."""
-        completion, request = reply.completion, json.loads(reply.request)
+        completion, request = reply.completion, reply.sent
         before = reply.prompt_tokens
         if completion.from_ollama:
             request["max_tokens"] = 1
@@ -62,7 +61,7 @@ def _looks_cut(reply: StoredReply) -> bool:
     counted, completion = reply.prompt_tokens, reply.completion
     if not counted:
         return False
-    fewest = fewest_prompt_tokens(json.loads(reply.request))
+    fewest = fewest_prompt_tokens(reply.sent)
     # Ollama drops whole messages, or keeps as many tokens as its context holds, or half as many.
     if completion.from_ollama:
         thinking = estimate_tokens(completion.thinking)

@@ -24,10 +24,10 @@ class Cause(Enum):
     CREDIT = "The account is out of credit: add some, then run the same command to go on."
     MODEL = "Check OPENAI_MODEL or --model against the server's own list of models."
     FORMAT = (
-        "The server does not take this response format: "
-        "pass --response-format json_object, or --response-format plain."
+        "The server does not take this response format: leave --response-format out, "
+        "or pass --response-format plain."
     )
-    SAMPLING = "This model refuses sampling settings: pass --temperature none --top-p none."
+    SAMPLING = "This model refuses a sampling setting: leave out --temperature and --top-p."
     MAX_TOKENS = (
         "This model refuses --max-tokens: leave it out, and pass "
         "--extra-body '{\"max_completion_tokens\": 8000}'."
@@ -43,11 +43,14 @@ class Cause(Enum):
 
 
 class ModelServerError(ServerError):
-    """A failure that stops the run: `what` the server did, and the `cause` with its cure."""
+    """A failure that stops the run: `what` the server did, and the `cause` with its cure.
 
-    def __init__(self, what: str, cause: Cause) -> None:
+    `refusal` is the whole response, where the server would not take the request.
+    """
+
+    def __init__(self, what: str, cause: Cause, refusal: str = "") -> None:
         super().__init__(what, cause)
-        self.what, self.cause = what.rstrip("."), cause
+        self.what, self.cause, self.refusal = what.rstrip("."), cause, refusal
 
     def __str__(self) -> str:
         return f"The model server {self.what}. {self.cause.value}"

@@ -7,7 +7,6 @@ import functools
 import hashlib
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError
@@ -24,7 +23,7 @@ Request = dict[str, Any]
 CHANGES = "sent_with"
 
 _LEFT_OUT = ("title", "default", "discriminator")
-_NESTED = ("items", "prefixItems", "anyOf", "additionalProperties", "propertyNames")
+NESTED = ("items", "prefixItems", "anyOf", "additionalProperties", "propertyNames")
 
 
 def build_request(
@@ -45,9 +44,7 @@ def build_request(
     else:
         if config.response_format == "json_object":
             request["response_format"] = {"type": "json_object"}
-        told = f"\n\nAnswer with JSON of this schema:\n{json.dumps(strict_schema(schema))}"
-        first = {**messages[0], "content": messages[0]["content"] + told}
-        request["messages"] = [first, *messages[1:]]
+        request["messages"] = with_schema(messages, strict_schema(schema))
     for name in ("temperature", "top_p", "seed", "max_tokens"):
         if (value := getattr(config, name)) is not None:
             # 1 and 1.0 are one setting, so they must give one cache key.
@@ -55,10 +52,17 @@ def build_request(
     chosen = {
         name: value for name, value in (("model", model), ("seed", seed)) if value is not None
     }
-    if issubclass(schema, ReplyWithTokens):  # asking for the chances does not change the reply
-        wanted = {"logprobs": True, "top_logprobs": schema.top_logprobs}
-        request[CHANGES] = {name: wanted[name] for name in wanted if name not in config.extra_body}
+    # Asking for the tokens' chances does not change the reply, so it must not change the key.
+    if issubclass(schema, ReplyWithTokens) and "logprobs" not in config.extra_body:
+        top = config.extra_body.get("top_logprobs", schema.top_logprobs)
+        request[CHANGES] = {"logprobs": True, "top_logprobs": top}
     return {**request, **config.extra_body, **chosen}
+
+
+def with_schema(messages: Messages, schema: dict[str, Any]) -> Messages:
+    """Put a JSON schema into the prompt, for a server that takes none apart from it."""
+    told = f"\n\nAnswer with JSON of this schema:\n{json.dumps(schema)}"
+    return [{**messages[0], "content": messages[0]["content"] + told}, *messages[1:]]
 
 
 def as_sent(request: Request) -> Request:
@@ -69,7 +73,7 @@ def as_sent(request: Request) -> Request:
 
 
 def key_of(request: Request) -> str:
-    """The request's body holds all that shapes a reply, and no address, key or timeout."""
+    """Hash what was asked. No address, key or timeout is in it, nor what a server refused."""
     asked = {name: value for name, value in request.items() if name != CHANGES}
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
@@ -103,23 +107,10 @@ def strict_schema(schema: type[BaseModel]) -> dict[str, Any]:
             return closed(definitions[name] | node, (*inside, name))
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")
-        node |= {name: closed(node[name], inside) for name in _NESTED if name in node}
+        node |= {name: closed(node[name], inside) for name in NESTED if name in node}
         if "properties" in node:
             fields = {name: closed(field, inside) for name, field in node["properties"].items()}
             node |= {"properties": fields, "required": [*fields], "additionalProperties": False}
         return node
 
     return dict(closed(document, ()))
-
-
-def fields_that_openai_refuses(node: dict[str, Any], path: str = "") -> Iterator[str]:
-    """The tuples, sets and dicts in a strict schema. Local servers take them."""
-    is_dict = node.get("type") == "object" and "properties" not in node
-    if is_dict or "prefixItems" in node or "uniqueItems" in node:
-        yield path
-        return
-    for name, field in node.get("properties", {}).items():
-        yield from fields_that_openai_refuses(field, f"{path}.{name}")
-    for part in (*node.get("anyOf", ()), node.get("items")):
-        if isinstance(part, dict):
-            yield from fields_that_openai_refuses(part, path)

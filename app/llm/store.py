@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import os
 import shlex
 import sqlite3
 import threading
@@ -14,13 +15,15 @@ from typing import Any, NamedTuple, TypeVar
 
 from app.errors import CheckpointError
 from app.llm.completion import Completion
-from app.llm.request import key_of
+from app.llm.refusals import obeys
+from app.llm.request import Request, as_sent, key_of
 from app.settings.llm import LLMConfig
 from app.storage.formats import Format
 
 Result = TypeVar("Result")
 
-REPLIES = Format(2)
+# Format 3 has the tables of format 2, but a request may carry the changes with which it was sent.
+REPLIES = Format(3)
 LONGEST_WAIT = 60.0  # seconds that SQLite waits for a file that another process has locked
 
 _APPLICATION_ID = 0x424E5250  # marks the file as ours, so that no other database is written to
@@ -66,10 +69,16 @@ class StoredReply:
     def completion(self) -> Completion:
         return Completion.from_body(self.response)
 
+    @property
+    def sent(self) -> Request:
+        """The body that went to the server."""
+        return as_sent(json.loads(self.request))
+
     def may_be_shared(self, config: LLMConfig) -> bool:
         """Whether a run with `config` may take this reply from a cache."""
         # Earlier releases cached some of a server's failures. Only a replay repeats them.
-        return config.replay or not self.completion.server_failed
+        is_usable = config.replay or not self.completion.server_failed
+        return is_usable and obeys(json.loads(self.request), config)
 
 
 class Use(NamedTuple):
@@ -92,7 +101,7 @@ class Call:
     text: str
     prompt_tokens: int | None  # None where the server did not count
     completion_tokens: int | None  # thinking included
-    latency_s: float
+    latency_s: float  # of the one try that was paid for, with none of our own waits
     cached: bool  # another run paid for it
     step: int = 0  # the number of the question within its tick
     cached_tokens: int | None = None  # the part of prompt_tokens that the server had read before
@@ -112,12 +121,12 @@ class ReplyStore:
         self.path, self.read_only = Path(path), read_only
         if not read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+        elif not self.path.exists():  # or SQLite would make it
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self.path))
         self._lock = threading.Lock()
-        # Even a reader asks to write, because it may have to roll back what a killed process began.
-        # SQLite falls back to reading where the file is write-protected.
-        self._db = self._connect(
-            f"{self.path.resolve().as_uri()}?mode={'rw' if read_only else 'rwc'}"
-        )
+        # Even a reader opens the file to write, as it may have to roll back what a killed process
+        # began. The path is not made a URI, in which SQLite refuses a network drive's name.
+        self._db = self._connect(self.path.absolute())
         try:
             if self._run(self._version) < REPLIES.version:
                 if read_only:
@@ -191,9 +200,9 @@ class ReplyStore:
         for _ in self.replies():
             pass
 
-    def _connect(self, address: str) -> Connection:
+    def _connect(self, path: Path | str) -> Connection:
         try:
-            return sqlite3.connect(address, timeout=LONGEST_WAIT, check_same_thread=False, uri=True)
+            return sqlite3.connect(path, timeout=LONGEST_WAIT, check_same_thread=False)
         except sqlite3.Error as error:
             raise self._explained(error) from None
 
@@ -318,7 +327,7 @@ def _checksum(values: Iterable[Any]) -> str:
 
 
 def _call(use: Use, reply: StoredReply) -> Call:
-    request, completion = json.loads(reply.request), reply.completion
+    request, completion = reply.sent, reply.completion
     return Call(
         **use._asdict(),
         messages=request["messages"],

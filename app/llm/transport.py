@@ -59,8 +59,9 @@ class ChatTransport:
             tries = 1 + self._config.retries
             raise self.error(f"{failure} (tries: {tries})", failure.cause) from None
 
-    def error(self, what: str, cause: Cause) -> ModelServerError:
-        return ModelServerError(f"at {without_credentials(self._config.base_url)} {what}", cause)
+    def error(self, what: str, cause: Cause, refusal: str = "") -> ModelServerError:
+        address = without_credentials(self._config.base_url)
+        return ModelServerError(f"at {address} {what}", cause, refusal)
 
     def close(self) -> None:
         if self._wire:
@@ -117,7 +118,8 @@ class ChatTransport:
     def _failure(self, status: int, headers: Mapping[str, str], body: str) -> Exception:
         what = f"answered HTTP {status}: {self._quote(body)}"
         if cause := lasting_cause(status, body):
-            return self.error(what, cause)
+            # Changing a default cannot cure these two, whatever words their messages hold.
+            return self.error(what, cause, "" if cause in (Cause.CONTEXT, Cause.CREDIT) else body)
         wait = seconds_to_wait(headers, body)
         if wait > LONGEST_RETRY_AFTER:
             pause = f"{wait / 60:.0f} minutes" if wait < 10**6 else "many days"

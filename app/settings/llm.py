@@ -4,14 +4,14 @@ import contextlib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, WrapValidator
 from pydantic.dataclasses import dataclass
 
 from app.errors import InputError
@@ -23,6 +23,24 @@ MODEL = Group("model", "The key is read from OPENAI_API_KEY.")
 RESPONSE_FORMATS = ("json_schema", "json_object", "plain")
 _Prices = Annotated[tuple[Amount, ...], Field(min_length=2, max_length=3)]  # in, out, cached
 _VARIABLES = {"model": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"}
+
+
+class _DefaultNumber(float):
+    """A default, which its class tells apart from the same number typed by the user."""
+
+
+class _DefaultText(str):
+    """A default, which its class tells apart from the same text typed by the user."""
+
+
+def _is_default(value: object) -> bool:
+    return isinstance(value, _DefaultNumber | _DefaultText)
+
+
+@WrapValidator
+def _keep_default(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """Let a default keep its class when `dataclasses.replace` passes it in again."""
+    return value if _is_default(value) else validate(value)
 
 
 def environment() -> dict[str, str]:
@@ -75,15 +93,23 @@ class LLMConfig(Settings):
     api_key: str = field(default="EMPTY", repr=False)
 
     # These shape a reply. None leaves the choice to the server.
-    temperature: Amount | None = MODEL.flag(
-        0.6, "a number, or none to leave it to the server", "X", parse=_number_or_none
+    temperature: Annotated[Amount | None, _keep_default] = MODEL.flag(
+        _DefaultNumber(0.6),
+        "a number, or none to leave it to the server",
+        "X",
+        parse=_number_or_none,
     )
-    top_p: Annotated[Amount, Field(le=1)] | None = MODEL.flag(
-        0.95, "a number, or none to leave it to the server", "X", parse=_number_or_none
+    top_p: Annotated[Annotated[Amount, Field(le=1)] | None, _keep_default] = MODEL.flag(
+        _DefaultNumber(0.95),
+        "a number, or none to leave it to the server",
+        "X",
+        parse=_number_or_none,
     )
     seed: int | None = MODEL.flag(None, "the model's sampling seed", "N")
     max_tokens: PositiveInt | None = MODEL.flag(None, "the longest reply", "N")
-    response_format: str = MODEL.flag("json_schema", ", ".join(RESPONSE_FORMATS), "FORMAT")
+    response_format: Annotated[str, _keep_default] = MODEL.flag(
+        _DefaultText("json_schema"), ", ".join(RESPONSE_FORMATS), "FORMAT"
+    )
     extra_body: Mapping[str, Any] = MODEL.flag(
         {}, "more fields for each request", "JSON", parse=_json_object
     )
@@ -145,6 +171,14 @@ class LLMConfig(Settings):
         """The settings that can change what the model is taken to have said."""
         names = ("model", "temperature", "top_p", "seed", "max_tokens", "response_format", "reasks")
         return {**{name: getattr(self, name) for name in names}, "extra_body": {**self.extra_body}}
+
+    @property
+    def typed(self) -> set[str]:
+        """The fields of a request that the user has set. They are sent whatever a server says."""
+        names = ("temperature", "top_p", "seed", "max_tokens", "response_format")
+        values = {name: getattr(self, name) for name in names}
+        own = {name for name, value in values.items() if not (value is None or _is_default(value))}
+        return own | set(self.extra_body)
 
     def has_prices_for(self, model: str) -> bool:
         is_the_runs_own = model in (self.model, self.extra_body.get("model"))

@@ -19,6 +19,7 @@ from app.errors import CheckpointError
 # Parquet readers skip names that start with a dot, so they never meet half a file.
 _DRAFT = ".banknifty-{}.tmp"
 _ABANDONED_AFTER = 600  # seconds; a newer draft may belong to a process that is still writing
+LONGEST_HOLD = 5.0  # seconds that another program may keep a file from being replaced
 
 
 def write_atomic(path: Path, content: bytes | memoryview | str) -> None:
@@ -35,7 +36,7 @@ def write_atomic(path: Path, content: bytes | memoryview | str) -> None:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
         _sync_directory(path.parent)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -66,6 +67,17 @@ def claim(directory: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows replaces no file that a program has open, as a virus scanner does for a moment."""
+    deadline = time.monotonic() + LONGEST_HOLD
+    while time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.05)
+    draft.replace(path)
 
 
 @functools.cache  # once for each directory, as a run writes thousands of files

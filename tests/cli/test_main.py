@@ -1,5 +1,7 @@
 """What every command shares: the hint after Ctrl-C, and mistakes in the flags."""
 
+import io
+
 import pytest
 
 from app.cli import INTERRUPTED, main
@@ -41,3 +43,14 @@ def test_the_hint_holds_no_credentials(hint, words):
 def test_a_misspelt_flag_does_not_echo_its_address(capsys):
     assert main(["run", "--notfy", "json://localhost/secret"]) == 2
     assert "unrecognized arguments: --notfy <address>" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("encoding", "shown"), [("cp1252", "-Rs 5,502"), ("ascii", "-Rs 5,502"), ("utf-8", "−₹5,502")]
+)
+def test_a_loss_keeps_its_sign_in_output_of_any_encoding(monkeypatch, encoding, shown):
+    redirected = io.TextIOWrapper(io.BytesIO(), encoding)
+    monkeypatch.setattr("sys.stdout", redirected)
+    monkeypatch.setattr("app.cli.run.run", lambda args: print("−₹5,502") or 0)
+    assert main(["run"]) == 0
+    assert redirected.buffer.getvalue().decode(encoding).strip() == shown

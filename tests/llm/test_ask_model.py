@@ -8,6 +8,7 @@ import pytest
 
 from app.cli import main
 from app.llm.tokens import fewest_prompt_tokens
+from tests.llm.services import deepseek, openai_reasoning, refusing
 from tests.support.markets import walk, write_data
 from tests.support.model_server import (
     DROP,
@@ -61,7 +62,7 @@ FAILURES = {
     "schema ignored": (
         completion("I would buy.", usage=tokens(2000)),
         "Response format",
-        "--response-format json_object",
+        "--response-format plain",
     ),
     "reply cut off": (completion("{", "length", tokens(2000)), "Reply", "Raise --max-tokens"),
 }
@@ -76,28 +77,14 @@ def test_failure_is_laid_to_its_topic_with_its_cure(server, check, answer, topic
     assert cure in said
 
 
-@pytest.mark.slow
-def test_every_refused_setting_is_found_at_once_and_the_cures_work(server, check):
-    def fussy(request):
-        if "response_format" in request:
-            return error(400, "response_format is not supported")
-        if "temperature" in request:
-            return error(400, "Unsupported value: 'temperature'")
-        if "max_tokens" in request:
-            return error(400, "Use 'max_completion_tokens' instead.")
-        schema = json.loads(request["messages"][0]["content"].rpartition("\n")[2])
-        names = {"summary_banknifty": "DecisionOutput", "status": "TradePlan"}
-        named = {"name": names.get(schema["required"][0], "SummaryMorning"), "schema": schema}
-        return coin_flips({**request, "response_format": {"json_schema": named}})
-
-    server.respond = fussy
-    _, verdicts, said = check("--max-tokens", "500")
-    assert failed(verdicts) == ["Response format", "Sampling"]
-    extra = '{"max_completion_tokens": 500}'
-    cures = ["--response-format plain", "--temperature none --top-p none"]
-    for cure in (*cures, f"--extra-body '{extra}'"):
-        assert cure in said
-    assert check(*" ".join(cures).split(), "--extra-body", extra)[0] == 0
+def test_refused_defaults_are_shown_as_they_were_sent_and_a_typed_one_fails(server, check):
+    server.respond = refusing(openai_reasoning, deepseek)
+    code, _, said = check()
+    assert code == 0
+    assert "ok json_object" in said
+    assert "ok the server's own" in said
+    code, verdicts, _ = check("--temperature", "0.6")
+    assert (code, failed(verdicts)) == (3, ["Sampling"])
 
 
 @pytest.mark.slow

@@ -51,3 +51,12 @@ def test_missing_or_malformed_chances_give_the_reply_with_none(ask, logprobs):
     answer.body["choices"][0]["logprobs"] = logprobs
     guess = ask(answer, schema=Guess)
     assert (guess.side, guess.tokens) == ("up", ())
+
+
+def test_only_the_last_chances_of_long_thinking_are_stored(ask, server):
+    text = f"<think>{'so ' * 2000}</think>{json.dumps(UP)}"
+    server.respond = lambda request: with_chances(request, text, CHANCES)
+    tokens = ask(schema=Guess).tokens
+    assert len(tokens) == 256
+    assert dict(tokens)["up"] == pytest.approx(CHANCES)
+    assert Path("replies.sqlite").stat().st_size < 100_000

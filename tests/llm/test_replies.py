@@ -1,13 +1,16 @@
 """What the engine makes of each reply that a server may send, over a real socket."""
 
+import json
 from pathlib import Path
+from typing import Literal
 
 import pytest
+from pydantic import Field, create_model
 
 from app.errors import InvalidReply
 from app.llm.store import ReplyStore
 from app.llm.tokens import cost_of
-from app.models import TradePlan
+from app.models import DecisionOutput, TradePlan
 from tests.llm.questions import DRAFT, GOOD, TEXT, stored_in
 from tests.support.markets import log, run_unjudged
 from tests.support.model_server import Raw, coin_flips, completion, error, plan
@@ -25,8 +28,11 @@ READABLE = {
         f"<|channel|>analysis<|message|>{FENCED_DRAFT}<|end|>"
         f"<|start|>assistant<|channel|>final<|message|>{TEXT}<|return|>"
     ),
-    "a fenced draft in unknown tags": f"<musing>{FENCED_DRAFT}</musing>\n```json\n{TEXT}\n```",
-    "a fenced draft in no tags": f"First idea:\n{FENCED_DRAFT}\nOn reflection:\n{TEXT}",
+    "a draft before Gemma's end": f"<|channel>thought {DRAFT}<channel|>{TEXT}",
+    "a draft before Cohere's end": f"<|START_THINKING|>{DRAFT}<|END_THINKING|>{TEXT}",
+    "words in unknown tags": f"<musing>Up, perhaps.</musing>\n```json\n{TEXT}\n```",
+    "the same twice": f"{TEXT}\nOnce more: {TEXT}",
+    "other capitals": {**GOOD, "status": "trade", "type": "LONG"},
     "a broken draft": f'◁think▷{{"status": "Tra... no.◁/think▷{TEXT}',
     "in tags of its own, after thinking": f"<think>{DRAFT}</think><answer>{TEXT}</answer>",
     "before a stop token": f"{TEXT}<|im_end|>",
@@ -56,6 +62,15 @@ UNUSABLE = {
     "thought and no answer": (f"[THINK]{FENCED_DRAFT}[/THINK]", "must end with one JSON"),
     "thought, then only words": (f"{DRAFT}</think>I would stay out.", "must end with one JSON"),
     "two that differ, then words": (f"{DRAFT} or {TEXT}: you pick.", "must end with one JSON"),
+    "its plan, then another's": (f"{TEXT}\nMost analysts would say:\n{DRAFT}", "two different"),
+    "two after thinking": (f"<think>Hm.</think>{TEXT} Others: {FENCED_DRAFT}", "two different"),
+    "two around other tags": (f"<answer>{TEXT}</answer> Others: {DRAFT}", "two different"),
+    "two around a stop token": (f"{TEXT}<|im_end|>{DRAFT}", "two different"),
+    "a broken plan, then another": (f"{TEXT[:-1]},}} Others: {DRAFT}", "two different"),
+    "two, and a tag in a reason": (
+        f"{json.dumps({**GOOD, 'brief_reason': '</think>'})} Others: {DRAFT}",
+        "two different",
+    ),
     "a draft, then half an answer": (f"{FENCED_DRAFT} {TEXT[:40]}", "not one whole JSON object"),
     "reasoning around a plan": (completion("", reasoning=f"Perhaps {DRAFT}, or not."), "no answer"),
     "reasoning that ends in a plan": (
@@ -97,6 +112,41 @@ def test_unusable_reply_is_asked_again_with_its_fault(ask, server, answer, fault
     _, second = server.requests
     assert [message["role"] for message in second["messages"]] == ["user", "assistant", "user"]
     assert fault in second["messages"][-1]["content"]
+
+
+def test_capitals_of_a_choice_are_put_right_at_any_depth_and_text_is_left_alone(ask, server):
+    words = dict.fromkeys(("major_concern", "reasoning", "trade_strategy", "news_summary"), "Long")
+    flat = plan("none", 0, 0, 0, reason="No Trade")
+    given = {
+        "summary_banknifty": {**words, "sentiment": "Bullish"},
+        "trade": {**flat, "status": "No Trade"},
+    }
+    right = {"summary_banknifty": {**words, "sentiment": "bullish"}, "trade": flat}
+    assert ask(given, schema=DecisionOutput) == right
+    votes = create_model("Votes", votes=(list[Literal["up", "down"] | None], ...))
+    assert ask({"votes": ["Up", None]}, schema=votes) == {"votes": ["up", None]}
+    assert len(server.requests) == 2
+
+
+LIMITS = {
+    "at most 4 characters": (str, Field(max_length=4), "too long", "ok"),
+    "at least 2 characters": (str, Field(min_length=2), "", "ok"),
+    "match ^o": (str, Field(pattern="^o"), "no", "ok"),
+    "at most 1 items": (list[int], Field(max_length=1), [1, 2], [1]),
+    "at least 1 items": (list[int], Field(min_length=1), [], [1]),
+    "over 0": (int, Field(gt=0), 0, 1),
+    "under 2": (int, Field(lt=2), 2, 1),
+    "multiple of 50": (int, Field(multiple_of=50), 70, 50),
+    "true or false": (bool, ..., "yes", True),
+}
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_second_try_names_the_limit_that_was_broken(ask, server, limit):
+    kind, field, wrong, right = LIMITS[limit]
+    schema = create_model("Limited", reason=(kind, field))
+    assert ask({"reason": wrong}, {"reason": right}, schema=schema) == {"reason": right}
+    assert limit in server.requests[1]["messages"][-1]["content"]
 
 
 def test_third_unusable_reply_is_the_last_and_none_is_asked_for_again(ask, server):

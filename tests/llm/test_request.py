@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, create_model
 
-from app.errors import InputError, InvalidReply
+from app.errors import InputError
 from app.llm.request import strict_schema
 from app.models import DecisionOutput
 from tests.llm.questions import GOOD
@@ -76,20 +76,6 @@ def test_users_own_schema_is_sent_with_no_references(ask, server):
     assert "$defs" not in json.dumps(sent)
     assert sent["properties"]["mood"]["description"] == "of the market"
     assert sent["properties"]["voices"]["items"]["anyOf"][0]["required"] == ["kind", "title"]
-
-
-def test_fields_that_openai_refuses_are_named_once_before_the_first_call(ask, server, notes):
-    noted = []
-    server.respond = lambda request: noted.append(len(notes)) or "no idea"
-    with pytest.raises(InvalidReply):
-        ask(schema=Debate)
-    assert noted == [1, 1, 1]
-    assert "as in Debate.pair, Debate.by_name. " in notes[0]
-
-
-def test_built_in_schema_needs_no_warning(ask, notes):
-    ask(schema=DecisionOutput)
-    assert notes == []
 
 
 class Tree(BaseModel):

@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from pydantic import Field, create_model
 
 from app.config import LLMConfig
 from app.errors import CheckpointError
@@ -117,6 +118,18 @@ def test_dropping_a_changed_reply_as_advised_asks_for_only_that_one_again(ask, s
     assert len(server.requests) == 3
 
 
+def test_cache_opens_where_its_uri_would_name_a_server_as_on_a_network_drive(ask, monkeypatch):
+    monkeypatch.setattr(Path, "as_uri", lambda path: f"file://office/share/{path.name}")
+    assert ask(GOOD, cache="cache?#%41.sqlite") == GOOD
+    assert len(stored_in("cache?#%41.sqlite")) == 1
+
+
+def test_reading_a_missing_file_does_not_make_it():
+    with pytest.raises(FileNotFoundError):
+        stored_in("absent.sqlite")
+    assert not Path("absent.sqlite").exists()
+
+
 def test_someone_elses_database_is_not_taken_for_a_cache(ask):
     execute("mine.db", "CREATE TABLE accounts (n)")
     before = Path("mine.db").read_bytes()
@@ -153,7 +166,7 @@ def test_first_format_opens_whole(read_only):
     assert [(r.key, r.request, r.response, r.prompt_tokens, r.latency_s) for r in replies] == rows
     assert {reply.format for reply in replies} == {1}
     assert [call.step for call in calls] == [0, 1, 1, 1, 1, 1]
-    assert execute(path, "PRAGMA user_version") == [(1 if read_only else 2,)]
+    assert execute(path, "PRAGMA user_version") == [(1 if read_only else 3,)]
     assert (path.read_bytes() == FIRST_RELEASE.read_bytes()) == read_only
 
 
@@ -178,3 +191,12 @@ def test_first_releases_reply_is_read_by_todays_rules_and_a_copy_keeps_its_forma
     assert ask(cache="replies.sqlite", store="third.sqlite") == GOOD
     assert [reply.format for reply in stored_in("third.sqlite")] == [1]
     assert server.requests == []
+
+
+def test_second_tries_that_release_0_2_0_stored_are_all_found(ask):
+    """That release asked again for a wrong capital, and did not say that a text was too long."""
+    replay = {"cache": Path(__file__).with_name("second_tries.sqlite"), "replay": True}
+    assert ask(**replay) == GOOD
+    brief = create_model("Brief", reason=(str, Field(max_length=4)))
+    assert ask(schema=brief, **replay) == {"reason": "ok"}
+    assert [reply.format for reply in stored_in()] == [2] * 4

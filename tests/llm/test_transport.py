@@ -1,5 +1,6 @@
 """What the engine does when a server fails, over a real socket."""
 
+import contextlib
 import gzip
 import itertools
 import json
@@ -8,13 +9,17 @@ import threading
 import time
 from email.utils import formatdate
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tenacity
 
+from app.config import LLMConfig
 from app.errors import ServerError
-from app.llm import transport
-from tests.llm.questions import DRAFT, GOOD, TEXT, stored_in
+from app.llm import LLMClient, transport
+from app.llm.store import ReplyStore
+from app.models import TradePlan
+from tests.llm.questions import DRAFT, GOOD, MESSAGES, TEXT, stored_in
 from tests.support.markets import files_in, run
 from tests.support.model_server import DROP, Raw, coin_flips, completion, error
 
@@ -69,12 +74,12 @@ FATAL = {
     "too long, vLLM": (error(400, "This model's maximum context length is 8"), "--text-budget"),
     "too long, llama.cpp": (error(500, "exceeds the available context size"), "--text-budget"),
     "too long, as 200": (Raw({"message": "Over the context length", "code": 400}), "--text-budget"),
-    "no json_schema": (error(400, "'json_schema' is not supported"), "json_object"),
+    "no json_schema": (error(400, "'json_schema' is not supported"), "format plain"),
     "no credit, OpenAI": (error(429, "Check your plan.", code="insufficient_quota"), "of credit"),
     "no credit, 402": (error(402, "Payment required"), "out of credit"),
     "no credit, 402 as 200": (error(200, "Payment required", code=402), "out of credit"),
     "no credit, Anthropic": (error(400, "Your credit balance is too low."), "out of credit"),
-    "no sampling": (error(400, "Unsupported value: 'temperature'"), "--temperature none"),
+    "no sampling": (error(400, "Unsupported value: 'temperature'"), "leave out --temperature"),
     "no max_tokens": (error(400, "Use 'max_completion_tokens' instead."), "leave it out"),
     "a day's pause": (error(429, "daily limit", {"Retry-After": "86400"}), "1440 minutes"),
     "hours, in words": (error(429, "Please try again in 2h0m0s."), "120 minutes"),
@@ -86,8 +91,33 @@ FATAL = {
 @pytest.mark.parametrize(("failure", "cure"), FATAL.values(), ids=FATAL)
 def test_lasting_failure_stops_at_once_with_its_cure(ask, server, failure, cure):
     with pytest.raises(ServerError, match=cure):
-        ask(failure, GOOD)
+        ask(failure, GOOD, temperature=0.6, response_format="json_schema")
     assert len(server.requests) == 1
+
+
+def test_latency_is_that_of_the_paid_try_alone_also_in_a_cache_and_a_replay(server, monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(transport, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    tries = iter([(100, error(503, "later")), (20, error(400, "No temperature.")), (7, GOOD)])
+
+    def respond(request):
+        seconds, answer = next(tries)
+        clock.now += seconds
+        return answer
+
+    @contextlib.contextmanager
+    def slow_gate():
+        clock.now += 1000
+        yield
+
+    server.respond = respond
+    for name, replay in (("paid", False), ("cached", False), ("replayed", True)):
+        config = LLMConfig("m", server.url, cache="cache.sqlite", replay=replay)
+        with ReplyStore(name) as store, LLMClient(config, store, slow_gate) as client:
+            client.ask(MESSAGES, TradePlan)
+            assert [(call.latency_s, call.cached) for call in store.calls()] == [
+                (7, name != "paid")
+            ]
 
 
 GEMINI = [{"error": {"message": "You exceeded your quota.", "details": [{"retryDelay": "37s"}]}}]

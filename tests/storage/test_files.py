@@ -1,9 +1,11 @@
+import errno
 import os
 import signal
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +53,22 @@ def test_a_failed_write_names_the_file_and_leaves_no_draft(tmp_path):
         write_atomic(tmp_path / "folder", "text")
     assert failure.value.filename == str(tmp_path / "folder")
     assert list(tmp_path.iterdir()) == [tmp_path / "folder"]
+
+
+def test_a_file_that_another_program_has_open_is_waited_for_but_not_for_ever(tmp_path, monkeypatch):
+    path, refusals, replace = tmp_path / "file", iter([True, True, False]), Path.replace
+
+    def as_on_windows(draft, target):
+        if next(refusals, True):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    write_atomic(path, "first")
+    monkeypatch.setattr("app.storage.files.LONGEST_HOLD", 0.01)
+    with pytest.raises(PermissionError):
+        write_atomic(path, "second")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["first"]
 
 
 @pytest.mark.slow
