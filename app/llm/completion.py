@@ -6,6 +6,7 @@ The answer is the JSON that ends the text, and never a draft from the model's th
 import json
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -249,7 +250,8 @@ def _validated(answer: str, schema: type[Schema], wording: dict[str, str]) -> Sc
         for error in invalid.errors()[:5]:
             place = ".".join(map(str, error["loc"]))[:80] or "the reply"
             words = wording.get(error["type"], "has a value that the schema does not allow")
-            faults.append(f"{place} {words.format_map(error.get('ctx', {}))}")
+            limits = defaultdict(str, error.get("ctx", {}))
+            faults.append(f"{place} {words.format_map(limits)}")
         raise InvalidReply("; ".join(faults)) from None
 
 

@@ -93,13 +93,13 @@ class LLMConfig(Settings):
     api_key: str = field(default="EMPTY", repr=False)
 
     # These shape a reply. None leaves the choice to the server.
-    temperature: Annotated[Amount | None, _keep_default] = MODEL.flag(
+    temperature: Annotated[Amount, _keep_default] | None = MODEL.flag(
         _DefaultNumber(0.6),
         "a number, or none to leave it to the server",
         "X",
         parse=_number_or_none,
     )
-    top_p: Annotated[Annotated[Amount, Field(le=1)] | None, _keep_default] = MODEL.flag(
+    top_p: Annotated[Amount, Field(le=1), _keep_default] | None = MODEL.flag(
         _DefaultNumber(0.95),
         "a number, or none to leave it to the server",
         "X",
