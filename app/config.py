@@ -18,7 +18,7 @@ from app.settings.checks import CHECKED, Amount, Count, Settings
 from app.settings.flags import Group
 from app.settings.llm import LLMConfig
 from app.settings.reading import CONTRACT_INPUTS, Labels, ReadOptions
-from app.settings.verdict import VerdictSettings
+from app.settings.verdict import VerdictSettings, refuse_for_baskets
 
 __all__ = ["AppConfig", "LLMConfig", "Paths", "ReadOptions", "VerdictSettings"]
 
@@ -131,8 +131,11 @@ class AppConfig(Settings):
     every: Annotated[int, Field(ge=5, le=60), BeforeValidator(_minutes)] = MARKET.flag(
         60, "the time between ticks, from 5m to 1h; default 1h", "15m", parse=str
     )
-    delay: Annotated[int, Field(ge=0, le=60)] = DECISIONS.flag(
-        0, "thinking time: a plan takes effect this long after its tick", "MINUTES"
+    delay: Annotated[int, Field(ge=0, le=60)] | None = DECISIONS.flag(
+        None,
+        "a plan takes effect this long after its tick; default 0, or 1 for baskets that may ask "
+        "a model",
+        "MINUTES",
     )
     calendar: Path | None = MARKET.flag(None, "your own table of holidays and hours", "FILE")
     params: Mapping[str, JsonValue] = DECISIONS.flag(
@@ -163,7 +166,7 @@ class AppConfig(Settings):
             )
         for_a_model = {
             "--blind": self.blind,
-            "--prompts": self.prompts,
+            "--prompts": self.prompts and not self.may_ask,  # `view.forecast` uses them too
             "--replay": self.llm.replay and not self.may_ask,
         }
         for flag, given in for_a_model.items():
@@ -181,11 +184,9 @@ class AppConfig(Settings):
                 "--trade basket needs a decider that plans baskets, and the rules trade only the "
                 "index. Name a model with --model, or your own class with --decider."
             )
+        refuse_for_baskets(self.verdict, coded=self.is_custom)
         for_the_index = {
             "--fill-gaps": self.fill_gaps,
-            "--risk": self.verdict.risk,
-            "--margin": self.verdict.margin,
-            "--strike-offset": self.verdict.strike_offset,
             "--ask-ahead": self.ask_ahead,
         }
         for flag, given in for_the_index.items():
@@ -223,6 +224,11 @@ class AppConfig(Settings):
     def may_ask(self) -> bool:
         """Whether a model is on offer: as the decider, or to a custom one through `view.ask`."""
         return bool(self.llm.model) and self.decider_name != "rules"
+
+    @property
+    def plan_delay(self) -> int:
+        """Minutes. A basket's fills feed its decisions, so no thinking can be added afterwards."""
+        return int(self.baskets and self.may_ask) if self.delay is None else self.delay
 
     @property
     def commit_interval(self) -> float:

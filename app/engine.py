@@ -64,7 +64,7 @@ class Engine:
 
         # Adopt.
         effective_at = self._effective_at(tick, decision)
-        desk.take(Pending(decision.plan, effective_at, closing, price), tick, price)
+        desk.take(Pending(decision.plan, tick.time, effective_at, closing, price), tick, price)
 
         if closing and self.rules.independent_days:
             book = Book()
@@ -73,8 +73,8 @@ class Engine:
             holding = desk.position.side if desk.position else None
             turn = Turn(tick.time, tick.phase, tick.since, before, decision.plan, after, holding)
             book = desk.book_with(summary, (*today, turn))
-        changes, events = desk.changes, tuple(desk.events)
-        return Step(tick.time, tick.phase, price, decision, effective_at, changes, book, events)
+        happened = desk.changes, book, tuple(desk.events), tuple(desk.signals)
+        return Step(tick.time, tick.phase, price, decision, effective_at, *happened)
 
     def played(self, book: Book, since: datetime, until: datetime) -> Desk:
         """What the bars that start in [since, until) do to `book`, with nobody asked."""

@@ -12,7 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.checkpoint import REPLIES_FILE, CheckpointManager, basket_log, logs, read_checkpoint
+from app.checkpoint import (
+    REPLIES_FILE,
+    CheckpointManager,
+    basket_log,
+    logs,
+    migrations,
+    read_checkpoint,
+)
 from app.errors import CheckpointError, InputError
 from app.llm.store import Call, ReplyStore
 from app.market.bars import Bars
@@ -22,8 +29,8 @@ from app.storage.files import write_atomic, write_json
 from app.storage.parquet import as_parquet, read_parquet, write_parquet
 
 RECORD_DIR, TRADES_FILE = "record", "trades.parquet"
-_INFO, _BARS, _RULES = "run.json", "bars.parquet", "rule_stats_log.parquet"
-_HABIT = "habit_log.parquet"
+_INFO, _BARS, _BASELINE = "run.json", "bars.parquet", "baseline_log.parquet"
+_OLD_RULES, _OLD_HABIT = "rule_stats_log.parquet", "habit_log.parquet"  # up to format 3
 
 Mode = Literal["backtest", "forward", "rehearsal"]
 
@@ -41,7 +48,7 @@ class RunInfo:
     notes: tuple[str, ...] = ()  # how the inputs were read, derived or found absent
     index: str = "BANKNIFTY"
     every: int = 60  # minutes between ticks
-    delay: int = 0  # minutes of thinking time
+    delay: int = 0  # minutes from a tick until its plan takes effect
     params: dict[str, Any] = field(default_factory=dict)  # of a custom decider
     agent: bool = False  # the custom decider asked `model`
     price_cached: float | None = None
@@ -75,6 +82,14 @@ class RunInfo:
         return [*labels, *self.warnings]
 
     @property
+    def leaves_before_missing_days(self) -> bool:
+        """Whether the order rule closes its positions before a day with no bars.
+
+        A basket's later decisions saw it held, and a forward run really held it.
+        """
+        return not self.baskets and self.mode != "forward"
+
+    @property
     def source(self) -> str:
         """The same in a few words, for each row of a log."""
         names = {"model": f"model {self.model}", "rules": "rules, no model decided"}
@@ -105,10 +120,13 @@ class Run:
     expert_log: pd.DataFrame
     summary_log: pd.DataFrame
     bars: pd.DataFrame  # the minute bars from the first tick up to the last
-    rule_stats_log: pd.DataFrame  # the rule decider's stats_log over the same ticks
     calls: list[Call]
+    settings: dict[str, Any]  # those that it was run with, as in its checkpoint
+    signal_log: pd.DataFrame = field(default_factory=pd.DataFrame)  # empty with baskets
     basket_log: pd.DataFrame = field(default_factory=pd.DataFrame)  # empty without baskets
-    habit_log: pd.DataFrame | None = None  # that of its most used basket, entered every day
+    # The same log over the same ticks, of the built-in rules or else of the run's usual basket. It
+    # is None where the run is its own baseline, and empty where it has no usual basket.
+    baseline_log: pd.DataFrame | None = None
     latest: tuple[datetime, float] | None = None  # a live run's time and price, after its last tick
 
     @property
@@ -153,13 +171,12 @@ def save_record(
     info: RunInfo,
     settings: dict[str, Any],
     bars: memoryview,
-    rule_stats_log: pa.Table | None,
+    baseline_log: pa.Table | None,
 ) -> None:
     """Keep what the checkpoint lacks. It covers the whole period, however far the run gets."""
     record = out_dir / RECORD_DIR
     write_atomic(record / _BARS, bars)
-    if rule_stats_log is not None:
-        write_parquet(record / _RULES, rule_stats_log)
+    save_baseline(out_dir, baseline_log)
     # Relative where it lies inside, so that the directory can be moved or shared.
     inside = ckpt_dir.resolve().is_relative_to(out_dir.resolve())
     place = os.path.relpath(ckpt_dir.resolve(), out_dir.resolve()) if inside else ckpt_dir.resolve()
@@ -172,12 +189,13 @@ def bars_file(bars: Bars) -> memoryview:
     return as_parquet(pa.Table.from_pandas(bars.to_frame(), preserve_index=False))
 
 
-def save_habit(out_dir: Path, habit_log: pa.Table | None) -> None:
-    path = out_dir / RECORD_DIR / _HABIT
-    if habit_log is None:
-        path.unlink(missing_ok=True)
+def save_baseline(out_dir: Path, baseline_log: pa.Table | None) -> None:
+    folder = out_dir / RECORD_DIR
+    if baseline_log is None:
+        (folder / _BASELINE).unlink(missing_ok=True)
     else:
-        write_parquet(path, habit_log)
+        write_parquet(folder / _BASELINE, baseline_log)
+    (folder / _OLD_HABIT).unlink(missing_ok=True)  # or it would stand in for a missing one
 
 
 def read_record(out_dir: Path) -> Record | None:
@@ -232,11 +250,9 @@ def _put_together(
         valued = logs.table_of(basket_log.NAME, marks, info.source)
         tables[basket_log.NAME] = pa.concat_tables([tables[basket_log.NAME], valued])
     frames: dict[str, Any] = {name: table.to_pandas() for name, table in tables.items()}
-    if (folder / _HABIT).exists():
-        frames["habit_log"] = _recorded(folder / _HABIT).to_pandas()
-    rules = frames["stats_log"]
-    if info.decider != "rules" and not info.baskets:
-        rules = formats.upgraded_log(_recorded(folder / _RULES)).to_pandas()
+    if (baseline := _baseline(folder, info)) is not None:
+        whole = baseline.to_pandas()
+        frames["baseline_log"] = whole[whole["timestamp"] <= last]
     calls = []
     if (ckpt_dir / REPLIES_FILE).exists():
         with ReplyStore(ckpt_dir / REPLIES_FILE, read_only=True) as store:
@@ -249,9 +265,21 @@ def _put_together(
         info,
         **frames,
         bars=bars.iloc[: bars["datetime"].searchsorted(last)],
-        rule_stats_log=rules[rules["timestamp"] <= last],
         calls=calls,
+        settings=record.settings,
     )
+
+
+def _baseline(folder: Path, info: RunInfo) -> pa.Table | None:
+    if (folder / _BASELINE).exists():
+        return _recorded(folder / _BASELINE)
+    for name in (_OLD_RULES, _OLD_HABIT):
+        if (folder / name).exists():
+            log = formats.upgraded_log(_recorded(folder / name))
+            return log if info.baskets else migrations.signals_from(log)
+    if info.decider == "rules" or info.baskets:
+        return None
+    raise _damaged(folder / _BASELINE)
 
 
 def _same_prices(ticks: pd.DataFrame, bars: pd.DataFrame) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from datetime import date
 
 UNDEFINED = "–"
 
@@ -80,3 +81,17 @@ def how_often(p: float) -> str:
         return "less than once in 100 times"
     times = min(round(p * 100), 4) if p < 0.05 else round(p * 100)
     return "once in 100 times" if times == 1 else f"{times} times in 100"
+
+
+def day_words(day: object) -> str:
+    """A day as the page's scripts write it: 5 Jan 2024."""
+    stamp = date.fromisoformat(str(day)[:10])
+    return f"{stamp.day} {stamp:%b %Y}"
+
+
+def sentence(words: str) -> str:
+    """A clause as a sentence of its own."""
+    if not words:
+        return ""
+    first = words[0] if words.startswith("p ") else words[0].upper()  # a p-value keeps its case
+    return f"{first}{words[1:].removesuffix('.')}."

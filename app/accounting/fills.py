@@ -1,68 +1,79 @@
-"""At what price an order in a real contract fills. Every bar here had trades.
+"""At what price a market order fills, in a contract's bars or in the index's own."""
 
-An order goes out once the bar that caused it has closed, so it never fills on that bar's open.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from app.dataio.contracts import Rows
 from app.models.orders import MAX_WAIT, MINUTE
 
+# The bars in which something traded, as columns.
+Tape = Rows | Mapping[str, NDArray[Any]]
 
-@dataclass(frozen=True)
-class TradedPrice:
+
+class TradedPrice(NamedTuple):
     time: datetime
     price: float
     row: int  # of the bar
-    late: bool = False  # it waited longer than MAX_WAIT
+    late: bool = False  # it is more than MAX_WAIT from when it was wanted
 
 
-def fill(bars: Rows, time: datetime, close: datetime) -> TradedPrice | None:
-    """The fill of an order caused at `time`, on a day that ends at `close`. None with no bar."""
-    row = _count_up_to(bars, time)
-    following = _start(bars, row) if row < len(bars) else None
-    day_is_over = following is None or following.date() != time.date()
-    # Earlier in the day this would use hindsight: that no bar is going to follow.
-    if day_is_over and close - time <= MAX_WAIT and row:
-        began = _start(bars, row - 1)
-        if time - began <= MAX_WAIT:
-            price = float(bars["close"][row - 1])
-            return TradedPrice(max(close, time, began + MINUTE), price, row - 1)
-    if following is None:
-        return None
-    price = float(bars["close" if bars["stale_open"][row] else "open"][row])
-    return TradedPrice(following, price, row, late=following - time > MAX_WAIT)
+def index_tape(bars: pd.DataFrame) -> Tape:
+    """The index stands in for a future with the same bars, in which any size can be traded."""
+    constant = {"volume": np.nan, "lot": 0, "minutes": 1, "stale_open": False}
+    return {name: bars[name].to_numpy() for name in ("datetime", "open", "close")} | {
+        name: np.broadcast_to(value, len(bars)) for name, value in constant.items()
+    }
 
 
-def quote(bars: Rows, time: datetime) -> float | None:
-    """The day's latest price when an order caused at `time` goes out, which is a minute later.
+def fill(tape: Tape, sent: datetime, units: int, close: datetime) -> TradedPrice | None:
+    """Fill an order that went out at `sent`, on a day that ends at `close`.
 
-    Of a longer bar that has not closed by then, only the open is known.
+    It takes the open of the first bar by which `units` have traded, or else returns None.
     """
-    row = _count_up_to(bars, time) - 1
-    if row < 0 or _start(bars, row).date() != time.date():
+    row, rows = count_before(tape, sent), len(tape["datetime"])
+    # Earlier in the day this would use hindsight: that no bar is going to follow.
+    decided = min(sent - MINUTE, close)
+    if close - decided <= MAX_WAIT and (row == rows or start(tape, row).date() > close.date()):
+        first = count_before(tape, decided - MAX_WAIT)
+        if first < row and not tape["volume"][first:row].sum() < units:
+            time = max(close, start(tape, row - 1) + MINUTE)
+            return TradedPrice(time, float(tape["close"][row - 1]), row - 1)
+    traded = 0.0
+    for filling in range(row, rows):
+        traded += tape["volume"][filling]
+        if not traded < units:  # also true of NaN, where the file gives no volume
+            time, column = start(tape, filling), "close" if tape["stale_open"][filling] else "open"
+            return TradedPrice(time, float(tape[column][filling]), filling, time - sent >= MAX_WAIT)
+    return None
+
+
+def quote(tape: Tape, sent: datetime) -> float | None:
+    """The day's latest price when an order goes out. An unfinished bar shows only its open."""
+    row = count_before(tape, sent) - 1
+    if row < 0 or (began := start(tape, row)).date() != sent.date():
         return None
-    length = int(bars["minutes"][row]) * MINUTE
-    has_closed = length and _start(bars, row) + length <= time + MINUTE
-    return float(bars["close" if has_closed else "open"][row])
+    length = int(tape["minutes"][row]) * MINUTE
+    return float(tape["close" if length and began + length <= sent else "open"][row])
 
 
-def last_trade(bars: Rows, bought: TradedPrice, time: datetime) -> TradedPrice:
+def last_trade(tape: Tape, bought: TradedPrice, time: datetime) -> TradedPrice:
     """The last trade before `time` in a contract that is held. It is late if it is stale."""
-    row = int(bars["datetime"].searchsorted(np.datetime64(time, "s"))) - 1
+    row = count_before(tape, time) - 1
     if row < bought.row:
         return bought
-    began = _start(bars, row)
-    return TradedPrice(began, float(bars["close"][row]), row, late=time - began > MAX_WAIT)
+    began = start(tape, row)
+    return TradedPrice(began, float(tape["close"][row]), row, late=time - began > MAX_WAIT)
 
 
-def _start(bars: Rows, row: int) -> datetime:
-    start: datetime = bars["datetime"][row].item()
-    return start
+def start(tape: Tape, row: int) -> datetime:
+    time: datetime = tape["datetime"][row].item()
+    return time
 
 
-def _count_up_to(bars: Rows, time: datetime) -> int:
-    return int(bars["datetime"].searchsorted(np.datetime64(time, "s"), side="right"))
+def count_before(tape: Tape, time: datetime) -> int:
+    return int(tape["datetime"].searchsorted(np.datetime64(time, "s")))

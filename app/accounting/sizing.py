@@ -1,88 +1,87 @@
-"""How many units each round trip gets, and which entries the limits decline.
+"""How many lots each order is for, and which entries the limits decline.
 
 Each answer uses only what was known when the order went out: quotes, and never its own fill.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Literal
 
-from app.accounting.round_trips import Refusal, RoundTrip, Route
-from app.accounting.tariff import Tariff
+from app.accounting.ledger import Line
+from app.accounting.statement import Tariff
 from app.models.baskets import MAX_LOTS
-from app.settings.verdict import VerdictSettings
+from app.settings.verdict import TradingSettings
 from app.wording import inr
+
+
+class NotTraded(Exception):
+    """An order does not go out, or is given up. The message says why."""
+
+    def __init__(
+        self, cause: Literal["too short", "no price", "risk", "daily loss", "equity"], why: str
+    ) -> None:
+        super().__init__(why)
+        self.cause = cause
 
 
 @dataclass
 class Sizer:
-    """Walks the signals in order of time, and keeps count of what they made."""
+    """Sizes orders in order of time, and keeps count of what the earlier ones made."""
 
-    settings: VerdictSettings
+    settings: TradingSettings
     tariff: Tariff
-    _taken: list[tuple[RoundTrip, int]] = field(default_factory=list)  # not yet in `_settled`
-    _settled: dict[date, float] = field(default_factory=dict)  # net rupees, by the day of closing
+    # Each is an opening fill, the order that closes it, and that order's own fill.
+    _closing: list[tuple[Line, Line, Line]] = field(default_factory=list)
+    _settled: dict[date, float] = field(default_factory=lambda: defaultdict(float))  # net rupees
     _stopped_on: date | None = None
 
-    def units(self, route: Route, stop_distance: float) -> list[int]:
-        """The units of each round trip. The first round trip that is refused ends the route."""
-        sizes: list[int] = []
-        for trip in route.trips:
-            size = self._size(trip, stop_distance, is_entry=not sizes)
-            if isinstance(size, Refusal):
-                route.trips, route.refusal = route.trips[: len(sizes)], size
-                break
-            sizes.append(size)
-            self._taken.append((trip, size))
-        return sizes
-
-    def _size(self, trip: RoundTrip, stop_distance: float, is_entry: bool) -> int | Refusal:
-        settings, quote, now = self.settings, trip.opening.quote, trip.opening.caused
-        if settings.daily_loss and is_entry:
-            if -self._results(now).get(now.date(), 0.0) >= settings.daily_loss:
-                self._stopped_on = now.date()
-            if self._stopped_on == now.date():
+    def lots(self, order: Line, lot: int, stop_distance: float) -> int:
+        """Size an opening order, whose price is the last that is known. Raises NotTraded."""
+        settings, today = self.settings, order.time.date()
+        if settings.daily_loss and order.purpose == "entry":
+            if -self._results(order.time).get(today, 0.0) >= settings.daily_loss:
+                self._stopped_on = today
+            if self._stopped_on == today:
                 limit = inr(settings.daily_loss)
-                return Refusal("daily loss", f"The day's trades had lost the limit of {limit}.")
+                raise NotTraded("daily loss", f"The day's trades had lost the limit of {limit}.")
 
-        units = settings.lots * trip.lot
+        lots, is_option = settings.lots, settings.trade == "option"
         if settings.risk:
-            points = quote if self.tariff.option else stop_distance
-            if points is None:
-                return _no_quote(trip)
-            lots = int(settings.risk / (points * trip.lot) + 1e-9) if points else 0
+            risked = lot * (_quote(order) if is_option else stop_distance)
+            lots = min(int(settings.risk / risked + 1e-9) if risked else 0, MAX_LOTS)
             if lots < 1:
-                reason = f"One lot would risk {inr(points * trip.lot)}, over {inr(settings.risk)}."
-                return Refusal("risk", reason)
-            units = min(lots, MAX_LOTS) * trip.lot
+                raise NotTraded(
+                    "risk", f"One lot would risk {inr(risked)}, over {inr(settings.risk)}."
+                )
 
         if settings.margin:
-            if quote is None:
-                return _no_quote(trip)
-            needed = quote * units * (1 if self.tariff.option else settings.margin / 100)
-            equity = settings.capital + sum(self._results(now).values())
+            needed = _quote(order) * lots * lot * (1 if is_option else settings.margin / 100)
+            equity = settings.capital + sum(self._results(order.time).values())
             if needed > equity:
-                return Refusal("equity", f"It needs {inr(needed)}, and equity was {inr(equity)}.")
-        return units
+                raise NotTraded("equity", f"It needs {inr(needed)}, and equity was {inr(equity)}.")
+        return lots
+
+    def count(self, opened: Line, closing_order: Line, closed: Line) -> None:
+        """Take note of a position that has been closed."""
+        if self.settings.daily_loss or self.settings.margin:
+            self._closing.append((opened, closing_order, closed))
 
     def _results(self, now: datetime) -> dict[date, float]:
-        """What the round trips have made by `now`, for each day on which some were closed."""
-        unsettled = [(trip, units) for trip, units in self._taken if trip.closing.time > now]
-        for trip, units in self._taken:
-            if trip.closing.time <= now:
-                day, net = (
-                    trip.closing.time.date(),
-                    self.tariff.net(trip, units, trip.closing.price),
-                )
-                self._settled[day] = self._settled.get(day, 0.0) + net
-        self._taken = unsettled
-        results = dict(self._settled)
-        for trip, units in unsettled:  # its closing order is out, but the fill is not known yet
-            net = self.tariff.net(trip, units, trip.closing.quote or trip.opening.price)
-            results[now.date()] = results.get(now.date(), 0.0) + net
+        """What positions had made before `now`, for each day on which some were closed."""
+        for opened, _, closed in self._closing:
+            if closed.time < now:
+                self._settled[closed.time.date()] += self.tariff.net(opened, closed)
+        self._closing = [one for one in self._closing if one[-1].time >= now]
+        results = self._settled.copy()
+        for opened, order, _ in self._closing:  # its order is out, but the fill is not known yet
+            expected = order._replace(price=order.price or opened.price)
+            results[now.date()] += self.tariff.net(opened, expected)
         return results
 
 
-def _no_quote(trip: RoundTrip) -> Refusal:
-    return Refusal(
-        "no price", f"{trip.contract} had not traded that day, so it could not be sized."
-    )
+def _quote(order: Line) -> float:
+    if order.price is None:
+        name = order.contract and order.contract.name
+        raise NotTraded("no price", f"{name} had not traded that day, so it could not be sized.")
+    return order.price

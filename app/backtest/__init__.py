@@ -125,7 +125,7 @@ def walk(
 
 
 def _client(config: AppConfig, stack: ExitStack, watcher: Watcher, gate: Gate) -> LLMClient:
-    store = ReplyStore(config.paths.checkpoint / REPLIES_FILE, note=watcher.note)
+    store = ReplyStore(config.paths.checkpoint / REPLIES_FILE)
     return stack.enter_context(
         LLMClient(config.llm, stack.enter_context(store), gate, watcher.note)
     )

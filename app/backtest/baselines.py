@@ -1,24 +1,46 @@
 """What a run is measured against: the built-in rules, or for baskets, its own habit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 
+import pandas as pd
 import pyarrow as pa
 
 from app.backtest.setup import RunSetup
 from app.checkpoint import basket_log, logs
 from app.deciders import RuleDecider
+from app.engine import Decider
 from app.market import View
 from app.market.chain import Chain
-from app.models import BasketPlan, Leg
-from app.results import Run, RunInfo, save_habit
+from app.market.clock import Tick
+from app.models import BasketPlan, Book, Leg
+from app.results import Run, RunInfo, save_baseline
 
 
-def rule_stats_log(setup: RunSetup) -> pa.Table:
-    rows: list[logs.Row] = []
-    setup.engine(RuleDecider()).run(setup.ticks, lambda step: rows.extend(logs.state_rows(step)))
-    return logs.table_of("stats_log", rows, RunInfo("rules").source)
+class Baseline:
+    """Plays a decider that asks no model over a run's ticks, and keeps its fifth log."""
+
+    def __init__(self, decider: Decider, source: str) -> None:
+        self._decider, self._source = decider, source
+        self._rows: list[logs.Row] = []
+        self._done = 0
+        self.book = Book()
+
+    @classmethod
+    def of_the_rules(cls) -> "Baseline":
+        return cls(RuleDecider(), RunInfo("rules").source)
+
+    def log_over(self, setup: RunSetup, ticks: list[Tick]) -> pa.Table:
+        """A forward run calls this again as its ticks grow. Each is played only once."""
+        engine, new = setup.engine(self._decider), ticks[self._done :]
+        self.book = engine.run(
+            new, lambda step: self._rows.extend(logs.fifth_rows(step)), self.book
+        )
+        self._done, rows = len(ticks), self._rows
+        if ticks[-1].phase != "closing":
+            rows = rows + basket_log.mark_rows(ticks[-1].time, self.book.basket)
+        return logs.table_of(logs.fifth_log(setup.config.baskets), rows, self._source)
 
 
 @dataclass(frozen=True)
@@ -33,16 +55,16 @@ class Habit:
 
 
 def with_habit(setup: RunSetup, run: Run) -> Run:
-    """The run with that baseline, which is also kept in its record."""
+    """Add the baseline of a run of baskets, and keep it in the run's record."""
     habit = _habit_log(setup, run)
-    save_habit(run.out_dir, habit)
-    return replace(run, habit_log=None if habit is None else habit.to_pandas())
+    save_baseline(run.out_dir, habit)
+    return replace(run, baseline_log=None if habit is None else habit.to_pandas())
 
 
 def _habit_log(setup: RunSetup, run: Run) -> pa.Table | None:
-    """The basket log of the run's most used basket, entered every day at its usual time.
+    """Play the basket and time of most of the run's entries on every day, if there is such a pair.
 
-    None if the run opened none, or if it did nothing else itself.
+    `Run.baseline_log` says what None and an empty log mean.
     """
     assert setup.market.chain
     log, ticks = run.basket_log, setup.ticks[: len(run.trade_log)]
@@ -51,23 +73,17 @@ def _habit_log(setup: RunSetup, run: Run) -> pa.Table | None:
         at.to_pydatetime(): _by_offsets(text, setup.market.chain, at, prices[at])
         for at, text in log.loc[log["event"] == "plan", ["timestamp", "note"]].to_numpy()
     }
-    entries = {at: plan for at, plan in plans.items() if plan.legs}
-    if not entries:
-        return None
-    shape = Counter(map(_shape, entries.values())).most_common(1)[0][0]
-    alike = {at: plan for at, plan in entries.items() if _shape(plan) == shape}
-    habit = Habit(
-        Counter(alike.values()).most_common(1)[0][0],
-        Counter(at.time() for at in alike).most_common(1)[0][0],
-    )
+    entries = log[log["event"] == "order"].drop_duplicates("trade_id")["plan_time"]
+    alike: dict[object, list[Habit]] = defaultdict(list)
+    for at in map(pd.Timestamp.to_pydatetime, entries):
+        alike[_shape(plans[at]), at.time()].append(Habit(plans[at], at.time()))
+    usual = max(alike.values(), key=len, default=[])
+    if len(usual) <= len(entries) / 2:
+        return basket_log.SCHEMA.empty_table()
+    habit = Counter(usual).most_common(1)[0][0]
     if plans == {tick.time: habit.plan for tick in ticks if tick.time.time() == habit.at}:
         return None
-
-    rows: list[logs.Row] = []
-    book = setup.engine(habit).run(ticks, lambda step: rows.extend(basket_log.rows_of(step)))
-    if ticks[-1].phase != "closing":
-        rows += basket_log.mark_rows(ticks[-1].time, book.basket)
-    return logs.table_of(basket_log.NAME, rows, "the same basket every day, no model decided")
+    return Baseline(habit, "the same basket every day, no model decided").log_over(setup, ticks)
 
 
 def _shape(plan: BasketPlan) -> tuple[tuple[str, str], ...]:

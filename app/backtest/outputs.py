@@ -4,7 +4,7 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-from app.backtest.baselines import rule_stats_log
+from app.backtest.baselines import Baseline
 from app.backtest.setup import RunSetup
 from app.checkpoint import logs
 from app.config import Paths
@@ -16,7 +16,6 @@ from app.results import (
     RunInfo,
     bars_file,
     read_record,
-    save_habit,
     save_record,
 )
 from app.storage.files import claim
@@ -44,15 +43,16 @@ def refuse_other_results(out_dir: Path, mode: Mode = "backtest") -> None:
 
 
 def write_record(setup: RunSetup, info: RunInfo) -> None:
-    """It must cover a tick before that tick is read back with `load_run`."""
+    """Write `record/`. Call this before `load_run`. A basket's baseline is added after the run."""
     paths, baseline = setup.config.paths, None
     if info.decider != "rules" and not info.baskets:
-        baseline = setup.once("the rules' trades", lambda: rule_stats_log(setup))
+        baseline = setup.once(
+            "the rules' trades", lambda: Baseline.of_the_rules().log_over(setup, setup.ticks)
+        )
     # Not `setup.once`, which would keep a copy for each set of rules and each option chain.
     same_bars = "the record's bars", setup.market.minutes, setup.ticks[0], setup.ticks[-1]
     bars = setup.shared.once(same_bars, lambda: bars_file(setup.bars))
     save_record(paths.out_dir, paths.checkpoint, info, setup.settings, bars, baseline)
-    save_habit(paths.out_dir, None)  # it is known only once the ticks are
 
 
 def write_mirrors(run: Run) -> list[str]:
@@ -61,7 +61,7 @@ def write_mirrors(run: Run) -> list[str]:
 
     return [
         note
-        for name in (logs.WITH_BASKETS if run.info.baskets else logs.SCHEMAS)
+        for name in ([*logs.SCHEMAS, "basket_log"] if run.info.baskets else logs.SCHEMAS)
         for note in write_workbook(getattr(run, name), run.out_dir / f"{name}.xlsx")
     ]
 

@@ -8,11 +8,13 @@ from datetime import date, datetime
 from functools import cached_property, partial
 from typing import Any
 
-from app.accounting.baskets import chain_for, limits_for
+from app.accounting.baskets import chain_for
 from app.accounting.costs import round_trip_points
+from app.accounting.margin import limits_for
 from app.backtest.period import Period
 from app.backtest.shared import Result, Shared
 from app.checkpoint import CheckpointManager
+from app.checkpoint.document import read_settings
 from app.checkpoint.fingerprint import DataFingerprint, Fingerprint
 from app.config import AppConfig
 from app.dataio import Data, load_data
@@ -25,8 +27,10 @@ from app.market.clock import Tick, ticks_of
 from app.models import Book, Rules
 from app.prompts import Prompts
 from app.prompts.fields import Context
+from app.prompts.forecast import SkillPrompts
 from app.prompts.quoting import cut_warnings
 from app.results import Mode, RunInfo
+from app.settings.verdict import STEER_BASKETS
 from app.storage import formats
 
 # The slippage in the cost that prompts show. It is fixed, so that --slippage changes no decision.
@@ -49,9 +53,11 @@ class RunSetup:
     @classmethod
     def load(cls, config: AppConfig, shared: Shared | None = None) -> "RunSetup":
         period, shared = Period.parse(config.start, config.end), shared or Shared()
+        if config.delay is None and config.baskets:  # the default must not stop a resume
+            config = replace(config, delay=read_settings(config.paths.checkpoint).get("delay"))
         data = shared.once(("data", config.index), lambda: _read_data(config))
         market = shared.once(("market", config.index), data.market)
-        clock = config.index, config.every, bool(config.delay)
+        clock = config.index, config.every, bool(config.plan_delay)
         ticks = shared.once(("ticks", clock), lambda: ticks_for(config, data))
         if config.baskets:
             chain = chain_for(config.contracts, config.index, config.verdict, data.calendar)
@@ -100,7 +106,7 @@ class RunSetup:
             notes=self.data.notes,
             index=config.index,
             every=config.every,
-            delay=config.delay,
+            delay=config.plan_delay,
             price_cached=config.llm.price_cached,
             warnings=self.data.warnings,
             missing_days=tuple(map(str, self.data.missing_days)),
@@ -118,13 +124,13 @@ class RunSetup:
     def settings(self) -> dict[str, Any]:
         """What must stay the same for a resumed run to be one experiment."""
         config = self.config
-        names = ("independent_days", "index", "every", "delay")
+        names = ("independent_days", "index", "every")
         settings = {"decider": config.decider_name, **{n: getattr(config, n) for n in names}}
+        settings |= {"delay": config.plan_delay}
         settings |= {"params": dict(config.params), "fill_gaps": config.fill_gaps}
         settings |= {"square_off": self._square_off, "baskets": config.baskets}
         if config.baskets:  # these decide which orders go out
-            names = ("capital", "daily_loss", "min_days_to_expiry", "lots")
-            settings |= {name: getattr(config.verdict, name) for name in names}
+            settings |= {name: getattr(config.verdict, name) for name in STEER_BASKETS}
         if isinstance(self.code_decider, RuleDecider):
             return {**settings, "the code of rules": RuleDecider.digest}
         if self.code_decider:  # it is checked by playing it again: see `catch_up`
@@ -160,7 +166,8 @@ class RunSetup:
         """A decider that has seen no tick yet, and whose questions go to `model`."""
         config, code = self.config, self.code_decider
         if isinstance(code, Strategy):
-            return CustomDecider(code, model, config.independent_days, config.workers > 1)
+            prompts = SkillPrompts.load(config.prompts, self.prompts.context)
+            return CustomDecider(code, model, prompts, config.independent_days, config.workers > 1)
         return code or self.model_decider(model)
 
     def model_decider(self, model: Asker | None) -> ModelDecider:
@@ -178,7 +185,7 @@ class RunSetup:
         config = self.config
         return Rules(
             config.independent_days,
-            config.delay,
+            config.plan_delay,
             config.fill_gaps,
             config.square_off,
             limits_for(config.index, config.verdict) if config.baskets else None,
@@ -200,7 +207,7 @@ class RunSetup:
 
 def ticks_for(config: AppConfig, data: Data, now: datetime | None = None) -> list[Tick]:
     """The ticks of all the data, or those that are due at `now`."""
-    starts, lead = data.df_bn_1m["datetime"].to_numpy(), CLOSING_LEAD if config.delay else 0
+    starts, lead = data.df_bn_1m["datetime"].to_numpy(), CLOSING_LEAD if config.plan_delay else 0
     return ticks_of(starts, data.calendar, config.every, lead, now)
 
 
@@ -224,5 +231,6 @@ def _code_decider(config: AppConfig) -> RuleDecider | Strategy | None:
 
 
 def _round_trip(index: str, day: date, price: float) -> float | None:
-    charges = round_trip_points(index, day, price)
+    # Stored replies were given to prompts that show the cost for these two indices alone.
+    charges = round_trip_points(index, day, price) if index in ("BANKNIFTY", "NIFTY") else None
     return None if charges is None else charges + _SLIPPAGE_SHOWN

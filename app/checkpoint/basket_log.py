@@ -1,4 +1,4 @@
-"""The fifth log, which only a run of baskets has: its plans, orders, fills and daily values."""
+"""The fifth log of a run of baskets: its plans, orders, fills and daily values."""
 
 from datetime import datetime
 from typing import Any
@@ -34,6 +34,7 @@ SCHEMA = pa.schema(
         "worst_price": _NUMBER,  # of a stop's bar
         "note": _TEXT,  # a doubt about the price, why it was declined, or the plan as JSON
         "source": _TEXT,
+        "plan_time": _TIME,  # the tick whose plan caused it, if a plan did
     }
 )
 
@@ -42,7 +43,8 @@ def rows_of(step: Step) -> list[dict[str, Any]]:
     rows = list(map(_event_row, step.events))
     plan = step.decision.plan
     if isinstance(plan, BasketPlan) and plan.legs is not None:
-        asked = {"event": "plan", "event_time": step.time, "note": plan.model_dump_json()}
+        asked = {"event": "plan", "event_time": step.time, "plan_time": step.time}
+        asked["note"] = plan.model_dump_json()
         rows.insert(sum(row["event_time"] < step.time for row in rows), asked)
     for row in rows:
         row["timestamp"] = step.time
@@ -67,6 +69,7 @@ def _event_row(event: Event) -> dict[str, Any]:
     match event:
         case Declined():
             row: dict[str, Any] = {"event": "declined", "reason": event.cause, "note": event.why}
+            row["plan_time"] = event.plan_time
         case Order():
             row = {"event": "order", **_order_columns(event)}
         case Cancelled():
@@ -88,6 +91,7 @@ def _order_columns(order: Order) -> dict[str, Any]:
         "lots": order.lots,
         "price": order.quote,
         "reason": order.reason,
+        "plan_time": order.plan_time,
     }
 
 

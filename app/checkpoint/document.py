@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.checkpoint import logs, parts
+from app.checkpoint import basket_log, logs, migrations, parts, signal_log
 from app.market.memory import memory_str
 from app.models import Book, Step
 from app.storage import formats
@@ -61,18 +61,36 @@ def read_checkpoint(directory: Path) -> Saved | None:
         return None
     stored = _read(path)
     saved = formats.CHECKPOINT.upgraded(path, stored)
+    parted = {
+        name: parts.PartedLog.read(log_path(directory, name), logs.EVERY_SCHEMA[name], rows)
+        for name, rows in saved["row_counts"].items()
+    }
+    if (version := stored["format_version"]) < 4:
+        parted |= _with_plan_times(directory, parted)
+        saved["plans"] = migrations.plans_with_times(saved["plans"], parted["trade_log"].table)
     last = saved["last_timestamp_processed"]
     return Saved(
         last_tick=datetime.fromisoformat(last) if last else None,
         book=_BOOK.validate_python({**saved["state"], **saved["plans"]}),
         settings=saved["fingerprint"]["settings"],
         data=saved["fingerprint"]["data"],
-        parted={
-            name: parts.PartedLog.read(log_path(directory, name), logs.WITH_BASKETS[name], rows)
-            for name, rows in saved["row_counts"].items()
-        },
-        version=stored["format_version"],
+        parted=parted,
+        version=version,
     )
+
+
+def _with_plan_times(
+    directory: Path, parted: dict[str, parts.PartedLog]
+) -> dict[str, parts.PartedLog]:
+    """The fifth log of a checkpoint of format 3 or earlier, as this release would have it."""
+    ticks = parted["trade_log"].table
+    if baskets := parted.get(basket_log.NAME):
+        table = migrations.baskets_with_plan_times(baskets.table, ticks)
+        return {basket_log.NAME: baskets.with_table(table)}
+    table = migrations.signals_from(parted["stats_log"].table, ticks)
+    return {
+        signal_log.NAME: parts.PartedLog(log_path(directory, signal_log.NAME), (table,), len(table))
+    }
 
 
 def write_checkpoint(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from app.checkpoint import basket_log
+from app.checkpoint import basket_log, signal_log
 from app.models import (
     BasketPlan,
     Decision,
@@ -72,7 +72,7 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
 }
 
-WITH_BASKETS = {**SCHEMAS, basket_log.NAME: basket_log.SCHEMA}
+EVERY_SCHEMA = {**SCHEMAS, signal_log.NAME: signal_log.SCHEMA, basket_log.NAME: basket_log.SCHEMA}
 
 TRADE_COLUMNS = [
     "entry_time",
@@ -88,12 +88,23 @@ TRADE_COLUMNS = [
 ]
 
 
+def fifth_log(baskets: bool) -> str:
+    """The name of the log from which a run's ledger is made."""
+    return basket_log.NAME if baskets else signal_log.NAME
+
+
+def fifth_rows(step: Step) -> list[Row]:
+    """What a tick adds to that log, whichever it is."""
+    return signal_log.rows_of(step) + basket_log.rows_of(step)
+
+
 def rows_of(steps: Iterable[Step]) -> dict[str, list[Row]]:
     """What these ticks add to each log."""
-    rows: dict[str, list[Row]] = {name: [] for name in WITH_BASKETS}
+    rows: dict[str, list[Row]] = {name: [] for name in EVERY_SCHEMA}
     for step in steps:
         rows["trade_log"].append(_tick_row(step))
         rows["stats_log"] += state_rows(step)
+        rows[signal_log.NAME] += signal_log.rows_of(step)
         rows[basket_log.NAME] += basket_log.rows_of(step)
         if step.phase != "closing":
             log = "expert_log" if step.phase == "morning" else "summary_log"
@@ -167,7 +178,7 @@ def _state_row(step: Step, event: str, time: datetime, state: Position | Trade |
 
 
 def table_of(log: str, rows: Sequence[Row], source: str) -> pa.Table:
-    schema = WITH_BASKETS[log]
+    schema = EVERY_SCHEMA[log]
     table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
     sources = pa.repeat(source, len(rows))
     return table.set_column(schema.get_field_index("source"), "source", sources)

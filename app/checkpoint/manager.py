@@ -49,10 +49,10 @@ class CheckpointManager:
 
         saved = read_checkpoint(directory)
         self._outdated = bool(saved and saved.version < formats.CHECKPOINT.version)
-        schemas = logs.WITH_BASKETS if settings.get("baskets") else logs.SCHEMAS
         found = saved.parted if saved else {}
         self._logs = {}
-        for name, schema in schemas.items():
+        for name in (*logs.SCHEMAS, logs.fifth_log(settings.get("baskets", False))):
+            schema = logs.EVERY_SCHEMA[name]
             parts.refuse_strays(path := log_path(directory, name))
             self._logs[name] = found.get(name) or parts.PartedLog.read(path, schema, rows=0)
         self.book = saved.book if saved else Book()

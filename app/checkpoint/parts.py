@@ -1,6 +1,7 @@
 """A log on disk: a Parquet dataset in parts, so that appending costs the same at any size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
@@ -47,6 +48,14 @@ class PartedLog:
         for number, part in enumerate(written, len(full)):
             write_parquet(_part(self.directory, number), part)
         return PartedLog(self.directory, (*full, *written), self.rows + len(new))
+
+    def with_table(self, table: pa.Table) -> "PartedLog":
+        """Put other values in the same rows. No file is written, and each part keeps its size."""
+        starts = accumulate(map(len, self.parts), initial=0)
+        parts = (
+            table.slice(start, len(part)) for start, part in zip(starts, self.parts, strict=False)
+        )
+        return replace(self, parts=tuple(parts))
 
     def drop_uncommitted(self) -> None:
         self.directory.mkdir(exist_ok=True)

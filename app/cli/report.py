@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from app.cli.flag_types import day
-from app.cli.flags import add_flags
+from app.cli.flags import add_flags, given
 from app.cli.verdict_flags import (
     add_contract_file_flags,
     add_verdict_flags,
@@ -12,7 +12,7 @@ from app.cli.verdict_flags import (
     verdict_settings,
 )
 from app.results import load_run
-from app.settings.verdict import BILL
+from app.settings.verdict import BILL, refuse_steering
 from app.verdict import REPORT_FILE, VerdictSettings, earlier_settings, publish
 
 
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
     earlier = VerdictSettings() if args.defaults else earlier_settings(args.out_dir)
     settings = verdict_settings(args, earlier)
     stored, contracts = load_run(args.out_dir), contract_source(args)
+    refuse_steering(given(args, VerdictSettings), stored.settings)
     verdict = publish(stored, settings, contracts, start=args.start, end=args.end)
     print(f"Report: {args.out_dir / REPORT_FILE}", *verdict.lines, sep="\n")
     return 0

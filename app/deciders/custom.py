@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
 from app.deciders.agent import Questions
@@ -17,6 +18,7 @@ from app.llm.completion import storable
 from app.market import View
 from app.market.clock import stamp
 from app.models import BasketPlan, Decision, TradePlan
+from app.prompts.forecast import SkillPrompts
 from app.user_code import SharedState, guarded, look_in_working_directory
 
 
@@ -54,10 +56,12 @@ class CustomDecider:
         self,
         strategy: Strategy,
         model: Asker | None,
+        prompts: SkillPrompts,
         independent_days: bool,
         side_by_side: bool = False,
     ) -> None:
         self._strategy, self._model, self._independent_days = strategy, model, independent_days
+        self._prompts = prompts  # for `view.forecast`
         self._instances: dict[date | None, Any] = {}  # one for each independent day under way
         self._shared = SharedState(type(strategy.instance())) if side_by_side else None
 
@@ -80,8 +84,9 @@ class CustomDecider:
 
         who, at = f"The decider {self._strategy.name}", stamp(view.time)
         questions = Questions(self._model, at)
+        view = view.with_asker(questions, partial(questions.forecast, self._prompts))
         try:
-            plan = guarded(who, f"at {at}", lambda: instance.decide(view.with_asker(questions)))
+            plan = guarded(who, f"at {at}", lambda: instance.decide(view))
         except InvalidReply as fault:
             return Decision(None, fault=storable(str(fault)))
         finally:

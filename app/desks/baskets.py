@@ -42,7 +42,7 @@ class BasketDesk(Desk):
         try:
             plan = checks.with_contracts(plan, self._market, tick, price)
         except CannotTrade as why:
-            self.events.append(Declined(tick.time, str(why), why.cause))
+            self.events.append(Declined(tick.time, str(why), why.cause, tick.time))
             plan = BasketPlan.keep()
         super().take(replace(answer, plan=plan), tick, price)
 
@@ -66,7 +66,8 @@ class BasketDesk(Desk):
         for order in trader.open.orders:
             if order.opens and minute >= order.time + MAX_WAIT:
                 why = f"{order.contract.name} did not trade in 5 minutes from {stamp(order.time)}"
-                self.events.append(Declined(minute, f"{why}, so the basket is closed.", "no price"))
+                why += ", so the basket is closed."
+                self.events.append(Declined(minute, why, "no price", order.plan_time))
                 trader.close_all(minute, "unfilled")
                 break
         for order in trader.open.orders:
@@ -98,9 +99,10 @@ class BasketDesk(Desk):
         try:
             checks.require_allowed(answer, plan, self.book, self._market, self._rules, time)
         except CannotTrade as why:
-            self.events.append(Declined(time, str(why), why.cause))
+            self.events.append(Declined(time, str(why), why.cause, answer.time))
             return
-        trader.adopt(plan, time, checks.exit_time(plan, self._market, answer.effective_at))
+        exit_at = checks.exit_time(plan, self._market, answer.effective_at)
+        trader.adopt(plan, answer.time, time, exit_at)
 
     def _settle(self, tick: Tick, price: float) -> None:
         """Nothing is held to settlement. An expiry on a day with no tick waits for the next."""
@@ -143,6 +145,8 @@ class BasketDesk(Desk):
     def _bar(self, contract: Contract, minute: datetime) -> Bar | None:
         if contract not in self._bars:
             bars = self._market.traded_bars(contract, *self._span)
+            if contract.kind == "INDEX":  # its opening value is no price at which anything trades
+                bars = bars[1:] if bars and not self._market.traded_before(bars[0].time) else bars
             self._bars[contract] = {bar.time: bar for bar in bars}
         return self._bars[contract].get(minute)
 

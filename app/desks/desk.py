@@ -7,7 +7,7 @@ from typing import Literal
 
 from app.market import Market
 from app.market.clock import Tick
-from app.models import Book, Change, Event, Pending, Position, Rules, SummaryMorning, Turn
+from app.models import Book, Change, Event, Pending, Position, Rules, Signal, SummaryMorning, Turn
 
 Forced = Literal["square_off", "day_end"]
 
@@ -19,6 +19,7 @@ class Desk(ABC):
         self._market, self._rules = market, rules
         self._pending = list(book.pending)
         self.changes: list[Change] = []  # of a position on the index
+        self.signals: list[Signal] = []  # the same, with every entry and with their causes
         self.events: list[Event] = []  # of a basket
 
     def reach(self, tick: Tick, price: float) -> None:

@@ -10,7 +10,7 @@ from app.market.chain import Bar
 from app.market.clock import stamp
 from app.models import Basket, BasketPlan, Cancelled, Event, Fill, Leg, OpenLeg, Order, Tally
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, Reason
+from app.models.orders import MAX_WAIT, Reason, trade_id
 
 
 class Need(NamedTuple):
@@ -49,16 +49,18 @@ class Trader:
         assert self.basket
         return self.basket
 
-    def adopt(self, plan: BasketPlan, time: datetime, exit_at: datetime | None) -> None:
+    def adopt(
+        self, plan: BasketPlan, plan_time: datetime, time: datetime, exit_at: datetime | None
+    ) -> None:
         wanted = {leg.contract(self._market.index): leg for leg in plan.legs or ()}
-        basket = self.basket or Basket(f"{time:%Y%m%d-%H%M}")
+        basket = self.basket or Basket(trade_id(time))
         self.basket = replace(
             basket, max_loss=plan.max_loss, take_profit=plan.take_profit, exit_at=exit_at
         )
         for held in basket.legs:  # a leg that stays takes the plan's exits at once
             if (leg := wanted.get(held.contract)) and leg.side == held.leg.side:
                 self.hold(replace(held, leg=_with_lots(leg, held.leg.lots)))
-        self._order(wanted, time, "plan")
+        self._order(wanted, time, "plan", plan_time)
         self.end_if_flat()
 
     def close_all(self, time: datetime, reason: Reason) -> None:
@@ -111,7 +113,13 @@ class Trader:
         if not (self.open.legs or self.open.orders):
             self.basket = None
 
-    def _order(self, wanted: Mapping[Contract, Leg], time: datetime, reason: Reason) -> None:
+    def _order(
+        self,
+        wanted: Mapping[Contract, Leg],
+        time: datetime,
+        reason: Reason,
+        plan_time: datetime | None = None,
+    ) -> None:
         """An order that is waiting stays if it is still needed, and so keeps its time limit."""
         needs = list(difference(self.open.legs, wanted))
         for order in self.open.orders:
@@ -120,7 +128,7 @@ class Trader:
             else:
                 self._cancel(order, time)
         for need in needs:
-            order = self._numbered(need, time, reason)
+            order = replace(self._numbered(need, time, reason), plan_time=plan_time)
             self._events.append(order)
             orders = sorted((*self.open.orders, order), key=lambda one: bool(one.opens))
             self.basket = replace(self.open, orders=tuple(orders))

@@ -13,6 +13,7 @@ from app.models import (
     Pending,
     Position,
     Rules,
+    Signal,
     State,
     SummaryMorning,
     Trade,
@@ -26,11 +27,19 @@ class PlanDesk(Desk):
     def __init__(self, market: Market, rules: Rules, book: Book) -> None:
         super().__init__(market, rules, book)
         self.position, self._last_trade = book.position, book.last_trade
-        self._plan, self._plan_price = book.plan, book.plan_price
+        self._plan, self._plan_price, self._plan_time = book.plan, book.plan_price, book.plan_time
 
     def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
-        pending, price = tuple(self._pending), self._plan_price
-        return Book(self.position, self._plan, summary, self._last_trade, pending, today, price)
+        return Book(
+            position=self.position,
+            plan=self._plan,
+            morning_summary=summary,
+            last_trade=self._last_trade,
+            pending=tuple(self._pending),
+            today=today,
+            plan_price=self._plan_price,
+            plan_time=self._plan_time,
+        )
 
     def play(self, since: datetime, until: datetime) -> None:
         if not (self.position or self._plan or self._pending):
@@ -57,13 +66,13 @@ class PlanDesk(Desk):
         plan = answer.plan if isinstance(answer.plan, TradePlan) else None
         if plan and self.position:
             if plan.side != self.position.side:
-                self._flatten(time, price, "flip" if plan.side else "no_trade")
+                self._flatten(time, price, "flip" if plan.side else "no_trade", answer.time)
             elif (moved := self.position.with_levels_of(plan)) != self.position:
                 self.position = moved
-                self.changes.append(Change("levels", time, moved))
+                self._note(Change("levels", time, moved), answer.time)
         may_stand = self.position or not answer.closing  # a closing plan never opens a position
         self._plan = plan if plan and plan.side and may_stand else None
-        self._plan_price = answer.price
+        self._plan_price, self._plan_time = answer.price, answer.time
 
     def _close(self, time: datetime, price: float, reason: Forced) -> None:
         self._flatten(time, price, reason)
@@ -85,15 +94,24 @@ class PlanDesk(Desk):
             made_at = self._plan_price if self._rules.fill_gaps else None
             self._move_to(enter(self._plan, bars, made_at))
 
-    def _flatten(self, time: datetime, price: float, reason: ExitReason) -> None:
+    def _flatten(
+        self, time: datetime, price: float, reason: ExitReason, plan_time: datetime | None = None
+    ) -> None:
         if self.position:
-            self._move_to(Trade(self.position, time, price, reason))
+            self._move_to(Trade(self.position, time, price, reason), plan_time)
 
-    def _move_to(self, state: State) -> None:
+    def _move_to(self, state: State, closed_by: datetime | None = None) -> None:
         if isinstance(state, Trade):
-            self.changes.append(Change("exit", state.exit_time, state))
+            if not self.position:  # it has opened and closed since the last look
+                entry = Change("entry", state.position.entry_time, state.position)
+                self.signals.append(Signal(entry, self._plan_time))
+            self._note(Change("exit", state.exit_time, state), closed_by)
             self.position, self._last_trade = None, state
             self._plan = None  # a plan trades at most once
         elif isinstance(state, Position) and not self.position:
-            self.changes.append(Change("entry", state.entry_time, state))
+            self._note(Change("entry", state.entry_time, state), self._plan_time)
             self.position = state
+
+    def _note(self, change: Change, plan_time: datetime | None) -> None:
+        self.changes.append(change)
+        self.signals.append(Signal(change, plan_time))

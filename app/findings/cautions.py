@@ -44,9 +44,12 @@ def warnings(metrics: Metrics) -> list[str]:
 
 def missing_days(metrics: Metrics) -> str:
     days, held = metrics.held_across_missing_days, metrics.trades_across_missing_days
+    gap = f"{count(len(days), 'trading day')} with no bars ({', '.join(days)})"
+    trades = f"{trades_named(held.trades)}, which {outcome(held.net_inr)}"
+    if metrics.left_before_missing_days:
+        return f"A position was closed early, before {gap}, in {trades}. Add those bars."
     return (
-        f"A position was held across {count(len(days), 'trading day')} with no bars "
-        f"({', '.join(days)}), in {trades_named(held.trades)}, which {outcome(held.net_inr)}. "
+        f"A position was held across {gap}, in {trades}. "
         "A stop or target may have been hit unseen; add those bars."
     )
 
@@ -66,7 +69,7 @@ def trades_named(numbers: list[int]) -> str:
 
 
 def days_needed(metrics: Metrics) -> str:
-    days = metrics.days_needed
+    days = metrics.tested.days_needed
     if days is None or headline(metrics).finding not in ("too_few", "not_established"):
         return ""
     if days > 100 * _TRADING_YEAR:
@@ -91,11 +94,6 @@ def _share_sentence(share: Share, metrics: Metrics) -> str:
             cause = f"One trade (number {share.trade}, closed on {share.day}{gap})"
         case DayShare():
             cause = f"One day, {share.day},"
-        case GroupShare(kind="gaps") if metrics.instrument == "index":
-            return (
-                f"Gaps past a stop or target {own}, over {count(share.trades, 'exit')}. "
-                f"Filled at their levels, the run would have {rest}."
-            )
         case GroupShare(kind="gaps"):
             cause = f"{count(share.trades, 'trade')} that ended in a gap past a level"
         case GroupShare():

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from app.accounting import closed, direction
-from app.findings.priced_run import PricedBaskets, PricedRun
-from app.findings.priced_run.baskets import plans_of
+from app.findings.priced_run import PricedRun, plans_of
 from app.findings.rows import bar_rows
 from app.market.session import Floats, Times
 
@@ -20,30 +19,30 @@ COLUMNS = {
 
 
 def excursions(priced: PricedRun) -> pd.DataFrame:
-    """COLUMNS for each row of the ledger, as distances from the entry; NaN where there is none.
+    """COLUMNS for each trade, as distances from the entry; NaN where there is none.
 
     They are in points of the index. For a basket they are in rupees before costs, and its levels
     are `take_profit` and `max_loss`.
     """
-    rows = _of_baskets(priced) if isinstance(priced, PricedBaskets) else _of_signals(priced)
-    return pd.DataFrame(rows, priced.ledger.index, list(COLUMNS), float).round(2)
+    rows = _of_signals(priced) if priced.signals else _of_baskets(priced)
+    return pd.DataFrame(rows, priced.trades.index, list(COLUMNS), float).round(2)
 
 
 def typical(priced: PricedRun, each: pd.DataFrame) -> pd.DataFrame:
     """The medians of `each` for the closed trades that won and for the others, and their number."""
-    trades = closed(priced.ledger)
+    trades = closed(priced.trades)
     groups = each.loc[trades.index].groupby(np.where(trades["net_inr"] > 0, "Winners", "Losers"))
     return groups.median().dropna(axis=1, how="all").assign(trades=groups.size())[::-1]
 
 
 def _of_signals(priced: PricedRun) -> list[tuple[float, ...]]:
     """The bars of the entry and the exit count only with prices that surely fell in between."""
-    bars, ledger = priced.run.bars, priced.ledger
+    bars, trades = priced.run.bars, priced.trades
     high, low, close = (bars[name].to_numpy() for name in ("high", "low", "close"))
-    first, last = (bar_rows(bars, ledger[time]) for time in ("entry_time", "exit_time"))
-    prices = ledger[["entry_price", "exit_price", "first_target", "first_stop"]].to_numpy(float)
+    first, last = (bar_rows(bars, trades[time]) for time in ("entry_time", "exit_time"))
+    prices = trades[["entry_price", "exit_price", "first_target", "first_stop"]].to_numpy(float)
     rows: list[tuple[float, ...]] = []
-    for start, end, sign, own in zip(first, last, direction(ledger), prices, strict=True):
+    for start, end, sign, own in zip(first, last, direction(trades), prices, strict=True):
         entry, exit_price, target, stop = own
         seen: list[Any] = [
             high[start + 1 : end],
@@ -56,7 +55,7 @@ def _of_signals(priced: PricedRun) -> list[tuple[float, ...]]:
     return rows
 
 
-def _of_baskets(priced: PricedBaskets) -> list[tuple[float | None, ...]]:
+def _of_baskets(priced: PricedRun) -> list[tuple[float | None, ...]]:
     """The legs' extremes need not coincide, so a basket is valued at each minute's closes."""
     index_bars, plans = priced.run.bars, plans_of(priced.run.basket_log)
     closes = {
@@ -68,7 +67,7 @@ def _of_baskets(priced: PricedBaskets) -> list[tuple[float | None, ...]]:
     closes |= dict.fromkeys(on_the_index, (minutes, index_bars["close"].to_numpy()))
     rows: list[tuple[float | None, ...]] = []
     for trade, (_, own) in zip(
-        priced.ledger.to_dict("records"), fills.groupby("trade"), strict=True
+        priced.trades.to_dict("records"), fills.groupby("trade"), strict=True
     ):
         start, end = bar_rows(index_bars, pd.Series([trade["entry_time"], trade["exit_time"]]))
         best = worst = None
@@ -78,7 +77,7 @@ def _of_baskets(priced: PricedBaskets) -> list[tuple[float | None, ...]]:
                 for fill in own.to_dict("records")
             )
             best, worst = _extremes(np.append(path, trade["gross_inr"]))
-        plan = plans.iloc[plans.index.searchsorted(pd.Timestamp(trade["entry_time"]), "right") - 1]
+        plan = plans[trade["plan_time"]]
         rows.append((best, plan.take_profit, worst, plan.max_loss))
     return rows
 

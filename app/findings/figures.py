@@ -36,6 +36,7 @@ class Significance:
     p_value_corrected: float | None  # allowing for the variants tried
     p_profit_corrected: float | None
     days_needed: int | None
+    tries_survived: int | None  # the most variants that could be tried, with both tests passing
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class SignalCounts:
 class OpenPosition:
     side: str
     entry_time: str
-    contract: str  # the one that it is in now; empty if it expired and could not be rolled
+    contract: str  # the one that it is in now; empty if its orders have been closed
     price_note: str
     units: int
     last_price: float
@@ -128,7 +129,7 @@ class OpenPosition:
 @dataclass(frozen=True)
 class OpenBasket:
     entry_time: str
-    legs: str  # all that it has opened
+    legs: str  # those that are still open
     price_note: str
     gross_inr: float
     costs_inr: float
@@ -144,7 +145,8 @@ class BasketFigures:
     stop_gap_inr: float  # what they would have cost more at their bars' worst prices
     stale_trades: list[int]  # those with a price that was old or late
     habit: str | None  # the baseline, in words
-    p_habit: float | None  # of leading that baseline by chance
+    p_habit: float | None  # of doing this well by skipping as many of its days at random
+    is_its_habit: bool  # it entered the same basket at the same time every day
 
 
 @dataclass(frozen=True)
@@ -156,11 +158,13 @@ class Subtotal:
 
 
 @dataclass(frozen=True)
-class JumpedEntries:
-    """Plans that never filled because a bar jumped over their entry, and an estimate for them."""
+class Timing:
+    """How long the decider thought, and what its signals were worth before any order."""
 
-    entries: int
-    net_inr: float
+    thinking_minutes: int
+    delay: int
+    too_slow: bool  # a model thought for longer than its baskets' orders waited
+    simulated_inr: float | None  # gross, at the simulator's prices; None for baskets
 
 
 @dataclass(frozen=True)
@@ -251,7 +255,7 @@ class Metrics(PeriodFigures, TickCounts):
     index: str
     instrument: Traded
     priced_in: str
-    slippage_assumed: float
+    slippage_assumed: float  # points
     complete: bool
     planned_ticks: int
     signals: SignalCounts
@@ -260,7 +264,8 @@ class Metrics(PeriodFigures, TickCounts):
     rests_on: list[Share]
     held_across_missing_days: list[str]
     trades_across_missing_days: Subtotal
-    jumped_entries: JumpedEntries | None  # None where no entry can be jumped over
+    left_before_missing_days: bool  # the orders of those trades did, whatever their signals
+    timing: Timing
     losses_over_risk: list[Loss]  # the worst first
     basket: BasketFigures | None
     part: Part | None
@@ -289,6 +294,12 @@ class Metrics(PeriodFigures, TickCounts):
         recognisable = not self.blind and not self.synthetic
         asked_a_model = self.decider == "model" or self.model_bill is not None
         return asked_a_model and self.mode != "forward" and exposed and recognisable
+
+    @property
+    def tested(self) -> PeriodFigures:
+        """The days on which a profit is tested: where it matters, those after the cutoff."""
+        sides = self.sides_of_cutoff
+        return sides[1] if sides and self.may_remember else self
 
     @property
     def custom_decider(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from app.findings.figures import Metrics, Results
 from app.findings.luck import SIGNIFICANT, bonferroni
 from app.findings.track_record import MIN_DAYS, MIN_TRADES
-from app.wording import count, inr, money, p_value
+from app.wording import count, how_often, inr, money
 
 MANY_MISSING_PRICES = 0.05  # of the signals
 
@@ -19,6 +19,8 @@ Finding = Literal[
     "too_few",
     "loss",
     "not_established",
+    "may_remember",
+    "too_slow",
     "profit",
 ]
 
@@ -60,14 +62,7 @@ def period(figures: Results) -> str:
     """The result on one side of the model's cutoff."""
     if not figures.traded:
         return "did not trade"
-    net, grounds = figures.net_after_bill_inr, count(figures.trades, "trade")
-    if net > 0 and _shortfall(figures):
-        grounds += ", too few to test"
-    elif net > 0:
-        passed = _established(figures)
-        weaker = max(figures.p_profit_corrected or 0, figures.p_value_corrected or 0)
-        grounds += f", {'established' if passed else 'not established'}, {p_value(weaker)}"
-    return f"{outcome(net)} ({grounds})"
+    return f"{outcome(figures.net_after_bill_inr)} in {count(figures.trades, 'trade')}"
 
 
 def _judged(metrics: Metrics) -> Headline:
@@ -83,12 +78,8 @@ def _judged(metrics: Metrics) -> Headline:
         sentence = f"Ruined: {detail}. With unlimited credit it would have {_result(metrics)}."
         return Headline("ruin", "loss", "Ruined", detail, sentence)
 
-    found = _tested(metrics)
+    found = _with_doubts(_tested(metrics), metrics)
     sentence = found.sentence
-    if sides := metrics.sides_of_cutoff:
-        sentence += f"; past the model's cutoff it {period(sides[1])}"
-    elif metrics.may_remember and not _shortfall(metrics) and _looks_skilled(metrics):
-        sentence += "; the model may remember this period"
     setting = [f"{metrics.part}, which is only a part of the run"] if metrics.part else []
     if metrics.mode == "rehearsal":
         setting.append("in a rehearsal, which is not forward evidence")
@@ -101,46 +92,71 @@ def _judged(metrics: Metrics) -> Headline:
 
 
 def _tested(metrics: Metrics) -> Headline:
-    """The sentence here is only its first clause."""
-    result, lost = _result(metrics), metrics.net_after_bill_inr <= 0
-    if shortfall := _shortfall(metrics):
+    """What the tests found. Its sentence lacks its capital and its full stop."""
+    result, tested = _result(metrics), metrics.tested
+    lost = tested.net_after_bill_inr <= 0
+    if tested is not metrics and metrics.cutoff:
+        result += (
+            f". Only the days after the model's cutoff, {metrics.cutoff.date}, are a fair test, "
+            f"and on those it {period(tested)}"
+        )
+    elif not _shortfall(tested):
+        result += f" in {count(tested.trades, 'trade')}"
+    if shortfall := _shortfall(tested):
         sentence = f"{result}; {shortfall}"
         if lost:
             return Headline("too_few", "loss", "Not so far", shortfall, sentence)
         return Headline("too_few", "doubt", "Too early to tell", shortfall, sentence)
-
-    if metrics.basket:
-        return _tested_for_profit_alone(metrics, result)
-
-    flips = _against_coin_flips(metrics)
     if lost:
-        detail = f"still {flips}" if _beats_coin_flips(metrics) else flips
-        return Headline("loss", "loss", "No, a loss", detail, f"{result}; {detail}")
+        detail = _sides_of_a_loss(tested, metrics.tried)
+        sentence = f"{result}; {detail}" if detail else result
+        return Headline("loss", "loss", "No, a loss", detail or "it lost after costs", sentence)
 
-    p, beats = p_value(metrics.p_profit_corrected), _beats_coin_flips(metrics)
-    if _beyond_chance(metrics) and beats:
-        detail = f"a profit that chance does not explain ({p}), and {flips}"
+    p_profit, p_sides = tested.p_profit_corrected or 0.0, tested.p_value_corrected or 0.0
+    detail = f"luck alone does this well {how_often(max(p_profit, p_sides))}"
+    if _passes(p_profit) and not _passes(p_sides):
+        detail = f"a coin, tossed for each trade's side, does this well {how_often(p_sides)}"
+    if metrics.tried > 1:
+        detail += f", allowing for {metrics.tried:,} variants tried"
+    if _passes(tested.p_profit_corrected) and _passes(p_sides):
         return Headline("profit", "gain", "Probably", detail, f"{result}; {detail}")
-    if _beyond_chance(metrics):
-        detail = f"it is steady ({p}), yet {flips}"
-    else:
-        detail = f"chance could explain it ({p}), {'though' if beats else 'and'} it is {flips}"
     sentence = f"{result}, but the profit is not established: {detail}"
     return Headline("not_established", "doubt", "Not established", detail, sentence)
 
 
-def _tested_for_profit_alone(metrics: Metrics, result: str) -> Headline:
-    """A basket has no other side, so there are no coin flips."""
-    if metrics.net_after_bill_inr <= 0:
-        detail = f"over {count(metrics.trades, 'trade')}"
-        return Headline("loss", "loss", "No, a loss", detail, f"{result}, {detail}")
-    grounds = _grounds(metrics.p_profit_corrected, metrics)
-    if _beyond_chance(metrics):
-        detail = f"a profit that chance does not explain ({grounds})"
-        return Headline("profit", "gain", "Probably", detail, f"{result}; {detail}")
-    detail = f"chance could explain it ({grounds})"
-    sentence = f"{result}, but the profit is not established: {detail}"
-    return Headline("not_established", "doubt", "Not established", detail, sentence)
+def _with_doubts(found: Headline, metrics: Metrics) -> Headline:
+    """Take back or limit a profit that the tests alone cannot vouch for."""
+    if found.finding != "profit":
+        return found
+    if metrics.timing.too_slow:
+        minutes = metrics.timing.thinking_minutes
+        detail = f"the model thought for {count(minutes, 'minute')}, longer than its orders waited"
+        sentence = f"{found.sentence}. But {detail}: run it again with --delay {minutes}"
+        return Headline("too_slow", "doubt", "Not at this speed", detail, sentence)
+    if metrics.may_remember and metrics.tested is metrics:
+        detail = "memory is not ruled out, as the model may know these days from its training"
+        cure = "run days after its cutoff" if metrics.cutoff else "give --model-cutoff"
+        cures = f"test that with `banknifty skill`, {cure}, or use --blind"
+        sentence = f"{found.sentence}. But {detail}: {cures}"
+        return Headline("may_remember", "doubt", "Only if it does not remember", detail, sentence)
+    if metrics.tried > 1:
+        return found
+    # A lone run cannot know how many others were tried before it.
+    tries = metrics.tested.tries_survived or 1
+    survived = "no second one" if tries == 1 else f"{min(tries, 1000):,} tries in all"
+    sentence = (
+        f"{found.sentence}. That figure holds only for a first try, and the profit would survive "
+        f"{survived}: if you tried other variants, count them with --tried"
+    )
+    return replace(found, answer="Probably, if a first try", sentence=sentence)
+
+
+def _sides_of_a_loss(figures: Results, tried: int) -> str:
+    if _passes(figures.p_value_corrected):
+        return "it picked sides better than a coin, but not by enough to pay its costs"
+    if _passes(bonferroni(figures.p_worse or 1, tried)):
+        return "it picked sides worse than a coin"
+    return "" if figures.p_value is None else "it picked sides no better than a coin"
 
 
 def _result(metrics: Metrics) -> str:
@@ -166,39 +182,6 @@ def _shortfall(figures: Results) -> str:
         days = count(figures.days, "day")
         return f"too few days to tell skill from luck ({days}, {MIN_DAYS} needed)"
     return ""
-
-
-def _against_coin_flips(metrics: Metrics) -> str:
-    standing, p = "not distinguishable from", metrics.p_value_corrected
-    if _beats_coin_flips(metrics):
-        standing = "better than"
-    elif (p_worse := bonferroni(metrics.p_worse or 1, metrics.tried)) < SIGNIFICANT:
-        standing, p = "worse than", p_worse
-    return f"{standing} coin flips ({_grounds(p, metrics)})"
-
-
-def _grounds(p: float | None, metrics: Metrics) -> str:
-    grounds = [p_value(p), count(metrics.trades, "trade")]
-    if metrics.tried > 1:
-        grounds.append(f"allowing for {metrics.tried:,} variants tried")
-    return ", ".join(grounds)
-
-
-def _established(figures: Results) -> bool:
-    """Whether it passed every test that applies to it."""
-    return _beyond_chance(figures) and (figures.p_value is None or _beats_coin_flips(figures))
-
-
-def _looks_skilled(metrics: Metrics) -> bool:
-    return _beyond_chance(metrics) if metrics.basket else _beats_coin_flips(metrics)
-
-
-def _beyond_chance(figures: Results) -> bool:
-    return _passes(figures.p_profit_corrected)
-
-
-def _beats_coin_flips(figures: Results) -> bool:
-    return _passes(figures.p_value_corrected)
 
 
 def _passes(p: float | None) -> bool:

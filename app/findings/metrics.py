@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from app.accounting import COSTS, STILL_OPEN, closed, dates
+from app.accounting import COSTS, STILL_OPEN, closed, dates, direction
+from app.accounting.baskets import legs_in_words
 from app.accounting.performance import ratio
 from app.findings.bill import bill_figures
 from app.findings.direction import Score, score_plans
@@ -15,7 +16,6 @@ from app.findings.figures import (
     BasketFigures,
     Bill,
     Cutoff,
-    JumpedEntries,
     Loss,
     Metrics,
     OpenBasket,
@@ -26,14 +26,17 @@ from app.findings.figures import (
     SignalCounts,
     Subtotal,
     TickCounts,
+    Timing,
 )
+from app.findings.habit import p_against_habit
 from app.findings.intervals import bootstrap_intervals
-from app.findings.luck import SIGNIFICANT, bonferroni, coin_flips
-from app.findings.priced_run import PricedBaskets, PricedRun, PricedSignals
+from app.findings.luck import SIGNIFICANT, bonferroni
+from app.findings.priced_run import PricedRun, plans_of
 from app.findings.rests_on import rests_on
 from app.findings.rows import bar_rows
 from app.findings.standing import Standing, Test
 from app.findings.track_record import TrackRecord, returns
+from app.market.session import Floats
 from app.models.instruments import instrument_of
 from app.settings.verdict import Traded
 from app.wording import rupees
@@ -54,8 +57,8 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
     if part := _part(priced):
         labels.append(f"Only a part of the run: the trades entered {part}.")
     across = missing_days_crossed(priced)
-    crossed = priced.ledger.loc[list(map(bool, across)), ["trade", "net_inr"]]
-    basket = _basket_figures(priced) if isinstance(priced, PricedBaskets) else None
+    crossed = priced.trades.loc[list(map(bool, across)), ["trade", "net_inr"]]
+    basket = _basket_figures(priced) if info.baskets else None
     ways = {one.settings.trade: one for one in (priced, *others)}
     return Metrics(
         **vars(_tick_counts(priced.ticks)),
@@ -69,7 +72,7 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
         index=info.index,
         instrument=priced.settings.trade,
         priced_in=account.name,
-        slippage_assumed=account.slippage,
+        slippage_assumed=_slippage(priced, "option" if basket else priced.settings.trade),
         complete=len(run.trade_log) >= info.planned_ticks,
         planned_ticks=info.planned_ticks,
         signals=_signal_counts(priced),
@@ -80,7 +83,8 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
         trades_across_missing_days=Subtotal(
             crossed["trade"].tolist(), rupees(crossed["net_inr"].sum())
         ),
-        jumped_entries=_jumped_entries(priced),
+        left_before_missing_days=info.leaves_before_missing_days,
+        timing=_timing(priced),
         losses_over_risk=_losses_over_risk(priced),
         basket=basket,
         part=part,
@@ -97,7 +101,18 @@ def narrowed(metrics: Metrics, part: TrackRecord) -> Metrics:
     if bill and bill.cost_inr is not None:
         bill = replace(bill, cost_inr=rupees(part.daily_bill.sum()))
     results = part.results(capital, metrics.tried)
-    return replace(metrics, **vars(results), ruin=part.ruin(capital), model_bill=bill)
+    if cutoff := metrics.cutoff:
+        known = part.days <= np.datetime64(cutoff.date)
+        before, after = (
+            replace(side, **vars(part.on(days).results(capital, metrics.tried)))
+            if side and len(days)
+            else None
+            for side, days in ((cutoff.before, part.days[known]), (cutoff.after, part.days[~known]))
+        )
+        cutoff = Cutoff(cutoff.date, before, after)
+    return replace(
+        metrics, **vars(results), ruin=part.ruin(capital), model_bill=bill, cutoff=cutoff
+    )
 
 
 def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
@@ -138,19 +153,19 @@ def _tried_more(score: Score | None, times: float) -> Score | None:
 
 
 def _period_figures(priced: PricedRun, intervals: bool) -> PeriodFigures:
-    run, ledger, capital = priced.run, priced.ledger, priced.settings.capital
-    has_sides = isinstance(priced, PricedSignals)
-    longs = ledger[ledger["side"] == "long"] if has_sides else None
+    run, trades, capital = priced.run, priced.trades, priced.settings.capital
+    has_sides = priced.signals is not None
+    longs = trades[trades["side"] == "long"] if has_sides else None
     total, sharpe = bootstrap_intervals(priced.daily_pnl) if intervals else (None, None)
     return PeriodFigures(
         **vars(priced.track_record.results(capital, priced.settings.tried)),
-        total_pnl_pct=float(priced.track_record.trades["pnl_pct"].sum()) if has_sides else None,
-        gross_inr=rupees(ledger["gross_inr"].sum()),
-        costs_inr=rupees(ledger["costs_inr"].sum()),
-        cost_items_inr={name: rupees(ledger[name].sum()) for name in COSTS},
-        time_in_market_pct=_time_held_pct(priced, ledger),
+        total_pnl_pct=float(priced.track_record.closed["pnl_pct"].sum()) if has_sides else None,
+        gross_inr=rupees(trades["gross_inr"].sum()),
+        costs_inr=rupees(trades["costs_inr"].sum()),
+        cost_items_inr={name: rupees(trades[name].sum()) for name in COSTS},
+        time_in_market_pct=_time_held_pct(priced, trades),
         time_long_pct=None if longs is None else _time_held_pct(priced, longs),
-        breakeven_slippage=_breakeven_slippage(ledger),
+        breakeven_slippage=_breakeven_slippage(trades),
         return_pct_interval=[end / capital * 100 for end in total] if total else None,
         sharpe_interval=list(sharpe) if sharpe else None,
         baselines={name: returns(pnl, capital) for name, pnl in priced.baseline_daily_pnl.items()},
@@ -175,32 +190,32 @@ def _signal_counts(priced: PricedRun) -> SignalCounts:
     causes = statement.declined["cause"].value_counts()
     return SignalCounts(
         total=statement.signal_count,
-        taken=len(statement.ledger),
+        taken=len(statement.trades),
         missing_prices=statement.missing_prices,
         declined={str(cause): int(how_many) for cause, how_many in causes.items()},
     )
 
 
 def _pricing(priced: PricedRun) -> Pricing:
-    ledger = priced.statement.ledger
+    trades = priced.statement.trades
     return Pricing(
         priced_in=priced.account.name,
-        trades=len(closed(ledger)),
+        trades=len(closed(trades)),
         declined=len(priced.statement.declined),
-        traded=not ledger.empty,
-        gross_inr=rupees(ledger["gross_inr"].sum()),
-        costs_inr=rupees(ledger["costs_inr"].sum()),
-        net_inr=rupees(ledger["net_inr"].sum()),
+        traded=not trades.empty,
+        gross_inr=rupees(trades["gross_inr"].sum()),
+        costs_inr=rupees(trades["costs_inr"].sum()),
+        net_inr=rupees(trades["net_inr"].sum()),
         missing_prices=priced.statement.missing_prices,
     )
 
 
 def missing_days_crossed(priced: PricedRun) -> list[list[str]]:
-    """For each row of the ledger, the trading days with no bars across which it was held."""
+    """For each trade, the trading days with no bars across which it was held."""
     missing = sorted(priced.run.info.missing_days)
     days = np.array(missing, "datetime64[D]")
-    first = np.searchsorted(days, dates(priced.ledger["entry_time"]), side="right")
-    end = np.searchsorted(days, dates(priced.ledger["exit_time"]))
+    first = np.searchsorted(days, dates(priced.trades["entry_time"]), side="right")
+    end = np.searchsorted(days, dates(priced.trades["exit_time"]))
     return [missing[start:stop] for start, stop in zip(first, end, strict=True)]
 
 
@@ -218,43 +233,76 @@ def _bill(priced: PricedRun) -> Bill | None:
     return bill_figures(run, priced.settings)
 
 
-def _jumped_entries(priced: PricedRun) -> JumpedEntries | None:
-    if not isinstance(priced, PricedSignals) or priced.run.info.fill_gaps:
-        return None
-    if not (priced.run.trade_log["order"] == "limit").any():  # a market order always fills
-        return JumpedEntries(0, 0.0)
-    jumped = priced.jumped
-    return JumpedEntries(jumped.signal_count, rupees(jumped.ledger["net_inr"].sum()))
-
-
 def _losses_over_risk(priced: PricedRun) -> list[Loss]:
-    if not (isinstance(priced, PricedSignals) and priced.settings.risk):
+    if not priced.settings.risk:
         return []
     losses = priced.statement.losses_over(priced.settings.risk)
     return list(map(Loss, losses["trade"].tolist(), losses["gross_inr"].tolist()))
 
 
-def _basket_figures(priced: PricedBaskets) -> BasketFigures:
-    ledger, fills, settings = priced.ledger, priced.statement.fills, priced.settings
-    peak = rupees(ledger["margin_inr"].max()) if len(ledger) else None
-    points = {
-        "option": settings.option_slippage,
-        "future": settings.future_slippage,
-        "index": settings.slippage,
-    }
+def _timing(priced: PricedRun) -> Timing:
+    run, minutes, simulated = priced.run, priced.thinking.minutes, None
+    if priced.signals:
+        statement, lots = priced.statement, priced.settings.lots
+        # A signal that was too short to trade counts too, as the simulator traded it.
+        unsent = statement.declined[statement.declined["cause"] == "too short"]
+        units = lots * priced.account.rates.lot_size(run.info.index, dates(unsent["entry_time"]))
+        taken = _points(statement.trades) * statement.trades["units"].to_numpy()
+        simulated = rupees(taken.sum() + (_points(unsent) * units).sum())
+    waits_for_a_model = run.info.baskets and run.info.mode == "backtest" and bool(run.calls)
+    return Timing(
+        minutes, run.info.delay, waits_for_a_model and minutes > run.info.delay, simulated
+    )
+
+
+def _points(signals: pd.DataFrame) -> Floats:
+    return np.asarray(direction(signals) * (signals["exit_price"] - signals["entry_price"]), float)
+
+
+def _slippage(priced: PricedRun, instrument: str) -> float:
+    """The points that an order loses, at the mean price of the run's fills in that instrument."""
+    fills = priced.statement.fills
+    own = fills["price"].to_numpy()[
+        [instrument_of(kind) == instrument for kind in fills["type"].tolist()]
+    ]
+    return round(
+        float(priced.account.tariff.slippage(instrument, own.mean() if len(own) else 0)), 4
+    )
+
+
+def _basket_figures(priced: PricedRun) -> BasketFigures:
+    trades, fills = priced.trades, priced.statement.fills
+    peak = rupees(trades["margin_inr"].max()) if len(trades) else None
     traded = {instrument_of(kind) for kind in fills["type"].unique()}
-    record, habit = priced.track_record, priced.baseline_daily_pnl.get("habit")
-    own = record.daily_pnl - record.daily_bill
+    habit, baseline = None, priced.run.baseline_log
+    if baseline is not None and len(plans := plans_of(baseline)):
+        habit = f"every day at {plans.index[0]:%H:%M}, {plans.iloc[0]}"
     return BasketFigures(
         peak_margin_inr=peak,
-        return_on_margin_pct=ratio(ledger["net_inr"].sum() * 100, peak or 0),
-        slippage_assumed={name: points[name] for name in points if name in traded},
+        return_on_margin_pct=ratio(trades["net_inr"].sum() * 100, peak or 0),
+        slippage_assumed={
+            name: _slippage(priced, name)
+            for name in ("option", "future", "index")
+            if name in traded
+        },
         stops=int((fills["reason"] == "stoploss").sum()),
-        stop_gap_inr=rupees(ledger["stop_gap_inr"].sum()),
-        stale_trades=ledger.loc[ledger["price_note"] != "", "trade"].tolist(),
-        habit=priced.habit,
-        p_habit=None if habit is None else coin_flips(own, habit).p_value,
+        stop_gap_inr=rupees(trades["stop_gap_inr"].sum()),
+        stale_trades=trades.loc[trades["stale"], "trade"].tolist(),
+        habit=habit,
+        p_habit=_p_habit(priced),
+        is_its_habit=baseline is None and priced.run.info.mode == "backtest",
     )
+
+
+def _p_habit(priced: PricedRun) -> float | None:
+    if "habit" not in priced.baselines:
+        return None
+    days, bill = priced.marks.days, priced.track_record.daily_bill.sum()
+    own, habit = (
+        trades["net_inr"].groupby(dates(trades["entry_time"])).sum().reindex(days).to_numpy()
+        for trades in (priced.trades, priced.baselines["habit"].trades)
+    )
+    return p_against_habit(own, habit, bill)
 
 
 def _time_held_pct(priced: PricedRun, trades: pd.DataFrame) -> float | None:
@@ -265,25 +313,27 @@ def _time_held_pct(priced: PricedRun, trades: pd.DataFrame) -> float | None:
     return ratio(np.maximum(held, 1).sum() * 100, minutes.sum())
 
 
-def _breakeven_slippage(ledger: pd.DataFrame) -> float | None:
+def _breakeven_slippage(trades: pd.DataFrame) -> float | None:
     """The slippage, in points, that would take the whole profit; None if there is none to take."""
-    profit = ledger["net_inr"].sum() + ledger["slippage"].sum()
-    return ratio(profit, ledger["slipped_units"].sum()) if profit > 0 else None
+    profit = trades["net_inr"].sum() + trades["slippage"].sum()
+    return ratio(profit, trades["traded_units"].sum()) if profit > 0 else None
 
 
 def _open_position(priced: PricedRun) -> OpenPosition | OpenBasket | None:
-    held = priced.ledger[priced.ledger["exit_reason"] == STILL_OPEN]
+    held = priced.trades[priced.trades["exit_reason"] == STILL_OPEN]
     if held.empty:
         return None
     row = held.iloc[0]
     entered, note = row["entry_time"].isoformat(), row["price_note"]
     money = {name: float(row[name]) for name in ("gross_inr", "costs_inr", "net_inr")}
-    if isinstance(priced, PricedBaskets):
-        return OpenBasket(entered, row["legs"], note, **money)
+    legs = priced.statement.held[priced.statement.held["trade"] == row["trade"]]
+    if priced.run.info.baskets:
+        words = legs_in_words(zip(legs["contract"], legs["lots"], strict=True))
+        return OpenBasket(entered, words, note, **money)
     return OpenPosition(
         side=row["side"],
         entry_time=entered,
-        contract=row["last_contract"],
+        contract="".join(legs["contract"]),
         price_note=note,
         units=int(row["units"]),
         last_price=float(row["exit_price"]),

@@ -12,9 +12,9 @@ _FEWEST_TRADES = 5  # among fewer, one always makes a large share
 
 
 def rests_on(priced: PricedRun) -> list[Share]:
-    ledger = priced.ledger
-    net = float(ledger["net_inr"].sum())
-    if len(ledger) < _FEWEST_TRADES or not net:
+    trades = priced.trades
+    net = float(trades["net_inr"].sum())
+    if len(trades) < _FEWEST_TRADES or not net:
         return []
 
     def is_large(share: Share) -> bool:
@@ -23,10 +23,10 @@ def rests_on(priced: PricedRun) -> list[Share]:
     trade = _largest_trade(priced, net)
     shares = [
         trade if is_large(trade) else _largest_day(priced, net),
-        *([_gaps(priced, net)] if "beyond_level" in ledger else []),
+        *([_gaps(priced, net)] if "beyond_level" in trades else []),
         _overnight(priced, net),
         Share(
-            "old_rates", *_and_the_rest(net - priced.at_latest_rates.ledger["net_inr"].sum(), net)
+            "old_rates", *_and_the_rest(net - priced.at_latest_rates.trades["net_inr"].sum(), net)
         ),
     ]
     return list(filter(is_large, shares))
@@ -37,7 +37,7 @@ def _and_the_rest(amount: float, net: float) -> tuple[float, float]:
 
 
 def _largest_trade(priced: PricedRun, net: float) -> Share:
-    trade = priced.ledger.iloc[np.argmax(priced.ledger["net_inr"] / net)]
+    trade = priced.trades.iloc[np.argmax(priced.trades["net_inr"] / net)]
     return TradeShare(
         "trade",
         *_and_the_rest(trade["net_inr"], net),
@@ -53,15 +53,12 @@ def _largest_day(priced: PricedRun, net: float) -> Share:
 
 
 def _gaps(priced: PricedRun, net: float) -> Share:
-    """On the index, what fills beyond a level added. A contract's price has no such level, so
-    there it is the whole result of the trades that ended in such a gap."""
-    gapped = priced.ledger[priced.ledger["beyond_level"] != 0]
-    on_the_index = priced.settings.trade == "index"
-    amounts = gapped["beyond_level"] * gapped["units"] if on_the_index else gapped["net_inr"]
-    return GroupShare("gaps", *_and_the_rest(amounts.sum(), net), len(gapped))
+    """The whole result of the trades whose signal ended in a gap past a stop or a target."""
+    gapped = priced.trades[priced.trades["beyond_level"] != 0]
+    return GroupShare("gaps", *_and_the_rest(gapped["net_inr"].sum(), net), len(gapped))
 
 
 def _overnight(priced: PricedRun, net: float) -> Share:
-    ledger = priced.ledger
-    held = ledger[dates(ledger["entry_time"]) != dates(ledger["exit_time"])]
+    trades = priced.trades
+    held = trades[dates(trades["entry_time"]) != dates(trades["exit_time"])]
     return GroupShare("overnight", *_and_the_rest(held["net_inr"].sum(), net), len(held))

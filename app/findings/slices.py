@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from app.accounting import Account, closed, dates
+from app.accounting import closed, dates
 from app.findings import luck
 from app.findings.exits import EXITS
-from app.findings.priced_run import PricedBaskets, PricedRun
+from app.findings.priced_run import PricedRun
 from app.findings.rows import bar_rows
 from app.findings.track_record import MIN_TRADES
 from app.market.session import Floats, Times
@@ -48,7 +48,7 @@ class _Cut(NamedTuple):
 
 
 def slices_of(priced: PricedRun) -> list[Slice]:
-    trades = closed(priced.ledger)
+    trades = closed(priced.trades)
     if trades.empty:
         return []
     net = trades["net_inr"].to_numpy(float)
@@ -158,11 +158,11 @@ def _banded(values: Floats, upper_ends: Sequence[float], names: list[str]) -> La
 def _days_to_expiry(priced: PricedRun, trades: pd.DataFrame) -> Floats:
     """Calendar days to a basket's first expiry, or else to the next one that is listed."""
     entered = dates(trades["entry_time"])
-    if isinstance(priced, PricedBaskets) and (fills := priced.statement.fills)["expiry"].any():
+    if priced.run.info.baskets and (fills := priced.statement.fills)["expiry"].any():
         first = pd.to_datetime(fills["expiry"]).groupby(fills["trade"]).min()
         expiry = dates(first.loc[trades["trade"]])
     else:
-        chain = priced.account.chain if isinstance(priced.account, Account) else None
+        chain = priced.account.stores.get(priced.settings.trade)
         listed = np.array(
             sorted(chain.expiries if chain else priced.run.info.expiries), entered.dtype
         )

@@ -9,7 +9,8 @@ from app.errors import InputError, SettingError
 from app.findings.cautions import warnings
 from app.findings.figures import Metrics
 from app.findings.headline import headline
-from app.settings.verdict import VerdictSettings
+from app.results import read_record
+from app.settings.verdict import ONLY_FOR_SIGNALS, STEER_BASKETS, VerdictSettings
 from app.storage import formats
 from app.storage.files import write_json
 
@@ -40,8 +41,16 @@ def earlier_settings(out_dir: Path) -> VerdictSettings:
         return VerdictSettings()
     try:
         metrics = formats.METRICS.upgraded(path, json.loads(path.read_bytes()))
-        return VerdictSettings(**metrics["settings"])
+        return VerdictSettings(**metrics["settings"] | _fixed_by_baskets(out_dir))
     except (ValueError, KeyError, TypeError, SettingError):
         raise InputError(
             f"{path} is damaged, so its settings cannot be kept. Delete it and give them again."
         ) from None
+
+
+def _fixed_by_baskets(out_dir: Path) -> dict[str, Any]:
+    """The settings that a run of baskets had, whatever a report of an earlier release stored."""
+    if not ((record := read_record(out_dir)) and record.info.baskets):
+        return {}
+    unused = {name: getattr(VerdictSettings, name) for name in ONLY_FOR_SIGNALS}
+    return unused | {name: record.settings[name] for name in STEER_BASKETS}

@@ -25,7 +25,7 @@ MIN_DAYS = 10
 class TrackRecord:
     """It holds no bars or prompts, so a comparison can keep one for each of many runs."""
 
-    ledger: pd.DataFrame  # of signals, it has `opposite_inr`, `opposite_exit_time`, `mirrored_inr`
+    trades: pd.DataFrame  # of signals, it has `opposite_inr`, `opposite_exit_time`, `mirrored_inr`
     days: Times
     daily_pnl: Floats
     daily_bill: Floats  # the model's, in rupees; zeros if it cannot be converted
@@ -36,7 +36,7 @@ class TrackRecord:
         """The part that falls on these days, with the trades entered on them."""
         kept = np.isin(self.days, days)
         return TrackRecord(
-            self.ledger[np.isin(dates(self.ledger["entry_time"]), days)],
+            self.trades[np.isin(dates(self.trades["entry_time"]), days)],
             self.days[kept],
             self.daily_pnl[kept],
             self.daily_bill[kept],
@@ -45,9 +45,9 @@ class TrackRecord:
         )
 
     @cached_property
-    def trades(self) -> pd.DataFrame:
+    def closed(self) -> pd.DataFrame:
         """The closed ones."""
-        return closed(self.ledger)
+        return closed(self.trades)
 
     @cached_property
     def flips(self) -> CoinFlips | None:
@@ -56,15 +56,15 @@ class TrackRecord:
         Against its mirror image, a streak of near targets looks like skill. Against its replay,
         whose levels never move, a trailing stop does.
         """
-        if self.ledger.empty or "opposite_inr" not in self.ledger:  # a basket has no other side
+        if self.trades.empty or "opposite_inr" not in self.trades:  # a basket has no other side
             return None
-        net = self.ledger["net_inr"]
+        net = self.trades["net_inr"]
         # A trade whose other side had no price counts the same either way, and so proves nothing.
         actual, replayed, mirrored = (
-            self.ledger[name].fillna(net).to_numpy(float)
+            self.trades[name].fillna(net).to_numpy(float)
             for name in ("net_inr", "opposite_inr", "mirrored_inr")
         )
-        bets = _separate_bets(self.ledger)
+        bets = _separate_bets(self.trades)
         tests = [
             coin_flips(np.add.reduceat(actual, bets), np.add.reduceat(replayed, bets)),
             coin_flips(actual, mirrored),
@@ -76,7 +76,7 @@ class TrackRecord:
         )
 
     def results(self, capital: float, tried: int) -> Results:
-        days, net = self.days, self.trades["net_inr"]
+        days, net = self.days, self.closed["net_inr"]
         return Results(
             **vars(returns(self.daily_pnl, capital)),
             **vars(self.significance(tried)),
@@ -84,7 +84,7 @@ class TrackRecord:
             last_day=str(days[-1]) if len(days) else None,
             days=len(days),
             trades=len(net),
-            traded=not self.ledger.empty,
+            traded=not self.trades.empty,
             net_after_bill_inr=rupees(self.daily_pnl.sum() - self.daily_bill.sum()),
             drawdown=self._deepest_drawdown(),
             win_rate_pct=ratio((net > 0).sum() * 100, len(net)),
@@ -96,7 +96,7 @@ class TrackRecord:
         """The results of both tests, also corrected for having tried `tried` variants."""
         pnl, flips = self.daily_pnl - self.daily_bill, self.flips
         test = profit.p_open_ended if self.open_ended else profit.p_profit
-        p_profit = test(pnl, self.risked) if len(self.ledger) else None
+        p_profit = test(pnl, self.risked) if len(self.trades) else None
         return Significance(
             p_value=flips.p_value if flips else None,
             p_worse=flips.p_worse if flips else None,
@@ -105,13 +105,14 @@ class TrackRecord:
             p_value_corrected=flips.corrected(tried) if flips else None,
             p_profit_corrected=None if p_profit is None else bonferroni(p_profit, tried),
             days_needed=self.days_needed(p_profit, tried),
+            tries_survived=_tries_survived(p_profit, flips),
         )
 
     def ruin(self, capital: float) -> Ruin | None:
         """When equity first fell to zero or below, at a trade's exit or at a day's end."""
-        trades = self.trades
-        days = np.append(dates(trades["exit_time"]), self.days)
-        equity = capital + np.append(trades["net_inr"].cumsum(), self.daily_pnl.cumsum())
+        done = self.closed
+        days = np.append(dates(done["exit_time"]), self.days)
+        equity = capital + np.append(done["net_inr"].cumsum(), self.daily_pnl.cumsum())
         if not (broke := np.flatnonzero(equity <= 0)).size:
             return None
         first = broke[days[broke].argmin()]
@@ -133,7 +134,7 @@ class TrackRecord:
     def days_needed(self, p_profit: float | None, tried: int) -> int | None:
         """More days at this rate until a profit is established; None if it is, or there is none."""
         pnl, days = self.daily_pnl - self.daily_bill, len(self.days)
-        trades, level = len(self.trades), SIGNIFICANT / tried
+        trades, level = len(self.closed), SIGNIFICANT / tried
         if p_profit is None or not trades or pnl.sum() <= 0:
             return None
         needs = [MIN_DAYS - days, math.ceil(days * (MIN_TRADES - trades) / trades)]
@@ -157,14 +158,22 @@ def returns(daily_pnl: Floats, capital: float) -> Returns:
     )
 
 
-def _separate_bets(ledger: pd.DataFrame) -> Rows:
+def _separate_bets(trades: pd.DataFrame) -> Rows:
     """The first row of each bet.
 
     A replay that outlives its trade rides the same move as the next trade's replay. So if the next
     trade is on the same side and day, the two are one bet, and share a coin.
     """
-    entered, side = ledger["entry_time"].to_numpy(), direction(ledger)
-    replayed_until = np.maximum.accumulate(ledger["opposite_exit_time"].to_numpy())
-    day = dates(ledger["entry_time"])
+    entered, side = trades["entry_time"].to_numpy(), direction(trades)
+    replayed_until = np.maximum.accumulate(trades["opposite_exit_time"].to_numpy())
+    day = dates(trades["entry_time"])
     joined = (entered[1:] < replayed_until[:-1]) & (side[1:] == side[:-1]) & (day[1:] == day[:-1])
     return np.flatnonzero(np.append(True, ~joined))
+
+
+def _tries_survived(p_profit: float | None, flips: CoinFlips | None) -> int | None:
+    """None where the tests do not pass even for a first try."""
+    if p_profit is None or max(p_profit, flips.p_value if flips else 0) >= SIGNIFICANT:
+        return None
+    weaker = max(p_profit, min(flips.p_value, flips.p_bound) if flips else 0, 1e-12)
+    return math.ceil(SIGNIFICANT / weaker) - 1

@@ -125,6 +125,11 @@ class Market:
         opening = tick.phase == "morning"
         return float(self.minutes.open[row] if opening else self.minutes.close[row - 1])
 
+    def traded_before(self, time: datetime) -> bool:
+        """Whether the index has a bar from earlier on the same day."""
+        row = self.bars_before(time)
+        return row > 0 and self.minutes.time[row - 1].item().date() == time.date()
+
     def day_before(self, time: datetime) -> date | None:
         """The last date before that of `time` on which the index has bars."""
         row = self.minutes.count_before(time.replace(hour=0, minute=0))

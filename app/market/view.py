@@ -1,6 +1,6 @@
 """The as-of view of the market: all that a decision may see at a tick."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any, NamedTuple, TypeVar
@@ -49,13 +49,23 @@ class View:
     changes: tuple[Change, ...] = ()  # fills since the tick before
     _last_price: float | None = None  # where the caller has it already
     _asker: Callable[..., Any] | None = None
+    _forecaster: Callable[["View"], float | None] | None = None
+
+    @classmethod
+    def with_no_plans(cls, market: Market, tick: Tick, earlier: Iterable[Tick | Turn]) -> "View":
+        """What a run would know at the tick, had it made no plan at the day's `earlier` ticks."""
+        turns = (Turn(one.time, one.phase, one.since, (), None, (), None) for one in earlier)
+        return cls(market, tick, Book(today=tuple(turns)))
 
     def with_summary(self, summary: SummaryMorning) -> "View":
         return replace(self, _book=replace(self._book, morning_summary=summary))
 
-    def with_asker(self, asker: Callable[..., Any]) -> "View":
-        """A view whose `ask` calls `asker`."""
-        return View(self._market, self._tick, self._book, self.changes, self._last_price, asker)
+    def with_asker(
+        self, asker: Callable[..., Any], forecaster: Callable[["View"], float | None]
+    ) -> "View":
+        """A view whose `ask` calls `asker`, and whose `forecast` calls `forecaster`."""
+        known = self._market, self._tick, self._book, self.changes, self._last_price
+        return View(*known, asker, forecaster)
 
     @property
     def index(self) -> str:
@@ -178,6 +188,15 @@ class View:
         assert self._asker, "only a custom decider is given a model to ask"
         answer: Answer = self._asker(messages, schema, check, model)
         return answer
+
+    def forecast(self) -> float | None:
+        """The model's probability, from 0 to 1, that the price is higher at the next tick.
+
+        The request is that of `banknifty skill`, so a cache of its replies answers it. None at
+        the end of a day, where less than a whole stretch between ticks is left.
+        """
+        assert self._forecaster, "only a custom decider is given a model to ask"
+        return self._forecaster(View.with_no_plans(self._market, self._tick, self.today))
 
     def minutes(self, count: int) -> Bars:
         """The last `count` minute bars that start before the tick."""

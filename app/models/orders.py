@@ -26,6 +26,11 @@ Reason = Literal[
 Cause = Literal["no price", "equity", "daily loss", "declined"]
 
 
+def trade_id(began: datetime) -> str:
+    """Name a trade by the minute in which it began, as in 20221101-0920."""
+    return f"{began:%Y%m%d-%H%M}"
+
+
 @dataclass(frozen=True, slots=True)
 class OpenLeg:
     contract: Contract
@@ -83,6 +88,7 @@ class Order:
     reason: Reason
     quote: float | None  # the last traded price when it went out
     opens: Leg | None = None  # None if it closes lots that are held
+    plan_time: datetime | None = None  # the tick whose plan sent it, if a plan did
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +114,7 @@ class Declined:
     time: datetime
     why: str
     cause: Cause
+    plan_time: datetime | None = None  # the tick of the plan that was declined
 
 
 Event = Order | Fill | Cancelled | Declined
@@ -117,7 +124,7 @@ Event = Order | Fill | Cancelled | Declined
 class Basket:
     """One trade, from flat to flat."""
 
-    id: str  # when its first order went out, as in 20221101-0920
+    id: str  # from when its first order went out
     legs: tuple[OpenLeg, ...] = ()
     orders: tuple[Order, ...] = ()  # waiting for a traded bar
     orders_sent: int = 0

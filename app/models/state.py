@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from app.models.baskets import BasketPlan
-from app.models.orders import NOTHING_CLOSED, Basket, Declined, Event, Fill, Tally
+from app.models.orders import NOTHING_CLOSED, Basket, Declined, Event, Fill, Tally, trade_id
 from app.models.replies import MarketPlan, Side, SummaryBankNifty, SummaryMorning, TradePlan
 
 Phase = Literal["morning", "intrahour", "closing"]
@@ -23,6 +23,10 @@ class Position:
     @property
     def sign(self) -> int:
         return 1 if self.side == "long" else -1
+
+    @property
+    def trade_id(self) -> str:
+        return trade_id(self.entry_time)
 
     def pnl_pct(self, price: float) -> float:
         """The gain at `price`, in percent of the entry, before costs."""
@@ -84,11 +88,19 @@ class Change:
     state: Position | Trade  # after the change
 
 
+class Signal(NamedTuple):
+    """A change to a position on the index, with the tick whose plan caused it, if a plan did."""
+
+    change: Change
+    plan_time: datetime | None
+
+
 @dataclass(frozen=True, slots=True)
 class Pending:
     """A tick's answer, on its way to the market."""
 
     plan: Plan
+    time: datetime  # of its tick
     effective_at: datetime
     closing: bool  # it may not open a position
     price: float | None = None  # the last price at its tick
@@ -121,6 +133,7 @@ class Book:
     basket: Basket | None = None
     tally: Tally = NOTHING_CLOSED
     unseen: tuple[Fill | Declined, ...] = ()  # since the decider was last asked
+    plan_time: datetime | None = None  # the tick at which `plan` was made
 
 
 class Step(NamedTuple):
@@ -134,3 +147,4 @@ class Step(NamedTuple):
     changes: list[Change]
     book: Book
     events: tuple[Event, ...] = ()  # of a basket
+    signals: tuple[Signal, ...] = ()  # of a position on the index

@@ -8,7 +8,7 @@ from app.findings.luck import SIGNIFICANT, bonferroni
 from app.findings.rounding import remainder
 from app.reporting.terminal import table_lines
 from app.settings.verdict import VerdictSettings
-from app.wording import count, inr, money, number, p_value, percent, points
+from app.wording import count, how_often, inr, money, number, p_value, percent, points
 
 
 def lines(metrics: Metrics, *, report: bool) -> list[str]:
@@ -40,9 +40,9 @@ def rows(metrics: Metrics) -> dict[str, str]:
         "Invalid replies": replies(metrics),
         "Trades": _trades(metrics),
         "Declined": declined(metrics),
-        "Jumped entries": jumped_entries(metrics),
         "Open position": open_position(metrics),
         "Priced as": priced_as(metrics),
+        "Orders": orders(metrics),
         "P&L": _pnl(metrics),
         "Side by side": _pricings(metrics),
         "Risk": _risk(metrics),
@@ -94,14 +94,19 @@ def habit(metrics: Metrics) -> str:
     if not (metrics.basket and metrics.traded):
         return ""
     if (p := metrics.basket.p_habit) is None:
-        if metrics.complete and metrics.mode == "backtest":
+        if not (metrics.complete and metrics.mode == "backtest"):
+            return "no baseline so far"
+        if metrics.basket.is_its_habit:
             return "nothing to compare: it entered the same basket at the same time every day"
-        return "no baseline so far"
+        return "nothing to compare: it has no one usual basket and time"
     lead = metrics.net_after_bill_inr - metrics.baselines["habit"].net_inr
     words = f"{inr(abs(lead))} {'more' if lead > 0 else 'less'} than its habit"
     if lead > 0:
         p = bonferroni(p, metrics.tried)
-        words += f", {'beyond' if p < SIGNIFICANT else 'which could be'} chance ({p_value(p)})"
+        words += (
+            f", {'beyond' if p < SIGNIFICANT else 'which could be'} chance: skipping as many days "
+            f"at random does this well {how_often(p)}"
+        )
     return f"it made {words}. The habit: {metrics.basket.habit}"
 
 
@@ -130,12 +135,22 @@ def stale_prices(metrics: Metrics) -> str:
     return f"in {trades}, a leg had no trade within 5 minutes of its exit or valuation"
 
 
-def jumped_entries(metrics: Metrics) -> str:
-    if not (jumped := metrics.jumped_entries) or not jumped.entries:
+def orders(metrics: Metrics) -> str:
+    """What real orders made of the signals, and the thinking time that they waited for."""
+    timing = metrics.timing
+    thinking = f"{count(timing.thinking_minutes, 'minute')} of thinking time"
+    if timing.simulated_inr is not None:
+        return (
+            f"before costs, the signals {outcome(timing.simulated_inr)} at the simulator's prices, "
+            f"and market orders {outcome(metrics.gross_inr)}, with {thinking}"
+        )
+    if not metrics.model_bill:
         return ""
+    words = f"{thinking}, and its plans waited {count(timing.delay, 'minute')}"
     return (
-        f"{count(jumped.entries, 'plan')} never filled because a bar jumped over the entry; real "
-        f"orders on the index would have {outcome(jumped.net_inr)}, by estimate (see --fill-gaps)"
+        f"{words}: run it again with --delay {timing.thinking_minutes}"
+        if timing.too_slow
+        else words
     )
 
 
@@ -214,8 +229,7 @@ def carry(metrics: Metrics) -> str:
 
 
 def slippage(metrics: Metrics) -> str:
-    orders = "each stop or market order" if metrics.instrument == "index" else "every order"
-    assumed = f"{points(metrics.slippage_assumed)} assumed on {orders}"
+    assumed = f"{points(metrics.slippage_assumed)} assumed on every order"
     if metrics.basket and metrics.basket.slippage_assumed:
         places = {"option": "options", "future": "futures", "index": "the index"}
         each = metrics.basket.slippage_assumed.items()
@@ -256,8 +270,10 @@ def open_position(metrics: Metrics) -> str:
         words = f"a basket ({held.legs})"
     else:
         words = f"{held.side} from {number(held.entry_price)}, now {number(held.last_price)}"
-        if metrics.instrument != "index":
-            words += f", held as {held.contract}" if held.contract else ", but closed at expiry"
+        if not held.contract:
+            words += ", but its orders have been closed"
+        elif metrics.instrument != "index":
+            words += f", held as {held.contract}"
     words += (
         f": {'down' if held.net_inr < 0 else 'up'} {inr(abs(held.net_inr))}, included in the P&L"
     )

@@ -22,8 +22,8 @@ from app.findings.headline import headline
 from app.findings.priced_run import PricedRun
 from app.findings.rounding import rounded_parts
 from app.reporting import summary
-from app.reporting.page import sentence
-from app.reporting.run_page.trades import fill_costs, tick_effects, trade_notes
+from app.reporting.trades import fill_costs, trade_notes
+from app.wording import sentence
 from app.writer import (
     INDENT,
     Look,
@@ -76,8 +76,7 @@ def write_results(path: Path, priced: PricedRun, metrics: Metrics) -> list[str]:
     add_table(book, "Trades", _trades(priced), _LOOKS)
     if cuts:
         add_table(book, "Slices", _slices(cuts), _LOOKS)
-    if priced.settings.trade != "index":
-        add_table(book, "Fills", _fills(priced.statement.fills), _LOOKS)
+    add_table(book, "Fills", _fills(priced.statement.fills), _LOOKS)
     if len(priced.statement.declined):
         add_table(book, "Not traded", _declined(priced.statement.declined), _LOOKS)
     return lock_notes(path, save(book, path))
@@ -158,50 +157,48 @@ def _add_chart(sheet: Any, days: pd.DataFrame, source: str) -> None:
 
 def _trades(priced: PricedRun) -> pd.DataFrame:
     """The position still open is the last row, so that Net adds up to the verdict's figure."""
-    ledger, info = priced.ledger, priced.run.info
+    trades, info = priced.trades, priced.run.info
     entered, left = _reasons(priced)
     if info.baskets:
-        what = {"Legs": ledger["legs"]}
-        terms: dict[str, Any] = {"Peak margin (estimate)": ledger["margin_inr"]}
+        what = {"Legs": trades["legs"]}
+        terms: dict[str, Any] = {"Peak margin (estimate)": trades["margin_inr"]}
     else:
-        what = {"Side": ledger["side"].map(str.capitalize)}
-        on_index = priced.settings.trade == "index"
+        what = {"Side": trades["side"].map(str.capitalize)}
         terms = {
-            "Instrument": f"{info.index} index" if on_index else ledger["contract"],
-            **{title: ledger[name] for name, title in _INDEX_COLUMNS.items()},
+            "Instrument": trades["contract"],
+            **{title: trades[name] for name, title in _INDEX_COLUMNS.items()},
         }
     columns = {
-        "Trade": ledger["trade"],
-        "Entered": ledger["entry_time"],
-        "Exited": ledger["exit_time"],
+        "Trade": trades["trade"],
+        "Entered": trades["entry_time"],
+        "Exited": trades["exit_time"],
         **what,
-        "Closed by": ledger["exit_reason"].map(EXITS),
-        "Net": ledger["net_inr"],
+        "Closed by": trades["exit_reason"].map(EXITS),
+        "Net": trades["net_inr"],
         "Why it entered": entered,
         "Why it left": left,
         **terms,
-        "Gross": ledger["gross_inr"],
-        "Costs": ledger["costs_inr"],
+        "Gross": trades["gross_inr"],
+        "Costs": trades["costs_inr"],
     }
     unit = "rupees" if info.baskets else "points"
     titles = {name: f"{title}, {unit}" for name, title in excursions.COLUMNS.items()}
     reach = excursions.excursions(priced).rename(columns=titles)
-    table = pd.DataFrame(columns).join(_itemised(ledger, ledger["costs_inr"])).join(reach)
+    table = pd.DataFrame(columns).join(_itemised(trades, trades["costs_inr"])).join(reach)
     return table.assign(Source=info.source)
 
 
 def _reasons(priced: PricedRun) -> tuple[list[str], list[str | None]]:
-    """For each trade, why it entered and why it left."""
-    log, said = priced.run.trade_log, {}
-    ticks = zip(log["brief_reason"], log["mended"], tick_effects(priced), strict=True)
-    for reason, mended, effects in ticks:
-        for kind, _, trade in effects:
-            was_mended = mended and kind == "opened"
-            said[trade, kind] = f"{reason} (Its levels were mended.)" if was_mended else reason
-    numbers = priced.ledger["trade"]
-    notes = zip(numbers, trade_notes(priced), strict=True)
-    left = [f"{said.get((trade, 'closed'), '')} {note}".strip() or None for trade, note in notes]
-    return [said[trade, "opened"] for trade in numbers], left
+    """For each trade, why it entered and why it left, in the words of the plans that did so."""
+    ticks, fills = priced.run.trade_log.set_index("timestamp"), priced.statement.fills
+    said = ticks["brief_reason"].fillna("")
+    entered = said.mask(ticks["mended"], said + " (Its levels were asked for again.)")
+    closing = fills.drop_duplicates("trade", keep="last").query("purpose == 'exit'")
+    left = priced.trades["trade"].map(closing.set_index("trade")["plan_time"].map(said.to_dict()))
+    each = zip(left.fillna(""), trade_notes(priced), strict=True)
+    return entered[priced.trades["plan_time"]].tolist(), [
+        " ".join(texts).strip() or None for texts in each
+    ]
 
 
 def _slices(cuts: list[slices.Slice]) -> pd.DataFrame:
@@ -220,7 +217,7 @@ def _slices(cuts: list[slices.Slice]) -> pd.DataFrame:
 
 
 def _fills(fills: pd.DataFrame) -> pd.DataFrame:
-    names = ["trade", "time", "contract", "purpose", "side", "units", "price"]
+    names = ["trade", "time", "contract", "purpose", "reason", "side", "units", "price"]
     costs = fill_costs(fills)
     shown = fills[names].rename(columns=str.capitalize).assign(Costs=costs)
     return shown.join(_itemised(fills, costs))

@@ -56,9 +56,12 @@ def _checkpoint_3_to_4(saved: Document) -> Document:
 
 
 def upgraded_settings(settings: Document) -> Document:
-    """Bring the settings that a checkpoint, a record or a journal began with up to date."""
+    """Bring the settings that a stored run began with up to date."""
     retired = ("rules_version", "prompt_edition")
-    return _SETTINGS_BEFORE_3 | {name: settings[name] for name in settings if name not in retired}
+    kept = {name: settings[name] for name in settings if name not in retired}
+    if "lots" in kept and kept["decider"] != "model":  # coded baskets took --lots, and ignored it
+        kept["lots"] = 1
+    return _SETTINGS_BEFORE_3 | kept
 
 
 def as_audited(settings: Document) -> Document:
@@ -80,7 +83,7 @@ def _record_3_to_4(record: Document) -> Document:
 
 
 def upgraded_log(table: pa.Table) -> pa.Table:
-    """A part of a log, with the columns that format 2 added. Its own columns show its format."""
+    """A part of a log, with the columns that later formats added. Its own columns show its format."""
     names, rows = table.column_names, len(table)
     added = {}
     if "status" in names and "mended" not in names:
@@ -91,6 +94,8 @@ def upgraded_log(table: pa.Table) -> pa.Table:
             "order": pc.if_else(pc.equal(table["status"], "Trade"), "limit", no_order),
             "effective_at": table["timestamp"],
         }
+    elif "order_id" in names and "plan_time" not in names:
+        added = {"plan_time": pa.nulls(rows, pa.timestamp("us"))}
     elif "event" in names and "event_time" not in names:
         entry, other = table["entry_time"], pc.coalesce(table["exit_time"], table["timestamp"])
         added = {"event_time": pc.if_else(pc.equal(table["event"], "entry"), entry, other)}
@@ -103,7 +108,7 @@ CHECKPOINT = Format(4, {1: _checkpoint_1_to_2, 3: _checkpoint_3_to_4})
 RECORD = Format(4, {1: _record_1_to_2, 3: _record_3_to_4})
 CONTRACT_BARS = Format(3)
 REPLIES = Format(2)
-METRICS = Format(3, error=InputError)
+METRICS = Format(4, error=InputError)
 RATES = Format(2, error=InputError)
 SWEEP = Format(3, error=InputError)
 CALENDAR = Format(2, error=InputError)

@@ -7,12 +7,14 @@ from html import escape
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 
-from app.accounting import ContractSource, NoContractBars, load_rates
+from app.accounting import ContractSource, NoContractBars, closed, load_rates
+from app.checkpoint.logs import TRADE_COLUMNS
 from app.errors import InputError
 from app.findings.figures import Metrics
 from app.findings.metrics import among, measure
-from app.findings.priced_run import PricedRun, PricedSignals, price_run
+from app.findings.priced_run import PricedRun, price_run
 from app.findings.standing import read_standing
 from app.findings.stored import REPORT_FILE, metrics_json, write_metrics
 from app.findings.track_record import TrackRecord
@@ -24,6 +26,12 @@ from app.settings.verdict import Instrument, VerdictSettings
 from app.storage.files import write_atomic
 
 FILLS_FILE = "fills.parquet"
+_MONEY = ["units", "gross_inr", "costs_inr", "net_inr"]
+_OF_SIGNALS = [*TRADE_COLUMNS, *_MONEY, "trade", "contract", "rolls", "price_note", "trade_id"]
+_OF_BASKETS = [
+    *("trade", "trade_id", "entry_time", "exit_time", "exit_reason", "legs", *_MONEY),
+    *("margin_inr", "risked_inr", "stop_gap_inr", "price_note", "source"),
+]
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +125,7 @@ def publish(
         (out_dir / REPORT_FILE).unlink(missing_ok=True)
     for each in (priced, *others):
         each.account.save(out_dir / RECORD_DIR)
-    trades, fills = priced.whole.trades, priced.whole.fills.assign(source=run.info.source)
+    trades, fills = _trades_file(priced), priced.whole.fills.assign(source=run.info.source)
     write_atomic(out_dir / TRADES_FILE, trades.to_parquet(index=False))
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
     write_metrics(out_dir, metrics)
@@ -136,6 +144,11 @@ def publish(
     return Verdict(stored["sentence"], lines, stored, metrics, priced.track_record)
 
 
+def _trades_file(priced: PricedRun) -> pd.DataFrame:
+    trades = closed(priced.whole.trades).assign(source=priced.run.info.source)
+    return trades[_OF_SIGNALS if priced.signals else _OF_BASKETS].reset_index(drop=True)
+
+
 def _part(priced: PricedRun, start: date | None, end: date | None) -> PricedRun:
     if not (start or end):
         return priced
@@ -151,7 +164,7 @@ def _other_pricings(
     priced: PricedRun, contracts: ContractSource | None
 ) -> tuple[list[PricedRun], list[str]]:
     """The run in each other instrument that has bars, and a note on each that could not be read."""
-    if not isinstance(priced, PricedSignals):
+    if priced.signals is None:
         return [], []
     others, notes = [], []
     for instrument in get_args(Instrument):

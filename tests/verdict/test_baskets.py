@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 import pytest
+from app.accounting.baskets.margin import worst_loss
 
 from app.accounting import load_rates
-from app.accounting.baskets.margin import worst_loss
 from app.errors import InputError
 from app.findings import profit
 from app.findings.headline import headline

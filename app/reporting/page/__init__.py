@@ -8,7 +8,6 @@ import base64
 import hashlib
 import json
 from collections.abc import Sequence
-from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from app import wording as text
 from app.findings.rounding import rounded
 from app.market.session import Times
 from app.storage.files import write_atomic
-from app.wording import count
+from app.wording import count, day_words, sentence
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ["page", "charts", "address", "list", "explorer"]
@@ -60,20 +59,6 @@ def write_page(
         )
     )
     write_atomic(path, page.encode(errors="replace"))
-
-
-def day_words(day: date | np.datetime64 | str) -> str:
-    """A day as the page's scripts write it: 5 Jan 2024."""
-    stamp = pd.Timestamp(day)
-    return f"{stamp.day} {stamp:%b %Y}"
-
-
-def sentence(words: str) -> str:
-    """A clause as a sentence of its own."""
-    if not words:
-        return ""
-    first = words[0] if words.startswith("p ") else words[0].upper()  # a p-value keeps its case
-    return f"{first}{words[1:].removesuffix('.')}."
 
 
 def chart_times(times: Times) -> list[int]:

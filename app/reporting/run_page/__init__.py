@@ -13,8 +13,9 @@ from app.reporting.page import chart_times, write_page
 from app.reporting.run_page import answers, charts
 from app.reporting.run_page.audit import audit_of
 from app.reporting.run_page.days import packed_days
-from app.reporting.run_page.todays_charges import gross_to_net, old_rates
-from app.reporting.run_page.trades import tick_effects, trade_rows
+from app.reporting.run_page.effects import tick_effects
+from app.reporting.run_page.todays_charges import gross_to_net, todays_charges
+from app.reporting.run_page.trades import trade_rows
 from app.results import RunInfo
 
 _CHART_SCRIPTS = ["equity", "bars", "scale", "overlays", "contracts", "baskets", "candles"]
@@ -66,10 +67,9 @@ def write_report(
         answers=answers.four_answers(metrics, audit),
         shares=answers.linked_shares(metrics),
         steps=gross_to_net(priced.statement),
-        old_rates=old_rates(priced) if rates_matter else None,
-        beyond_levels=charts.beyond_levels(priced),
+        todays_charges=todays_charges(priced) if rates_matter else None,
         histogram=charts.histogram(priced),
-        breakdowns=charts.breakdowns(cuts, priced.ledger),
+        breakdowns=charts.breakdowns(cuts, priced.trades),
         findings=slices.findings(cuts),
         typical=excursions.typical(priced, reach),
         excursion_titles=excursions.COLUMNS,

@@ -6,9 +6,8 @@ from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShar
 from app.findings.headline import headline
 from app.findings.rounding import remainder
 from app.reporting import summary
-from app.reporting.page import day_words
 from app.reporting.run_page.audit import Audit
-from app.wording import count, inr, p_value
+from app.wording import count, day_words, inr
 
 
 class Answer(NamedTuple):
@@ -68,12 +67,10 @@ def _costs(metrics: Metrics) -> Answer:
 
 def _luck(metrics: Metrics) -> Answer:
     verdict = headline(metrics)
-    if verdict.finding not in ("profit", "not_established", "loss"):
-        return Answer("Cannot tell", verdict.detail, "doubt")
-    profit, flips = p_value(metrics.p_profit_corrected), p_value(metrics.p_value_corrected)
     short = {"profit": "Probably not", "not_established": "It could be", "loss": "It lost money"}
-    detail = f"test of profit: {profit}" + ("" if metrics.basket else f". Coin flips: {flips}")
-    return Answer(short[verdict.finding], detail, verdict.tone)
+    if verdict.finding not in short:
+        return Answer("Cannot tell", verdict.detail, "doubt")
+    return Answer(short[verdict.finding], verdict.detail, verdict.tone)
 
 
 def _future(metrics: Metrics, audit: Audit | None) -> Answer:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from app.accounting import STILL_OPEN
-from app.findings.priced_run import PricedBaskets
+from app.findings.priced_run import PricedRun
 from app.findings.rows import last_ticks
 from app.market.session import Floats
 from app.reporting.page import records
@@ -16,13 +16,13 @@ Row = dict[Any, Any]
 _LEAST_REACH = 0.02  # of the index's price: how far each way a payoff is drawn
 
 
-def basket_details(priced: PricedBaskets) -> list[Row]:
-    """One for each row of the ledger."""
-    run, ledger = priced.run, priced.ledger
+def basket_details(priced: PricedRun) -> list[Row]:
+    """One for each trade."""
+    run, trades = priced.run, priced.trades
     marks = run.basket_log[run.basket_log["event"] == "mark"]
     last_prices = dict(zip(marks["contract"], marks["price"], strict=True))
-    index_prices = run.trade_log["last_price"].iloc[last_ticks(ledger["entry_time"], run.trade_log)]
-    fills: dict[int, list[Row]] = {number: [] for number in ledger["trade"]}
+    index_prices = run.trade_log["last_price"].iloc[last_ticks(trades["entry_time"], run.trade_log)]
+    fills: dict[int, list[Row]] = {number: [] for number in trades["trade"]}
     for fill in records(priced.statement.fills):
         fills[fill["trade"]].append(fill)
     return [
@@ -31,7 +31,7 @@ def basket_details(priced: PricedBaskets) -> list[Row]:
             "legs": _legs(fills[trade["trade"]], last_prices),
             "payoff": _payoff(fills[trade["trade"]], price),
         }
-        for trade, price in zip(ledger.to_dict("records"), index_prices, strict=True)
+        for trade, price in zip(trades.to_dict("records"), index_prices, strict=True)
     ]
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from app.accounting import closed
 from app.accounting.performance import drawdown
 from app.findings import luck
-from app.findings.exits import EXITS
 from app.findings.figures import Metrics
 from app.findings.priced_run import PricedRun
 from app.findings.rounding import rounded, rounded_parts
@@ -63,22 +62,11 @@ def drawdown_days(priced: PricedRun, metrics: Metrics) -> dict[str, int] | None:
     }
 
 
-def beyond_levels(priced: PricedRun) -> list[Subtotal]:
-    """The exits that filled beyond a target, and beyond a stop, with what that was worth."""
-    if priced.settings.trade != "index":
-        return []
-    beyond = priced.ledger[priced.ledger["beyond_level"] != 0]
-    amounts = (beyond["beyond_level"] * beyond["units"]).groupby(beyond["exit_reason"])
-    return [Subtotal(EXITS[str(reason)].lower(), len(inr), inr.sum()) for reason, inr in amounts][
-        ::-1
-    ]
-
-
 def histogram(priced: PricedRun) -> dict[str, Any] | None:
     """The coin flips' totals, with every place given in percent of the picture's width."""
     if priced.flips is None:
         return None
-    totals, actual = priced.flips.totals, float(priced.ledger["net_inr"].sum())
+    totals, actual = priced.flips.totals, float(priced.trades["net_inr"].sum())
     width = max(float(np.ptp(np.append(totals, actual))), 1.0) / _BINS
     # An edge lies on the run's own total, so that each bar is wholly better or worse than it.
     bins = np.floor((totals - actual + luck.PAISA) / width).astype(int)
@@ -94,11 +82,11 @@ def histogram(priced: PricedRun) -> dict[str, Any] | None:
     }
 
 
-def breakdowns(slices: list[Slice], ledger: pd.DataFrame) -> dict[str, list[Subtotal]]:
+def breakdowns(slices: list[Slice], trades: pd.DataFrame) -> dict[str, list[Subtotal]]:
     """A table for each cut, in whole rupees that add up to the run's."""
-    held = ledger.drop(closed(ledger).index)["net_inr"]
+    held = trades.drop(closed(trades).index)["net_inr"]
     still_open = [Subtotal("Still open", None, float(net)) for net in rounded(held)]
-    of_closed = float(rounded(ledger["net_inr"].sum().round(2)) - rounded(held).sum())
+    of_closed = float(rounded(trades["net_inr"].sum().round(2)) - rounded(held).sum())
     tables = {}
     for title in dict.fromkeys(one.cut for one in slices):
         own = [one for one in slices if one.cut == title]

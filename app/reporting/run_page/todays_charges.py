@@ -8,13 +8,13 @@ from app.findings.rounding import Waterfall, waterfall
 from app.market.session import Floats
 
 
-class OldRates(NamedTuple):
+class TodaysCharges(NamedTuple):
     changes: list[str]  # clauses
     today: Waterfall
 
 
-def old_rates(priced: PricedRun) -> OldRates:
-    rates, days = priced.account.rates, dates(priced.ledger["entry_time"])
+def todays_charges(priced: PricedRun) -> TodaysCharges:
+    rates, days = priced.account.rates, dates(priced.trades["entry_time"])
     fills, latest, changes = priced.statement.fills, priced.at_latest_rates, []
     in_options = fills["contract"].str.endswith(("CE", "PE"))
     taxes = {"stt_pct": ("a future", ~in_options), "option_stt_pct": ("an option", in_options)}
@@ -22,15 +22,15 @@ def old_rates(priced: PricedRun) -> OldRates:
         then, now = rates.on(item, days), rates.latest().on(item, days)
         if orders.any() and (then != now).any():
             changes.append(f"STT on selling {sold} was {_span(then)}% and is {_span(now)}%")
-    was, would_be = (_span(one.ledger["units"].to_numpy()) for one in (priced.statement, latest))
+    was, would_be = (_span(one.trades["units"].to_numpy()) for one in (priced.statement, latest))
     if was != would_be:
         changes.append(f"a trade was {was} units and would be {would_be}")
-    return OldRates(changes, gross_to_net(latest))
+    return TodaysCharges(changes, gross_to_net(latest))
 
 
 def gross_to_net(statement: Statement) -> Waterfall:
     """To the paisa."""
-    total = statement.ledger[["gross_inr", "net_inr", *COSTS]].sum()
+    total = statement.trades[["gross_inr", "net_inr", *COSTS]].sum()
     costs = {name: total[item] for item, name in COSTS.items()}
     return waterfall(total["gross_inr"], costs, total["net_inr"], places=2)
 

@@ -70,7 +70,7 @@ const Decisions = (() => {
     // An exit at an opening gap came before the tick of the same time, unless that tick caused it.
     const order = time + (why === "day_end" || trade.levels.at(-1).since === time ? 0.5 : -0.5);
     const unasked = ["stoploss", "target", "day_end", "square_off"].includes(why);
-    return unasked ? [{ time, order, why, words: `Closed the ${trade.side} at ${number(trade.exit_price)}` }] : [];
+    return unasked ? [{ time, order, why, words: `Signalled the end of the ${trade.side} at ${number(trade.exit_price)}` }] : [];
   }
 
   const exitItem = ({ time, why, words }, trade, chosen, when) =>

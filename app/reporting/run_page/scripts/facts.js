@@ -11,21 +11,19 @@ const Facts = (() => {
     fact("Net", money(trade.net)),
   ];
 
-  // `name` is "Index " where the trade itself was in a contract.
-  function onTheIndex(trade, name) {
+  function theSignal(trade) {
     const [first, last] = [trade.levels[0], trade.levels.at(-1)];
-    const titled = (words) => capitalised(name + words);
-    const level = (key) => fact(titled(key), number(last[key]), last[key] !== first[key] && `first ${number(first[key])}`);
+    const level = (key) => fact(capitalised(key), number(last[key]), last[key] !== first[key] && `first ${number(first[key])}`);
     return [
-      fact(titled("entry"), number(trade.entry_price), when(trade.entry_time)),
-      fact(titled(trade.open ? "last price" : "exit"), number(trade.exit_price), [when(trade.exit_time), !trade.open && ` · ${ending(trade)}`]),
+      fact("Signal to enter", number(trade.entry_price), when(trade.entry_time)),
+      fact(trade.open ? "Last price" : "Signal to leave", number(trade.exit_price), [when(trade.exit_time), !trade.open && ` · ${ending(trade)}`]),
       level("stop"),
       level("target"),
       fact("How far it went", `${number(trade.best, 0, true)} to ${number(-trade.worst, 0)}`, "index points"),
     ];
   }
 
-  function inTheContract(trade) {
+  function theOrders(trade) {
     const [first, last] = [trade.fills[0], trade.fills.at(-1)];
     const price = data.instrument === "option" ? "Premium" : "Price";
     const closed = !["entry", "roll in"].includes(last.purpose);
@@ -52,7 +50,7 @@ const Facts = (() => {
       ]];
     }
     const rupees = [...result(trade, `${number(trade.units, 0)} units`), otherSide(trade)];
-    return data.instrument === "index" ? [onTheIndex(trade, ""), rupees] : [[...inTheContract(trade), ...rupees], onTheIndex(trade, "index ")];
+    return [[...theOrders(trade), ...rupees], theSignal(trade)];
   }
 
   return { of, money };

@@ -8,7 +8,7 @@
   const side = (className) => column("side", "Side", className, (t) => t.side, capitalised);
   const legs = (trade) => trade.legs.map((leg) => `${leg.side === "buy" ? "+" : "−"}${contractName(leg.contract).split(",")[0].replace(" ", "\u00a0")}`).join(" ");
   const traded = {
-    index: [side("words"), column("entry", "Entry", "wide", (t) => t.entry_price, number), column("exit", "Exit", "wide", (t) => t.exit_price, number)],
+    index: [side("words"), column("entry", "In", "wide", (t) => t.fills[0].price, number), column("exit", "Out", "wide", (t) => (t.fills.length > 1 ? t.fills.at(-1).price : t.exit_price), number)],
     basket: [column("legs", "Legs", "words wraps", legs), column("margin", "Margin", "wide", (t) => t.margin, inr)],
   }[data.instrument] ?? [side("words wide"), column("contract", "Contract", "words wraps", (t) => t.contract, contractName)];
 
@@ -28,7 +28,7 @@
       short: ["Short", (t) => t.side === "short"],
       overnight: ["Held overnight", (t) => Page.isoDay(t.entry_time) !== Page.isoDay(t.exit_time)],
       gaps: ["Left past a level", (t) => t.beyond_level],
-      missing: ["Held across missing days", (t) => t.crossed_missing_day],
+      missing: ["Met a day with no bars", (t) => t.crossed_missing_day],
       risk: ["Lost more than --risk", (t) => t.over_risk],
       mended: ["From a mended plan", (t) => t.mended],
     },

@@ -1,4 +1,4 @@
-"""Each signal as it would have gone on the other side: the second face of the coin."""
+"""Each trade reversed, for the test against random sides."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from app.models import Position, Trade
 from app.results import Run
 from app.simulator import carry
 
+_KEPT = ["trade_id", "entry_time", "entry_price", "exit_time", "exit_price", "exit_reason"]
 _OTHER_SIDE = {"long": "short", "short": "long"}
 # A replay may have no end but the run's. The simulator scans every bar that it is given, so without
 # this limit the time would grow with the square of the run's length.
@@ -19,17 +20,12 @@ _BARS_AT_ONCE = 400
 
 
 def mirrored(signals: pd.DataFrame) -> pd.DataFrame:
-    """The other side of each signal, entered and left when the real one was.
-
-    It keeps the real signal's kind of entry order, so that a coin tosses the side and nothing else.
-    """
+    """The other side of each signal, entered and left when the real one was."""
     twice_the_entry = 2 * signals["entry_price"]
-    return signals[["entry_time", "entry_price", "exit_time", "exit_price", "exit_reason"]].assign(
+    return signals[_KEPT].assign(
         side=signals["side"].map(_OTHER_SIDE),
         first_stop=(twice_the_entry - signals["first_stop"]).round(6),
         first_target=(twice_the_entry - signals["first_target"]).round(6),
-        stop_entry=signals["stop_entry"],
-        moved_target=False,
     )
 
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from app.accounting.costs import Rates, load_rates
 from app.models.rules import Holding, Limits
-from app.settings.verdict import VerdictSettings
+from app.settings.verdict import TradingSettings
 
 
-def limits_for(index: str, settings: VerdictSettings) -> Limits:
+def limits_for(index: str, settings: TradingSettings) -> Limits:
     rates = load_rates(settings.rates)
     rates.require_index(index)
     return Limits(settings.capital, settings.daily_loss, partial(margin, rates))
