@@ -83,7 +83,7 @@ def _record_3_to_4(record: Document) -> Document:
 
 
 def upgraded_log(table: pa.Table) -> pa.Table:
-    """A part of a log, with the columns that later formats added. Its own columns show its format."""
+    """Add the columns of later formats to a part of a log. Its own columns show its format."""
     names, rows = table.column_names, len(table)
     added = {}
     if "status" in names and "mended" not in names:
