@@ -43,7 +43,7 @@ class TradingSettings(Settings):
         1_000_000.0, "the base of returns and drawdowns", "RUPEES"
     )
     slippage: _Number | None = COSTS.flag(
-        None, "lost on every order; the default suits the index, and is 2 for BANKNIFTY", "POINTS"
+        2.0, "lost on every order; the default suits the index, and is 2 for BANKNIFTY", "POINTS"
     )
     thinking_time: Annotated[_Whole, Field(ge=1, le=240)] | None = COSTS.flag(
         None,
