@@ -261,7 +261,7 @@ def test_baskets_are_swept_walked_forward_and_compared(sweep):
     )
     said = sweep(path, "--confirm")
     assert "Choosing as you went" in said
-    assert "On the held-out days" in said
+    assert "On the days kept back" in said
     nets = {label: metrics_of(cell(path, label))["net_inr"] for label in table(path).index}
     assert table(path)["net_inr"].to_dict() == nets
     assert len(set(nets.values())) == 2
