@@ -5,8 +5,9 @@ from dataclasses import fields
 from pathlib import Path
 
 from app.backtest.period import Period
+from app.cli.flags import add_flags
 from app.cli.input_flags import add_input_flags, input_files, read_options
-from app.cli.verdict_flags import add_cost_flags, verdict_settings
+from app.cli.verdict_flags import verdict_settings
 from app.pairs import summary
 from app.pairs.backtest import Backtest
 from app.pairs.grader import grade
@@ -14,6 +15,7 @@ from app.pairs.output import publish
 from app.pairs.prices import Prices, load_prices
 from app.pairs.strategy import FILLS, Strategy
 from app.pairs.submission import read_expected, read_trades
+from app.settings.verdict import COSTS, VerdictSettings
 
 FAILED = 1
 
@@ -36,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-excel", dest="excel", action="store_false", help="write no workbook")
     _add_shared_flags(parser)
-    add_cost_flags(parser)
+    add_flags(parser, VerdictSettings, COSTS, leave_out=("thinking_time",), defaults=False)
 
     purpose = "score your own trades against ours; exits 1 if they fail"
     actions = parser.add_subparsers(title="in place of a backtest", dest="action")

@@ -13,6 +13,8 @@ from app.market.session import Floats
 from app.pairs.pnl import Holdings
 from app.settings.verdict import VerdictSettings
 
+INDICES = ("NIFTY", "BANKNIFTY")
+
 
 @dataclass(frozen=True, eq=False)
 class Costs:
@@ -32,11 +34,17 @@ def costs_of(holdings: Holdings, settings: VerdictSettings) -> Costs:
     rates, prices, orders = load_rates(settings.rates), holdings.prices, holdings.orders
     days, fills = prices.time[holdings.fill_bars], prices.closes[holdings.fill_bars]
     entered = days[np.arange(len(days)) // 2 * 2]  # an exit closes what its entry opened
-    lots = np.column_stack([rates.lot_size("NIFTY", entered), rates.lot_size("BANKNIFTY", entered)])
+    lots = np.column_stack([rates.lot_size(index, entered) for index in INDICES])
     units = lots * settings.lots
 
-    rupees = rates.charges(days[:, None], orders > 0, fills, units)
-    rupees["slippage"] = units * settings.slippage  # every order is a market order
+    legs = [
+        rates.charges(days, orders[:, n] > 0, fills[:, n], units[:, n], index=index, lot=lots[:, n])
+        for n, index in enumerate(INDICES)
+    ]
+    rupees = {item: np.column_stack([leg[item] for leg in legs]) for item in legs[0]}
+    slippage = [rates.slippage(index, "index", fills[:, leg]) for leg, index in enumerate(INDICES)]
+    points = np.column_stack(slippage) if settings.slippage is None else settings.slippage
+    rupees["slippage"] = units * points  # every order is a market order
     still_held = (holdings.targets * units)[-1:] * prices.closes[-1]
     return Costs(
         items={item: (cost / units).sum(axis=1) for item, cost in rupees.items()},

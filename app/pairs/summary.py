@@ -36,6 +36,12 @@ def lots(metrics: Figures) -> str:
     return f"{each} (units {sizes}, not 1:1)" if sizes else each
 
 
+def slippage(metrics: Figures) -> str:
+    if (points := metrics["settings"]["slippage"]) is None:
+        return "each index's usual slippage on every order"
+    return f"slippage of {points:g} on each order"
+
+
 def lines(metrics: Figures) -> list[str]:
     rows = [["Fill", *TITLES.values(), "After costs"]]
     for fill, figures in metrics["fills"].items():
@@ -50,8 +56,7 @@ def lines(metrics: Figures) -> list[str]:
     facts = {
         "Exposure": exposure_words(metrics),
         "Open position": f"{side}, marked at the last close" if side else "none",
-        "Costs": f"{number(metrics['after_costs']['costs'])} points, with slippage of "
-        f"{metrics['settings']['slippage']:g} on each order",
+        "Costs": f"{number(metrics['after_costs']['costs'])} points, with {slippage(metrics)}",
         "In lots": f"{inr(rupees['net_inr'])} after costs ({percent(rupees['return_pct'])} of "
         f"capital) with {lots(metrics)}",
     }
