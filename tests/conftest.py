@@ -46,14 +46,15 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(autouse=True)
-def own_settings_stay_out(monkeypatch, tmp_path):
+def own_settings_stay_out(monkeypatch, tmp_path, tmp_path_factory):
     """A developer's key, server and .env never reach a test."""
     for name in [
         name
         for name in os.environ
-        if name.startswith(("OPENAI_", "BANKNIFTY_", "KITE_", "OPENALGO_"))
+        if name.startswith(("OPENAI_", "BANKNIFTY_", "KITE_", "UPSTOX_", "OPENALGO_"))
     ]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("BANKNIFTY_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.chdir(tmp_path)
     # No test uses TLS, and each new HTTP client would take 30 ms to load the certificates.
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)

@@ -6,16 +6,21 @@ import shlex
 from datetime import date
 from pathlib import Path
 
-from app.cli.flag_types import day
+from app.cli.flag_types import day, whole
+from app.cli.progress import counting
 from app.dataio import load_calendar
 from app.errors import InputError
-from app.fetch.indices import fetch_indices
+from app.fetch.contracts import ExpiredContracts
+from app.fetch.indices import fetch_indices, minute_span
 from app.fetch.services import SERVICES, open_service
 from app.fetch.source import Source
 from app.fetch.stocks import fetch_stocks
+from app.fetch.upstox import Upstox
 from app.indicators_env.loading import known_sectors
+from app.models.instruments import index_named
 
 FIRST_YEAR = 1990
+STRIKES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +28,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--source",
         choices=SERVICES,
-        default="yahoo",
-        help="yahoo (default): the last month, with no account; "
+        help="upstox (default): since 2022, with no account, or with UPSTOX_ACCESS_TOKEN; "
+        "yahoo: the last month, with no account; "
         "kite: years, with KITE_API_KEY and KITE_ACCESS_TOKEN; "
         "openalgo: what your broker has, with OPENALGO_API_KEY and OPENALGO_HOST",
+    )
+    parser.add_argument(
+        "--index", type=_index, metavar="NAME", help="the index to fetch (default: BANKNIFTY)"
+    )
+    parser.add_argument(
+        "--contracts",
+        action="store_true",
+        help="also fetch its expired futures and options from Upstox, with UPSTOX_ACCESS_TOKEN",
+    )
+    parser.add_argument(
+        "--strikes",
+        type=whole(1, 1000),
+        metavar="N",
+        help=f"with --contracts, the strikes on each side of the money (default: {STRIKES})",
     )
     parser.add_argument(
         "--start",
         type=_day_with_bars,
         metavar="DATE",
-        help="first day (default: a year before --end; ten years with --stocks)",
+        help="first day (default: all that Upstox or Yahoo has; a year from another source; "
+        "ten years with --stocks)",
     )
     parser.add_argument(
         "--end",
@@ -56,19 +76,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    usual = "upstox" if args.stocks is None else "yahoo"
+    _refuse_conflicts(args, args.source or usual)
+    source = open_service(args.source or usual, print, load_calendar(args.calendar, args.directory))
+    folder = f"--data-dir {shlex.quote(str(args.directory))}"
+    if args.stocks is None:
+        _index_and_contracts(source, args, folder)
+    else:
+        _stocks(source, args)
+        print(f"Next: banknifty env serve {folder}")
+    return 0
+
+
+def _refuse_conflicts(args: argparse.Namespace, source: str) -> None:
     if args.start and args.end and args.start > args.end:
         raise InputError(f"--start {args.start} is after --end {args.end}. Swap them.")
-    source = open_service(args.source, print, load_calendar(args.calendar, args.directory))
-    if args.stocks is None:
-        fetch_indices(source, args.directory, args.start, args.end)
-        next_command = "check"
-    elif args.source == "yahoo":
-        _stocks(source, args)
-        next_command = "env serve"
-    else:
+    if args.stocks is not None and (args.index or args.contracts):
+        raise InputError("--stocks fetches only stocks. Leave out --index and --contracts.")
+    if args.stocks is not None and source != "yahoo":
         raise InputError("Stocks come from Yahoo, which adjusts for dividends. Drop --source.")
-    print(f"Next: banknifty {next_command} --data-dir {shlex.quote(str(args.directory))}")
-    return 0
+    if args.contracts and source != "upstox":
+        raise InputError("Expired contracts come from Upstox. Drop --source.")
+    if args.strikes and not args.contracts:
+        raise InputError("--strikes goes with --contracts.")
+
+
+def _index_and_contracts(source: Source, args: argparse.Namespace, folder: str) -> None:
+    index = args.index or "BANKNIFTY"
+    source.require_index(index)
+    span, contracts = minute_span(source, args.start, args.end), None
+    if args.contracts and isinstance(source, Upstox):
+        contracts = ExpiredContracts(source, args.directory, index)
+    fetch_indices(source, args.directory, index, *span, counting)
+    flags = folder if index == "BANKNIFTY" else f"{folder} --index {index}"
+    if contracts:
+        first, last = contracts.fetch(*span, args.strikes or STRIKES, counting)
+        print(f"Next: banknifty run {flags} --trade option --start {first} --end {last}")
+    else:
+        print(f"Next, to test a model on these bars: banknifty skill {flags}")
 
 
 def _stocks(source: Source, args: argparse.Namespace) -> None:
@@ -85,6 +130,12 @@ def _day_with_bars(text: str) -> date:
     if (chosen := day(text)).year < FIRST_YEAR:
         raise argparse.ArgumentTypeError(f"no source has bars before {FIRST_YEAR}")
     return chosen
+
+
+def _index(text: str) -> str:
+    if not (name := index_named(text)):
+        raise argparse.ArgumentTypeError("give a name, such as NIFTY or SENSEX")
+    return name
 
 
 def _symbol(text: str) -> str:

@@ -67,19 +67,15 @@ class ServiceFeed(Feed):
     def __init__(self, source: Source) -> None:
         super().__init__(source.calendar)
         self.source, self.name = source, source.name
-        self.retry_after = timedelta(seconds=20 if source.delayed else 5)
-        if source.delayed:
-            self.ask_within = 20
+        self.retry_after = timedelta(seconds=5)
+        if source.whole_after > self.ask_within:
+            self.retry_after, self.ask_within = timedelta(seconds=20), 20
 
     def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
         rows = self._since(index, last_known.date(), now.date())
         if rows.empty:
             return Arrivals([], problem=self._silence(last_known.date(), now))
-        finished_before = now - MINUTE
-        if self.source.delayed:
-            # Our clock cannot tell when a delayed minute is whole. A later bar can.
-            newest = rows["datetime"].max() - MINUTE
-            finished_before = min(finished_before, max(newest, now - FEED_DELAY * MINUTE))
+        finished_before = self._last_whole(rows, now)
         bars = self._in_session(bars_of(rows[is_sound(rows)]))
         begun = [Open(b.time, b.open) for b in bars if finished_before < b.time <= now]
         problem = None
@@ -91,9 +87,20 @@ class ServiceFeed(Feed):
     def contract_bars(self, listing: Listing, day: date, now: datetime) -> pd.DataFrame:
         """One day's finished bars of a contract, with their volume."""
         rows = self.source.minutes(listing, day, day)
-        finished = (rows["datetime"].dt.date == day) & (rows["datetime"] <= now - MINUTE)
+        if rows.empty:
+            return rows
+        starts = rows["datetime"]
+        finished = (starts.dt.date == day) & (starts <= self._last_whole(rows, now))
         kept: pd.DataFrame = rows[finished & is_sound(rows)]
         return kept.drop_duplicates("datetime")
+
+    def _last_whole(self, rows: pd.DataFrame, now: datetime) -> datetime:
+        """The start of the last minute that can no longer change.
+
+        Where a service lags, our clock cannot tell at once that a bar is whole. A later bar can.
+        """
+        before_newest: datetime = rows["datetime"].max() - MINUTE
+        return min(now - MINUTE, max(before_newest, now - self.source.whole_after * MINUTE))
 
     def _silence(self, first: date, now: datetime) -> str | None:
         """A service whose login has expired may answer with no bars, and no error."""
@@ -103,8 +110,7 @@ class ServiceFeed(Feed):
         return None
 
     def _since(self, index: str, first: date, today: date) -> pd.DataFrame:
-        if reach := self.source.minute_reach:
-            first = max(first, today - reach * DAY)
+        first = max(first, self.source.first_minute_day(today) or first)
         window, pages = self.source.window["minute"] * DAY, []
         while first <= today:
             pages.append(self.source.minutes(index, first, min(first + window - DAY, today)))

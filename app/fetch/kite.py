@@ -23,12 +23,20 @@ from app.fetch.source import (
     brief,
     import_client,
     read_key,
+    within,
 )
-from app.fetch.waiting import within
 from app.market.calendar import Calendar
+from app.models.instruments import SEGMENTS, exchange_of
 
 TOKEN = "KITE_ACCESS_TOKEN"
-INDICES = {"BANKNIFTY": "260105", "NIFTY": "256265"}
+INDICES = {
+    "BANKNIFTY": "260105",
+    "NIFTY": "256265",
+    "FINNIFTY": "257801",
+    "MIDCPNIFTY": "288009",
+    "SENSEX": "265",
+    "BANKEX": "274441",
+}
 INTERVALS = {"minute": "minute", "daily": "day"}
 CURES = {
     "TokenException": (
@@ -67,6 +75,7 @@ class Kite(Source):
             return bars[[*PRICES, "volume"]].astype(float).assign(datetime=bars["date"])
 
     def listings(self, index: str) -> list[Listing]:
+        exchange = exchange_of(index)
         with self._explaining_failures():
             return [
                 Listing(
@@ -75,8 +84,10 @@ class Kite(Source):
                     row["instrument_type"],
                     row["strike"],
                     row["lot_size"],
+                    exchange,
+                    row["tradingsymbol"],
                 )
-                for row in within(TIMEOUT, partial(self._client.instruments, "NFO"))
+                for row in within(TIMEOUT, partial(self._client.instruments, SEGMENTS[exchange]))
                 if row["name"] == index
             ]
 

@@ -21,10 +21,10 @@ from app.fetch.source import (
     brief,
     import_client,
     read_key,
+    within,
 )
-from app.fetch.waiting import within
 from app.market.calendar import Calendar
-from app.models.instruments import Kind
+from app.models.instruments import SEGMENTS, Kind, exchange_of
 
 KEY, HOST = "OPENALGO_API_KEY", "OPENALGO_HOST"
 INTERVALS = {"minute": "1m", "daily": "D"}
@@ -58,9 +58,10 @@ class OpenAlgo(Source):
     def request(
         self, symbol: str | Listing, interval: Interval, first: date, last: date
     ) -> pd.DataFrame:
-        code, exchange = (
-            (symbol.code, "NFO") if isinstance(symbol, Listing) else (symbol, "NSE_INDEX")
-        )
+        if isinstance(symbol, Listing):
+            code, exchange = symbol.code, SEGMENTS[symbol.exchange]
+        else:
+            code, exchange = symbol, f"{exchange_of(symbol)}_INDEX"
         ask = partial(
             self._client.history,
             symbol=code,
@@ -76,7 +77,9 @@ class OpenAlgo(Source):
             raise Unavailable(brief(error)) from None
 
     def listings(self, index: str) -> list[Listing]:
-        rows = self._rows(partial(self._client.instruments, exchange="NFO")).to_dict("records")
+        exchange = exchange_of(index)
+        ask = partial(self._client.instruments, exchange=SEGMENTS[exchange])
+        rows = self._rows(ask).to_dict("records")
         try:
             return [
                 Listing(
@@ -85,6 +88,8 @@ class OpenAlgo(Source):
                     cast(Kind, named["kind"]),
                     float(row["strike"]),
                     int(row["lotsize"]),
+                    exchange,
+                    row["symbol"],
                 )
                 for row in rows
                 if (named := _SYMBOL.fullmatch(str(row["symbol"]))) and named["underlying"] == index

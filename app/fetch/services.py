@@ -3,14 +3,15 @@
 from app.fetch.kite import Kite
 from app.fetch.openalgo import OpenAlgo
 from app.fetch.source import Say, Source
+from app.fetch.upstox import Upstox
 from app.fetch.yahoo import Yahoo
 from app.market.calendar import Calendar
 from app.settings.llm import environment
 
-BROKERS = {"kite": Kite, "openalgo": OpenAlgo}
-SERVICES = ("yahoo", *BROKERS)
+BROKERS = {"upstox": Upstox, "kite": Kite, "openalgo": OpenAlgo}
+SERVICES = (*BROKERS, "yahoo")
 
 
 def open_service(name: str, say: Say, calendar: Calendar) -> Source:
-    """Checks the keys and the client's package, and sends no request."""
+    """Check the keys and the client's package, and send no request."""
     return BROKERS[name](say, calendar, environment()) if name in BROKERS else Yahoo(say, calendar)

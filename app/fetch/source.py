@@ -1,10 +1,12 @@
 """What all services share: a pause between requests, retries, and the checks on their bars."""
 
 import importlib
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
+from functools import partial
 from time import sleep
 from types import ModuleType
 from typing import ClassVar, Literal, NamedTuple
@@ -25,6 +27,8 @@ from app.errors import InputError, ServerError
 from app.market.calendar import Calendar
 from app.market.session import TIMEZONE
 from app.models.instruments import Kind
+from app.threads import Result, done_within, started
+from app.wording import count
 
 Interval = Literal["minute", "daily"]
 Say = Callable[[str], None]
@@ -42,13 +46,15 @@ class Unavailable(Exception):
 
 
 class Listing(NamedTuple):
-    """A future or an option that a broker has on offer."""
+    """A future or an option, as a broker lists it."""
 
-    code: str  # the broker's own name for it
+    code: str  # by which the broker is asked for its bars
     expiry: date
     kind: Kind
     strike: float
     lot: int
+    exchange: str  # NSE or BSE
+    symbol: str  # the trading symbol that the broker shows to its users
 
 
 class Source(ABC):
@@ -57,9 +63,8 @@ class Source(ABC):
     name: ClassVar[str]
     pause: ClassVar[float]  # seconds before each request
     window: ClassVar[Mapping[Interval, int]]  # the most days that one request may span
-    minute_reach: ClassVar[int | None] = None  # days for which minute bars are kept, if limited
     indices: ClassVar[Mapping[str, str]] = {}  # its own codes, where they are not NSE's names
-    delayed: ClassVar[bool] = False  # whether its bars may lag behind the clock
+    whole_after: ClassVar[int] = 1  # minutes from a bar's start until it is sure to be final
     when_silent: ClassVar[str] = "Try again later."  # the cure for a reply with no bars
     advice: ClassVar[str | None] = None  # for those who leave a forward run going
 
@@ -72,21 +77,34 @@ class Source(ABC):
     ) -> pd.DataFrame:
         """One call: `datetime` with its zone, then the prices. Empty if the source has none."""
 
+    def first_minute_day(self, today: date) -> date | None:
+        """The oldest day for which it has minute bars, if it states one."""
+        return None
+
     def require_index(self, index: str) -> None:
         if self.indices and index not in self.indices:
             raise InputError(
                 f"{self.name}'s code for {index} is not known here. "
-                "Use --source openalgo, or --source folder with your own files."
+                "Use --source openalgo, or your own files."
             )
 
     def listings(self, index: str) -> list[Listing]:
         """The index's futures and options that have not expired."""
         raise InputError(
-            f"{self.name} has no futures or options. Use --source kite or --source openalgo."
+            f"{self.name} has no futures or options. Use --source upstox, kite or openalgo."
         )
 
-    def bars(self, symbol: str, interval: Interval, first: date, last: date) -> pd.DataFrame:
-        """The usable bars from `first` to `last`, both inclusive. An outage is waited out."""
+    def wait_turn(self) -> None:
+        """Pause for as long as keeps a stream of requests within the rate limit."""
+        sleep(self.pause)
+
+    def estimate(self, requests: int) -> str:
+        """Such as "130 requests and about 2 minutes", from the pauses alone."""
+        minutes = math.ceil(requests * self.pause / 60)
+        return f"{count(requests, 'request')} and about {count(minutes, 'minute')}"
+
+    def patiently(self, request: Callable[[], Result]) -> Result:
+        """Make one request in its turn, and wait out a rate limit or an outage."""
         retrying = Retrying(
             retry=retry_if_exception_type(Unavailable),
             wait=wait_chain(*map(wait_fixed, WAITS)),
@@ -95,21 +113,30 @@ class Source(ABC):
             before_sleep=self._announce_retry,
             reraise=True,
         )
-        sleep(self.pause)
+        self.wait_turn()
         try:
-            bars = _in_india_time(retrying(self.request, symbol, interval, first, last), interval)
+            return retrying(request)
         except Unavailable as failure:
             raise ServerError(
                 f"{self.name} failed {len(WAITS) + 1} times in a row ({failure}). "
                 "What was fetched is saved: run the same command later to go on."
             ) from None
+
+    def bars(
+        self, symbol: str | Listing, interval: Interval, first: date, last: date
+    ) -> pd.DataFrame:
+        """The usable bars from `first` to `last`, both inclusive."""
+        reply = self.patiently(partial(self.request, symbol, interval, first, last))
+        bars, calendar = _in_india_time(reply, interval), self.calendar
+        if isinstance(symbol, Listing):
+            symbol, calendar = symbol.symbol, calendar.for_contracts()
         if bars.empty:
             return bars
         # Sources append the live bar to a reply that did not ask for it.
         asked: pd.Series[bool] = bars["datetime"].dt.date.between(first, last)
         if interval == "minute":
             starts = bars["datetime"].to_numpy("datetime64[s]")
-            asked &= self.calendar.keeps(starts)
+            asked &= calendar.keeps(starts)
         bars = bars[asked]
         sound = is_sound(bars)
         if not sound.all():
@@ -121,7 +148,7 @@ class Source(ABC):
 
     def minutes(self, symbol: str | Listing, first: date, last: date) -> pd.DataFrame:
         """One try, for a live feed: every minute bar of the reply, finished or not."""
-        sleep(self.pause)
+        self.wait_turn()
         try:
             return _in_india_time(self.request(symbol, "minute", first, last), "minute")
         except (Unavailable, ServerError):
@@ -144,7 +171,7 @@ def _in_india_time(bars: pd.DataFrame, interval: Interval) -> pd.DataFrame:
 
 
 def is_sound(bars: pd.DataFrame) -> "pd.Series[bool]":
-    """Which bars the readers accept. Storing any other would stop every run on its file."""
+    """Mark the bars that the readers accept. Any other would stop every run on its file."""
     prices = bars[PRICES]
     return (
         (prices > 0).all(axis=1)
@@ -152,6 +179,18 @@ def is_sound(bars: pd.DataFrame) -> "pd.Series[bool]":
         & (prices.max(axis=1) <= bars["high"] * (1 + SLIGHTLY))
         & (prices.min(axis=1) >= bars["low"] * (1 - SLIGHTLY))
     )
+
+
+def within(seconds: float, call: Callable[[], Result]) -> Result:
+    """Return or raise what `call` does. Raise Unavailable if it takes longer than `seconds`.
+
+    The clients' own timeouts count only silence, so a server that sends a byte now and then would
+    hold a run for ever.
+    """
+    future = started(call)
+    if not done_within(seconds, future):
+        raise Unavailable(f"no whole answer in {seconds:g} s")
+    return future.result()
 
 
 def import_client(package: str, extra: str) -> ModuleType:
@@ -169,7 +208,7 @@ def read_key(name: str, environment: Mapping[str, str]) -> str:
     if not key:
         raise InputError(
             f"{name} is not set. Put it in the environment or in .env, "
-            "or use `--source yahoo`, which needs no account."
+            "or use `--source upstox`, which needs no account."
         )
     if not re.fullmatch(r"[!-~]+", key):
         raise InputError(f"{name} holds a space or a character that no key has. Copy it again.")

@@ -12,9 +12,10 @@ from app.dataio.readers import find_input, read_bars
 from app.errors import CheckpointError, InputError
 from app.fetch.source import PRICES, Interval, Source
 from app.market.calendar import Calendar
-from app.storage import formats
 from app.storage.files import write_atomic, write_json
+from app.storage.formats import Format
 
+FORMAT = Format(1)  # of .fetch.json
 COLUMNS = ["datetime", *PRICES]
 FETCHED_FILE = "fetched.csv"
 TIME_FORMATS = {"minute": "%Y-%m-%d %H:%M:%S", "daily": "%Y-%m-%d"}
@@ -62,6 +63,7 @@ class BarFile:
             rest = times.str[:10].isin(new["datetime"].str[:10]) & ~times.isin(present)
             rows = pd.concat([self._stored[rest], new])
         header, *added = rows.to_csv(index=False).splitlines()
+        self.path.parent.mkdir(exist_ok=True)
         write_atomic(self.path, "\n".join([header, *sorted(filter(None, lines + added)), ""]))
         self._times.update(new["datetime"])
         return len(new)
@@ -94,7 +96,7 @@ class ShortDays:
             return
         try:
             stored = json.loads(self._path.read_bytes())
-            formats.FETCHED.refuse_newer(self._path, stored["version"])
+            FORMAT.refuse_newer(self._path, stored["version"])
             for key, counts in stored["short_days"].items():
                 self._counts[key] = {date.fromisoformat(d): int(n) for d, n in counts.items()}
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -108,7 +110,7 @@ class ShortDays:
     def record(self, key: str, counts: dict[date, int]) -> None:
         self.of(key).update(counts)
         short_days = {k: {str(d): n for d, n in days.items()} for k, days in self._counts.items()}
-        write_json(self._path, {"version": formats.FETCHED.version, "short_days": short_days})
+        write_json(self._path, {"version": FORMAT.version, "short_days": short_days})
 
 
 def has_header(path: Path, columns: list[str]) -> bool:

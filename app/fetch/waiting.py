@@ -1,18 +1,5 @@
-"""A limit on the whole of a network call.
+"""`within` is in source.py."""
 
-The clients' own timeouts count only silence, so a server that sends a byte now and then would hold
-a run for ever.
-"""
+from app.fetch.source import within
 
-from collections.abc import Callable
-
-from app.fetch.source import Unavailable
-from app.threads import Result, done_within, started
-
-
-def within(seconds: float, call: Callable[[], Result]) -> Result:
-    """What `call` returns or raises. Raises Unavailable if it takes longer."""
-    future = started(call)
-    if not done_within(seconds, future):
-        raise Unavailable(f"no whole answer in {seconds:g} s")
-    return future.result()
+__all__ = ["within"]

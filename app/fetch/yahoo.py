@@ -9,6 +9,7 @@ import pandas as pd
 
 from app.fetch.source import (
     DAY,
+    FEED_DELAY,
     GARBLED,
     PRICES,
     TIMEOUT,
@@ -22,7 +23,7 @@ from app.fetch.source import (
 )
 from app.market.calendar import Calendar
 
-INDICES = {"BANKNIFTY": "^NSEBANK", "NIFTY": "^NSEI", "NIFTY50": "^NSEI"}
+INDICES = {"BANKNIFTY": "^NSEBANK", "NIFTY": "^NSEI", "NIFTY50": "^NSEI", "SENSEX": "^BSESN"}
 INTERVALS = {"minute": "1m", "daily": "1d"}
 # Yahoo's own reasons for having no bars. yfinance does not pass on the HTTP status.
 NO_BARS = ("Data doesn't exist", "No data found")
@@ -32,15 +33,17 @@ class Yahoo(Source):
     name = "Yahoo"
     pause = 0.5  # Yahoo states no limit, but enforces one
     window: ClassVar[Mapping[Interval, int]] = {"minute": 7, "daily": 36_500}
-    minute_reach = 29  # whole days within Yahoo's 30
     indices = INDICES
-    delayed = True
+    whole_after = FEED_DELAY
 
     def __init__(self, say: Say, calendar: Calendar) -> None:
         super().__init__(say, calendar)
         self._yfinance = import_client("yfinance", "yahoo")
         self._yfinance.config.debug.hide_exceptions = False  # or an outage looks like a holiday
         logging.getLogger("yfinance").addHandler(logging.NullHandler())
+
+    def first_minute_day(self, today: date) -> date:
+        return today - 29 * DAY  # whole days within Yahoo's 30
 
     def request(
         self, symbol: str | Listing, interval: Interval, first: date, last: date

@@ -19,6 +19,7 @@ OTHER_NAMES: dict[str, tuple[str, ...]] = {
     "BANKEX": (),
 }
 INDICES = frozenset(OTHER_NAMES)
+SEGMENTS = {"NSE": "NFO", "BSE": "BFO"}  # what brokers call each exchange's futures and options
 _EXCHANGE = "(NSE|NFO|BSE|BFO|NS|FO|INDEX|IDX|FUTIDX|OPTIDX)"
 
 
@@ -49,7 +50,7 @@ def instrument_of(kind: str) -> str:
 
 
 def ticker_words(ticker: str) -> str:
-    """In capitals, with a space for each separator, and without the exchange before or after."""
+    """The ticker in capitals, with a space for each separator, and without its exchange."""
     words = unicodedata.normalize("NFKC", ticker).upper()
     words = re.sub(r"\.0+(?!\d)", "", words)  # a strike may be written 48000.00
     words = re.sub(r"(?:[^\w!&]|_)+", " ", words).strip()

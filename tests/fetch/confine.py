@@ -10,6 +10,7 @@ import curl_cffi.requests
 import dateutil.parser
 import pytest
 import requests
+import upstox_client
 import yfinance
 
 NOW = datetime(2024, 3, 15, 11, 0, 30)  # a Friday, with the market open
@@ -19,7 +20,9 @@ _parse_once = cache(dateutil.parser.parse)
 def confine(patch, port, now=NOW):
     """Returns the list in which the pauses are noted instead of taken."""
     for session in (requests.Session, curl_cffi.requests.Session):
-        patch.setattr(session, "request", rerouted(session.request, port))
+        patch.setattr(session, "request", rerouted(session.request, port, allow_redirects=False))
+    upstox = upstox_client.rest.RESTClientObject
+    patch.setattr(upstox, "request", rerouted(upstox.request, port))
     patch.setenv("no_proxy", "*")
     # yfinance keeps cookies and time zones in the user's cache, and a session for the process.
     yfinance.set_tz_cache_location(str(Path("yfinance-cache").resolve()))
@@ -35,15 +38,15 @@ def confine(patch, port, now=NOW):
 
 
 def set_clock(patch, now):
-    for module in ("indices", "source"):
+    for module in ("indices", "source", "upstox"):
         patch.setattr(f"app.fetch.{module}.now", lambda: now)
 
 
-def rerouted(request, port):
+def rerouted(request, port, **always):
     def send(session, method, url, **options):
         parts = urlsplit(url)
         local = f"http://127.0.0.1:{port}/{parts.netloc}{parts.path}"
-        return request(session, method, local, **{**options, "allow_redirects": False})
+        return request(session, method, local, **options | always)
 
     return send
 

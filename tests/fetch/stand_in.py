@@ -1,6 +1,7 @@
-"""A local server with the wire formats and limits of Kite, OpenAlgo and Yahoo's chart API."""
+"""A local server with the wire formats and limits of Upstox, Kite, OpenAlgo and Yahoo."""
 
 import contextlib
+import gzip
 import json
 import threading
 import zlib
@@ -15,6 +16,9 @@ from tests.fetch.confine import NOW
 
 KEYS = {"KITE_API_KEY": "key-5f2a9c", "KITE_ACCESS_TOKEN": "token-81be07"}
 OPENALGO_KEY = "algo-3c7d1e90"
+UPSTOX_TOKEN = "eyJ0.analytics-4d9a71"
+UPSTOX_LIMITS = {1: 50, 60: 500, 1800: 2000}  # seconds, and the most requests within them
+UPSTOX_SPANS = {"minute": pd.DateOffset(months=1), "daily": pd.DateOffset(years=10)}
 # The long closure lets a test span two of Kite's pages with few bars, which are slow to parse.
 HOLIDAYS = pd.date_range("2023-11-03", "2023-12-27").union(pd.to_datetime(["2024-03-08"]))
 SHORT_SATURDAY = pd.date_range("2024-03-02 09:15", periods=45, freq="min")
@@ -22,7 +26,9 @@ PRICES = ["open", "high", "low", "close"]
 DAY = pd.Timedelta(days=1)
 INDIA = pd.Timedelta(hours=5, minutes=30)
 NAMES = {"260105": "BANKNIFTY", "256265": "NIFTY50", "^NSEBANK": "BANKNIFTY", "^NSEI": "NIFTY50"}
-NAMES |= {"BANKNIFTY": "BANKNIFTY", "NIFTY": "NIFTY50"}
+NAMES |= {"BANKNIFTY": "BANKNIFTY", "NIFTY": "NIFTY50", "SENSEX": "SENSEX", "265": "SENSEX"}
+NAMES |= {"NSE_INDEX|Nifty Bank": "BANKNIFTY", "NSE_INDEX|Nifty 50": "NIFTY50"}
+NAMES |= {"BSE_INDEX|SENSEX": "SENSEX", "NSE_INDEX|India VIX": "VIX", "^BSESN": "SENSEX"}
 
 
 def synthetic_bars(symbol, interval, first, last):
@@ -48,6 +54,20 @@ class Ask:
     last: pd.Timestamp
 
 
+def upstox_error(status, code, message):
+    error = {"errorCode": code, "message": message, "propertyPath": None, "invalidValue": None}
+    return status, {"status": "error", "errors": [error]}
+
+
+def upstox_data(data):
+    return 200, {"status": "success", "data": data}
+
+
+BAD_TOKEN = upstox_error(401, "UDAPI100050", "Invalid token used to access API")
+TOO_MANY = upstox_error(429, "UDAPI10005", "Too Many Request Sent")
+NO_PLUS = upstox_error(403, "UDAPI1149", "This API is available with an Upstox Plus plan")
+
+
 def kite_error(status, kind, message):
     return status, {"status": "error", "message": message, "data": None, "error_type": kind}
 
@@ -71,6 +91,10 @@ class StandIn(ThreadingHTTPServer):
         self.market = synthetic_bars
         self.token = KEYS["KITE_ACCESS_TOKEN"]
         self.contracts = {}  # a code of digits -> (expiry, kind, strike)
+        self.underlying, self.lot = "BANKNIFTY", 15  # of those contracts, on Upstox
+        self.pauses = []  # the client's, in seconds. Their sum is the clock of the rate limits
+        self.upstox_times = []  # of each request, by that clock
+        self.history_needs_token, self.has_plus = False, True
         self.asks = []
         self.hosts = set()
         # Given each request for bars. It may return a (status, body) to send in their place.
@@ -85,6 +109,12 @@ class StandIn(ThreadingHTTPServer):
         self.hosts.add(host)
         if host == "api":  # OpenAlgo, whose client is given this server's own address
             return self.openalgo(path, query)
+        if host == "assets.upstox.com":
+            live = [code for code, row in self.contracts.items() if not self.has_expired(row[0])]
+            other = {"segment": "NSE_EQ", "instrument_type": "EQ", "trading_symbol": "TCS"}
+            return 200, gzip.compress(json.dumps([other, *map(self.upstox_row, live)]).encode())
+        if host == "api.upstox.com":
+            return self.upstox(path, query, headers["Authorization"])
         if host == "api.kite.trade" and path == "instruments/NFO":
             return 200, self.kite_instruments()
         if host == "api.kite.trade":
@@ -96,6 +126,79 @@ class StandIn(ThreadingHTTPServer):
     def bars(self, ask):
         bars = self.market(ask.symbol, ask.interval, ask.first.normalize(), ask.last.normalize())
         return bars[bars["datetime"].between(ask.first, min(ask.last, self.now))]
+
+    def has_expired(self, expiry):
+        return expiry < self.now.date()
+
+    def upstox(self, path, query, authorization):
+        times = self.upstox_times
+        times.append(sum(self.pauses))
+        for seconds, most in UPSTOX_LIMITS.items():
+            if len(times) > most and times[-1] - times[-1 - most] < seconds:
+                return TOO_MANY
+        _, group, *parts = path.split("/")
+        needs_token = group == "expired-instruments" or self.history_needs_token
+        if (needs_token or authorization) and authorization != f"Bearer {UPSTOX_TOKEN}":
+            return BAD_TOKEN
+        if group == "expired-instruments" and not self.has_plus:
+            return NO_PLUS
+        today, expired = self.now.normalize(), [row[0] for row in self.contracts.values()]
+        match parts:
+            case ["expiries"]:
+                return upstox_data(sorted({str(day) for day in expired if self.has_expired(day)}))
+            case [instrument, "contract"]:
+                return upstox_data(
+                    [
+                        self.upstox_row(code)
+                        for code, (expiry, kind, _) in self.contracts.items()
+                        if str(expiry) == query["expiry_date"]
+                        and (kind == "FUT") == (instrument == "future")
+                    ]
+                )
+            case ["historical-candle", key, "1minute", last, first]:
+                return self.upstox_candles(key, "minute", first, last)
+            case ["intraday", key, "minutes", "1"]:
+                return self.upstox_candles(key, "minute", today, today)
+            case [key, "minutes" | "days" as unit, "1", last, first]:
+                interval = "minute" if unit == "minutes" else "daily"
+                return self.upstox_candles(key, interval, first, last, before=today)
+        return upstox_error(404, "UDAPI100060", "Resource not Found.")
+
+    def upstox_candles(self, key, interval, first, last, before=pd.Timestamp.max):
+        first, last = pd.Timestamp(first), pd.Timestamp(last)
+        symbol = NAMES.get(key) or key.split("|")[1]
+        self.asks.append(ask := Ask(symbol, interval, first, last + DAY - pd.Timedelta(seconds=1)))
+        if reply := self.interfere(ask):
+            return reply
+        if key not in NAMES and key != self.upstox_row(symbol)["instrument_key"]:
+            return upstox_error(400, "UDAPI100011", "Invalid Instrument key")
+        too_early = interval == "minute" and first.year < 2022
+        if too_early or not last - UPSTOX_SPANS[interval] <= first <= last:
+            return upstox_error(400, "UDAPI1148", "Invalid date range")
+        bars = self.bars(ask)
+        bars = bars[bars["datetime"] < before][::-1]  # the newest comes first
+        times = [f"{time}+05:30" for time in bars["datetime"].to_numpy("M8[s]").astype(str)]
+        amounts = [bars.get(name, pd.Series(0, bars.index)) for name in ("volume", "oi")]
+        if key not in NAMES and "volume" not in bars:
+            amounts[0] += 75
+        columns = [bars[name].tolist() for name in PRICES] + [each.tolist() for each in amounts]
+        return upstox_data({"candles": list(zip(times, *columns, strict=True))})
+
+    def upstox_row(self, code):
+        """A contract, as the calls for expired ones give it, or else the file of instruments."""
+        expiry, kind, strike = self.contracts[code]
+        row = {"segment": "NSE_FO", "exchange": "NSE", "exchange_token": code}
+        row |= {"instrument_type": kind, "lot_size": self.lot, "underlying_symbol": self.underlying}
+        words = [self.underlying, strike and f"{strike:g}", kind, f"{expiry:%d %b %y}".upper()]
+        row |= {"trading_symbol": " ".join(filter(None, words))}
+        row |= {"strike_price": strike} if strike else {}
+        if self.has_expired(expiry):
+            return row | {
+                "expiry": str(expiry),
+                "instrument_key": f"NSE_FO|{code}|{expiry:%d-%m-%Y}",
+            }
+        last_second = pd.Timestamp(expiry) + DAY - INDIA - pd.Timedelta(seconds=1)
+        return row | {"expiry": last_second.value // 10**6, "instrument_key": f"NSE_FO|{code}"}
 
     def kite(self, token, interval, query, headers):
         span = pd.Timestamp(query["from"]), pd.Timestamp(query["to"])
@@ -139,7 +242,8 @@ class StandIn(ThreadingHTTPServer):
             ]
             return 200, {"status": "success", "data": rows}
         symbol, interval = fields["symbol"], {"1m": "minute", "D": "daily"}[fields["interval"]]
-        if fields["exchange"] != ("NSE_INDEX" if symbol in NAMES else "NFO"):
+        exchange = "BSE_INDEX" if symbol == "SENSEX" else "NSE_INDEX" if symbol in NAMES else "NFO"
+        if fields["exchange"] != exchange:
             return openalgo_error(400, f"Symbol '{symbol}' not found")
         codes = {openalgo_symbol(*row): code for code, row in self.contracts.items()}
         span = pd.Timestamp(fields["start_date"]), pd.Timestamp(f"{fields['end_date']} 23:59:59")

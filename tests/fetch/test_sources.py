@@ -1,4 +1,4 @@
-"""The real kiteconnect, openalgo and yfinance, against the stand-in."""
+"""The real upstox_client, kiteconnect, openalgo and yfinance, against the stand-in."""
 
 import re
 import sys
@@ -16,21 +16,79 @@ from tests.fetch.files import assert_banknifty, assert_holds, contents
 from tests.fetch.stand_in import (
     KEYS,
     OPENALGO_KEY,
+    TOO_MANY,
+    UPSTOX_TOKEN,
     kite_error,
     openalgo_error,
     synthetic_bars,
+    upstox_data,
+    upstox_error,
     yahoo_error,
 )
 from tests.support.process import Forked, finish
 
 WEEK, DAY = "--start 2024-03-11", "--start 2024-03-14"
 KITE_DAY = f"--source kite {DAY}"
-EITHER = pytest.mark.parametrize("source", ["kite", "yahoo"])
+EITHER = pytest.mark.parametrize("source", ["upstox", "kite", "yahoo"])
 TWO_PAGES = {"kite": ("2023-11-01", "2024-01-02"), "yahoo": ("2024-03-07", "2024-03-14")}
+TWO_PAGES["upstox"] = TWO_PAGES["kite"]
 
 
 def two_pages(source):
     return "--source {} --start {} --end {}".format(source, *TWO_PAGES[source])
+
+
+@pytest.mark.slow
+def test_with_no_flags_or_token_upstox_gives_all_that_it_has(fetch, server, monkeypatch):
+    server.now = pd.Timestamp("2022-03-08 11:00")  # its months include a February
+    set_clock(monkeypatch, server.now.to_pydatetime())
+    out = fetch().out
+    assert_banknifty("2022-01-01", "2022-03-07")
+    assert_holds("nifty_1m", "NIFTY50", "minute", "2022-01-01", "2022-03-07")
+    assert_holds("nifty_daily", "NIFTY50", "daily", "2021-01-01", "2022-03-07")
+    assert Path("market/series/india_vix.csv").exists()
+    assert server.hosts == {"api.upstox.com"}
+    assert len(server.asks) == 8 and "8 requests" in out.splitlines()[0]
+    assert "request 8 of 8" in out and out.endswith("banknifty skill --data-dir market\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["upstox", "kite", "openalgo", "yahoo"])
+def test_another_index_is_stored_under_its_own_name(fetch, source):
+    assert "--index SENSEX" in fetch(f"--source {source} --index sensex {DAY}").out
+    assert_holds("sensex_1m", "SENSEX", "minute", "2024-03-14", "2024-03-14")
+    assert not Path("market/banknifty_1m.csv").exists()
+
+
+def test_upstox_is_tried_with_no_token_and_its_refusal_says_how_to_get_one(
+    fetch, server, monkeypatch
+):
+    server.history_needs_token = True
+    assert "Generate Token" in fetch(DAY, expect=3).err
+    monkeypatch.setenv("UPSTOX_ACCESS_TOKEN", "last-years")
+    assert "has expired" in fetch(DAY, expect=3).err
+    monkeypatch.setenv("UPSTOX_ACCESS_TOKEN", UPSTOX_TOKEN)
+    fetch(DAY)
+    assert_banknifty("2024-03-14", "2024-03-14")
+
+
+@pytest.mark.parametrize("status", [400, 401, 500])
+def test_upstoxs_token_reaches_no_message_log_or_file(fetch, server, monkeypatch, caplog, status):
+    monkeypatch.setenv("UPSTOX_ACCESS_TOKEN", UPSTOX_TOKEN)
+    caplog.set_level("DEBUG")
+    server.fail(range(2, 99), upstox_error(status, "UDAPI100038", f"Bad: Bearer {UPSTOX_TOKEN}"))
+    done = fetch(DAY, expect=3)
+    assert "Bearer ***" in done.err
+    assert UPSTOX_TOKEN not in done.out + done.err + caplog.text + str(contents())
+
+
+def test_the_users_own_vix_is_left_alone(fetch, server):
+    Path("market/series").mkdir(parents=True)
+    Path("market/series/india_vix.csv").write_text("date,value\n2024-03-13,14.2\n")
+    before = contents()
+    fetch(DAY)
+    assert before.items() < contents().items()
+    assert "VIX" not in {ask.symbol for ask in server.asks}
 
 
 @pytest.mark.slow
@@ -65,8 +123,8 @@ def test_openalgo_has_no_default_address(fetch, monkeypatch):
 
 
 @pytest.mark.slow
-def test_with_no_flags_yahoo_gives_its_whole_month(fetch, server):
-    assert "no minute bars before 2024-02-15" in fetch().out
+def test_yahoo_gives_its_whole_month_and_says_that_it_has_no_more(fetch, server):
+    assert "no minute bars before 2024-02-15" in fetch("--source yahoo --start 2024-01-01").out
     assert_banknifty("2024-02-15", "2024-03-14")
     assert_holds("nifty_1m", "NIFTY50", "minute", "2024-02-15", "2024-03-14")
     assert_holds("nifty_daily", "NIFTY50", "daily", "2023-02-15", "2024-03-14")
@@ -77,6 +135,8 @@ def test_with_no_flags_yahoo_gives_its_whole_month(fetch, server):
 @EITHER
 def test_real_bars_arrive_unchanged_and_a_run_accepts_them(fetch, server, nse_2024, source):
     def real(symbol, interval, first, last):
+        if symbol == "VIX":
+            return synthetic_bars(symbol, interval, first, last)
         name = "banknifty_1m" if symbol == "BANKNIFTY" else "nifty_1m"
         return files["nifty_daily" if interval == "daily" else name]
 
@@ -134,7 +194,7 @@ def test_yahoos_null_minutes_are_not_stored(fetch, server):
         return bars
 
     server.market = holed
-    fetch("--start 2024-03-14")
+    fetch("--source yahoo --start 2024-03-14")
     bars = pd.read_csv("market/banknifty_1m.csv")
     assert len(bars) == 374 and bars.notna().all(axis=None)
 
@@ -143,6 +203,13 @@ def test_yahoos_null_minutes_are_not_stored(fetch, server):
 @pytest.mark.parametrize(
     ("source", "reply"),
     [
+        ("upstox", TOO_MANY),
+        ("upstox", (502, "<html>Bad gateway</html>")),
+        ("upstox", (200, "<html>Checking your browser</html>")),
+        ("upstox", upstox_data(None)),
+        ("upstox", upstox_data({"candles": [["2024-03-14T09:15:00+05:30", 1, 2]]})),
+        ("upstox", upstox_data({"candles": [["2024-03-14T09:15:00", 1, 2, 1, 2, 0, 0]]})),
+        ("upstox", (None, None)),
         ("kite", kite_error(429, "NetworkException", "Too many requests")),
         ("kite", kite_error(503, "NetworkException", "Service unavailable")),
         ("kite", (502, "<html>\nBad gateway\n</html>")),
@@ -179,6 +246,7 @@ def test_a_lasting_rate_limit_exits_3_and_keeps_what_came(fetch, server, source)
 @pytest.mark.parametrize(
     ("source", "reply"),
     [
+        ("upstox", upstox_data({"candles": []})),
         ("kite", (200, {"status": "success", "data": {"candles": []}})),
         ("yahoo", (200, {"chart": {"result": [{"indicators": {"quote": [{}]}}], "error": None}})),
     ],
@@ -263,7 +331,12 @@ def test_a_kill_midway_costs_only_the_request_in_flight(fetch, server, source):
         ("--start 0001-01-01", "before 1990"),
         ("--start 2024-03-10 --end 2024-03-01", "is after --end"),
         ("--start 2024-03-15", "2024-03-14, the last finished day"),
-        ("--end 2024-01-31", "--source kite"),
+        ("--end 2021-12-31", "--source kite"),
+        ("--index NIFTYIT", "code for NIFTYIT is not known"),
+        ("--contracts", "Generate Token"),
+        ("--contracts --source kite", "come from Upstox"),
+        ("--strikes 5", "goes with --contracts"),
+        ("--stocks --index NIFTY", "only stocks"),
         ("--stocks ../TCS", "not an NSE symbol"),
         ("--stocks --source kite", "Stocks come from Yahoo"),
     ],

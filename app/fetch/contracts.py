@@ -1,0 +1,208 @@
+"""Expired futures, and options near the money, from Upstox: one file for each contract.
+
+An option's bars are stored from the minute in which the index first came near its strike. With
+earlier bars, the strikes in the chain would tell a decider where the index was going to go.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.dataio.readers import find_input
+from app.dataio.readers.finding import data_files
+from app.errors import CheckpointError, InputError
+from app.fetch.indices import Progress
+from app.fetch.source import DAY, PRICES, Listing
+from app.fetch.store import read_stored
+from app.fetch.upstox import Upstox
+from app.storage.files import claim, write_atomic
+from app.storage.formats import Format
+from app.wording import count
+
+FORMAT = Format(1)
+FOLDERS = {"future": "futures_1m/upstox", "option": "options_1m/upstox"}
+WEEK = 7 * DAY
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """A contract, and the span for which its file should hold every bar."""
+
+    listing: Listing
+    path: Path
+    since: datetime
+    last: date
+
+    def windows(self) -> list[tuple[date, date]]:
+        first, size = self.since.date(), Upstox.window["minute"]
+        starts = [first + n * DAY for n in range(0, (self.last - first).days + 1, size)]
+        return [(start, min(start + (size - 1) * DAY, self.last)) for start in starts]
+
+
+class ExpiredContracts:
+    """Creating this checks the directory and the token, so that neither fails after a long wait."""
+
+    def __init__(self, source: Upstox, directory: Path, index: str) -> None:
+        self._source, self._directory, self._index = source, directory, index
+        for folder in FOLDERS.values():
+            _refuse_users_files(directory / folder)
+        self._expiries = source.patiently(partial(source.expiries, index))
+
+    def fetch(self, first: date, last: date, strikes: int, progress: Progress) -> tuple[date, date]:
+        """Fetch what the directory lacks. Returns the days for which it has the nearest options."""
+        expiries = self._expiries_for(first, last)
+        first = max(first, self._expiries[0] - WEEK + DAY)
+        with claim(self._directory):
+            listed = self._list(expiries, progress)
+            wanted = list(self._choose(listed, first, last, strikes))
+            lacking = [rest for each in wanted if (rest := _with_stored_span(each))]
+            self._download(lacking, progress)
+        for instrument, folder in FOLDERS.items():
+            own = [each for each in wanted if each.path.parent == self._directory / folder]
+            self._source.say(self._summary(instrument, own))
+        return first, min(last, expiries[-1])
+
+    def _expiries_for(self, first: date, last: date) -> list[date]:
+        """The expiries from `first` on, as far as the month after next, for its future."""
+        known = self._expiries
+        if not known or last <= known[0] - WEEK or known[-1] < first:
+            span = f"only those from {known[0]} to {known[-1]}" if known else "none"
+            raise InputError(
+                f"Upstox has no expired {self._index} contracts for {first} to {last}. Of its "
+                f"expiries, it lists {span}. Change --start and --end, or leave out --contracts."
+            )
+        return [expiry for expiry in known if first <= expiry <= last + 10 * WEEK]
+
+    def _list(self, expiries: list[date], progress: Progress) -> dict[str, list[list[Listing]]]:
+        """For futures and for options, the contracts of each expiry that has some."""
+        source, asks = self._source, [(kind, expiry) for kind in FOLDERS for expiry in expiries]
+        source.say(f"Listing the contracts takes {source.estimate(len(asks))}.")
+        listed: dict[str, list[list[Listing]]] = {instrument: [] for instrument in FOLDERS}
+        with progress("request", len(asks)) as show:
+            for done, (instrument, expiry) in enumerate(asks, 1):
+                if found := source.patiently(
+                    partial(source.expired, self._index, instrument, expiry)
+                ):
+                    listed[instrument].append(found)
+                elif instrument == "option":
+                    source.say(f"Upstox lists no options for {expiry}. Fetch again later for them.")
+                show(done)
+        return listed
+
+    def _choose(
+        self, listed: dict[str, list[list[Listing]]], first: date, last: date, strikes: int
+    ) -> Iterator[_Wanted]:
+        """Each contract is wanted while its expiry is the nearest or the next."""
+        path = find_input(self._directory, f"{self._index.lower()}_1m")
+        assert path  # the index's bars are fetched first
+        bars = read_stored(path, "minute", self._source.calendar).set_index("datetime")
+        for instrument, groups in listed.items():
+            for number, group in enumerate(groups):
+                start = groups[number - 2][0].expiry + DAY if number >= 2 else first
+                end = min(group[0].expiry, last)
+                days = bars[pd.Timestamp(start) : pd.Timestamp(datetime.combine(end, time.max))]
+                for listing, since in _first_near(group, days, strikes):
+                    strike = f"{listing.strike:g}_" if listing.strike else ""
+                    name = f"{self._index}_{listing.expiry}_{strike}{listing.kind}.parquet"
+                    yield _Wanted(listing, self._directory / FOLDERS[instrument] / name, since, end)
+
+    def _download(self, lacking: list[_Wanted], progress: Progress) -> None:
+        source, done = self._source, 0
+        if not (total := sum(len(each.windows()) for each in lacking)):
+            return
+        source.say(f"Fetching {count(len(lacking), 'contract')} takes {source.estimate(total)}.")
+        with progress("request", total) as show:
+            for each in lacking:
+                pages = []
+                for window in each.windows():
+                    pages.append(source.bars(each.listing, "minute", *window))
+                    show(done := done + 1)
+                self._store(each, pages)
+
+    def _store(self, wanted: _Wanted, pages: list[pd.DataFrame]) -> None:
+        listing = wanted.listing
+        if not (filled := [page for page in pages if not page.empty]):
+            return
+        bars = pd.concat(filled)[["datetime", *PRICES, "volume", "oi"]]
+        bars = bars[bars["datetime"] >= wanted.since].assign(
+            symbol=self._index,
+            expiry=str(listing.expiry),
+            type=listing.kind,
+            strike=listing.strike,
+            lot_size=listing.lot,
+        )
+        if wanted.path.exists():  # a stored bar stays, even where the source now differs
+            bars = pd.concat([pd.read_parquet(wanted.path), bars]).drop_duplicates("datetime")
+        if bars.empty:
+            return
+        # An empty reply may be a fault, so the span counts as done only if every reply had bars.
+        since, last = wanted.since, wanted.last
+        open_days = self._source.calendar.open_days
+        if any(
+            page.empty and open_days(*days)
+            for page, days in zip(pages, wanted.windows(), strict=True)
+        ):
+            last = since.date() - DAY
+        span = {"version": str(FORMAT.version), "since": str(since), "last": str(last)}
+        table = pa.Table.from_pandas(bars.sort_values("datetime"), preserve_index=False)
+        content = pa.BufferOutputStream()
+        pq.write_table(table.replace_schema_metadata(span), content, compression="zstd")
+        wanted.path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(wanted.path, content.getvalue().to_pybytes())
+
+    def _summary(self, instrument: str, wanted: list[_Wanted]) -> str:
+        held = [each.listing.expiry for each in wanted if each.path.exists()]
+        summary = f"{instrument}s_1m has {count(len(held), f'{self._index} {instrument}')}"
+        summary += f" for these days, which expire by {max(held)}." if held else " for these days."
+        if empty := len(wanted) - len(held):
+            summary += f" Upstox sent no bars for {empty:,} more, which are asked for next time."
+        return summary
+
+
+def _first_near(
+    listings: list[Listing], index: pd.DataFrame, strikes: int
+) -> Iterator[tuple[Listing, datetime]]:
+    """Each contract that the index came near, with the start of the bar in which it first did.
+
+    A future is always near. So is a strike that the index has jumped over.
+    """
+    gaps = np.diff(np.unique([listing.strike for listing in listings]))
+    reach = (strikes + 0.5) * gaps.min() if len(gaps) else np.inf
+    lowest, highest = index["low"].cummin().to_numpy(), index["high"].cummax().to_numpy()
+    for listing in listings:
+        near = (lowest - reach <= listing.strike) & (listing.strike <= highest + reach)
+        if near.any():
+            yield listing, index.index[near.argmax()].to_pydatetime()
+
+
+def _with_stored_span(wanted: _Wanted) -> _Wanted | None:
+    """`wanted`, widened to take in the span of its file. None if the file has it all already."""
+    if not wanted.path.exists():
+        return wanted
+    try:
+        span = {k.decode(): v.decode() for k, v in pq.read_schema(wanted.path).metadata.items()}
+        FORMAT.refuse_newer(wanted.path, int(span["version"]))
+        since, last = datetime.fromisoformat(span["since"]), date.fromisoformat(span["last"])
+    except (ValueError, LookupError, AttributeError, OSError):
+        raise CheckpointError(
+            f"{wanted.path} is not as fetch wrote it. Move it away, and it is fetched again."
+        ) from None
+    if since <= wanted.since and wanted.last <= last:
+        return None
+    return _Wanted(wanted.listing, wanted.path, min(since, wanted.since), max(last, wanted.last))
+
+
+def _refuse_users_files(ours: Path) -> None:
+    """Two vendors' bars of one contract would differ, and then no run could read either."""
+    found = find_input(ours.parent.parent, ours.parent.name)
+    if found and (found.is_file() or any(path.parent != ours for path in data_files(found))):
+        raise InputError(
+            f"{found} holds contracts that fetch did not write. Fetch into another directory."
+        )
