@@ -183,7 +183,7 @@ class PricedRun:
             # This loss already assumes that no stop fills, so the test need not add to it.
             return np.asarray(trades["risked_inr"] / PAST_THE_STOP, float)
         stops = (direction(log) * log["stop"]).groupby(log["trade_id"]).min()
-        widest = direction(trades) * trades["entry_price"] - trades["trade_id"].map(stops)
+        widest = direction(trades) * trades["entry_price"] - stops[trades["trade_id"]].to_numpy()
         moves = _widest_moves(self.run.bars, self.marks)[entered]
         return np.asarray(np.minimum(widest.to_numpy(float), moves) * trades["units"], float)
 

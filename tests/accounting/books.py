@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from app.accounting import ContractSource, Marks, open_account
+from app.accounting import Account, ContractSource, load_rates
 from app.settings.reading import ReadOptions
 from app.settings.verdict import VerdictSettings
 
@@ -15,7 +16,7 @@ NEXT_WED = "2024-01-17"
 PRICES = ["open", "high", "low", "close"]
 
 
-def marks_of(closes=None, days=DAYS):
+def ticks_of(closes=None, days=DAYS):
     """The index is at 48,000, apart from the `closes` given by day."""
     ticks = [
         (pd.Timestamp(f"{day} {clock}"), phase, price)
@@ -25,12 +26,22 @@ def marks_of(closes=None, days=DAYS):
             ("15:30", "closing", (closes or {}).get(day, 48_000.0)),
         )
     ]
-    return Marks.of(pd.DataFrame(ticks, columns=["timestamp", "phase", "last_price"]))
+    return pd.DataFrame(ticks, columns=["timestamp", "phase", "last_price"])
+
+
+def index_bars(moves=None, days=DAYS):
+    """The index is at 48,000, apart from the minutes that `moves` gives another price."""
+    minutes = np.array([f"{day} 09:15" for day in days], "datetime64[m]")[:, None] + np.arange(375)
+    prices = pd.Series(48_000.0, minutes.ravel().astype("datetime64[s]"))
+    for time, price in (moves or {}).items():
+        prices[pd.Timestamp(time)] = price
+    return pd.DataFrame({"datetime": prices.index, **dict.fromkeys(PRICES, prices.to_numpy())})
 
 
 def signal(entered, exited, side="long", entry=48_000.0, exit=48_000.0, stop=100, **columns):
     """`stop` is in points from the entry."""
     return {
+        "trade_id": f"{pd.Timestamp(entered):%Y%m%d-%H%M}",
         "entry_time": pd.Timestamp(entered),
         "exit_time": pd.Timestamp(exited),
         "side": side,
@@ -38,8 +49,6 @@ def signal(entered, exited, side="long", entry=48_000.0, exit=48_000.0, stop=100
         "exit_price": exit,
         "exit_reason": "no_trade",
         "first_stop": entry - stop if side == "long" else entry + stop,
-        "stop_entry": False,
-        "moved_target": False,
         **columns,
     }
 
@@ -70,10 +79,12 @@ def source_of(*contracts):
     return ContractSource(Path("market"), options=ReadOptions(minute_labels="start"))
 
 
-def account_of(*contracts, marks=None, index="BANKNIFTY", **settings):
+def account_of(*contracts, ticks=None, moves=None, index="BANKNIFTY", record=None, **settings):
     settings = VerdictSettings(**{"trade": "option" if contracts else "index", **settings})
+    ticks, rates = ticks_of() if ticks is None else ticks, load_rates(settings.rates)
+    bars = index_bars(moves, ticks["timestamp"].dt.date.unique())
     source = source_of(*contracts) if contracts else None
-    return open_account(settings, index, marks or marks_of(), source=source)
+    return Account(settings, index, rates, ticks, bars).with_contracts(source=source, record=record)
 
 
 def priced(signals, *contracts, **settings):

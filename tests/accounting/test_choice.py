@@ -2,7 +2,6 @@
 
 import pytest
 
-from app.errors import InputError
 from tests.accounting.books import (
     FRI,
     MON,
@@ -10,13 +9,12 @@ from tests.accounting.books import (
     THU,
     TUE,
     WED,
-    account_of,
     bars,
     level,
-    marks_of,
     orders,
     priced,
     signal,
+    ticks_of,
 )
 
 
@@ -25,7 +23,7 @@ def intraday(day, **rest):
 
 
 def chosen(one, *contracts, **settings):
-    return priced(one, *contracts, **settings).ledger["contract"].item().removeprefix("BANKNIFTY ")
+    return priced(one, *contracts, **settings).trades["contract"].item().removeprefix("BANKNIFTY ")
 
 
 def ladder():
@@ -75,7 +73,7 @@ def test_a_short_sells_the_future():
     future = bars({f"{MON} 10:01": 48_200, f"{MON} 11:01": 48_150}, type="FUT")
     statement = priced(intraday(MON, side="short"), future, trade="future")
     assert orders(statement, "side", "price") == [("sell", 48_200), ("buy", 48_150)]
-    assert statement.ledger["gross_inr"].item() == 50 * 15
+    assert statement.trades["gross_inr"].item() == 50 * 15
 
 
 @pytest.mark.parametrize(
@@ -101,13 +99,13 @@ def test_strike_offset_moves_out_of_the_money_or_into_it(side, offset, option):
 
 def test_a_strike_that_the_files_lack_is_not_replaced_by_its_neighbour():
     statement = priced(intraday(MON, entry=48_300), *ladder())
-    assert "48300 CE has no traded bar" in statement.declined["reason"].item()
+    assert "48300 CE did not trade" in statement.declined["reason"].item()
 
 
 def test_an_option_rolls_at_its_expirys_close_to_the_strike_then_nearest():
     old, new = level(100, TUE, WED), level(250, WED, THU, expiry=NEXT_WED, strike=48_400)
     held = signal(f"{TUE} 10:00", f"{THU} 10:00")
-    statement = priced(held, old, new, marks=marks_of({WED: 48_380}))
+    statement = priced(held, old, new, ticks=ticks_of({WED: 48_380}))
     assert orders(statement, "time", "purpose", "contract", "price") == [
         (f"{TUE} 10:01", "entry", f"BANKNIFTY {WED} 48000 CE", 100),
         (f"{WED} 15:30", "roll out", f"BANKNIFTY {WED} 48000 CE", 100),
@@ -125,7 +123,7 @@ def rolled_future(**rest):
 
 
 def test_the_step_between_two_futures_is_no_profit():
-    trade = rolled_future(exited=f"{THU} 10:00").ledger.iloc[0]
+    trade = rolled_future(exited=f"{THU} 10:00").trades.iloc[0]
     assert trade["rolls"] == 1
     assert trade["gross_inr"] == 0
 
@@ -133,7 +131,7 @@ def test_the_step_between_two_futures_is_no_profit():
 def test_both_orders_of_a_roll_pay_costs():
     statement = rolled_future(exited=f"{THU} 10:00")
     assert orders(statement, "brokerage", "slippage") == [(20, 15)] * 4
-    assert statement.ledger["brokerage"].item() == 80
+    assert statement.trades["brokerage"].item() == 80
 
 
 def test_a_position_closed_at_its_expirys_close_is_not_rolled():
@@ -147,26 +145,26 @@ def test_nothing_is_held_to_settlement_even_when_the_run_ends_there():
 
 def test_with_no_next_expiry_a_position_ends_at_the_roll_and_says_so():
     statement = priced(signal(f"{TUE} 10:00", f"{THU} 10:00"), level(100, TUE, WED))
-    assert "was not rolled" in statement.ledger["price_note"].item()
+    assert "was not rolled" in statement.trades["price_note"].item()
     assert statement.missing_prices == 1
 
 
 def test_a_lot_belongs_to_its_contract_and_not_to_the_day():
     day = "2025-01-20"
     futures = [level(49_000, day, type="FUT", expiry=end) for end in ("2025-01-30", "2025-02-27")]
-    settings = {"trade": "future", "marks": marks_of(days=[day])}
+    settings = {"trade": "future", "ticks": ticks_of(days=[day])}
     near = priced(intraday(day), *futures, **settings)
     far = priced(intraday(day), *futures, min_days_to_expiry=20, **settings)
-    assert (near.ledger["units"].item(), far.ledger["units"].item()) == (15, 30)
+    assert (near.trades["units"].item(), far.trades["units"].item()) == (15, 30)
 
 
 def test_the_files_lot_comes_before_the_tables():
-    assert priced(intraday(MON), level(100, MON, lot=40), lots=2).ledger["units"].item() == 80
+    assert priced(intraday(MON), level(100, MON, lot=40), lots=2).trades["units"].item() == 80
 
 
 def test_nifty_has_its_own_lot_and_strikes():
     option = level(100, MON, strike=21_550, symbol="NIFTY")
-    trade = priced(intraday(MON, entry=21_540), option, index="NIFTY").ledger.iloc[0]
+    trade = priced(intraday(MON, entry=21_540), option, index="NIFTY").trades.iloc[0]
     assert trade["contract"] == f"NIFTY {WED} 21550 CE"
     assert trade["units"] == 50
 
@@ -175,13 +173,8 @@ def test_another_index_takes_only_two_items_of_a_rates_file(tmp_path):
     rates = tmp_path / "rates.toml"
     rates.write_text("format_version = 2\nlot_finnifty = 40\nstrike_step_finnifty = 50\n")
     option = level(100, MON, strike=21_350, symbol="FINNIFTY")
-    trade = priced(intraday(MON, entry=21_360), option, index="FINNIFTY", rates=rates).ledger.iloc[
+    trade = priced(intraday(MON, entry=21_360), option, index="FINNIFTY", rates=rates).trades.iloc[
         0
     ]
     assert trade["contract"] == f"FINNIFTY {WED} 21350 CE"
     assert trade["units"] == 40
-
-
-def test_an_index_with_no_lot_is_refused_with_the_cure():
-    with pytest.raises(InputError, match="lot_finnifty and strike_step_finnifty"):
-        account_of(index="FINNIFTY")

@@ -9,7 +9,6 @@ from tests.accounting.books import (
     account_of,
     bars,
     level,
-    marks_of,
     orders,
     priced,
     signal,
@@ -63,10 +62,8 @@ def test_an_entry_may_wait_five_minutes():
 def test_an_entry_that_would_wait_longer_is_not_taken_and_is_listed():
     option = monday({"09:15": 90, "10:06": 100, "11:01": 120})
     statement = priced(signal(f"{MON} 10:00", f"{MON} 11:00"), option)
-    assert statement.ledger.empty
-    assert (
-        f"no traded bar within 5 minutes after {MON} 10:00" in statement.declined["reason"].item()
-    )
+    assert statement.trades.empty
+    assert f"within 5 minutes of {MON} 10:01" in statement.declined["reason"].item()
     assert (statement.missing_prices, statement.signal_count) == (1, 1)
 
 
@@ -75,7 +72,7 @@ def test_an_exit_waits_however_late_and_is_flagged():
     account = account_of(option)
     statement = account.price(pd.DataFrame([signal(f"{MON} 10:00", f"{MON} 11:00")]))
     assert orders(statement, "time", "price")[1] == (f"{TUE} 14:00", 60)
-    assert f"waited until {TUE} 14:00" in statement.ledger["price_note"].item()
+    assert f"waited until {TUE} 14:00" in statement.trades["price_note"].item()
     assert statement.missing_prices == 1
     assert statement.daily_pnl(account.marks)[1] < -40 * 15
 
@@ -85,8 +82,8 @@ def test_an_exit_that_never_fills_keeps_its_loss_and_invents_no_order():
         signal(f"{MON} 10:00", f"{MON} 11:00"), monday({"10:01": 100, "10:30": (9, 5)})
     )
     assert orders(statement, "purpose") == [("entry",)]
-    assert statement.ledger["gross_inr"].item() == -95 * 15
-    assert "no exit was filled" in statement.ledger["price_note"].item()
+    assert statement.trades["gross_inr"].item() == -95 * 15
+    assert "no exit was filled" in statement.trades["price_note"].item()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +93,7 @@ def test_every_order_pays_slippage_even_at_a_target(trade, kind, price, points):
     at_target = signal(f"{MON} 10:00", f"{MON} 11:00", exit_reason="target")
     statement = priced(at_target, level(price, MON, type=kind), trade=trade)
     assert orders(statement, "slippage") == [(points * 15,)] * 2
-    assert statement.ledger["gross_inr"].item() == 0
+    assert statement.trades["gross_inr"].item() == 0
 
 
 def test_slippage_takes_no_more_than_a_worthless_option_fetches():
@@ -109,12 +106,26 @@ def test_each_day_values_what_is_held_at_its_own_last_price():
     statement = priced(signal(f"{MON} 10:00", f"{TUE} 11:00"), option, option_slippage=0)
     entry, exit_ = statement.fills["charges_inr"]
     expected = [30 * 15 - entry, -20 * 15 - exit_, 0, 0, 0, 0, 0]
-    assert statement.daily_pnl(marks_of()) == pytest.approx(expected, abs=0.011)
+    assert statement.daily_pnl(account_of().marks) == pytest.approx(expected, abs=0.011)
 
 
 def test_a_position_still_held_has_paid_only_for_its_entry():
     held = signal(f"{MON} 10:00", f"{MON} 11:15", exit_reason="open")
     statement = priced(held, monday({"10:01": 100, "11:14": (105, 110), "11:15": 500}))
     assert orders(statement, "purpose") == [("entry",)]
-    assert statement.ledger["gross_inr"].item() == 10 * 15
+    assert statement.trades["gross_inr"].item() == 10 * 15
     assert statement.missing_prices == 0
+
+
+def test_an_order_fills_once_the_contract_has_traded_its_size():
+    thin = {f"10:0{minute}": (100 + minute, 100, 15) for minute in range(1, 9)}
+    option = monday({**thin, "11:01": (120, 120, 30), "11:02": (130, 130, 15)})
+    trade = signal(f"{MON} 10:00", f"{MON} 11:00")
+    assert orders(priced(trade, option, lots=3), "price") == [(103,), (130,)]
+    assert priced(trade, option, lots=6).declined["cause"].tolist() == ["no price"]
+
+
+def test_the_last_close_does_not_fill_more_than_the_last_minutes_traded():
+    option = monday({"10:01": 100, "15:29": (110, 115, 15)})
+    held = signal(f"{MON} 10:00", f"{MON} 15:30")
+    assert orders(priced(held, option, bars({f"{TUE} 09:15": 70}), lots=2), "price")[1] == (70,)

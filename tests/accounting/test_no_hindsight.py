@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.accounting.books import DAYS, NEXT_WED, PRICES, WED, marks_of, priced, signal
+from tests.accounting.books import DAYS, NEXT_WED, PRICES, WED, priced, signal, ticks_of
 
 MINUTES = pd.DatetimeIndex(
     np.concatenate([pd.date_range(f"{day} 09:15", periods=375, freq="min") for day in DAYS[1:4]])
@@ -25,7 +25,7 @@ def thin_chain(dice, kinds):
             open_, close = dice.integers(60, 140, (2, len(times))) + 48_000 * (kind == "FUT")
             prices = open_, np.maximum(open_, close), np.minimum(open_, close), close
             columns = {"datetime": times, **dict(zip(PRICES, prices, strict=True))}
-            volume, lot = dice.integers(0, 4, len(times)), dice.choice([15, 30])
+            volume, lot = 600 * dice.integers(0, 4, len(times)), dice.choice([15, 30])
             names = {"expiry": expiry, "strike": strike, "type": kind}
             frames.append(pd.DataFrame({**columns, "volume": volume, "lot": lot, **names}))
     return pd.concat(frames)
@@ -43,7 +43,7 @@ def random_signals(dice):
 def known_by(statement, cut: datetime):
     fills = statement.fills[statement.fills["time"] < cut]
     declined = statement.declined[statement.declined["entry_time"] + 6 * MINUTE < cut]
-    return fills.to_dict("records"), declined["reason"].to_dict()
+    return fills.to_csv(), declined["reason"].tolist()
 
 
 @pytest.mark.slow
@@ -56,7 +56,7 @@ def test_changing_or_removing_later_bars_changes_nothing_before_them(seed):
     trade = ("option", "future")[seed % 2]
     kinds = [("FUT", 0)] if trade == "future" else [("CE", 48_000), ("PE", 48_000)]
     chain, signals = thin_chain(dice, kinds), random_signals(dice)
-    settings = {"trade": trade, "marks": marks_of(days=DAYS[1:4]), **LIMITS}
+    settings = {"trade": trade, "ticks": ticks_of(days=DAYS[1:4]), **LIMITS}
     whole = priced(signals, chain, **settings)
     assert len(whole.fills) > 6
 

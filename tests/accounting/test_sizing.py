@@ -3,60 +3,53 @@
 import pandas as pd
 import pytest
 
-from tests.accounting.books import MON, NEXT_WED, TUE, WED, account_of, bars, level, priced, signal
+from tests.accounting.books import MON, TUE, account_of, bars, level, priced, signal
 
 
 def at(hour, day=MON, **rest):
     return signal(f"{day} {hour}:00", f"{day} {hour}:30", **rest)
 
 
+def exits(*prices):
+    """The index's price when the orders that close Monday's 10:00, 11:00... fill."""
+    return {f"{MON} {hour}:31": price for hour, price in enumerate(prices, 10)}
+
+
+def hours_taken(statement):
+    return statement.trades["entry_time"].dt.hour.tolist()
+
+
 def test_every_limit_is_off_unless_it_is_asked_for():
-    statement = priced([at(10, exit=40_000), at(11)], lots=50, capital=1000)
-    assert statement.ledger["units"].tolist() == [750, 750]
+    statement = priced([at(10), at(11)], moves=exits(40_000), lots=50, capital=1000)
+    assert statement.trades["units"].tolist() == [750, 750]
 
 
 @pytest.mark.parametrize(("stop", "lots"), [(100, 4), (101, 3), (400, 1)])
 def test_risk_takes_the_most_lots_whose_stop_loses_no_more(stop, lots):
-    assert priced(at(10, stop=stop), risk=6000).ledger["units"].item() == lots * 15
+    assert priced(at(10, stop=stop), risk=6000).trades["units"].item() == lots * 15
 
 
 def test_risk_sizes_a_future_by_its_stop_on_the_index():
     statement = priced(at(10), level(48_200, MON, type="FUT"), trade="future", risk=6000)
-    assert statement.ledger["units"].item() == 60
+    assert statement.trades["units"].item() == 60
 
 
 def test_risk_sizes_an_option_by_the_premium_known_before_its_fill():
     option = bars({f"{MON} 10:00": (50, 100), f"{MON} 10:01": 200, f"{MON} 10:31": 200})
-    assert priced(at(10), option, risk=6000).ledger["units"].item() == 60
+    assert priced(at(10), option, risk=6000).trades["units"].item() == 60
 
 
 @pytest.mark.parametrize(("entered", "units"), [("10:03", 120), ("10:04", 60)])
 def test_a_longer_bars_close_sizes_nothing_before_it_is_known(entered, units):
     times = pd.date_range(f"{MON} 09:15", f"{MON} 11:00", freq="5min")
-    option = bars(dict.fromkeys(map(str, times), (50, 100)))
+    option = bars(dict.fromkeys(map(str, times), (50, 100, 600)))
     statement = priced(signal(f"{MON} {entered}", f"{MON} 10:30"), option, risk=6000)
-    assert statement.ledger["units"].item() == units
+    assert statement.trades["units"].item() == units
 
 
 def test_a_stop_that_was_widened_or_jumped_loses_more_than_the_risk():
-    signals = [at(10, exit=47_900), at(11, exit=47_850), at(12, exit=47_800)]
-    assert priced(signals, risk=6000).losses_over(6000)["gross_inr"].tolist() == [-12_000, -9000]
-
-
-def test_an_opening_order_is_known_before_any_bar_fills_it():
-    held = pd.DataFrame([signal(f"{MON} 10:00", f"{MON} 10:01", "short", exit_reason="open")])
-    put = bars({f"{MON} 10:00": (50, 100)}, type="PE")
-    contract, *order = account_of(put, risk=6000).opening(held)
-    assert contract.name == "BANKNIFTY 2024-01-10 48000 PE"
-    assert order == ["buy", 15, 60]
-    assert account_of(put, risk=1000).opening(held).cause == "risk"
-    assert account_of(lots=2).opening(held) == (None, "sell", 15, 30)
-
-
-def test_the_opening_order_of_a_rolled_position_is_its_roll():
-    held = pd.DataFrame([signal(f"{TUE} 10:00", f"{WED} 15:30", exit_reason="open")])
-    account = account_of(level(100, TUE, WED), level(200, TUE, expiry=NEXT_WED))
-    assert str(account.opening(held).contract.expiry) == NEXT_WED
+    statement = priced([at(10), at(11), at(12)], moves=exits(47_900, 47_850, 47_800), risk=6000)
+    assert statement.losses_over(6000)["gross_inr"].tolist() == [-12_000, -9000]
 
 
 def test_an_option_with_no_price_yet_cannot_be_sized():
@@ -71,9 +64,9 @@ def test_risk_declines_a_trade_whose_one_lot_is_too_much():
 
 
 def test_daily_loss_takes_no_more_entries_that_day():
-    signals = [at(10, exit=47_950), at(11, exit=47_950), at(12), at(13), at(10, TUE)]
-    statement = priced(signals, daily_loss=1500)
-    assert statement.ledger.index.tolist() == [0, 1, 4]
+    signals = [at(10), at(11), at(12), at(13), at(10, TUE)]
+    statement = priced(signals, moves=exits(47_950, 47_950), daily_loss=1500)
+    assert hours_taken(statement) == [10, 11, 10]
     assert statement.declined["cause"].tolist() == ["daily loss"] * 2
 
 
@@ -83,28 +76,36 @@ def test_daily_loss_does_not_know_a_fill_that_is_yet_to_come():
     )
     signals = [at(10), signal(f"{MON} 10:30", f"{MON} 11:30"), at(12)]
     statement = priced(signals, option, level(10, MON, strike=48_100), daily_loss=1000)
-    assert statement.ledger.index.tolist() == [0, 1]
+    assert hours_taken(statement) == [10, 10]
 
 
 def test_an_entry_whose_margin_is_more_than_the_equity_is_declined():
     # One lot needs 15% of 48,000 times 15, which is 1,08,000.
-    statement = priced([at(10, exit=47_800), at(11)], margin=15, capital=110_000)
-    assert statement.ledger.index.tolist() == [0]
+    statement = priced([at(10), at(11)], moves=exits(47_800), margin=15, capital=110_000)
+    assert hours_taken(statement) == [10]
     assert statement.declined["cause"].item() == "equity"
     assert "needs ₹1,08,000" in statement.declined["reason"].item()
 
 
 @pytest.mark.parametrize(("capital", "taken"), [(1500, 1), (1499, 0)])
 def test_an_option_needs_its_whole_premium(capital, taken):
-    assert len(priced(at(10), level(100, MON), margin=15, capital=capital).ledger) == taken
+    assert len(priced(at(10), level(100, MON), margin=15, capital=capital).trades) == taken
 
 
 def test_without_limits_each_signal_is_still_sized():
-    account = account_of(risk=3000, daily_loss=100, margin=100, capital=1)
-    statement = account.price(pd.DataFrame([at(10, exit=47_000), at(11)]), limits=False)
-    assert statement.ledger["units"].tolist() == [30, 30]
+    account = account_of(moves=exits(47_000), risk=3000, daily_loss=100, margin=100, capital=1)
+    statement = account.price(pd.DataFrame([at(10), at(11)]), limits=False)
+    assert statement.trades["units"].tolist() == [30, 30]
 
 
 def test_buy_and_hold_has_no_stop_and_takes_its_lots():
     account = account_of(risk=1, margin=100, capital=1, lots=3)
-    assert account.buy_and_hold().ledger["units"].item() == 45
+    assert account.buy_and_hold().trades["units"].item() == 45
+
+
+def test_an_order_is_chosen_and_sized_before_any_bar_fills_it():
+    held = pd.DataFrame([signal(f"{MON} 10:00", f"{MON} 10:01", "short", exit_reason="open")])
+    put = bars({f"{MON} 10:00": (50, 100)}, type="PE")
+    order = account_of(put, risk=6000).orders_for(held)[0]
+    assert (order.event, order.lots, order.units) == ("order", 4, 60)
+    assert order.contract.name == "BANKNIFTY 2024-01-10 48000 PE"

@@ -6,10 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from app.accounting import ContractSource, open_account
+from app.accounting import ContractSource
 from app.errors import InputError
 from app.market.bars import Bars
-from app.settings.verdict import VerdictSettings
 from tests.accounting.books import (
     FRI,
     MON,
@@ -20,11 +19,11 @@ from tests.accounting.books import (
     account_of,
     bars,
     level,
-    marks_of,
     orders,
     priced,
     signal,
     source_of,
+    ticks_of,
 )
 
 MORNING = signal(f"{MON} 10:00", f"{MON} 11:00")
@@ -49,8 +48,7 @@ def test_the_record_remembers_that_its_opens_are_stale():
     first = account_of(opening_at_the_last_close())
     first.price(pd.DataFrame([MORNING]))
     first.save(Path("record"))
-    settings = VerdictSettings(trade="option")
-    account = open_account(settings, "BANKNIFTY", marks_of(), record=Path("record"))
+    account = account_of(trade="option", record=Path("record"))
     assert orders(account.price(pd.DataFrame([MORNING])), "price") == [(360,), (361,)]
 
 
@@ -82,7 +80,7 @@ def moved_from_the_25th_to_the_30th():
 def test_a_position_is_carried_across_a_moved_expiry():
     account = account_of(*moved_from_the_25th_to_the_30th(), trade="future")
     statement = account.price(pd.DataFrame([signal(f"{MON} 10:00", f"{THU} 10:00")]))
-    assert statement.ledger["gross_inr"].item() == 300 * 15
+    assert statement.trades["gross_inr"].item() == 300 * 15
     assert orders(statement, "purpose") == [("entry",), ("exit",)]
     assert "moved expiry" in account.notes[0]
 
@@ -90,7 +88,7 @@ def test_a_position_is_carried_across_a_moved_expiry():
 def test_a_new_signal_does_not_choose_the_date_that_was_given_up():
     late = signal(f"{THU} 10:00", f"{THU} 11:00")
     statement = priced(late, *moved_from_the_25th_to_the_30th(), trade="future")
-    assert statement.ledger["contract"].item() == "BANKNIFTY 2024-01-30 FUT"
+    assert statement.trades["contract"].item() == "BANKNIFTY 2024-01-30 FUT"
 
 
 def test_a_prompt_does_not_learn_of_a_moved_expiry_early():
@@ -103,7 +101,7 @@ def test_a_prompt_does_not_learn_of_a_moved_expiry_early():
 
 def test_next_weeks_contract_is_no_moved_expiry():
     account = account_of(level(100, MON), level(200, TUE, expiry="2024-01-16"))
-    assert list(map(str, account.chain.expiries)) == [WED, "2024-01-16"]
+    assert list(map(str, account.stores["option"].expiries)) == [WED, "2024-01-16"]
 
 
 def test_an_expiry_stated_on_a_holiday_rolls_on_the_day_before():
@@ -111,7 +109,7 @@ def test_an_expiry_stated_on_a_holiday_rolls_on_the_day_before():
     near = future(48_100, *days[:2], expiry="2024-01-26")
     far = future(48_400, *days, expiry="2024-02-29")
     held = signal(f"{days[0]} 10:00", f"{days[2]} 10:00")
-    statement = priced(held, near, far, trade="future", marks=marks_of(days=days))
+    statement = priced(held, near, far, trade="future", ticks=ticks_of(days=days))
     assert orders(statement, "time", "purpose")[1:3] == [
         ("2024-01-25 15:30", "roll out"),
         ("2024-01-25 15:30", "roll in"),
@@ -121,14 +119,14 @@ def test_an_expiry_stated_on_a_holiday_rolls_on_the_day_before():
 def test_a_position_valued_at_an_old_price_is_flagged():
     held = signal(f"{MON} 10:00", f"{WED} 15:30", exit_reason="open")
     statement = priced(held, future(48_100, MON), trade="future")
-    assert f"last traded price, of {MON} 15:29" in statement.ledger["price_note"].item()
+    assert f"last traded price, of {MON} 15:29" in statement.trades["price_note"].item()
     assert statement.missing_prices == 1
 
 
 def test_a_day_held_with_no_trade_is_flagged():
     held = signal(f"{MON} 10:00", f"{WED} 10:00")
     statement = priced(held, future(48_100, MON, WED), trade="future")
-    assert f"did not trade on {TUE}" in statement.ledger["price_note"].item()
+    assert f"did not trade on {TUE}" in statement.trades["price_note"].item()
 
 
 @pytest.mark.parametrize(("rolls", "name"), [(True, f"BANKNIFTY {NEXT_WED} FUT"), (False, "")])
@@ -136,7 +134,7 @@ def test_after_a_roll_the_ledger_names_the_contract_that_is_held(rolls, name):
     held = signal(f"{TUE} 10:00", f"{THU} 15:30", exit_reason="open")
     later = future(48_400, WED, THU) if rolls else future(48_400, TUE)
     statement = priced(held, future(48_100, TUE, WED, expiry=WED), later, trade="future")
-    assert statement.ledger["last_contract"].item() == name
+    assert "".join(statement.held["contract"]) == name
 
 
 @pytest.mark.parametrize("written", ["a.csv", "CE/a.csv"])
@@ -175,5 +173,5 @@ def test_an_order_at_the_indexs_close_fills_in_the_minutes_that_contracts_trade_
     day = "2026-08-04"
     times = pd.date_range(f"{day} 09:15", f"{day} {last_bar}", freq="min")
     option = bars(dict.fromkeys(map(str, times), 100), expiry="2026-08-25")
-    statement = priced(signal(f"{day} 10:00", f"{day} 15:30"), option, marks=marks_of(days=[day]))
+    statement = priced(signal(f"{day} 10:00", f"{day} 15:30"), option, ticks=ticks_of(days=[day]))
     assert orders(statement, "time")[1] == (f"{day} {filled}",)

@@ -6,11 +6,12 @@ from pathlib import Path
 from app.checkpoint import basket_log, logs
 from app.models import BasketPlan, Leg
 from app.results import Run, RunInfo
+from app.settings.verdict import STEER_BASKETS, VerdictSettings
 
 
 def frames_of(steps):
     rows = logs.rows_of(steps)
-    return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.WITH_BASKETS}
+    return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.EVERY_SCHEMA}
 
 
 def run_of(session, habit=None, **info):
@@ -21,9 +22,12 @@ def run_of(session, habit=None, **info):
         RunInfo("mine:Seller", baskets=True, planned_ticks=len(session.steps), **info),
         **frames,
         bars=session.market.minutes.to_frame(),
-        rule_stats_log=frames["stats_log"],
+        settings={
+            "baskets": True,
+            **{name: getattr(VerdictSettings, name) for name in STEER_BASKETS},
+        },
         calls=[],
-        habit_log=habit and frames_of(habit.steps)[basket_log.NAME],
+        baseline_log=habit and frames_of(habit.steps)[basket_log.NAME],
     )
 
 

@@ -34,7 +34,8 @@ class World:
         steps = []
         Engine(self.market, decider, rules).run(ticks, steps.append)
         rows = logs.rows_of(steps)
-        return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in logs.SCHEMAS}
+        names = [*logs.SCHEMAS, "signal_log"]
+        return {name: logs.table_of(name, rows[name], "test").to_pandas() for name in names}
 
     def run(self, decider, /, ticks=slice(None), *, calls=(), baseline=False, **info):
         """A Run whose directory is `out` in the working directory.
@@ -44,7 +45,9 @@ class World:
         ticks = self.ticks[ticks]
         info = replace(RunInfo("model", "stand-in", planned_ticks=len(ticks)), **info)
         square_off = info.square_off and time.fromisoformat(info.square_off)
-        played = Rules(info.independent_days, fill_gaps=info.fill_gaps, square_off=square_off)
+        played = Rules(
+            info.independent_days, info.delay, fill_gaps=info.fill_gaps, square_off=square_off
+        )
         frames = self.logs(decider, ticks, played)
         rules = self.logs(RuleDecider(), ticks, played) if baseline else frames
         times = self.bars["datetime"]
@@ -54,7 +57,8 @@ class World:
             info,
             **frames,
             bars=self.bars.loc[inside],
-            rule_stats_log=rules["stats_log"],
+            baseline_log=rules["signal_log"] if baseline else None,
+            settings={"baskets": False},
             calls=list(calls),
         )
 

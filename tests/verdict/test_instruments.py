@@ -72,10 +72,10 @@ def test_report_prices_a_stored_run_in_contracts_and_then_needs_no_data(out, cap
 
 def test_the_other_side_of_a_call_is_a_put(out):
     priced = price_run(load_run(out), VerdictSettings(trade="option"), ContractSource(Path("data")))
-    other = priced.account.price(priced.signals.replayed, limits=False).ledger
-    kinds = zip(priced.ledger["contract"].str[-2:], other["contract"].str[-2:], strict=True)
+    other = priced.account.price(priced.signals.replayed, limits=False).trades
+    kinds = zip(priced.trades["contract"].str[-2:], other["contract"].str[-2:], strict=True)
     assert set(kinds) <= {("CE", "PE"), ("PE", "CE")}
-    assert priced.ledger["opposite_inr"].tolist() == other["net_inr"].tolist()
+    assert priced.trades["opposite_inr"].tolist() == other["net_inr"].tolist()
 
 
 @pytest.mark.parametrize("flags", [[], ["--data-dir", "bare"], ["--data-dir", "nowhere"]])
@@ -155,4 +155,4 @@ def test_november_2022_gives_the_known_figures_for_holding_through_rolls():
     assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [4]
     assert gross_by_instrument() == {"index": 37_993.75, "future": 34_765, "option": 4_348.75}
     kept = replace(earlier_settings(Path("out")), trade="future")
-    assert price_run(load_run("out"), kept).statement.ledger["rolls"].tolist() == [1]
+    assert price_run(load_run("out"), kept).statement.trades["rolls"].tolist() == [1]

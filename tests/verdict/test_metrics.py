@@ -65,7 +65,7 @@ def test_at_the_breakeven_slippage_the_profit_is_gone():
 def test_a_trade_keeps_its_lot_size_and_each_order_pays_the_rates_of_its_own_day():
     def held_overnight(*days):
         world = steps(*((day, {"09:15": 48_000}) for day in days))
-        return price_run(world.run(Script(*[LONG] * 8)), NO_SLIPPAGE).ledger.iloc[0]
+        return price_run(world.run(Script(*[LONG] * 8)), NO_SLIPPAGE).trades.iloc[0]
 
     assert held_overnight("2025-01-30", "2025-01-31")["units"] == 15
     assert held_overnight("2024-09-30", "2024-10-01")["stt"] == pytest.approx(144)
@@ -95,7 +95,7 @@ def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
     entry_costs = entries["charges_inr"] + entries["slippage"]
     for (day, close), equity in zip(closes.items(), priced.daily_pnl.cumsum(), strict=True):
         expected = 0
-        for trade in priced.ledger.itertuples():
+        for trade in priced.trades.itertuples():
             if trade.exit_time.date() <= day:
                 expected += trade.net_inr
             elif trade.entry_time.date() <= day:
@@ -104,7 +104,7 @@ def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
         assert equity == pytest.approx(expected, abs=0.02)
     metrics = metrics_json(measure(priced, intervals=False))
     held = metrics["open_position"]["net_inr"] if run.open_position else 0
-    closed = priced.ledger["net_inr"][: len(run.trades)].sum()
+    closed = priced.trades["net_inr"][: len(run.trades)].sum()
     assert metrics["net_inr"] == pytest.approx(closed + held, abs=0.005)
     assert metrics["net_inr"] == pytest.approx(metrics["gross_inr"] - metrics["costs_inr"])
 
@@ -148,7 +148,7 @@ def test_buy_and_hold_follows_the_lot_size():
         ("2025-01-30", {"09:15": 48_000, "12:00": 48_100}),
         ("2025-01-31", {"09:15": 48_200, "12:00": 48_500}),
     )
-    held = price_run(world.run(Script()), NO_SLIPPAGE).hold_statement.ledger
+    held = price_run(world.run(Script()), NO_SLIPPAGE).hold_statement.trades
     assert held["gross_inr"].tolist() == [200 * 15, 300 * 30]
 
 
@@ -167,7 +167,7 @@ def test_an_undefined_figure_is_null(ticks):
 @pytest.mark.slow
 def test_profit_factor_is_net_wins_over_net_losses():
     priced = price_run(coin_run(), NO_SLIPPAGE)
-    net = priced.ledger["net_inr"][: len(priced.run.trades)]
+    net = priced.trades["net_inr"][: len(priced.run.trades)]
     wins, losses = net.clip(lower=0).sum(), -net.clip(upper=0).sum()
     assert metrics_json(measure(priced, intervals=False))["profit_factor"] == pytest.approx(
         wins / losses

@@ -31,7 +31,7 @@ def test_the_other_side_of_a_limit_entry_pays_no_slippage_for_its_entry():
     run = world.run(Script(bracket("long", 47_980, 100, 100)))
     exact, slipping = (price_run(run, VerdictSettings(slippage=points)) for points in (0, 5))
     assert opposites(run)["exit_reason"].tolist() == ["target"]
-    assert slipping.ledger["opposite_inr"].tolist() == exact.ledger["opposite_inr"].tolist()
+    assert slipping.trades["opposite_inr"].tolist() == exact.trades["opposite_inr"].tolist()
 
 
 def test_both_sides_of_a_near_target_can_win():

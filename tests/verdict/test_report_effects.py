@@ -31,7 +31,7 @@ def test_late_and_missed_ticks_are_credited_with_what_they_did(independent_days)
     run = random_walk().run(Unreliable(), baseline=False, independent_days=independent_days)
     priced = price_run(run, VerdictSettings())
     effects = tick_effects(priced)
-    trades, seen = priced.ledger.set_index("trade"), Counter()
+    trades, seen = priced.trades.set_index("trade"), Counter()
     for tick, its_effects in zip(run.trade_log.itertuples(), effects, strict=True):
         assert its_effects
         for kind, _, number in its_effects:
