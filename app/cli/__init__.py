@@ -74,7 +74,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="in_ascii", line_buffering=True)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        args = _parser(words[0] if words else "").parse_args(words)
+        typed = argparse.Namespace(words=words)  # so that a command can suggest the next one
+        args = _parser(words[0] if words else "").parse_args(words, typed)
         if argv is None:
             gc.freeze()  # what was imported stays to the end, so no collection need look at it
         return int(args.handler(args))

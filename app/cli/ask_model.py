@@ -171,7 +171,7 @@ def _context(client: LLMClient, reply: StoredReply) -> Finding:
 
 def _format_cure(kind: str) -> str:
     if kind == "json_schema":
-        return "The server does not enforce schemas: pass --response-format plain."
+        return "The server ignores schemas, which wastes calls: pass --response-format plain."
     return "Use a server that enforces --response-format json_schema, or a larger model."
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from app.errors import InvalidReply
 from app.llm.completion import Schema, after_think_tags, storable
 from app.llm.failures import printable
-from app.llm.request import Messages, Request, build_request, key_of
+from app.llm.request import Messages, Request, build_request, key_of, strict_schema, with_schema
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.settings.llm import LLMConfig
 
@@ -72,23 +72,25 @@ class Reasker(ABC):
         for attempt in range(1 + (self._config.reasks if reasks is None else reasks)):
             request = build_request(self._config, messages, schema, model, seed)
             reply = self._reply(request, Use(tag, step, schema.__name__, attempt))
-            completion = reply.completion
+            completion, answer = reply.completion, None
             try:
                 answer = completion.parse(schema, reply.format)
                 fault = check(answer) if check else None
             except InvalidReply as invalid:
                 fault = str(invalid)
-            if fault is None:
+            if answer is not None and fault is None:
                 return answer
             log.warning("%s %s, try %d: %s", tag, schema.__name__, attempt + 1, printable(fault))
             if completion.filtered:  # a longer chat would be stopped just the same
                 break
             quoted = after_think_tags(completion.text)[:_QUOTED_REPLY]
-            messages = [
-                *messages,
-                {"role": "assistant", "content": quoted or "(nothing)"},
-                {"role": "user", "content": storable(_AGAIN.format(fault))},
-            ]
+            again = [{"role": "user", "content": storable(_AGAIN.format(fault))}]
+            # Some servers ignore a schema in silence, so the model may never have seen it. The
+            # replies of earlier formats were asked again without it, and their keys must stay.
+            broke_it = answer is None and not completion.fault and reply.format >= 3
+            if broke_it and self._config.response_format == "json_schema":
+                again = with_schema(again, strict_schema(schema))
+            messages = [*messages, {"role": "assistant", "content": quoted or "(nothing)"}, *again]
         raise InvalidReply(printable(str(fault)))
 
 

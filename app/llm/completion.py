@@ -147,7 +147,8 @@ class Completion:
             reply = _validated(json.dumps(respelled), schema, _FAULTS | _FAULTS_SINCE_3)
         if answer != self.text and _has_a_rival(self.text):
             raise InvalidReply(_RIVALS)
-        if isinstance(reply, ReplyWithTokens):
+        # After thinking, a token's chance only repeats what that one line of thought concluded.
+        if isinstance(reply, ReplyWithTokens) and not self.thinking:
             reply._tokens = _tokens(self.logprobs)
         return reply
 

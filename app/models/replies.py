@@ -32,7 +32,7 @@ class ReplyWithTokens(Reply):
 
     @property
     def tokens(self) -> tuple[Token, ...]:
-        """The tokens that end the model's message. Empty if the server gave no chances."""
+        """The message's last tokens. Empty if the server gave no chances, or a reasoning field."""
         return self._tokens
 
 

@@ -60,3 +60,9 @@ def test_only_the_last_chances_of_long_thinking_are_stored(ask, server):
     assert len(tokens) == 256
     assert dict(tokens)["up"] == pytest.approx(CHANCES)
     assert Path("replies.sqlite").stat().st_size < 100_000
+
+
+def test_reply_with_a_reasoning_field_has_no_chances(ask):
+    answer = with_chances({"messages": MESSAGES, "logprobs": True}, UP, CHANCES)
+    answer.body["choices"][0]["message"]["reasoning"] = "So it must be up."
+    assert ask(answer, schema=Guess).tokens == ()

@@ -113,6 +113,11 @@ def test_default_stays_a_default_in_a_copy_and_in_another_process():
     assert config.shape == LLMConfig("m", temperature=0.6).shape
 
 
+def test_server_that_ignores_the_schema_is_told_it_at_the_second_try(ask, server):
+    server.respond = lambda request: FITS if '"minimum": 101' in prompt_of(request) else "Buy."
+    assert (ask(schema=Level).maximum, len(server.requests)) == (110, 2)
+
+
 def test_error_that_no_change_cures_is_raised_and_nothing_is_said_or_stored(ask, server, notes):
     with pytest.raises(ServerError, match="HTTP 400"):
         ask(error(400, "Bad request: temperature, top_p, response_format"))
