@@ -43,7 +43,7 @@ def failed(verdicts):
 @pytest.mark.slow
 def test_one_question_is_sent_the_longest_and_nothing_is_written(server, check):
     story = "A long story about banks. " * 100
-    Path("data/news.csv").write_text(f"datetime,Article_summary\n2024-01-02 11:00,{story}\n")
+    Path("data/news.csv").write_text(f"datetime_ist,Article_summary\n2024-01-02 11:00,{story}\n")
     code, verdicts, _ = check("--cache", "cache.sqlite")
     assert code == 0
     assert list(verdicts.values()) == ["ok"] * 7
