@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _load(config: AppConfig) -> Data:
-    """A run stops at the first file that it cannot read. A check names them all."""
+    """Load the data, or name every file that cannot be read, where a run names only the first."""
     folder, files, options = config.paths.data_dir, config.paths.files, config.read
     calendar = load_calendar(config.calendar, folder)
     try:

@@ -67,7 +67,7 @@ def _from_library() -> Calendar:
 
 
 def _usual_hours(regular_times: Any) -> dict[date, Spans]:
-    """The library lists changes of the open and of the close apart. The first has no date."""
+    """Pair the library's changes of the open and of the close. Its first entries have no date."""
     opens, closes = (
         {date.fromisoformat(since) if since else date.min: _minute(at) for since, at in changes}
         for changes in (regular_times["market_open"], regular_times["market_close"])

@@ -34,7 +34,7 @@ def hourly_labelling(hourly: pd.DataFrame, minutes: Bars, calendar: Calendar) ->
 
 
 def refuse_early_closes(hourly: pd.DataFrame, minutes: Bars, calendar: Calendar, name: str) -> None:
-    """Rows about to be read as labelled by their end must not hold a later close."""
+    """Refuse to read labels as ends, if the rows hold the close of an hour later."""
     as_start, as_end, _ = _misses(hourly, minutes, calendar)
     comparable = np.isfinite(as_start) & np.isfinite(as_end)
     early = comparable & (as_start <= _EXACT) & (as_end > _EXACT)
@@ -118,8 +118,11 @@ def _reach_of_rows(labels: Times, calendar: Calendar) -> tuple[Times, Times]:
 
 
 def _misses(hourly: pd.DataFrame, minutes: Bars, calendar: Calendar) -> list[Floats]:
-    """How far each close lies from the minute file's, were its label a start, an end, or a
-    minute short of an end. Infinite where the minute file has no such bar."""
+    """Measure how far each close lies from the minute file's, under three readings of its label.
+
+    The label may be a start, an end, or a minute short of an end. The distance is infinite where
+    the minute file has no such bar.
+    """
     labels = hourly["datetime"].to_numpy("datetime64[s]")
     _, last_prices = _reach_of_rows(labels, calendar)
     misses = []

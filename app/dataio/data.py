@@ -36,7 +36,7 @@ class LabelsKnownFrom(Enum):
 
 @dataclass(frozen=True)
 class Data:
-    """A frame is None where there is nothing to read or derive it from.
+    """The inputs of a run. A frame is None where there is nothing to read or derive it from.
 
     The `df_bn` frames hold the traded index, whichever that is.
     """
@@ -72,7 +72,7 @@ class Data:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What was dropped, assumed, derived or absent."""
+        """Sentences on what was dropped, assumed, derived or absent."""
         return tuple(note.text for note in notes_on(self))
 
     @cached_property

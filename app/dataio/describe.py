@@ -1,4 +1,4 @@
-"""What each input holds and lacks, in the sentences that `banknifty check` prints."""
+"""The sentences in which `banknifty check` says what each input holds and lacks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Where minute bars and the calendar disagree: missing days, short days and frozen prices."""
+"""Gaps in the data: missing days, short days, frozen prices and unlisted expiries."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

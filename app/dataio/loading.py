@@ -1,4 +1,4 @@
-"""A data directory -> `Data`: find each input, read it, and refuse what does not fit."""
+"""Loading a data directory: find each input, read it, and refuse what does not fit."""
 
 import logging
 import shlex
@@ -71,7 +71,7 @@ def load_data(
 def input_readers(
     data_dir: Path, files: Sources, options: ReadOptions, index: str, calendar: Calendar
 ) -> Readers:
-    """For each input that is there, the function that reads it."""
+    """Give a function that reads each input that is there."""
     names = inputs_of(index)
     minutes_name, given = names[0], _with_paths(files)
     if unknown := [name for name in given if name not in (*names, *CONTRACT_INPUTS)]:
@@ -102,7 +102,7 @@ def _no_minute_bars(data_dir: Path, index: str) -> InputError:
 
 
 def series_readers(data_dir: Path, given: Sources, options: ReadOptions) -> Readers:
-    """For each of the user's series, the function that reads it."""
+    """Give a function that reads each of the user's series."""
     sources = {name.lower(): source for name, source in _with_paths(given).items()}
     return {
         name: partial(read_series, source, options, name=name)
@@ -129,7 +129,7 @@ def _contract_files(files: Sources) -> dict[str, Path]:
 
 
 def _expiries(contracts: ContractSource, index: str) -> dict[date, datetime]:
-    """A run on the index can do without them, so a bad contract file does not stop it."""
+    """Take the expiries from the contract files. A bad file does not stop a run on the index."""
     try:
         return contracts.expiries(index)
     except InputError as fault:

@@ -1,4 +1,4 @@
-"""When the market is open: each date's hours, and which years that is known for."""
+"""The market's calendar: each date's hours, and which years that is known for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -52,7 +52,7 @@ class Hours:
 
 @dataclass(frozen=True)
 class Calendar:
-    """`app.dataio.load_calendar` gives NSE's. A weekday that is not listed has the usual hours."""
+    """A market's hours. A weekday that is not listed has the usual ones."""
 
     usual: Mapping[date, Spans]  # each holds from its date until the next one's
     listed: Mapping[date, Spans] = field(default_factory=dict)  # holidays and special sessions
@@ -102,7 +102,7 @@ class Calendar:
         return Hours.of(day, self._of_bars(day))
 
     def hours_known_at(self, now: datetime) -> Hours:
-        """`hours_of_bars` as a trader knew them: after a halt, only once trading has resumed."""
+        """Give the day's hours as a trader knew them. A halt shows once trading has resumed."""
         day, hours = now.date(), self.hours_of_bars(now.date())
         if day in self.halted and now < hours.parts[-1][0]:
             return Hours.of(day, self.usual_on(day))
@@ -117,7 +117,7 @@ class Calendar:
         return opens, closes
 
     def in_session(self, starts: Times) -> NDArray[np.bool_]:
-        """Which minute bars, labelled by their start, lie within `hours_of_bars`."""
+        """Mark the minute bars, labelled by their start, that lie within `hours_of_bars`."""
         days = dates_in(np.sort(starts, kind="stable"))
         minutes = [[edge for span in self._of_bars(day) for edge in span] for day in days.tolist()]
         offsets = np.array([edge for edges in minutes for edge in edges], "timedelta64[m]")
@@ -126,11 +126,19 @@ class Calendar:
         return np.asarray(edges.astype(starts.dtype).searchsorted(starts, "right") % 2 == 1)
 
     def keeps(self, starts: Times) -> NDArray[np.bool_]:
-        """`in_session` for a whole file's sorted bars, with the evening sessions that they show."""
-        return self.fitted_to(starts).in_session(starts)
+        """Mark which of a whole file's sorted bars are traded, with any evening session's.
+
+        NSE holds mock sessions at weekends, whose prices are not real. So in a year that the
+        calendar covers, a weekend's bars are kept only if it had a session.
+        """
+        fitted = self.fitted_to(starts)
+        weekends = (day for day in dates_in(starts).tolist() if day.weekday() >= 5)
+        closed = (day for day in weekends if self.covers(day) and not self.is_open(day))
+        mock = np.array([day for day in closed if day not in fitted.inferred], "datetime64[D]")
+        return fitted.in_session(starts) & ~np.isin(starts.astype("datetime64[D]"), mock)
 
     def fitted_to(self, starts: Times) -> "Calendar":
-        """This calendar, with hours for the evening sessions that these sorted bars reveal.
+        """Add hours for the evening sessions that these sorted bars reveal.
 
         Diwali's evening session lasts an hour, and its time is announced anew each year. Only a
         date's first bar is looked at, so later bars cannot change the hours.

@@ -89,6 +89,13 @@ def test_bars_on_a_holiday_are_traded_with_a_note():
     assert "traded as given: 2024-01-26." in " ".join(data.notes)
 
 
+def test_a_mock_session_at_a_weekend_is_dropped_unless_the_calendar_lists_it():
+    bars = bars_over(*full_days("2024-01-12", "2024-01-13", "2024-01-15"))
+    assert "dropped 375 bars outside the session, on 2024-01-13" in notes_on(bars)
+    Path("data/calendar.toml").write_text('[days]\n2024-01-13 = "09:15-15:30"')
+    assert len(load(banknifty_1m=bars).df_bn_1m) == 3 * 375
+
+
 def test_evening_session_that_the_calendar_lacks_is_traded_with_a_note():
     data = load(banknifty_1m=bars_over(*full_days("2026-07-31"), ("2026-08-01 18:15", "19:40")))
     assert str(data.calendar.hours_of_bars(date(2026, 8, 1))) == "18:15 to 19:15"

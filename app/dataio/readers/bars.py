@@ -45,6 +45,7 @@ LAYOUT = Layout(
     time="datetime",
 )
 SLIGHTLY = 0.02  # how far an open or close may lie outside its bar, as a share of the price
+A_WEEK = np.timedelta64(7, "D")
 FIRST_DERIVATIVES = np.datetime64("2000-06-12")  # no run can begin before index futures did
 
 
@@ -94,7 +95,9 @@ def read_bars(
         raise InputError(
             f"{reading.path} has no bars left once bad ones are dropped. Export it again."
         )
-    _warn_of_odd_prices(reading, frame, interval)
+    _note_prices_outside_their_bars(reading, frame)
+    if interval != "daily":  # a share's daily bars jump at every split
+        _refuse_jumps(reading, frame)
     return reading.table(_with_usable_extras(reading, frame))
 
 
@@ -114,13 +117,13 @@ def _blank(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.bool_
 
 
 def _skip_empty_rows(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
-    """Yahoo writes a row of nulls for a holiday."""
+    """Skip rows with no prices, such as the row of nulls that Yahoo writes for a holiday."""
     empty = np.all([_blank(reading, frame, name) for name in PRICES], axis=0)
     return reading.skip(frame, empty, "with no prices")
 
 
 def _skip_old_closes(reading: Reading, parts: Sequence[Part]) -> None:
-    """An index's history begins with days that have only a close. A later one is a bad row."""
+    """Skip the close-only days with which an index's history begins. A later one is a bad row."""
     frame = _by_time(joined(parts))
     absent = [_blank(reading, frame, name) | (frame[name] == 0) for name in ("open", "high", "low")]
     only_close = np.all(absent, axis=0) & (frame["close"] > 0).to_numpy()
@@ -159,7 +162,7 @@ def _to_daily(reading: Reading, part: Part, in_session: InSession) -> None:
 
 
 def _joined_into_days(frame: pd.DataFrame) -> pd.DataFrame:
-    """Indicators are left behind: an hourly RSI is not a daily one."""
+    """Join bars into days. Indicators are left out, as an hourly RSI is not a daily one."""
     rules = {"open": "first", "high": "max", "low": "min", "close": "last", "row": "first"}
     rules |= {
         name: rule for name, rule in (("volume", "sum"), ("synthetic", "max")) if name in frame
@@ -199,7 +202,7 @@ def _with_sound_prices(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _outside(frame: pd.DataFrame, margin: float) -> NDArray[np.bool_]:
-    """Which bars open or close outside their range, by more than a share of the price."""
+    """Mark the bars that open or close outside their range, by more than a share of the price."""
     open_, high, low, close = (frame[name].to_numpy() for name in PRICES)
     above = np.maximum(open_, close) > high * (1 + margin)
     below = np.minimum(open_, close) < low * (1 - margin)
@@ -230,23 +233,27 @@ def one_row_a_time(
     return reading.reject(frame, frame["datetime"].duplicated(keep=False), clash, cure)
 
 
-def _warn_of_odd_prices(reading: Reading, frame: pd.DataFrame, interval: str) -> None:
+def _note_prices_outside_their_bars(reading: Reading, frame: pd.DataFrame) -> None:
     if (outside := _outside(frame, 0)).any():
         reading.note(
             f"the open or close lies slightly outside the range of {count(outside.sum(), 'bar')}, "
             f"first in {reading.place(frame.index[outside][0])}; the prices were kept as they are"
         )
-    if interval != "daily":  # a share's daily bars jump at every split
-        ratio = frame["open"].to_numpy()[1:] / frame["close"].to_numpy()[:-1]
-        if len(jumps := np.flatnonzero((ratio > 1 + JUMP) | (ratio < 1 - JUMP))):
-            reading.note(
-                f"the price jumps by {ratio[jumps[0]] - 1:+.0%} at "
-                f"{reading.place(frame.index[jumps[0] + 1])}; check that it is one instrument"
-            )
+
+
+def _refuse_jumps(reading: Reading, frame: pd.DataFrame) -> None:
+    """Refuse a step that no market makes within a week. Across a longer gap it may be real."""
+    change = frame["open"].to_numpy()[1:] / frame["close"].to_numpy()[:-1] - 1
+    if len(jumps := np.flatnonzero((abs(change) > JUMP) & (np.diff(times_of(frame)) <= A_WEEK))):
+        raise InputError(
+            f"{reading.path}: the price jumps by {change[jumps[0]]:+.0%} at "
+            f"{reading.place(frame.index[jumps[0] + 1])}, which would count as profit. Keep one "
+            "instrument in the file, and correct a wrong price or adjust for a split."
+        )
 
 
 def _with_usable_extras(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
-    """The optional columns. A fault in one gets a note, and no refusal."""
+    """Keep the optional columns that hold numbers. A fault in one gets only a note."""
     kept = []
     for name in (name for name in EXTRAS if name in frame):
         if name == "Signal_Line" and "MACD_Line" not in kept:

@@ -147,7 +147,7 @@ def _title(field: Any) -> str:
 
 
 def read_frame(frame: pd.DataFrame, name: str, layout: Layout) -> Sheet:
-    """The frame's index counts as a column, unless it only numbers the rows."""
+    """Read a DataFrame. Its index counts as a column, unless it only numbers the rows."""
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     indexes = [level for level in levels if level.name or level.dtype.kind not in "iu"]
     titles = [str(index.name or "") for index in indexes] + _frame_titles(frame.columns)
@@ -159,7 +159,7 @@ def read_frame(frame: pd.DataFrame, name: str, layout: Layout) -> Sheet:
 
 
 def _frame_titles(columns: "pd.Index[Any]") -> list[str]:
-    """yfinance gives the columns two levels, of which one is the ticker."""
+    """Pick the level of the columns that holds titles. In yfinance's, the other is the ticker."""
     levels = [list(map(str, columns.get_level_values(at))) for at in range(columns.nlevels)]
     return next((titles for titles in levels if "close" in map(key, titles)), levels[0])
 
@@ -173,5 +173,5 @@ def _to_arrow(values: "pd.Series[Any] | pd.Index[Any]") -> Column:
 
 
 def _positions(header: Header) -> dict[str, int]:
-    """A typed table has no totals or comments, so its first column is not needed."""
+    """List the columns to read, less the first: a typed table has no totals or comments there."""
     return {name: at for name, at in header.to_read.items() if name != LABEL}

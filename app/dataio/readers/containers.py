@@ -188,7 +188,7 @@ def _as_utf8(data: bytes, name: str) -> tuple[bytes, str | None]:
 
 @contextmanager
 def _refusing_damage(name: str, kind: str) -> Iterator[None]:
-    """On damaged bytes, zipfile, openpyxl and Arrow raise nearly every kind of exception."""
+    """Report any exception as damage, since zipfile, openpyxl and Arrow raise every kind."""
     try:
         yield
     except InputError:

@@ -1,4 +1,4 @@
-"""What the times of bars mean: their interval, their zone, and which end they label."""
+"""The meaning of bars' times: their interval, their zone, and which end they label."""
 
 from collections.abc import Sequence
 
@@ -99,7 +99,7 @@ def _fits_closely(times: Times, interval: str) -> bool:
 def _reject_days_in_another_zone(
     reading: Reading, frame: pd.DataFrame, interval: str
 ) -> pd.DataFrame:
-    """Such a day would put afternoon prices into the morning."""
+    """Reject the days that keep another zone's hours, as they put afternoons into mornings."""
     days, slack = Days.of(times_of(frame)), SLACK[interval]
     inside = days.between(OPEN - slack, CLOSE + slack)
     many_outside = days.sizes - inside >= (60 if interval == "minute" else 3)
@@ -138,7 +138,7 @@ def to_whole_minutes(reading: Reading, part: Part) -> None:
 
 
 def label_by_start(reading: Reading, parts: Sequence[Part]) -> None:
-    """A file that does not show which end its labels mark follows the others in its folder."""
+    """Label each bar by its start. A file that does not show its labelling follows its folder."""
     shown = [_labels_shown(reading, part) for part in parts]
     agreed = set(shown) - {None}
     for part, labels in zip(parts, shown, strict=True):
@@ -152,7 +152,11 @@ def label_by_start(reading: Reading, parts: Sequence[Part]) -> None:
                     "Add --minute-labels start or --minute-labels end."
                 )
         if labels == "end":
-            part.frame = part.frame.assign(datetime=times_of(part.frame) - MINUTE)
+            times = times_of(part.frame)
+            days = Days.of(times)
+            # Moved back, a stray day that runs 09:15 to 15:29 would show each close a minute early.
+            stays = days.rows(np.isin(days.first, OPENS) & (days.last == CLOSE - 1))
+            part.frame = part.frame.assign(datetime=np.where(stays, times, times - MINUTE))
             reading.note(
                 "bars are labelled by their end (09:16 to 15:30), so each was moved back a minute",
                 part.sheet,
@@ -216,7 +220,7 @@ def to_dates(reading: Reading, part: Part) -> None:
 
 
 def reject_coarse_days(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
-    """Days of longer bars among minute bars: each would show its close minutes early."""
+    """Reject days of longer bars among minute bars: each would show its close minutes early."""
     days = Days.of(times_of(frame))
     coarse = np.zeros(len(days.sizes), bool)
     sparse = (days.sizes >= 6) & (days.last - days.first >= 2 * (days.sizes - 1))

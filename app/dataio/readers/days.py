@@ -53,7 +53,7 @@ class Days:
         return after - np.searchsorted(self.minutes, self.midnights + start)
 
     def rows(self, chosen: NDArray[Any]) -> NDArray[Any]:
-        """A value for each day, as a value for each bar."""
+        """Repeat each day's value for each of its bars."""
         return np.repeat(chosen, self.sizes)
 
 

@@ -82,7 +82,7 @@ def _underlyings(column: Column, index: str) -> "pd.Series[str]":
 
 
 def known_from(expiries: Table) -> dict[date, datetime]:
-    """Each date counts from when it is the next one, so later dates can be added mid-run."""
+    """Say from when each date is the next expiry. Dates that are added later do not change it."""
     dates = expiries.frame["expiry"]
     after_the_last = dates.shift() + pd.Timedelta(days=1)
     since = (dates - MAX_TO_EXPIRY).mask(after_the_last > dates - MAX_TO_EXPIRY, after_the_last)

@@ -1,4 +1,4 @@
-"""Which files hold an input."""
+"""Finding the files that hold an input."""
 
 import os
 from pathlib import Path, PurePath

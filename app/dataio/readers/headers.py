@@ -39,7 +39,7 @@ class Layout:
         return [name for name in self.names if name not in self.optional]
 
     def told(self, column: Mapping[str, str | Sequence[str]]) -> "Layout":
-        """This layout, with the headers that `ReadOptions.column` gives for its names."""
+        """Add the headers that `ReadOptions.column` gives for its names."""
         names = {key(name): name for name in self.names}
         chosen = {
             names[key(name)]: [headers] if isinstance(headers, str) else headers
@@ -83,7 +83,7 @@ class MissingColumn(InputError):
 
 @lru_cache(maxsize=4096)  # a folder's files repeat their headers
 def key(title: str) -> str:
-    """`<OPEN>`, ` Open ` and `open` are one name."""
+    """Reduce a title to its letters and digits, so that `<OPEN>` and ` Open ` are one name."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", title).casefold())
 
 
@@ -118,12 +118,12 @@ def find_header(head: Sequence[Row], name: str, layout: Layout) -> Header:
 
 
 def header_of(titles: Row, name: str, layout: Layout, texts: Row = ("",)) -> Header:
-    """For a table whose titles are known. `texts` is its first row, blank where it is no text."""
+    """Match titles that are already known. `texts` holds the text cells of the first row."""
     return find_header([titles, texts], name, layout)
 
 
 def nearest(misses: Sequence[MissingColumn]) -> MissingColumn:
-    """The try that makes the best message: the most columns found, and then the widest row."""
+    """Pick the failure that explains best: the most columns found, and then the widest row."""
 
     def likeness(miss: MissingColumn) -> tuple[int, int]:
         return miss.found, max((at for at, title in enumerate(miss.titles) if title), default=-1)
@@ -162,7 +162,7 @@ def _header_at(head: Sequence[Row], index: int, layout: Layout) -> Header:
 
 
 def _match(titles: Row, layout: Layout) -> dict[str, int]:
-    """Each column serves one name. The headers that the user chose are matched first."""
+    """Give each name a column of its own. The headers that the user chose are matched first."""
     spellings = ([key(title) for title in titles], [_key_without_unit(title) for title in titles])
     usual = [(name, (name, *others)) for name, others in layout.names.items()]
     positions: dict[str, int] = {}
@@ -180,7 +180,7 @@ def _match(titles: Row, layout: Layout) -> dict[str, int]:
 
 
 def _key_without_unit(title: str) -> str:
-    """`Close (₹)` is `close`, and `timestamp_utc` is `timestamp`."""
+    """Drop a unit or a zone: `Close (₹)` is `close`, and `timestamp_utc` is `timestamp`."""
     return re.sub(r"^(utc|gmt)|(utc|gmt|ist)$", "", key(re.sub(r"\(.*\)|\[.*\]", "", title[:200])))
 
 
@@ -196,7 +196,7 @@ def _missing(name: str, header: Header, layout: Layout) -> MissingColumn:
 
 
 def _no_header(row: Row, index: int, layout: Layout) -> Header | None:
-    """A first row of [symbol,] date, [time,] open, high, low, close. The rest is not guessed."""
+    """Name the columns of a first row that holds [symbol,] date, [time,] and four prices."""
     names = ["symbol"] if re.match(r"\^?[A-Za-z]", row[0]) and not _is_date(row[0]) else []
     rest = row[len(names) :]
     if len(rest) < 5 or not _is_date(rest[0]):

@@ -88,7 +88,7 @@ def _has_columns(titles: Iterable[str], layout: Layout) -> bool:
 
 
 def _labelled_records(table: dict[str, Any], layout: Layout) -> list[Any] | None:
-    """pandas' {column: {label: cell}} and {label: {column: cell}}. The labels may be the times."""
+    """Read pandas' {column: {label: cell}} or {label: {column: cell}}. Labels may be times."""
     parts = list(table.values())
     if not all(isinstance(part, dict) for part in parts):
         return None
@@ -102,7 +102,7 @@ def _labelled_records(table: dict[str, Any], layout: Layout) -> list[Any] | None
 
 
 def _records_of_arrays(table: dict[str, Any], name: str) -> list[Any] | None:
-    """{column: [cell, ...]}, perhaps with a status beside the columns."""
+    """Read {column: [cell, ...]}, perhaps with a status beside the columns."""
     arrays = {title: cells for title, cells in table.items() if cells and isinstance(cells, list)}
     if len(arrays) * 2 <= len(table):
         return None  # one record, with a list of tags or the like

@@ -69,7 +69,7 @@ def _refuse_doubt(sheet: Sheet, name: str, doubtful: NDArray[np.bool_]) -> None:
 
 
 def floats(column: Column) -> Floats:
-    """Raises ArrowInvalid for text that is not a plain number."""
+    """Convert a column to floats. Text that is not a plain number raises ArrowInvalid."""
     if pa.types.is_timestamp(column.type):
         return np.full(len(column), np.nan)
     values = column.cast(pa.float64(), safe=False).to_numpy()
@@ -77,7 +77,7 @@ def floats(column: Column) -> Floats:
 
 
 def tidy(column: Column) -> Column:
-    """As text with no nulls or padding, and plain digits and spaces for wide or no-break ones."""
+    """Convert a column to text with no nulls or padding, and with plain digits and spaces."""
     text = pc.utf8_normalize(pc.fill_null(column.cast(pa.string()), ""), "NFKC")
     return pc.utf8_trim_whitespace(text)
 

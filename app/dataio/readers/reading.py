@@ -1,4 +1,4 @@
-"""What is recorded while one input is read: its format, its notes and its bad rows."""
+"""The record of reading one input: its format, its notes and its bad rows."""
 
 import os
 from collections import defaultdict
@@ -48,7 +48,7 @@ class Reading:
         return self.sheets[row // STRIDE], row % STRIDE
 
     def place(self, row: int) -> str:
-        """`row 7`, or `row 7 of 2024.csv` where the input has several files."""
+        """Name a row as `row 7`, or as `row 7 of 2024.csv` where the input has several files."""
         sheet, position = self.origin(row)
         return f"row {sheet.rows[position]}{self._of(sheet)}"
 
@@ -125,7 +125,7 @@ class Reading:
         return f" of {inner}" if inner and len(self.sheets) > 1 else ""
 
     def _list(self, rows: Any) -> str:
-        """`rows 3-5, row 11`"""
+        """List rows in the form `rows 3-5, row 11`."""
         runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1)[:MAX_LISTED] + 1)
         words = []
         for run in runs[:MAX_LISTED]:

@@ -33,7 +33,7 @@ SECOND = np.timedelta64(1, "s")
 
 
 def read_series(source: Source, options: ReadOptions = DEFAULTS, *, name: str = "series") -> Table:
-    """Columns `datetime` and `value`, oldest first.
+    """Read a series into the columns `datetime` and `value`, oldest first.
 
     A time of midnight marks a daily value, which is known once its day is over. Any other value
     is known just after its time, so a bar's close is stamped with the bar's last second.
@@ -92,7 +92,7 @@ def _refuse_categories(part: Part) -> None:
 
 
 def _stamp_when_known(reading: Reading, part: Part) -> None:
-    """A bar's close is not known at the time that labels the bar."""
+    """Move each value to when it became known. For a bar's close, that is the bar's end."""
     times = times_of(part.frame)
     is_date = times == midnight(times)
     if is_date.all():

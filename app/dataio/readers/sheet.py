@@ -97,7 +97,7 @@ class Sheet:
         return str(value or "").strip()
 
     def take(self, positions: Any) -> "Sheet":
-        """Some of the rows, which keep their numbers."""
+        """Select rows by position. They keep their numbers."""
         cells = {name: column.take(positions) for name, column in self.cells.items()}
         return replace(self, cells=cells, rows=self.rows.take(positions))
 
@@ -117,7 +117,7 @@ def _plain(column: Column) -> Column:
 
 
 def from_rows(name: str, kind: Kind, header: Header, rows: Iterable[Row]) -> Sheet:
-    """Rows become columns a batch at a time, so that few Python strings are alive at once."""
+    """Turn rows into columns a batch at a time, so that few Python strings exist at once."""
     width, to_read = len(header.titles), header.to_read
     chunks: dict[int, list[Any]] = {position: [] for position in to_read.values()}
     overfull: dict[int, int] = {}
@@ -136,7 +136,7 @@ def from_rows(name: str, kind: Kind, header: Header, rows: Iterable[Row]) -> She
 
 
 def as_row(values: Iterable[object]) -> Row:
-    """Half an emoji, which JSON and Python can hold but UTF-8 cannot, becomes "?"."""
+    """Turn values into text. Half an emoji, which UTF-8 cannot hold, becomes "?"."""
     return [as_text(value).encode(errors="replace").decode() for value in values]
 
 

@@ -31,7 +31,7 @@ KINDS = {",": Kind.COMMAS, ";": Kind.SEMICOLONS, "\t": Kind.TABS, "|": Kind.PIPE
 
 
 def read_delimited(data: bytes, name: str, layout: Layout, allowance: Allowance) -> Sheet:
-    """`data` is UTF-8, with plain line ends."""
+    """Read a CSV file, which must be UTF-8 with plain line ends."""
     allowance.spend(rows=data.count(b"\n"))
     _refuse_long_lines(data, name)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
@@ -53,7 +53,7 @@ def _refuse_long_lines(data: bytes, name: str) -> None:
 
 
 def _find_table(data: bytes, name: str, layout: Layout) -> tuple[str, Header]:
-    """The separator is the one that reveals the wanted columns."""
+    """Find the header, and the separator that reveals the wanted columns in it."""
     misses = []
     for separator in KINDS:
         try:
@@ -68,7 +68,7 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _head(lines: Iterator[str], separator: str, size: int) -> list[Row]:
-    """Not read strictly, since a title above the header need not follow the rules of CSV."""
+    """Read the first rows leniently, since a title need not follow the rules of CSV."""
     return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), size))
 
 

@@ -1,4 +1,4 @@
-"""Which instrument a file of bars holds. Two are never joined into one series of prices."""
+"""The instrument that a file holds. Two are never joined into one series of prices."""
 
 import re
 import shlex
@@ -64,7 +64,7 @@ def _symbol_outside_the_rows(part: Part) -> str | None:
 
 
 def _names_an_instrument(symbol: str) -> bool:
-    """A broker's token, or a word such as INDEX, names nothing that could be compared."""
+    """Tell a name from a broker's token or a word such as INDEX, which cannot be compared."""
     named = index_named(symbol)
     return bool(named) and not named.isdigit() and named not in KINDS_OF_INSTRUMENT
 

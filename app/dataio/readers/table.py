@@ -51,7 +51,7 @@ def read_table(
     optional: Sequence[str] = (),
     options: ReadOptions = DEFAULTS,
 ) -> Table:
-    """Any small table, in the order of its rows.
+    """Read any small table, in the order of its rows.
 
     Args:
         source: A file, a folder of files, or a DataFrame.
@@ -99,7 +99,7 @@ def parse_sheets(
     options: ReadOptions,
     zone: str | None = None,
 ) -> tuple[Reading, list[Part]]:
-    """Every row that is data and has its times. `zone` is that of times that state none."""
+    """Parse the rows that are data. `zone` is the zone of the times that state none."""
     reading = Reading(path, sheets, options)
     if (files := len({sheet.name for sheet in sheets})) > 1:
         reading.how.append(f"{files:,} files or sheets, joined")
@@ -145,7 +145,7 @@ def require_zone(reading: Reading, part: Part, name: str) -> None:
 
 
 def unreadable(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
-    """Which rows have something in column `name` that is neither a value nor "none"."""
+    """Mark the rows whose cell in column `name` is neither a value nor "none"."""
     missing = np.flatnonzero(frame[name].array.isna())
     sheets, positions = np.divmod(frame.index[missing].to_numpy(), STRIDE)
     marks = np.zeros(len(frame), bool)
@@ -280,7 +280,7 @@ def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
 
 
 def _data_rows(reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame) -> pd.DataFrame:
-    """`frame` has a row for each of the sheet's. Keep those that are data and fit the header."""
+    """Keep the rows that are data and fit the header. `frame` has all of the sheet's rows."""
     frame = _drop_titles_and_totals(reading, sheet, layout, frame)
     _compare_twins(reading, sheet, layout, frame)
     return _reject_overfull(reading, sheet, frame)
@@ -319,7 +319,7 @@ def _drop_titles_and_totals(
 
 
 def _compare_twins(reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame) -> None:
-    """Columns with one title do no harm if they agree, or if a run can do without them."""
+    """Refuse two required columns that share a title and differ. Optional ones get a note."""
     for name in sheet.header.positions:
         for twin in sheet.header.twins(name):
             one, other = (pc.utf8_lower(tidy(sheet.column(column))) for column in (name, twin))

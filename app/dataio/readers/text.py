@@ -41,7 +41,7 @@ def read_text(
     *,
     calendar: Calendar | None = None,
 ) -> Table:
-    """Rows by time, then by text, so that the file's order never shows in a prompt.
+    """Read rows of text, sorted by time and then text, so that no prompt shows the file's order.
 
     Args:
         source: A file, a folder of files, or a DataFrame.
@@ -105,7 +105,7 @@ def _note_late_rows(reading: Reading, part: Part, when: str, calendar: Calendar)
 
 
 def _hold_back(reading: Reading, part: Part, when: str, calendar: Calendar) -> None:
-    """A row that is merely dated may tell of that day's close, so it waits for the next session."""
+    """Move a row that may tell of its day's close to the morning of the next session."""
 
     def shown_from(moment: datetime) -> datetime:
         hours = calendar.hours(moment.date())
@@ -131,7 +131,7 @@ def _hold_back(reading: Reading, part: Part, when: str, calendar: Calendar) -> N
 
 
 def _under_its_title(text: str, title: str) -> str:
-    """Many feeds repeat the title at the start of the text. It is not said twice."""
+    """Put the title before the text, unless the text already begins with it."""
     if not text:
         return title
     if key(text).startswith(key(title)):
@@ -140,6 +140,6 @@ def _under_its_title(text: str, title: str) -> str:
 
 
 def _label(text: str) -> str:
-    """`BULLISH.` is `bullish`. Anything but a bare label stays as it was written."""
+    """Spell a bare label such as `BULLISH.` as `bullish`. Other text stays as it was written."""
     word = unicodedata.normalize("NFKC", text).lower().removesuffix(".")
     return word if word in LABELS else text

@@ -63,7 +63,7 @@ CLOCK_PATTERN = r"(\d+:[\d:.,]+( [AP]M)?|\d\d? [AP]M) *(Z|[+-][\d:]+)?"
 
 @dataclass(frozen=True)
 class Dates:
-    """What each spelling means under each order; NaT where there is no such date."""
+    """The date of each spelling under each order, with NaT where there is no such date."""
 
     day_first: Times
     month_first: Times
@@ -84,7 +84,7 @@ class TimeColumn:
         return ~np.isnat(self.offsets)
 
     def in_india(self, zone: str | None = None) -> Times:
-        """As India times. `zone` is that of the times that state none; a bare date has none."""
+        """Convert to India time. `zone` is for times that state none. A bare date stays."""
         if not (zone or self.zoned.any()):
             return self.written
         times, zoned = self.written.copy(), self.zoned
@@ -99,7 +99,7 @@ class TimeColumn:
 def parse_times(
     sheet: Sheet, name: str, order: str | None = None, with_clock: bool = False
 ) -> TimeColumn:
-    """Column `name`, and with it the sheet's CLOCK column if `with_clock` is set."""
+    """Parse column `name`, and with it the sheet's CLOCK column if `with_clock` is set."""
     moments = _parse(sheet, name, order)
     if not with_clock:
         return moments
@@ -160,7 +160,7 @@ def _from_timestamps(column: Column, spelling: str) -> TimeColumn:
 
 
 def _from_numbers(numbers: Floats) -> TimeColumn:
-    """Each way of counting time has its own range of sizes, so the size tells which it is."""
+    """Read Excel serials, compact dates and epochs. A number's size tells which it is."""
     times = np.full(len(numbers), np.datetime64("NaT", "ns"))
     offsets = np.full(len(numbers), np.timedelta64("NaT", "ns"))
     counts = {"numbers": 0}
@@ -243,7 +243,7 @@ def _proven_order(
 
 
 def _refuse_spoilt_dates(sheet: Sheet, dates: Dates) -> None:
-    """Two kinds of column that would be read without a fault, and be wrong."""
+    """Refuse two-digit years that come first, and dates whose day and month Excel swapped."""
     short = pd.DatetimeIndex(dates.day_first[dates.short_year])
     if short.year.nunique() > 2 * short.day.nunique():
         raise InputError(

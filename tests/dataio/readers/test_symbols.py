@@ -72,8 +72,10 @@ def test_the_table_says_which_instrument_the_file_names():
 
 
 def test_an_unnamed_second_instrument_shows_as_a_jump():
-    table = read(pd.concat([CLEAN, bars(["2024-01-16"], range(20), level=21_000)]))
-    assert "jumps by -56% at row 42" in table.notes[0]
+    spliced = pd.concat([CLEAN, bars(["2024-01-16"], range(20), level=21_000)])
+    assert "jumps by -56% at row 42" in refusal(spliced, drop_bad_rows=True)
+    years_apart = pd.concat([bars(["2020-04-01"], range(20), level=19_000), CLEAN])
+    assert_same(read(years_apart), years_apart)
 
 
 def two_indices(bank, nifty, header="Ticker"):

@@ -242,3 +242,8 @@ def test_intraday_bars_in_the_daily_place_are_joined_into_days():
 
 def test_a_daily_bar_is_not_moved_to_the_day_before():
     assert "next day's midnight" in refusal(daily("2024-01-15T00:00+08:00"), "daily")
+
+
+def test_a_stray_day_labelled_by_start_is_not_moved_back_with_the_rest():
+    frame = bars(["2024-01-10", "2024-01-11", "2024-01-12"])
+    assert_same(read(pd.concat([shifted(frame[:750], "1min"), frame[750:]])), frame)
