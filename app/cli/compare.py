@@ -1,6 +1,7 @@
 """`banknifty compare`: runs side by side. It changes nothing in their directories."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from app.cli.verdict_flags import (
@@ -14,6 +15,7 @@ from app.findings.ranking import Entry, rank
 from app.findings.standing import read_standing
 from app.reporting.comparison_page import PAGE_FILE
 from app.results import load_run
+from app.verdict import VerdictSettings, earlier_settings
 from app.verdict.compare import Comparison, refuse_other_page, write_folder
 
 
@@ -36,14 +38,31 @@ def run(args: argparse.Namespace) -> int:
         refuse_other_page(args.out_dir)
     short = len({path.resolve().name for path in paths}) == len(paths)
     entries = [
-        Entry.of(path.resolve().name if short else str(path), load_run(path), settings, contracts)
+        Entry.of(
+            path.resolve().name if short else str(path),
+            load_run(path),
+            _with_its_own_facts(settings, path),
+            contracts,
+        )
         for path in paths
     ]
     # Cells that are picked out of a sweep are still among all of its variants.
-    swept = [standing.tried for path in paths if (standing := read_standing(path))]
-    comparison = Comparison(rank(entries, max([settings.tried, *swept])))
+    tried = [standing.tried for path in paths if (standing := read_standing(path))]
+    tried += [entry.metrics.tried for entry in entries]
+    comparison = Comparison(rank(entries, max(tried)))
     if args.out_dir:
         write_folder(args.out_dir, comparison, contracts)
         print(f"The page: {args.out_dir / PAGE_FILE}")
     print(*comparison.lines, sep="\n")
     return 0
+
+
+def _with_its_own_facts(settings: VerdictSettings, out_dir: Path) -> VerdictSettings:
+    """Keep what the run's last verdict was told of its model and its tries. Those are no prices."""
+    own = earlier_settings(out_dir)
+    return replace(
+        settings,
+        model_cutoff=own.model_cutoff,
+        thinking_time=settings.thinking_time or own.thinking_time,
+        tried=max(settings.tried, own.tried),
+    )

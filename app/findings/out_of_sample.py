@@ -1,19 +1,25 @@
 """Results on days that played no part in a choice: a walk forward, and a hold-out."""
 
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from app.accounting import STILL_OPEN, dates
+from app.accounting.statement import Tariff
 from app.findings.figures import Metrics
 from app.findings.headline import Headline, headline
 from app.findings.metrics import narrowed
-from app.findings.ranking import Ranking, Row, after_bill
+from app.findings.priced_run import PricedRun, price_run
+from app.findings.ranking import Entry, Ranking, Row, after_bill
 from app.findings.track_record import TrackRecord
-from app.market.session import Floats
+from app.market.session import Floats, Times
+from app.results import load_run
+from app.wording import rupees
 
 # The first day to choose on, the first day to trade, and the day after the last.
 Window = tuple[date, date, date]
@@ -38,7 +44,7 @@ class WalkForward:
     metrics: Metrics
     best_in_hindsight: str  # the variant that made most on the walk's own days
     hindsight: Floats  # its daily P&L on those days
-    switching_inr: float = 0.0
+    switching_inr: float  # the costs of taking over and giving up open positions
 
     @cached_property
     def headline(self) -> Headline:
@@ -84,35 +90,159 @@ def walk_forward(ranking: Ranking, windows: list[Window], walks: int = 1) -> Wal
     """
     rows = sorted(ranking.rows, key=lambda row: row.name)  # so that hindsight breaks no tie
     days, daily = ranking.days, np.column_stack([after_bill(row.record) for row in rows])
-    steps = []
+    choices = []
     for window in windows:
         first, start, end = days.searchsorted(np.array(window, days.dtype))
         if first < start < end:
             trained = daily[first:start].sum(axis=0).round(2)
             tested = daily[start:end].sum(axis=0).round(2)
-            best = trained.argmax()
-            record, place = rows[best].record.on(days[start:end]), (tested > tested[best]).sum() + 1
-            steps.append(WalkStep(rows[best], float(trained[best]), record, int(place)))
-    if not steps:
+            best = int(trained.argmax())
+            place = int((tested > tested[best]).sum() + 1)
+            choices.append(_Choice(best, days[start:end], float(trained[best]), place))
+    if not choices:
         return None
-    record = _joined([step.record for step in steps])
-    # Ticks and prices are counted by the run, so any chosen run's doubts about them stand for all.
-    like = max((step.chosen for step in steps), key=_doubt).metrics
+
+    steps, spells, switching = [], [], 0.0
+    positions = [_Positions(row.entry) for row in rows]
+    for at, same in groupby(choices, lambda choice: choice.variant):
+        in_a_row = list(same)
+        spell, paid = _follow(positions[at], np.concatenate([one.days for one in in_a_row]))
+        steps += [
+            WalkStep(rows[at], one.trained, spell.on(one.days), one.place) for one in in_a_row
+        ]
+        spells.append(spell)
+        switching += paid
+
+    record = _joined(spells)
+    like = _with_every_doubt([step.chosen for step in steps])
     tried = walks + ranking.best.metrics.tried - len(rows)
-    alone = replace(like, standing=None, cutoff=None, settings=replace(like.settings, tried=tried))
+    alone = replace(like, standing=None, settings=replace(like.settings, tried=tried))
     walked = daily[np.isin(days, record.days)]
-    best = walked.sum(axis=0).argmax()
-    return WalkForward(steps, record, narrowed(alone, record), rows[best].name, walked[:, best])
+    best = int(walked.sum(axis=0).argmax())
+    metrics = narrowed(alone, record)
+    return WalkForward(steps, record, metrics, rows[best].name, walked[:, best], rupees(switching))
 
 
-def _doubt(row: Row) -> tuple[bool, bool]:
-    return row.headline.finding in ("invalid", "missing_prices"), bool(row.metrics.model_bill)
+class _Choice(NamedTuple):
+    variant: int
+    days: Times
+    trained: float
+    place: int
+
+
+class _Overnight(NamedTuple):
+    """A trade that a variant holds at a day's close."""
+
+    trade_id: str
+    time: datetime  # of its last price
+    worth: float  # what it has made so far, after costs
+    opening_inr: float  # the costs of orders that would open it at that price
+    closing_inr: float
+
+
+@dataclass
+class _Positions:
+    """What one variant held each night. Its run is priced again only if it ever held anything."""
+
+    entry: Entry
+
+    @cached_property
+    def _priced(self) -> PricedRun | None:
+        trades = self.entry.record.trades
+        same_day = dates(trades["entry_time"]) == dates(trades["exit_time"])
+        # A stale exit can fill on a later day than its signal's.
+        if (same_day & (trades["exit_reason"] != STILL_OPEN) & ~trades["stale"]).all():
+            return None
+        return price_run(load_run(self.entry.out_dir), self.entry.metrics.settings)
+
+    def after(self, day: np.datetime64) -> _Overnight | None:
+        if self._priced is None:
+            return None
+        statement, tariff = self._priced.whole, self._priced.account.tariff
+        past = statement.ledger[statement.ledger["event"].isin(["fill", "mark"])]
+        past = past[dates(past["time"]) <= day]
+        if past.empty:
+            return None
+        trade_id = past["trade_id"].iloc[-1]
+        own = past[past["trade_id"] == trade_id]
+        filled = np.sign(own["units"]) * (own["event"] == "fill")
+        legs = (
+            own.assign(units=own["units"].abs() * filled, lots=own["lots"] * filled)
+            .groupby("contract", sort=False, as_index=False)
+            .agg({"units": "sum", "lots": "sum", "price": "last", "time": "last"})
+        )
+        if (legs := legs[legs["units"] != 0]).empty:
+            return None
+        opening, closing = _costs(legs, tariff), _costs(legs.assign(units=-legs["units"]), tariff)
+        number = statement.trades.set_index("trade_id").loc[trade_id, "trade"]
+        changes = statement.changes[statement.changes["trade"] == number]
+        worth = changes["amount"][dates(changes["day"]) <= day].sum()
+        return _Overnight(trade_id, legs["time"].max(), float(worth), opening, closing)
+
+
+def _costs(orders: pd.DataFrame, tariff: Tariff) -> float:
+    items = tariff.costs({**dict(orders), "lots": orders["lots"].abs()})
+    return float(sum(amounts.sum() for amounts in items.values()))
+
+
+def _follow(positions: _Positions, days: Times) -> tuple[TrackRecord, float]:
+    """Follow one variant on `days`, and return the record with the costs of switching in it.
+
+    The variant's position is opened at the last price before those days, and closed at the last
+    price within them. Each part of a trade that is cut in this way counts as a trade.
+    """
+    whole = positions.entry.record
+    part, all_trades = whole.on(days), whole.trades
+    taken_over = positions.after(days[0] - np.timedelta64(1, "D"))
+    given_up = positions.after(days[-1]) if days[-1] < whole.days[-1] else None
+    if not (taken_over or given_up):
+        return part, 0.0
+
+    kept = [*part.trades["trade_id"], *([taken_over.trade_id] if taken_over else [])]
+    trades = all_trades[all_trades["trade_id"].isin(kept)].set_index("trade_id", drop=False)
+    risked, paid = part.risked.copy(), np.zeros(len(days))
+    if given_up:
+        paid[-1] += given_up.closing_inr
+        cut = ["net_inr", "exit_time", "exit_reason"]
+        trades.loc[given_up.trade_id, cut] = [
+            given_up.worth - given_up.closing_inr,
+            given_up.time,
+            "switch",
+        ]
+    if taken_over:
+        paid[0] += taken_over.opening_inr
+        entered = whole.days.searchsorted(dates(trades["entry_time"])[0])
+        risked[0] = max(risked[0], whole.risked[entered])
+        trades.loc[taken_over.trade_id, "net_inr"] -= taken_over.worth + taken_over.opening_inr
+        trades.loc[taken_over.trade_id, "entry_time"] = pd.Timestamp(days[0])
+    if "opposite_inr" in trades:  # the other side of a cut trade is its mirror image
+        for held in filter(None, (taken_over, given_up)):
+            trade = trades.loc[held.trade_id]
+            mirrored = -trade["net_inr"] - 2 * (held.opening_inr + held.closing_inr)
+            other_side = ["opposite_inr", "mirrored_inr", "opposite_exit_time"]
+            trades.loc[held.trade_id, other_side] = [mirrored, mirrored, trade["exit_time"]]
+    daily_pnl = (part.daily_pnl - paid).round(2)
+    return replace(part, trades=trades, daily_pnl=daily_pnl, risked=risked), float(paid.sum())
+
+
+def _with_every_doubt(chosen: list[Row]) -> Metrics:
+    """Give the figures to build the walk's on. A doubt about any chosen run holds for the walk."""
+
+    def doubt(row: Row) -> tuple[bool, bool, str, bool]:
+        metrics = row.metrics
+        remembers_until = metrics.cutoff.date if metrics.cutoff else str(date.max)
+        has_faults = row.headline.finding in ("invalid", "missing_prices")
+        return has_faults, metrics.may_remember, remembers_until, bool(metrics.model_bill)
+
+    timings = (row.metrics.timing for row in chosen)
+    slowest = max(timings, key=lambda timing: (timing.too_slow, timing.thinking_minutes))
+    return replace(max(chosen, key=doubt).metrics, timing=slowest)
 
 
 def _joined(records: list[TrackRecord]) -> TrackRecord:
-    ledgers = [one.ledger for one in records if len(one.ledger)] or [records[0].ledger]
+    trades = [one.trades for one in records if len(one.trades)] or [records[0].trades]
     by_day: dict[str, Any] = {
         name: np.concatenate([getattr(one, name) for one in records])
         for name in ("days", "daily_pnl", "daily_bill", "risked")
     }
-    return replace(records[0], ledger=pd.concat(ledgers, ignore_index=True), **by_day)
+    return replace(records[0], trades=pd.concat(trades, ignore_index=True), **by_day)

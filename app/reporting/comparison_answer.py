@@ -22,6 +22,10 @@ BLIND_PICK = 0.5  # the chance of overfitting, if the winner is drawn by lot
 _PAPER = "try it on new days with `banknifty paper` before you risk money."
 _MORE_EVIDENCE = "do not trade on this. Run more days, as more variants only make luck likelier."
 _NEW_IDEA = "do not trade on this. Change the idea rather than its settings."
+_CURES = {
+    "may_remember": "check it with `banknifty skill`, then give its cutoff or run it blind.",
+    "too_slow": "run it again with a delay as long as the model thinks.",
+}
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,13 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
             f"{no} yet: it has not run on the days kept back.",
             "once the grid is final, add --confirm to run it on those days.",
         )
+    if held and not held.metrics.complete:
+        return (
+            f"{no} yet: it has not finished the days kept back.",
+            "run --confirm again, with a budget that lets it finish.",
+        )
+    if weightiest.finding in _CURES:
+        return f"{no} yet: {weightiest.detail}.", _CURES[weightiest.finding]
     if not _says_yes(weightiest):
         return f"{no}.", _MORE_EVIDENCE
     if held:

@@ -33,8 +33,8 @@ FIGURES: dict[str, tuple[Callable[[Row], float | None], Callable[..., str]]] = {
     "Sharpe": (lambda row: row.metrics.sharpe, number),
     "Drawdown": (lambda row: row.metrics.max_drawdown_inr, inr),
     "Won": (lambda row: row.metrics.win_rate_pct, lambda share: percent(share, 0)),
-    "Luck: profit": (lambda row: row.metrics.p_profit_corrected, _in_100),
-    "Luck: sides": (lambda row: row.metrics.p_value_corrected, _in_100),
+    "Luck: profit": (lambda row: row.metrics.tested.p_profit_corrected, _in_100),
+    "Luck: sides": (lambda row: row.metrics.tested.p_value_corrected, _in_100),
     "Luck: gap": (lambda row: row.p_vs_best, _in_100),
 }
 
@@ -90,6 +90,8 @@ def cautions(rows: list[Row]) -> dict[str, str]:
             "WARNING: Some decisions were missed.": own.missed_ticks,
             "WARNING: A position was held across a day with no bars.": own.held_across_missing_days,
             f"Under {MIN_TRADES} trades: too few to judge.": row.metrics.trades < MIN_TRADES,
+            "The luck tests use only the days after the model's cutoff.": row.metrics.tested
+            is not row.metrics,
             "Net P&L is after the model's bill.": bill and bill.cost_inr,
             "Net P&L is before the model's bill.": bill and bill.cost and not bill.cost_inr,
         }

@@ -17,6 +17,7 @@ from app.config import AppConfig, LLMConfig, VerdictSettings
 from app.dataio.readers import find_input
 from app.errors import CheckpointError, InputError
 from app.llm.store import ReplyStore
+from app.prompts.forecast import SkillPrompts
 from app.settings.reading import CONTRACT_INPUTS
 from app.sweep.cells import Cell, Sweep, code_digest, importable_from
 from app.sweep.file import Mistakes
@@ -67,7 +68,7 @@ def check(sweep: Sweep) -> list[CheckedCell]:
                     "Change one of them, or take it out."
                 )
             config = setup.config
-            version = _digest(code_digest(sweep.home, config), _as_tries_hash_them(setup.settings))
+            version = _digest(code_digest(sweep.home, config), _decided_by(setup))
             pricing = config.verdict, config.read, pricing_files, config.excel
             digest = _digest(__version__, version, setup.info, pricing)
             cells.append(CheckedCell(cell, setup, _ticks_done(setup), version, digest))
@@ -113,7 +114,9 @@ def _traded(config: AppConfig) -> tuple[object, ...]:
 
 def _experiment(setup: RunSetup) -> str:
     """A key that is equal for cells that only look different, such as copies of one template."""
-    return repr((setup.settings, setup.config.llm.shape, setup.ticks[0]))
+    return repr(
+        (_decided_by(setup), setup.config.llm.shape, setup.config.text_budget, setup.ticks[0])
+    )
 
 
 def _ticks_done(setup: RunSetup) -> int:
@@ -146,10 +149,15 @@ def _contents(paths: list[Path]) -> str:
     return digest.hexdigest()
 
 
-def _as_tries_hash_them(settings: Settings) -> Settings:
-    """Put back two retired settings. Stored digests hold them, and no try may count twice."""
-    items, at = list(settings.items()), list(settings).index("params") + 1
-    return dict([*items[:at], ("prompt_edition", 2), ("rules_version", 3), *items[at:]])
+def _decided_by(setup: RunSetup) -> Settings:
+    """The settings that a cell's decisions depend on, in the form that tries.json has hashed."""
+    items, at = list(setup.settings.items()), list(setup.settings).index("params") + 1
+    # Stored digests hold these two retired settings. Without them a try could count twice.
+    settings = dict([*items[:at], ("prompt_edition", 2), ("rules_version", 3), *items[at:]])
+    if setup.config.is_custom and setup.config.prompts:
+        forecast = SkillPrompts.load(setup.config.prompts, setup.prompts.context)
+        settings |= {**setup.prompts.digests, "forecast": forecast.templates}
+    return settings
 
 
 def _digest(*parts: object) -> str:

@@ -76,6 +76,7 @@ _Day: Any = TYPES["start"]
 _GRID = {
     **{axis: TYPES[axis] for axis in (*AXES, "params") if axis != "start"},
     "period": tuple[_Day, _Day],
+    "delay": get_args(TYPES["delay"])[0],  # not "none", whose cell would have the name of 0's
 }
 _MODEL = {key: TYPES[key] for key in {*REQUEST_KEYS, *PROMPT_KEYS, "workers"} - {"model"}}
 _MODEL["server"] = str

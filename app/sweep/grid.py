@@ -40,7 +40,7 @@ def read_sweep(path: Path) -> Sweep:
     agents = _agents(file, deciders, places, mistakes)
     runs: dict[str, Settings] = {}  # by directory, so that equal runs become one cell
     for combination in combinations:
-        settings = _used(combination, file, agents)
+        settings = _used(combination, file, agents, "model" in deciders)
         with mistakes.at("the period"):
             first = runs.setdefault(directory_name(identity_of(settings)), settings)
             if first.get("end") != settings.get("end"):
@@ -154,15 +154,17 @@ def _agents(
     return set(file.agents)
 
 
-def _used(settings: Settings, file: SweepFile, agents: set[str]) -> Settings:
-    """`settings` with those of its model added, and without those that its cell does not use."""
+def _used(settings: Settings, file: SweepFile, agents: set[str], with_model: bool) -> Settings:
+    """Add the settings of the cell's model, and drop those that the cell does not use."""
     decider, unused = settings["decider"], set[str]()
     if decider != "model" and decider not in agents:
         unused |= REQUEST_KEYS
     elif settings["model"] in file.models:
         settings = settings | given_in(file.models[settings["model"]])
     if decider != "model":
-        unused |= PROMPT_KEYS
+        # An agent's `view.forecast` uses these, unless they are meant for the model's own cells.
+        forecasts = {"prompts", "text_budget"} if decider in agents and not with_model else set()
+        unused |= PROMPT_KEYS - forecasts
     if decider in _BUILT_IN:
         unused |= {key for key in settings if key.startswith(PARAM)}
     if file.grid.index:

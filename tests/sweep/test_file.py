@@ -42,6 +42,7 @@ def refusal(path, capsys, *flags):
         ({"servers": "max_inflight = 1"}, "Did you mean max_in_flight?"),
         ({"servers": "[gird]"}, "Did you mean grid?"),
         ({"servers": "max_in_flight = 0"}, "max_in_flight should be greater than 0"),
+        ({"grid": "delay = ['none', 0]"}, "delay should be a valid integer"),
         ({"grid": "seed = 1"}, "seed must be a list"),
         ({"grid": "seed = []"}, "seed must be a list of one value or more"),
         ({"grid": "seed = [1.5]"}, "seed should be a valid integer, not 1.5"),
@@ -306,6 +307,16 @@ def test_beside_the_model_only_a_listed_agent_gets_a_server(sweep_file):
         "mine:Rule": False,
         "mine:Agent stand-in": True,
     }
+
+
+def test_an_agent_gets_the_prompts_that_no_cell_of_the_model_itself_uses(sweep_file):
+    path = sweep_file("text_budget = [100, 200]", "decider = 'mine:Agent'")
+    assert [cell.config.text_budget for cell in read_sweep(path).cells] == [100, 200]
+
+
+def test_an_unset_delay_and_one_of_0_have_the_directory_that_they_always_had(sweep_file):
+    unset, zero = (directories(sweep_file("seed = [1]", run)) for run in ("", "delay = 0"))
+    assert unset == zero == {"stand-in": "stand-in_seed-1_95256f"}
 
 
 def test_a_misspelt_agent_is_named(sweep_file, capsys):

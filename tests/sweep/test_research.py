@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,15 @@ import pytest
 from playwright.sync_api import expect
 
 from app.cli import main
+from app.findings.out_of_sample import walk_forward
+from app.findings.priced_run import price_run
+from app.findings.ranking import Entry, rank
+from app.models.instruments import Contract
 from app.results import load_run
 from app.sample import random_walks
 from app.sweep.tries import TRIES_FILE, Tried, Tries
+from app.verdict import VerdictSettings
+from app.wording import inr
 from tests.support.browser import PHONE, browser  # noqa: F401
 from tests.sweep.sweeps import cell, metrics_of, result, table
 from tests.verdict.comparison_page import opened
@@ -105,6 +112,50 @@ def test_the_walk_adds_up_the_chosen_variants_trades(swept):
     earned = trades.loc[trades["entry_time"] >= DAYS[10], "net_inr"].sum()
     walked = re.search(r"with no hindsight, made ₹([\d,]+)", text(swept))[1]
     assert int(walked.replace(",", "")) == round(earned)
+
+
+HOLDER = """
+from app.models import TradePlan
+
+class Timer:
+    def __init__(self, hour):
+        self.side, self.way = ("long", 1) if hour else ("short", -1)
+
+    def decide(self, view):
+        price, far = view.last_price, 9000 * self.way
+        return TradePlan.at_market(self.side, price + far, price - far, "It holds on.")
+"""
+
+
+def test_a_walk_pays_for_each_switch_between_held_positions(swept, sweep, tmp_path):
+    run = f"report = false\ndata_dir = '{swept.parent}/data'\nend = {DAYS[7].date()}"
+    path = study(tmp_path, [0, 1], "[validate]\ntrain = '1 day'\ntest = '1 day'", run)
+    path.with_name("timer.py").write_text(HOLDER)
+    sweep(path)
+    runs = {label: load_run(cell(path, label)) for label in table(path).index}
+    (ranking,) = rank([Entry.of(label, run, VerdictSettings()) for label, run in runs.items()])
+    days = [day.date() for day in DAYS[:9]]
+    walk = walk_forward(ranking, list(zip(days, days[1:], days[2:], strict=False)))
+
+    # The same orders, worked out by hand: each change of side trades at the last close.
+    account = price_run(runs[ranking.best.name], VerdictSettings()).account
+    closes, units = account.marks.last, int(ranking.best.record.trades["units"].iloc[0])
+    held = np.array([units if step.chosen.name[-1] == "1" else -units for step in walk.steps])
+    orders = [(days[0], held[0], closes[0])]
+    for at in np.flatnonzero(np.diff(held)) + 1:
+        orders += [(days[at], held[at], closes[at])] * 2
+    times, signed, prices = zip(*orders, strict=True)
+    index = Contract("BANKNIFTY", date.max, "INDEX", 0.0)
+    fills = {"time": times, "units": signed, "price": prices}
+    fills |= {"contract": [index] * len(orders), "lots": [1] * len(orders)}
+    paid = sum(item.sum() for item in account.tariff.costs(fills).values())
+
+    assert len(orders) >= 5
+    assert walk.switching_inr == pytest.approx(paid, abs=0.05)
+    assert walk.metrics.net_inr == pytest.approx(held @ np.diff(closes) - paid, abs=0.1)
+    assert walk.metrics.trades == len(orders) // 2
+    assert walk.record.trades["net_inr"].sum() == pytest.approx(walk.metrics.net_inr, abs=0.1)
+    assert f"{inr(paid)} for switching" in text(path)
 
 
 @pytest.mark.look_ahead

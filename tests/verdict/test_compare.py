@@ -24,7 +24,7 @@ def test_the_best_comes_first_and_a_real_lead_is_significant():
     assert table.loc["oracle", "p_profit_corrected"] > table.loc["oracle", "p_profit"]
     assert table["finding"].tolist().count("profit") == 1
     own = price_run(runs["a"], SETTINGS)
-    assert table.loc["a", "net_inr"] == pytest.approx(own.ledger["net_inr"].sum())
+    assert table.loc["a", "net_inr"] == pytest.approx(own.trades["net_inr"].sum())
     assert table.loc["a", "p_value"] == own.flips.p_value
     assert "beats every other run by more than luck" in text
 

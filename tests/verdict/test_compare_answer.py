@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.findings.figures import Cutoff
+from app.findings.metrics import narrowed
 from app.findings.out_of_sample import Confirmation, OutOfSample, walk_forward
 from app.findings.ranking import rank
 from app.verdict.compare import Comparison
@@ -55,6 +57,37 @@ def test_the_days_kept_back_outweigh_the_walk_and_the_walk_outweighs_hindsight(u
     comparison = compared(0.8, 0, **unseen)
     assert comparison.rankings[0].best.headline.tone == "gain"
     assert words in comparison.answer[0]
+
+
+def by_a_model(one, cutoff=None, too_slow=False, blind=False):
+    own = one.metrics
+    timing = replace(own.timing, too_slow=too_slow)
+    cutoff = cutoff and Cutoff(str(DAYS[cutoff]), own, own)
+    own = replace(own, decider="model", synthetic=False, blind=blind, cutoff=cutoff, timing=timing)
+    return replace(one, metrics=narrowed(own, one.record))
+
+
+@pytest.mark.parametrize(
+    ("facts", "finding", "days_tested"),
+    [
+        ({}, "may_remember", 80),
+        ({"blind": True, "too_slow": True}, "too_slow", 80),
+        ({"cutoff": 99}, "too_few", 20),
+        ({"cutoff": 39}, "profit", 80),
+        ({"blind": True}, "profit", 80),
+    ],
+)
+def test_a_doubt_about_any_run_that_the_walk_chose_holds_for_the_walk(facts, finding, days_tested):
+    early = np.arange(SWEPT) < 60
+    coded, model = entry("coded", pnl(1 + early, 0)), entry("model", pnl(2.5 - early * 1.5, 1))
+    (ranking,) = rank([coded, by_a_model(model, **facts)])
+    walk = walk_forward(ranking, windows(40, 20, SWEPT))
+    assert {step.chosen.name for step in walk.steps} == {"coded", "model"}
+    assert (walk.headline.finding, walk.metrics.tested.days) == (finding, days_tested)
+    assert ranking.best.headline.finding == finding
+    for unseen in (OutOfSample(), OutOfSample(walk=walk)):
+        lead = Comparison([ranking], unseen).answer[0]
+        assert ("does not support" in lead) == (finding != "profit")
 
 
 def test_the_last_lines_give_each_amount_its_period_and_no_statistics():

@@ -80,6 +80,18 @@ def assert_opposite_sides_are_judged(page):
     assert rows.locator("div:has(> .right) a").all_text_contents() == right
 
 
+def test_compare_keeps_the_tries_and_the_cutoff_of_each_runs_own_verdict(capsys):
+    copy_of_run("rules", "--no-excel", "--no-report")
+    copy_of_run("model", "--no-excel", "--no-report", model=True)
+    facts = ["--tried", "40", "--model-cutoff", "2023-12-28"]
+    assert main(["report", "model", *facts]) == 0
+    capsys.readouterr()
+    assert main(["compare", "rules", "model", "--out-dir", "both"]) == 0
+    assert "40 variants" in capsys.readouterr().out
+    reports = {path.stem[2:]: path.read_text("utf-8") for path in Path("both").glob("*/*.html")}
+    assert reports["model"].count("utoff") > reports["rules"].count("utoff")
+
+
 def test_compare_writes_over_no_other_page(capsys):
     Path("index.html").write_text("mine")
     assert main(["compare", "a", "b", "--out-dir", "."]) == 2

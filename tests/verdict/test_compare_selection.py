@@ -41,11 +41,17 @@ def entry(name, pnl, days=DAYS):
     """A run with one trade a day."""
     days = days[: len(pnl)]
     times = days + np.timedelta64(10, "h")
-    ledger = pd.DataFrame(
+    trades = pd.DataFrame(
         {"entry_time": times, "exit_time": times, "opposite_exit_time": times, "side": "long"}
-        | {"exit_reason": "flip", "net_inr": pnl, "opposite_inr": -pnl, "mirrored_inr": -pnl}
+        | {
+            "stale": False,
+            "exit_reason": "flip",
+            "net_inr": pnl,
+            "opposite_inr": -pnl,
+            "mirrored_inr": -pnl,
+        }
     )
-    record = TrackRecord(ledger, days, pnl, 0 * pnl, 0 * pnl + MOVE, False)
+    record = TrackRecord(trades, days, pnl, 0 * pnl, 0 * pnl + MOVE, False)
     metrics = narrowed(some_entry().metrics, record)
     return replace(some_entry(), name=name, metrics=metrics, record=record)
 
