@@ -25,8 +25,10 @@ class TradedPrice(NamedTuple):
 def index_tape(bars: pd.DataFrame) -> Tape:
     """The index stands in for a future with the same bars, in which any size can be traded."""
     constant = {"volume": np.nan, "lot": 0, "minutes": 1, "stale_open": False}
-    return {name: bars[name].to_numpy() for name in ("datetime", "open", "close")} | {
-        name: np.broadcast_to(value, len(bars)) for name, value in constant.items()
+    return {
+        "datetime": bars["datetime"].to_numpy("datetime64[ms]"),
+        **{name: bars[name].to_numpy() for name in ("open", "close")},
+        **{name: np.broadcast_to(value, len(bars)) for name, value in constant.items()},
     }
 
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -50,9 +50,13 @@ class Hold(NamedTuple):
 
 def intents_of(signals: pd.DataFrame) -> list[Intent]:
     """A baseline may lack the levels and the plans' times, which are then None."""
-    absent = [None] * len(signals)
-    columns = (signals[n].to_numpy().tolist() if n in signals else absent for n in Intent._fields)
-    return list(map(Intent, *columns))
+
+    def column(name: str) -> list[Any]:
+        if name not in signals:
+            return [None] * len(signals)
+        return list(signals[name].to_numpy("datetime64[us]" if "time" in name else None).tolist())
+
+    return list(map(Intent, *map(column, Intent._fields)))
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,6 @@ from app.settings.verdict import COSTS, LIMITS, TRADED, VERDICT, VerdictSettings
 _DEFAULT = VerdictSettings()
 
 
-def add_cost_flags(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, VerdictSettings, COSTS, defaults=False)
-
-
 def add_verdict_flags(parser: argparse.ArgumentParser, *, cutoff: bool = True) -> None:
     groups, leave_out = (COSTS, TRADED, LIMITS, VERDICT), () if cutoff else ("model_cutoff",)
     add_flags(parser, VerdictSettings, *groups, leave_out=leave_out, defaults=False)

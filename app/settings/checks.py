@@ -40,7 +40,8 @@ class Settings:
         except ValidationError as error:
             first, rule = error.errors()[0], broken_rule(error)
         place = first["loc"][0]  # a number for a positional argument
-        known = {key: field for at, field in enumerate(fields(cls)) for key in (at, field.name)}
+        in_order = sorted(fields(cls), key=lambda field: field.kw_only is True)
+        known = {key: field for at, field in enumerate(in_order) for key in (at, field.name)}
         if place not in known:
             raise TypeError(f"{cls.__name__} takes no argument {place}")
         # A field that is kept out of repr() may hold a secret.

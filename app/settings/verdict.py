@@ -1,7 +1,7 @@
 """The settings with which a run trades, and those with which it is judged."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, replace
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -43,14 +43,15 @@ class TradingSettings(Settings):
         1_000_000.0, "the base of returns and drawdowns", "RUPEES"
     )
     slippage: _Number | None = COSTS.flag(
-        2.0, "lost on every order; the default suits the index, and is 2 for BANKNIFTY", "POINTS"
+        None, "lost on every order; the default suits the index, and is 2 for BANKNIFTY", "POINTS"
     )
+    rates: _AbsolutePath | None = COSTS.flag(None, "your own charges or lot sizes, as TOML", "FILE")
+    _: KW_ONLY
     thinking_time: Annotated[_Whole, Field(ge=1, le=240)] | None = COSTS.flag(
         None,
         "no order goes out for this long after a tick; default: what the model's calls took",
         "MINUTES",
     )
-    rates: _AbsolutePath | None = COSTS.flag(None, "your own charges or lot sizes, as TOML", "FILE")
     trade: Traded = TRADED.flag(
         "index",
         "price the signals on the index itself, in futures or in bought options; or, with basket, "
