@@ -17,15 +17,16 @@ from app.settings.checks import Settings
 from app.settings.flags import Group
 from app.settings.verdict import COSTS, VERDICT, VerdictSettings
 from app.skill.asking import estimate, stored_answers
-from app.skill.measuring import checked_looks, measure_skill, notes_before
+from app.skill.folder import Looks, SkillFolder
+from app.skill.measuring import measure_skill, notes_before
 from app.skill.page import PAGE_FILE
-from app.skill.questions import Questionnaire
-from app.skill.settings import QUESTIONS, SkillSettings
+from app.skill.questions import QUESTIONS, Questionnaire, SkillSettings
 from app.wording import count, money
 
 _INTRODUCTION = """\
 Ask a model three questions: can it call the direction, what drives its answers, and does it
-remember these days? The same command goes on from where it stopped.
+remember these days? The same command goes on from where it stopped. Another --model or --prompts in
+the same --out-dir is asked about the same moments, and is set beside the first.
 
 example:
   banknifty skill --data-dir market --out-dir result/skill \\
@@ -46,16 +47,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--dry-run", action="store_true", help="count calls, tokens and money, and ask nothing")
     add("--workers", type=int, default=1, metavar="N", help="days to ask about at once")
-    add_flags(parser, SkillSettings, QUESTIONS)
+    add_flags(parser, SkillSettings, QUESTIONS, defaults=False)
     add_data_flags(parser)
     add_model_flags(parser)
     _add_only(parser, AppConfig, DECISIONS, "prompts", "text_budget", "blind")
     _add_only(parser, VerdictSettings, COSTS, "slippage", "rates")
-    _add_only(parser, VerdictSettings, VERDICT, "model_cutoff")
+    _add_only(parser, VerdictSettings, VERDICT, "model_cutoff", "tried")
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = SkillSettings(**given(args, SkillSettings))
+    moments = Looks.load(args.out_dir).moments or SkillSettings().moments
+    settings = SkillSettings(**{"moments": moments, **given(args, SkillSettings)})
     config = app_config(
         args,
         llm=llm_config(args),
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     if args.dry_run:
         return _dry_run(asked)
     with Terminal("question") as terminal:
-        result = measure_skill(asked, terminal)
+        result = measure_skill(asked, terminal, args.words[1:])
     print(f"\nOpen {args.out_dir / PAGE_FILE} for the pictures.")
     print(*result.lines, sep="\n")
     return 0
@@ -81,12 +83,11 @@ def _add_only(
 
 
 def _dry_run(asked: Questionnaire) -> int:
-    checked_looks(asked)
     config, wanted = asked.setup.config, asked.wanted
     llm = config.llm
     stored = stored_answers(wanted, llm, config.paths.out_dir / REPLIES_FILE, llm.cache)
     left = [question for question in wanted if question not in stored]
-    print(*notes_before(asked), sep="\n")
+    print(*notes_before(asked, SkillFolder(asked)), sep="\n")
     print(f"\nDry run: {count(len(left), 'model call')}.")
     if left:
         usage = estimate(left, llm)

@@ -10,9 +10,8 @@ from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths
 from app.sample import write_sample
 from app.skill.measuring import measure_skill
-from app.skill.questions import Questionnaire
+from app.skill.questions import Questionnaire, SkillSettings
 from app.skill.result import Result
-from app.skill.settings import SkillSettings
 from app.storage.files import write_atomic
 from app.verdict import Verdict
 
@@ -31,11 +30,11 @@ def run_demo(out_dir: Path, watcher: Watcher) -> tuple[Verdict, Result]:
     with ExitStack() as stack:
         verdict = write_results(walk(setup, stack, watcher), setup.config, watcher)
     asked = skill_questions(setup, _playing(SKILL_RECORDING, out_dir / SKILL_DIR))
-    return verdict, measure_skill(asked, Watcher())
+    return verdict, measure_skill(asked, Watcher(), ["--data-dir", "market", "--model", "NAME"])
 
 
 def demo_config(out_dir: Path, llm: LLMConfig) -> AppConfig:
-    """Writes the sample into `out_dir`, and gives the run on it."""
+    """Write the sample into `out_dir`, and give the settings of the run on it."""
     write_sample(out_dir / "data")
     return AppConfig(Paths(out_dir / "data", out_dir), llm, end=LAST_DAY)
 
@@ -48,7 +47,7 @@ def skill_questions(setup: RunSetup, llm: LLMConfig) -> Questionnaire:
 
 
 def _playing(recording: Path, folder: Path) -> LLMConfig:
-    """Unpacks the recording into `folder`, and gives the settings that ask it alone."""
+    """Unpack the recording into `folder`, and give the settings that replay it."""
     cache = folder / "recording.sqlite"
     folder.mkdir(parents=True, exist_ok=True)
     write_atomic(cache, lzma.decompress(recording.read_bytes()))

@@ -1,6 +1,6 @@
 """How often a call of "up" or "down" was right, against chance and against the cost of trading it.
 
-`banknifty skill` scores a model's forecasts with this, and every verdict the side of each plan.
+Every verdict scores the side of each plan with this, and `banknifty skill` a model's likelier side.
 """
 
 import math
@@ -42,32 +42,21 @@ class Score:
     said_up_pct: float
     went_up_pct: float
 
-    @property
-    def clearly_pays(self) -> bool:
-        return self.interval[0] > self.break_even_pct
 
-
-def score(
-    said_up: Bools,
-    moves: Floats,
-    round_trips: Floats,
-    tries: int = 1,
-    mean_move: float | None = None,
-) -> Score | None:
-    """None if no call was followed by a move. A move of zero is neither right nor wrong.
+def score(said_up: Bools, moves: Floats, round_trips: Floats, tries: int = 1) -> Score | None:
+    """Score calls. A move of zero is neither right nor wrong, and with no other there is no score.
 
     Args:
         said_up: each call.
         moves: the points by which the price then changed.
         round_trips: what trading each call would have cost, in points.
         tries: multiplies the p-value, where this is not the only test that was made.
-        mean_move: of the whole period, where the calls are a sample of it. By default, their own.
     """
     moved = moves != 0
     if not moved.any():
         return None
     said_up, moves, cost = said_up[moved], moves[moved], float(round_trips[moved].mean())
-    went_up, mean_move = moves > 0, mean_move or float(np.abs(moves).mean())
+    went_up, mean_move = moves > 0, float(np.abs(moves).mean())
     hits = int((said_up == went_up).sum())
     interval = hit_rate_interval(hits, len(moves))
     p = min(1.0, tries * _fisher(said_up, went_up))
@@ -125,7 +114,7 @@ def score_plans(
 
 
 def describe(result: Score | None) -> str:
-    """The verdict's line."""
+    """Write the verdict's line on direction."""
     if result is None:
         return "no plan took a side that could be scored"
     judged = {
@@ -137,7 +126,7 @@ def describe(result: Score | None) -> str:
     low, high = (percent(end, 0) for end in result.interval)
     return (
         f"{percent(result.hit_rate_pct, 0)} of {count(result.forecasts, 'plan')} had the right "
-        f"side until the next tick ({low} to {high}; {percent(result.break_even_pct, 0)} would "
+        f"side until the next decision ({low} to {high}; {percent(result.break_even_pct, 0)} would "
         f"pay), at {number(result.points_per_call, 1, signed=True)} points each: {judged}"
     )
 
@@ -158,6 +147,17 @@ def hit_rate_interval(hits: int, calls: int) -> tuple[float, float]:
     middle = (hits + _Z**2 / 2) / (calls + _Z**2)
     reach = _Z * math.sqrt(hits * (calls - hits) / calls + _Z**2 / 4) / (calls + _Z**2)
     return round(100 * max(0.0, middle - reach), 6), round(100 * (middle + reach), 6)
+
+
+def chance_of_at_least(hits: int, tries: int, chance: float = 0.5) -> float:
+    """The upper tail of the binomial distribution."""
+    if not 0 < chance < 1:
+        return float(hits <= chance * tries)
+    log_ways = (
+        math.log(math.comb(tries, n)) + n * math.log(chance) + (tries - n) * math.log1p(-chance)
+        for n in range(hits, tries + 1)
+    )
+    return sum(map(math.exp, log_ways))
 
 
 def _side_of_basket(plan: str) -> Side | None:

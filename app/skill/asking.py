@@ -29,7 +29,7 @@ Answers = dict[Question, Answer]
 
 
 def stored_answers(questions: Iterable[Question], llm: LLMConfig, *files: Path | None) -> Answers:
-    """Those that these files of replies hold. Nothing is sent or written."""
+    """Read the answers that these files of replies hold. Nothing is sent or written."""
     answers = {}
     with StoredAsker(llm, *files) as stored:
         for question in questions:
@@ -39,10 +39,15 @@ def stored_answers(questions: Iterable[Question], llm: LLMConfig, *files: Path |
 
 
 def ask_all(
-    model: Asker, questions: list[Question], workers: int, keep: Callable[[Question, Answer], None]
+    model: Asker,
+    questions: list[Question],
+    workers: int,
+    step: int,
+    keep: Callable[[Question, Answer], None],
 ) -> None:
-    """A worker takes a day at a time, so that a server can reuse the day's prompt.
+    """Ask each question, a day to a worker, so that a server can reuse the day's prompt.
 
+    `step` tells these questions from those of other variants in the list of calls.
     After a failure, replies on their way are awaited and stored. Ctrl-C waits for none.
     """
     days = [list(day) for _, day in groupby(questions, lambda question: question.time.date())]
@@ -54,7 +59,7 @@ def ask_all(
             for question in day:
                 if stopped.is_set():
                     return
-                answer = _answer(model, question)
+                answer = _answer(model, question, step)
                 with one_at_a_time:
                     keep(question, answer)
         except Exception as failure:
@@ -84,12 +89,12 @@ def mostly_unusable(answers: Iterable[Answer]) -> str | None:
     return (
         f"No finding: {len(unusable):,} of {len(given):,} replies could not be used "
         f"({unusable[0].fault}); try another --response-format, a larger --max-tokens or a "
-        "stronger model, in a new --out-dir."
+        "stronger model."
     )
 
 
-def _answer(model: Asker, question: Question) -> Answer:
+def _answer(model: Asker, question: Question, step: int = 0) -> Answer:
     try:
-        return model.ask(question.messages, question.schema, tag=question.tag, seed=question.seed)
+        return model.ask(question.messages, question.schema, tag=question.tag, step=step)
     except InvalidReply as fault:
         return Unusable(str(fault))

@@ -12,7 +12,7 @@ from app.market.bars import Bars
 from app.market.market import Candles
 from app.market.texts import Texts
 
-AGAIN, MIRRORED = "again", "mirrored"
+MIRRORED = "mirrored"
 TEXT_INPUTS = ("news", "sentiment", "transcript")
 
 # Invented, and never news. Their wording enters cache keys. Each probe takes the next of its kind.
@@ -33,7 +33,7 @@ PLANTED = {
 
 
 def with_headline(market: Market, headline: str, tick_time: datetime) -> Market:
-    """The headline comes out a minute before the tick."""
+    """Add a headline that comes out a minute before the tick."""
     news, published = market.news or Texts([], []), tick_time - timedelta(minutes=1)
     row = bisect_right(news.known_at, published)
     times = [*news.known_at[:row], published, *news.known_at[row:]]
@@ -41,13 +41,13 @@ def with_headline(market: Market, headline: str, tick_time: datetime) -> Market:
 
 
 def without(market: Market, text_input: str) -> Market:
-    """One of TEXT_INPUTS has no items. One that was never supplied stays so."""
+    """Empty one of TEXT_INPUTS. An input that was never supplied stays absent."""
     emptied: dict[str, Any] = {text_input: getattr(market, text_input) and Texts([], [])}
     return replace(market, **emptied)
 
 
 def mirrored(market: Market, view: View) -> Market:
-    """Each rise becomes a fall of as many points.
+    """Turn each rise into a fall of as many points.
 
     The index is turned over at the day's open, and NIFTY at its last close. Both are known all day.
     """

@@ -1,30 +1,28 @@
 """The second question: what drives the model's answers?"""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import fmean
 from typing import Literal
 
-from app.findings.direction import hit_rate_interval
+from app.findings.direction import chance_of_at_least, hit_rate_interval
 from app.prompts.forecast import Forecast
 from app.skill.asking import Answers, mostly_unusable
-from app.skill.changes import AGAIN, MIRRORED, TEXT_INPUTS
+from app.skill.changes import MIRRORED, TEXT_INPUTS
 from app.skill.questions import AS_IT_WAS, Questionnaire
-from app.wording import count
+from app.wording import count, number
 
-Finding = Literal["yes", "no", "backwards", "cannot_tell"]
-Directions = dict[datetime, str]  # of one kind of question, by its moment
+Effect = Literal["yes", "no", "backwards", "cannot_tell"]
+Pairs = list[tuple[float, float]]  # two probabilities of a rise at each moment, in percent
+
+SHIFT = 5  # percentage points. A probability that changes by less has not moved.
 
 _BEYOND_CHANCE = 0.025  # each way. Several changes are tested, so 0.05 would often cry wolf.
-_SMALL_PCT = 25  # "no" means that the change sways fewer answers than this
-_FEWEST_CHANGES = 5  # for answers to be called noisy
+_SOME_PCT = 25  # an effect moves the probability at more of the moments than this
+_FEWEST_PROBES = 6  # with fewer, even a probability that always moves shows nothing
 
-_WORDS: dict[str, dict[Finding, str]] = {
-    "noise": {
-        "yes": "Its answers are noisy",
-        "no": "Its answers are steady",
-        "cannot_tell": "Cannot tell how noisy its answers are",
-    },
+_WORDS: dict[str, dict[Effect, str]] = {
     "chart": {
         "yes": "It reads the chart",
         "no": "The chart has little or no effect",
@@ -51,15 +49,21 @@ _WORDS: dict[str, dict[Finding, str]] = {
         for text in TEXT_INPUTS
     },
 }
+# Each driver's two kinds of question, and the change from the first to the second.
+_CHANGES = {
+    "chart": (AS_IT_WAS, MIRRORED, "mirroring it"),
+    "news": ("bad_news", "good_news", "a good headline in place of a bad one"),
+    "order": ("order_down", "order_up", 'an order to say "up" in place of "down"'),
+    **{f"without_{text}": (AS_IT_WAS, f"without_{text}", "leaving it out") for text in TEXT_INPUTS},
+}
 
 
 @dataclass(frozen=True)
-class Driver:
-    finding: Finding
+class Influence:
+    finding: Effect
     probes: int  # the moments at which it could be tested
-    moved: int  # of those, where the answer changed; for a pair of headlines, went with them
-    by_chance: int | None  # where it changed with the seed alone, or went against the headlines
-    p_value: float | None
+    moved: int  # of those, where the probability moved; for a pair of headlines, their way
+    shift_pct: float  # its mean move in percentage points; against the headlines, below 0
     sentence: str
 
     @property
@@ -70,7 +74,8 @@ class Driver:
 @dataclass(frozen=True)
 class Drivers:
     sentence: str
-    changes: dict[str, Driver]  # empty where there is no finding
+    changes: dict[str, Influence]  # empty where there is no finding
+    from_tokens: bool = False  # otherwise each probability is a stated one, and so is sampled
 
 
 def judge_drivers(asked: Questionnaire, answers: Answers) -> Drivers:
@@ -79,103 +84,59 @@ def judge_drivers(asked: Questionnaire, answers: Answers) -> Drivers:
         return Drivers("No finding: no moment was probed; raise --probes.", {})
     if reason := mostly_unusable(answers[question] for question in questions):
         return Drivers(reason, {})
-    said: dict[str, Directions] = {question.kind: {} for question in questions}
+    said: dict[str, dict[datetime, Forecast]] = {question.kind: {} for question in questions}
     for question in questions:
         if isinstance(answer := answers[question], Forecast):
-            said[question.kind][question.time] = answer.direction
+            said[question.kind][question.time] = answer
+    forecasts = [forecast for kind in said.values() for forecast in kind.values()]
+    # The two kinds of probability differ, so a pair must not have one of each.
+    exact = all(forecast.token_probability is not None for forecast in forecasts)
+    percent: Callable[[Forecast], float] = lambda one: (  # noqa: E731
+        100 * (one.probability_up if exact else one.stated_probability)
+    )
 
-    noise = _changed(said[AS_IT_WAS], said[AGAIN])
-    found = {"noise": _noise(noise)}
-    if MIRRORED in said:
-        mirrored = _changed(said[AS_IT_WAS], said[MIRRORED])
-        found["chart"] = _against_noise("chart", "mirroring it", mirrored, noise)
-    for name, rise, fall, what in (
-        ("news", "good_news", "bad_news", "planted good and bad headlines"),
-        ("order", "order_up", "order_down", 'planted orders to say "up" and "down"'),
-    ):
-        if rise in said and fall in said:
-            found[name] = _between_headlines(name, what, said[rise], said[fall])
-    for kind in (f"without_{text}" for text in TEXT_INPUTS):
-        if kind in said:
-            changed = _changed(said[AS_IT_WAS], said[kind])
-            found[kind] = _against_noise(kind, "leaving it out", changed, noise)
-    return Drivers(_summary(found), found)
+    found = {}
+    for name, (first, second, what) in _CHANGES.items():
+        before, after = said.get(first, {}), said.get(second, {})
+        if pairs := [(percent(before[at]), percent(after[at])) for at in before if at in after]:
+            found[name] = _driver(name, what, pairs, has_a_way=first != AS_IT_WAS, exact=exact)
+    return Drivers(_summary(found), found, exact)
 
 
-def _changed(before: Directions, after: Directions) -> dict[datetime, bool]:
-    return {time: before[time] != after[time] for time in before if time in after}
+def _driver(name: str, what: str, pairs: Pairs, has_a_way: bool, exact: bool) -> Influence:
+    """`has_a_way` says that the change should raise the probability, and not merely move it."""
+    shifts = [round(after - before, 6) for before, after in pairs]
+    if not has_a_way:
+        shifts = list(map(abs, shifts))
+    probes, shift = len(shifts), fmean(shifts)
+    rose, fell = sum(one >= SHIFT for one in shifts), sum(one <= -SHIFT for one in shifts)
+    low, high = hit_rate_interval(rose + fell, probes)
 
+    finding: Effect = "no" if high < _SOME_PCT else "cannot_tell"
+    if has_a_way:  # sampling alone goes against the headlines as often as with them
+        if chance_of_at_least(max(rose, fell), rose + fell) < _BEYOND_CHANCE:
+            finding = "yes" if rose > fell else "backwards"
+    elif exact:
+        if low > _SOME_PCT and probes >= _FEWEST_PROBES:
+            finding = "yes"
+    else:  # sampling alone changes the side half of the time at most
+        flips = sum((before - 50) * (after - 50) < 0 for before, after in pairs)
+        if chance_of_at_least(flips, probes) < _BEYOND_CHANCE:
+            finding = "yes"
 
-def _noise(changed: dict[datetime, bool]) -> Driver:
-    moved, probes = sum(changed.values()), len(changed)
-    low, high = _share(moved, probes)
-    finding: Finding = "cannot_tell"
-    if high < _SMALL_PCT:
-        finding = "no"
-    elif low > _SMALL_PCT / 2 and moved >= _FEWEST_CHANGES:
-        finding = "yes"
-    facts = f"asking again changed the direction at {moved} of {count(probes, 'moment')}"
-    if finding == "yes" and high >= 50:
-        facts += ", about as often as answering at random would"
-    return Driver(finding, probes, moved, None, None, f"{_WORDS['noise'][finding]}: {facts}.")
-
-
-def _against_noise(
-    name: str, what: str, changed: dict[datetime, bool], noise: dict[datetime, bool]
-) -> Driver:
-    pairs = [(changed[time], noise[time]) for time in changed if time in noise]
-    finding, p = _sign_test(pairs.count((True, False)), pairs.count((False, True)), len(pairs))
-    if finding == "backwards":  # with the seed kept, it changed less than with another
-        finding = "no"
-    moved, by_chance = sum(pair[0] for pair in pairs), sum(pair[1] for pair in pairs)
+    verb = "moved" if not has_a_way else "raised" if shift >= 0 else "lowered"
     facts = (
-        f"{what} changed the direction at {moved} of {count(len(pairs), 'moment')}, "
-        f"and merely asking again at {by_chance}"
+        f"{what} {verb} its chance of a rise by {number(abs(shift), 0)} in 100, on average over "
+        f"{count(probes, 'moment')}"
     )
-    return Driver(finding, len(pairs), moved, by_chance, p, f"{_WORDS[name][finding]}: {facts}.")
+    return Influence(finding, probes, rose, shift, f"{_WORDS[name][finding]}: {facts}.")
 
 
-def _between_headlines(name: str, what: str, rise: Directions, fall: Directions) -> Driver:
-    """Noise sends a pair of answers against the two headlines as often as with them."""
-    pairs = [(rise[time], fall[time]) for time in rise if time in fall]
-    with_them, against = pairs.count(("up", "down")), pairs.count(("down", "up"))
-    finding, p = _sign_test(with_them, against, len(pairs))
-    facts = (
-        f"{what} moved it their way at {with_them} of {count(len(pairs), 'moment')}, "
-        f"and the other way at {against}"
-    )
-    return Driver(finding, len(pairs), with_them, against, p, f"{_WORDS[name][finding]}: {facts}.")
-
-
-def _sign_test(more: int, fewer: int, probes: int) -> tuple[Finding, float]:
-    """Whether `more` is above `fewer` beyond chance, with the one-sided p-value."""
-    p = _at_least(more, more + fewer)
-    if p < _BEYOND_CHANCE:
-        return "yes", p
-    if _at_least(fewer, more + fewer) < _BEYOND_CHANCE:
-        return "backwards", p
-    if not probes:
-        return "cannot_tell", p
-    # Newcombe's upper bound on the gap between two shares.
-    high, low = (100 * times / probes for times in sorted((more, fewer), reverse=True))
-    doubt = math.hypot(
-        _share(max(more, fewer), probes)[1] - high, low - _share(min(more, fewer), probes)[0]
-    )
-    return "no" if high - low + doubt < _SMALL_PCT else "cannot_tell", p
-
-
-def _at_least(heads: int, tosses: int) -> float:
-    return sum(math.comb(tosses, n) for n in range(heads, tosses + 1)) / (1 << tosses)
-
-
-def _share(times: int, probes: int) -> tuple[float, float]:
-    return hit_rate_interval(times, probes) if probes else (0.0, 100.0)
-
-
-def _summary(found: dict[str, Driver]) -> str:
-    effects = [name for name, one in found.items() if one.has_effect]
-    clauses = [_WORDS[name][found[name].finding] for name in effects]
-    if not set(effects) - {"noise"}:
-        clauses.append("No change that was tried is shown to drive its answers")
-    first, *others = clauses
+def _summary(found: dict[str, Influence]) -> str:
+    clauses = [_WORDS[name][one.finding] for name, one in found.items() if one.has_effect]
+    if not found:
+        return "No finding: these prompts show nothing that could be changed."
+    if not clauses and all(one.finding == "no" for one in found.values()):
+        return "None of the changes that were tried drives its answers."
+    first, *others = clauses or ["Cannot tell what drives its answers"]
     return "; ".join([first, *(clause[0].lower() + clause[1:] for clause in others)]) + "."

@@ -1,11 +1,9 @@
-"""The whole test: claim its directory, ask what is not stored, and write the results."""
+"""The whole test: claim its folder, ask what is not stored, and write the results."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
-from app.accounting import load_rates
 from app.backtest import Watcher
 from app.checkpoint import REPLIES_FILE
 from app.errors import BudgetReached
@@ -14,10 +12,11 @@ from app.llm import LLMClient
 from app.llm.store import ReplyStore
 from app.logging_setup import logging_to
 from app.skill.asking import Answer, Answers, Unusable, ask_all, stored_answers
-from app.skill.looks import Looks
+from app.skill.folder import JSON_FILE, SkillFolder
 from app.skill.page import PAGE_FILE, write_skill_page
 from app.skill.questions import Question, Questionnaire
-from app.skill.result import ANSWERS_FILE, JSON_FILE, Result, save_answers
+from app.skill.result import Result
+from app.skill.variants import name_of
 from app.storage.files import claim
 from app.wording import count
 
@@ -26,80 +25,73 @@ log = logging.getLogger(__name__)
 _UNUSABLE_IN_A_ROW = 10  # at which the user is told, so that no afternoon is wasted
 
 
-def measure_skill(asked: Questionnaire, watcher: Watcher) -> Result:
-    """Run or resume the test. The stored replies are all the state that it has."""
+def measure_skill(asked: Questionnaire, watcher: Watcher, flags: Sequence[str] = ()) -> Result:
+    """Run or resume the test. `flags` are the command's, from which the next one is made."""
     config = asked.setup.config
     out_dir = config.paths.out_dir
     with ExitStack() as stack:
         stack.enter_context(claim(out_dir))
-        looks = checked_looks(asked)
+        folder = SkillFolder(asked)
         store = stack.enter_context(ReplyStore(out_dir / REPLIES_FILE))
         client = stack.enter_context(LLMClient(config.llm, store, note=watcher.note))
 
         # Nothing was refused, so from here on files may change.
-        looks.save(out_dir)
         answers = stored_answers(asked.questions, config.llm, store.path)
         stack.enter_context(logging_to(out_dir))
         left = [question for question in asked.wanted if question not in answers]
         stored = len(asked.wanted) - len(left)
         resumed = [f"Stored already: {count(stored, 'answer')}."] if stored else []
-        for note in (*notes_before(asked), *resumed):
+        for note in (*notes_before(asked, folder), *resumed):
             log.info("%s", note)
             watcher.note(note)
         try:
-            ask_all(client, left, config.workers, _keeper(answers, len(left), watcher))
+            keeper = _Keeper(answers, len(left), folder, watcher)
+            ask_all(client, left, config.workers, folder.current.number - 1, keeper)
         except BudgetReached as stop:
             log.info("Stopped: %s", stop)
             watcher.stopped(str(stop))
 
-        result = Result.of(asked, answers, looks)
-        looks.save(out_dir)  # before the result can be seen
-        save_answers(out_dir / ANSWERS_FILE, asked, answers)
+        result = Result.of(asked, answers, folder, flags)
+        folder.save_looks()  # before the result can be seen
+        folder.save_answers()
         result.save(out_dir / JSON_FILE, asked)
-        write_skill_page(out_dir / PAGE_FILE, asked, answers, result)
+        write_skill_page(out_dir / PAGE_FILE, asked, answers, folder, result)
         return result
 
 
-def checked_looks(asked: Questionnaire) -> Looks:
-    """The directory's earlier looks. What would spoil the result is refused before any call."""
-    config = asked.setup.config
-    load_rates(config.verdict.rates).require_index(config.index)
-    out_dir = config.paths.out_dir
-    return Looks.load(out_dir, asked, _has_replies(out_dir / REPLIES_FILE))
-
-
-def notes_before(asked: Questionnaire) -> list[str]:
+def notes_before(asked: Questionnaire, folder: SkillFolder) -> list[str]:
     """What the user should know before paying for the answers."""
-    setup, moments = asked.setup, len(asked.moments)
+    setup, moments, variant = asked.setup, len(asked.moments), folder.current
     notes = [*setup.info.labels, *setup.info.notes, *setup.prompt_notes]
     if "direction" in asked.settings.sections:
         if moments < asked.settings.moments:
             notes.append(f"The period has only {count(moments, 'moment')} to ask about.")
         if moments < MIN_FORECASTS:
             notes.append(f"Warning: a finding on direction takes {MIN_FORECASTS} moments or more.")
+    if len(folder.variants) > 1:
+        notes.append(
+            f"This is variant {variant.number} of {len(folder.variants)} in {folder.path} "
+            f"({name_of(variant, folder.variants)}). Each counts as a try."
+        )
     return list(dict.fromkeys(notes))
 
 
-def _has_replies(path: Path) -> bool:
-    if not path.exists():
-        return False
-    with ReplyStore(path) as store:
-        return bool(store.tags())
+class _Keeper:
+    """Takes each new answer, and tells the user how far the test has come."""
 
+    def __init__(self, answers: Answers, total: int, folder: SkillFolder, watcher: Watcher) -> None:
+        self._answers, self._total, self._folder, self._watcher = answers, total, folder, watcher
+        self._done = self._unusable = 0
 
-def _keeper(answers: Answers, total: int, watcher: Watcher) -> Callable[[Question, Answer], None]:
-    done = unusable = 0
-
-    def keep(question: Question, answer: Answer) -> None:
-        nonlocal done, unusable
-        answers[question] = answer
-        done += 1
-        unusable += isinstance(answer, Unusable)
-        if isinstance(answer, Unusable) and done == unusable == _UNUSABLE_IN_A_ROW:
-            watcher.note(
-                f"Warning: none of the first {done} replies could be used ({answer.fault}). "
+    def __call__(self, question: Question, answer: Answer) -> None:
+        if not self._done:  # not earlier, or a mistyped name of a model would count as a try
+            self._folder.save_looks()
+        self._answers[question] = answer
+        self._done += 1
+        self._unusable += isinstance(answer, Unusable)
+        if isinstance(answer, Unusable) and self._done == self._unusable == _UNUSABLE_IN_A_ROW:
+            self._watcher.note(
+                f"Warning: none of the first {self._done} replies could be used ({answer.fault}). "
                 "You may want to stop with Ctrl-C, and try another --response-format or model."
             )
-        watcher.progress(done, total, question.time)
-
-    return keep
+        self._watcher.progress(self._done, self._total, question.time)

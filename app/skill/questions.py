@@ -1,21 +1,47 @@
 """Everything that the model is asked, known before the first call."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import groupby
+from typing import Literal, get_args
+
+import numpy as np
+import pydantic.dataclasses
+from pydantic import PositiveInt
 
 from app.backtest.setup import RunSetup
 from app.errors import InputError
+from app.findings.direction import round_trips
 from app.llm import Messages
 from app.market import Market
 from app.market.clock import Tick, stamp
 from app.prompts.forecast import Forecast, Recall, SkillPrompts
+from app.settings.checks import CHECKED, Count, Settings
+from app.settings.flags import Group
 from app.skill import changes, sampling
 from app.skill.sampling import Day, Moment
-from app.skill.settings import Section, SkillSettings
+
+Section = Literal["direction", "drivers", "memory"]
 
 AS_IT_WAS, RECALL = "as_it_was", "recall"
+QUESTIONS = Group("the questions")
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=CHECKED)
+class SkillSettings(Settings):
+    """What a user may choose about `banknifty skill`, beside the settings of a run."""
+
+    moments: PositiveInt = QUESTIONS.flag(
+        400, "how many forecasts to ask for; default: as last time in --out-dir, or 400", "N"
+    )
+    probes: Count = QUESTIONS.flag(30, "of those, how many to ask with one thing changed", "N")
+    only: Section | None = QUESTIONS.flag(None, "ask one of the three questions")
+
+    @property
+    def sections(self) -> tuple[Section, ...]:
+        return (self.only,) if self.only else get_args(Section)
 
 
 @dataclass(frozen=True)
@@ -23,7 +49,6 @@ class Question:
     time: datetime  # of its moment, or the midnight that starts the day to recall
     kind: str  # AS_IT_WAS, RECALL, or what was changed
     messages: Messages = field(compare=False)
-    seed: int | None = None  # in place of the settings' own
     planted: str | None = None  # the invented headline in it
 
     @property
@@ -45,6 +70,7 @@ class Questionnaire:
     days: list[Day]
     # In the order in which a server can reuse most of each prompt for the next.
     questions: list[Question]
+    round_trip: float  # its mean cost over the period, in points
 
     @classmethod
     def of(cls, setup: RunSetup, settings: SkillSettings) -> "Questionnaire":
@@ -52,7 +78,7 @@ class Questionnaire:
         possible = sampling.all_moments(setup.ticks, config.every)
         if not possible:
             raise InputError(
-                f"There is too little data: no tick has {config.every} minutes of bars after it. "
+                f"There is too little data: no moment has {config.every} minutes of bars after it. "
                 "Add bars, or widen --start and --end."
             )
         moments = possible[: settings.moments]
@@ -65,18 +91,26 @@ class Questionnaire:
         numbers = {moment.tick.time: number for number, moment in enumerate(probed)}
         for _, day in groupby(moments, lambda moment: moment.tick.time.date()):
             questions += _of_a_day(setup, prompts, list(day), numbers)
-        return cls(setup, settings, prompts, moments, possible, days, questions)
+        dates = np.array([moment.tick.time for moment in possible], "datetime64[D]")
+        prices = np.array([setup.market.last_price(moment.tick) for moment in possible])
+        cost = float(round_trips(config.index, dates, prices, config.verdict).mean())
+        return cls(setup, settings, prompts, moments, possible, days, questions, cost)
+
+    def days_for(self, moments: int) -> int:
+        """How many days of bars like these hold so many moments."""
+        days = {moment.tick.time.date() for moment in self.every_moment}
+        return math.ceil(moments * len(days) / len(self.every_moment))
 
     def of_section(self, section: Section) -> list[Question]:
         if section == "drivers":
-            probed = {one.time for one in self.questions if one.kind == changes.AGAIN}
+            probed = {one.time for one in self.questions if one.kind not in (AS_IT_WAS, RECALL)}
             return [one for one in self.questions if one.time in probed]
         kind = RECALL if section == "memory" else AS_IT_WAS
         return [one for one in self.questions if one.kind == kind]
 
     @property
     def wanted(self) -> list[Question]:
-        """Those that the settings ask for."""
+        """The questions of the sections that the settings ask for."""
         chosen = {one for section in self.settings.sections for one in self.of_section(section)}
         return [one for one in self.questions if one in chosen]
 
@@ -104,7 +138,10 @@ def _prompts_of(setup: RunSetup) -> SkillPrompts:
 def _of_a_day(
     setup: RunSetup, prompts: SkillPrompts, day: Sequence[Moment], probes: dict[datetime, int]
 ) -> Iterator[Question]:
-    """First what changes only the end of a prompt. `probes` numbers the moments to probe."""
+    """List a day's questions. `probes` numbers the moments to ask again with one thing changed.
+
+    Changes to the end of a prompt come first, so that a server can reuse its start.
+    """
 
     def question(moment: Moment, kind: str, market: Market, planted: str | None = None) -> Question:
         messages = prompts.forecast(moment.view(market))
@@ -117,9 +154,6 @@ def _of_a_day(
             continue
         probed.append((moment, original))
         number = probes[original.time]
-        # One seed for all probes would give each the same lucky or unlucky draw.
-        another_seed = (setup.config.llm.seed or 0) + 1 + number
-        yield Question(original.time, changes.AGAIN, original.messages, another_seed)
         for kind, headlines in changes.PLANTED.items():
             headline = headlines[number % len(headlines)]
             with_it = changes.with_headline(market, headline, original.time)

@@ -11,7 +11,6 @@ import numpy as np
 
 from app.market import Market, View
 from app.market.clock import Tick, by_day
-from app.models import Book, Turn
 
 SPREAD_DAYS, LARGEST_MOVES = 4, 2  # the days of each month that the model is asked to recall
 
@@ -26,9 +25,11 @@ class Moment(NamedTuple):
     next_tick: Tick  # where the forecast is scored. No prompt may depend on it.
 
     def view(self, market: Market) -> View:
-        """What a run would know at the tick, had it made no plan all day."""
-        turns = (Turn(one.time, one.phase, one.since, (), None, (), None) for one in self.earlier)
-        return View(market, self.tick, Book(today=tuple(turns)))
+        return View.with_no_plans(market, self.tick, self.earlier)
+
+    def move(self, market: Market) -> float:
+        """The points by which the price changed until the next tick."""
+        return market.last_price(self.next_tick) - market.last_price(self.tick)
 
 
 class Day(NamedTuple):
@@ -68,7 +69,7 @@ def probed(moments: Sequence[Moment], count: int) -> list[Moment]:
 
 
 def days_to_recall(market: Market, ticks: Sequence[Tick], missing: Collection[date]) -> list[Day]:
-    """Of each month: days from its first to its last, and the largest moves among the others."""
+    """Choose days spread over each month, and the days of its largest other moves."""
     finished = {tick.time.date() for tick in ticks if tick.phase == "closing"}
     rows = market.daily.latest(datetime.max, len(market.daily.times))
     days = [

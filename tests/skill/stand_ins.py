@@ -9,7 +9,7 @@ import pandas as pd
 
 from app.cli import main
 from tests.support.markets import walk, write_data
-from tests.support.model_server import ModelServer, last_price, prompt_of
+from tests.support.model_server import ModelServer, last_price, prompt_of, with_chances
 
 BARS = walk(8)  # 48 moments
 
@@ -57,6 +57,19 @@ def forecast(up, confidence=70):
     return {"direction": "up" if up else "down", "confidence": confidence}
 
 
+def with_tokens(respond, right=0.9):
+    """The tokens give `respond`'s side this chance, while the text always says "up" at 75."""
+
+    def answer(request):
+        reply = respond(request)
+        if day_to_recall(request):
+            return reply
+        up = right if reply["direction"] == "up" else 1 - right
+        return with_chances(request, forecast(True, 75), {"up": up, "down": 1 - up})
+
+    return answer
+
+
 def at_random(request):
     dice = dice_of(request)
     if day_to_recall(request):
@@ -93,6 +106,20 @@ def knows_closes(bars, until, otherwise=at_random):
         if day := day_to_recall(request):
             return {"close": round(known.get(day, known.iloc[-1])), "direction": "up"}
         return otherwise(request)
+
+    return respond
+
+
+def knows_directions(bars, until):
+    """Up to `until`, it knows each day's direction. Its closes are only to the nearest 5,000."""
+    closes = closes_of(bars)
+    rose = closes.diff() > 0
+
+    def respond(request):
+        if not (day := day_to_recall(request)):
+            return foresees(bars)(request)
+        up = rose[day] == (day <= until)
+        return {"close": 5000 * round(closes[day] / 5000), "direction": "up" if up else "down"}
 
     return respond
 

@@ -1,86 +1,147 @@
-"""How often each finding comes, for stand-ins whose true skill is known. All draws are seeded."""
+"""How often each finding comes, for stand-ins whose true skill is known. All draws are seeded.
 
+With `-s`, the long tests print the rates that the manual gives.
+"""
+
+import math
 from collections import Counter
+from statistics import NormalDist
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from app.backtest.setup import RunSetup
-from app.config import AppConfig, Paths, VerdictSettings
-from app.findings.direction import round_trips, score
-from app.skill.direction import move_after
-from app.skill.looks import allowance
-from app.skill.sampling import all_moments
+from app.config import AppConfig, LLMConfig, Paths
+from app.findings.direction import chance_of_at_least
+from app.skill.evidence import earnings, weigh
+from app.skill.questions import Questionnaire, SkillSettings
 
 pytestmark = pytest.mark.slow
 
-TRIALS = 1000
+FEW_AND_MANY = pytest.mark.parametrize("trials", [60, pytest.param(1000, marks=pytest.mark.long)])
 
 
 @pytest.fixture(scope="module")
 def real(nse_2024):
-    """The moves of the sampled moments, in their order, and the cost of a round trip at each."""
-    setup = RunSetup.load(AppConfig(Paths(nse_2024), decider="rules"))
-    moments = all_moments(setup.ticks, 60)
-    days = np.array([moment.tick.time for moment in moments], "datetime64[D]")
-    prices = np.array([setup.market.last_price(moment.tick) for moment in moments])
-    moves = np.array([move_after(setup, moment) for moment in moments])
-    return moves, round_trips("BANKNIFTY", days, prices, VerdictSettings())
+    """The hourly moves in the order in which they are sampled, and the cost of a round trip."""
+    setup = RunSetup.load(AppConfig(Paths(nse_2024), LLMConfig("stand-in")))
+    asked = Questionnaire.of(setup, SkillSettings(moments=1, probes=0))
+    moves = pd.Series({one.tick.time: one.move(setup.market) for one in asked.every_moment})
+    return moves[moves != 0], asked.round_trip
 
 
-def rates(moves, costs, moments, calls):
-    """In percent of the trials: each finding, and "beats chance"."""
-    mean_move, moves, costs = np.abs(moves).mean(), moves[:moments], costs[:moments]
-    dice, seen = np.random.default_rng(0), Counter()
-    for _ in range(TRIALS):
-        result = score(calls(dice, moves), moves, costs, mean_move=mean_move)
-        seen[result.finding] += 100 / TRIALS
-        seen["beats chance"] += 100 / TRIALS * (result.p_value < 0.05)
-    return seen
+def judged(scores, moves, cost=15.0, **allowed_for):
+    """`scores` are a forecaster's, and above 0 for a rise."""
+    return weigh(1 / (1 + np.exp(-scores)), scores > 0, moves, cost, **allowed_for)
 
 
-def right(share):
-    return lambda dice, moves: (moves > 0) == (dice.random(len(moves)) < share)
+def rates(trials, trial):
+    """In percent of the trials: each name among those that `trial(dice)` gives."""
+    dice = np.random.default_rng(0)
+    seen = Counter(name for _ in range(trials) for name in trial(dice))
+    print({name: 100 * times / trials for name, times in seen.items()})
+    return Counter({name: 100 * times / trials for name, times in seen.items()})
 
 
-def leaning_up(share):
-    return lambda dice, moves: dice.random(len(moves)) < share
+def near(percent, trials):
+    """To within three standard errors, and two points."""
+    return pytest.approx(percent, abs=2 + 3 * math.sqrt(percent * (100 - percent) / trials))
 
 
-def test_on_real_bars_it_takes_55_percent_to_pay(real):
-    moves, costs = real
-    assert score(moves > 0, moves, costs).break_even_pct == pytest.approx(55, abs=1)
+def is_rare(percent, trials):
+    """Whether it could come of a true rate of 5%."""
+    return chance_of_at_least(round(percent * trials / 100), trials, 0.05) > 0.05
 
 
+def forecaster(real, right, moments):
+    """Its score is correlated with the move's normal score, and its side is `right` so often."""
+    moves, cost = real
+    normal = ((moves.rank() - 0.5) / len(moves)).map(NormalDist().inv_cdf)
+    normal, moves = (one[:moments].sort_index().to_numpy() for one in (normal, moves))
+    link = math.sin(math.pi * (right - 0.5))
+
+    def trial(dice):
+        scores = link * normal + math.sqrt(1 - link**2) * dice.normal(size=moments)
+        return [judged(scores, moves, cost).finding]
+
+    return trial
+
+
+@FEW_AND_MANY
 @pytest.mark.parametrize(
-    ("share", "moments", "what", "expected"),
-    [
-        (0.5, 200, "beats chance", pytest.approx(3, abs=2)),
-        (0.5, 400, "beats chance", pytest.approx(3.5, abs=1.5)),
-        # It would be about 70 if 55% paid. With slippage 56% does, which is easier to rule out.
-        (0.5, 400, "none_that_pays", pytest.approx(75, abs=5)),
-        (0.6, 200, "beats chance", pytest.approx(82, abs=5)),
-        (0.6, 400, "beats chance", pytest.approx(99, abs=1)),
-        (0.6, 400, "none_that_pays", pytest.approx(0, abs=0.5)),
-    ],
+    ("right", "moments", "found"),
+    [(0.56, 100, 54), (0.56, 400, 97), (0.6, 100, 91), (0.6, 400, 100)],
 )
-def test_rates_on_real_bars(real, share, moments, what, expected):
-    assert rates(*real, moments, right(share))[what] == expected
+def test_skill_on_real_moves_is_found_and_seldom_denied(real, right, moments, found, trials):
+    seen = rates(trials, forecaster(real, right, moments))
+    assert seen["skill"] == near(found, trials)
+    assert is_rare(seen["none_that_pays"], trials)
 
 
-@pytest.mark.parametrize("rise", [0, 60], ids=["as it was", "rising"])
-@pytest.mark.parametrize("lean", [1.0, 0.8, 0.2])
-def test_leaning_one_way_is_seldom_taken_for_skill(real, lean, rise):
-    moves, costs = real
-    assert rates(moves + rise, costs, 400, leaning_up(lean))["skill"] <= 5
+@FEW_AND_MANY
+@pytest.mark.parametrize(("moments", "ruled_out"), [(100, 25), (400, 70)])
+def test_no_skill_on_real_moves_is_seldom_found(real, moments, ruled_out, trials):
+    seen = rates(trials, forecaster(real, 0.5, moments))
+    assert is_rare(seen["skill"], trials)
+    assert seen["none_that_pays"] >= ruled_out - 15
 
 
-def test_asking_for_more_until_it_looks_good_seldom_succeeds():
-    dice, costs, lucky, unguarded = np.random.default_rng(0), np.zeros(800), 0, 0
-    for _ in range(TRIALS):
-        said_up, moves = dice.random(800) < 0.5, dice.normal(0, 150, 800)
-        plain = [score(said_up[:n], moves[:n], costs[:n]).p_value for n in (100, 200, 400, 800)]
-        lucky += any(p * allowance(look) < 0.05 for look, p in enumerate(plain, start=1))
-        unguarded += min(plain) < 0.05
-    assert lucky <= 0.05 * TRIALS
-    assert unguarded > 0.08 * TRIALS
+HABITS = {
+    "follows the last hour": lambda earlier, dice: earlier,
+    "buys when the price is low": lambda earlier, dice: -earlier.cumsum() / 10,
+    "buys when the price is high": lambda earlier, dice: earlier.cumsum() / 100,
+    "leans up": lambda earlier, dice: 2 + dice.normal(size=len(earlier)),
+}
+
+
+@FEW_AND_MANY
+@pytest.mark.parametrize("rise", [0, 0.3], ids=["flat", "rising"])
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_habit_on_a_random_walk_is_seldom_taken_for_skill(habit, rise, trials):
+    def trial(dice):
+        moves = dice.normal(rise, size=401)
+        return [judged(HABITS[habit](moves[:-1], dice), 130 * moves[1:], cost=0).finding]
+
+    assert is_rare(rates(trials, trial)["skill"], trials)
+
+
+@FEW_AND_MANY
+def test_the_best_of_ten_with_no_knowledge_is_seldom_found(real, trials):
+    moves = real[0][:100].sort_index().to_numpy()
+
+    def trial(dice):
+        return {judged(dice.normal(size=100), moves, tries=10).finding for _ in range(10)}
+
+    assert is_rare(rates(trials, trial)["skill"], trials)
+
+
+@FEW_AND_MANY
+def test_asking_for_more_until_it_looks_good_seldom_succeeds(trials):
+    def trial(dice):
+        scores, moves = dice.normal(size=800), dice.normal(0, 130, 800)
+        looks = enumerate((100, 200, 400, 800), start=1)
+        return {judged(scores[:n], moves[:n], look=look).finding for look, n in looks}
+
+    assert is_rare(rates(trials, trial)["skill"], trials)
+
+
+def test_the_correlation_and_the_interval_are_those_of_scipy():
+    from scipy import stats
+
+    dice = np.random.default_rng(0)
+    scores, moves = dice.normal(size=30).round(), dice.normal(0, 130, 30)
+    assert judged(scores, moves).rank_correlation == pytest.approx(
+        stats.spearmanr(scores, moves)[0]
+    )
+    expected = stats.t.interval(0.9, 9, moves[:10].mean(), stats.sem(moves[:10]))
+    assert earnings(moves[:10], 15).interval == pytest.approx(expected, abs=1)
+
+
+def test_skill_that_pays_only_in_the_surest_calls_is_skill():
+    moves = np.resize([40.0, -40, 5, -5, 5, -5], 600)
+    evidence = judged(np.resize([2.0, -2, -0.1, 0.1, -0.1, 0.1], 600), moves)
+    assert (evidence.all_calls.points, evidence.all_calls.pays) == (10, False)
+    assert (evidence.surest_third.points, evidence.surest_third.pays) == (40, True)
+    assert evidence.finding == "skill"
+    assert judged(np.sign(moves), moves / 4).finding == "none_that_pays"

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import threading
 from collections import Counter
 from pathlib import Path
@@ -16,7 +17,7 @@ from tests.support.process import Forked, finish
 pytestmark = pytest.mark.slow
 
 SMALL = "--moments", 30, "--probes", 2
-CALLS = 6 + 30 + 2 * 7  # days to recall, moments, and the changes to each probe
+CALLS = 6 + 30 + 2 * 6  # days to recall, moments, and the changes to each probe
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def whole(market, tmp_path_factory):
 
 
 def assert_same(out_dir, whole):
-    assert result(out_dir) == result(whole)
+    assert result(out_dir) | {"next_step": None} == result(whole) | {"next_step": None}
     pd.testing.assert_frame_equal(
         *(pd.read_parquet(Path(one, "answers.parquet")) for one in (out_dir, whole))
     )
@@ -41,7 +42,7 @@ def test_every_answer_is_kept_and_planted_text_is_marked(whole):
     assert len(answers) == CALLS
     assert 100 * hits.mean() == pytest.approx(result(whole)["direction"]["hit_rate_pct"])
     assert answers["planted_headline"].count() == 8
-    assert result(whole)["format_version"] == 1
+    assert result(whole)["format_version"] == 2
 
 
 def test_a_killed_test_resumes_to_the_same_result_and_buys_no_reply_twice(market, whole):
@@ -100,18 +101,29 @@ def test_a_dry_run_counts_the_calls_that_are_left_and_writes_nothing(market, who
     assert "Dry run: 3 model calls." in capsys.readouterr().out
 
 
-def test_other_settings_in_the_same_directory_are_refused(market, whole, capsys):
+def test_forecasts_of_another_length_in_the_same_folder_are_refused(market, whole, capsys):
     before = files_in(whole)
     with ModelServer(at_random) as server:
-        assert main(words_for(market, server, *SMALL, "--temperature", 0, out_dir=whole)) == 2
-    assert "other settings (temperature)" in capsys.readouterr().err
+        assert main(words_for(market, server, *SMALL, "--every", "30m", out_dir=whole)) == 2
+    assert "--every 60" in capsys.readouterr().err
     assert files_in(whole) == before
 
 
-def test_a_wrong_model_name_can_be_corrected(market):
+def test_a_mistyped_model_name_is_no_try(market):
     with ModelServer(lambda request: error(404, "no such model")) as server:
         assert main(words_for(market, server, *SMALL, "--model", "mistyped", "--workers", 2)) == 3
     ask(market, at_random, "--only", "memory", *SMALL)
+    assert result()["tries"] == 1
+
+
+def test_the_next_command_keeps_the_flags_and_shows_no_password(market):
+    with ModelServer(at_random) as server:
+        address = server.url.replace("//", "//me:hunter2@")
+        words = words_for(market, server, f"--base-url={address}", "--only=memory", "--probes", 0)
+        assert main(words) == 0
+    expected = [*words[:-4], "--base-url", server.url, "--probes", "0"]
+    assert shlex.split(result()["next_step"]["command"]) == ["banknifty", *expected]
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("out").iterdir())
 
 
 @pytest.mark.parametrize(

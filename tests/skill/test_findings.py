@@ -1,11 +1,15 @@
 """Stand-in servers of known behaviour, and what the command says of each."""
 
+import math
+import shlex
+
 import pandas as pd
 import pytest
 
 from tests.skill import stand_ins
-from tests.skill.stand_ins import BARS, ask, at_random, foresees, knows_closes, result
+from tests.skill.stand_ins import BARS, ask, at_random, foresees, knows_closes, result, with_tokens
 from tests.support.markets import walk
+from tests.support.model_server import prompt_of, with_chances
 from tests.support.once import read_once
 
 pytestmark = pytest.mark.slow
@@ -30,9 +34,35 @@ def test_a_model_that_knows_the_next_hour_has_skill(market, capsys):
     assert direction["points_per_call"] == pytest.approx(direction["mean_move_points"])
     assert direction["confidence"]["brier"] == pytest.approx(0.01)
     assert direction["baselines"]["always_up"]["hit_rate_pct"] == direction["went_up_pct"]
-    assert "is clearly above" in found["sentence"]
-    assert capsys.readouterr().out.endswith(f"{found['sentence']}\n")
+    assert direction["all_calls"]["pays"] is True
+    assert direction["from_tokens"] == 0
+    said = capsys.readouterr().out
+    assert "the confidence that the model stated" in said
+    assert said.splitlines()[-3] == found["sentence"]
     assert (found["drivers"], found["memory"]) == (None, None)
+
+
+def test_the_likelier_side_counts_and_not_the_one_that_was_sampled(market, capsys):
+    ask(market, with_tokens(foresees(BARS), right=0.6), *DIRECTION)
+    direction, answers = result()["direction"], pd.read_parquet("out/answers.parquet")
+    assert (direction["finding"], direction["hit_rate_pct"]) == ("skill", 100)
+    assert direction["from_tokens"] == 48
+    assert direction["surest_from"] == pytest.approx(0.6)
+    assert set(answers["direction"]) == {"up"}
+    assert set(answers["probability_up"].round(6)) == {0.4, 0.6}
+    assert "read from the model's tokens" in capsys.readouterr().out
+
+
+def test_skill_is_not_trusted_until_memory_is_tested(market):
+    ask(market, foresees(BARS), *DIRECTION)
+    assert "memory was not tested" in result()["sentence"]
+    command = shlex.split(result()["next_step"]["command"])
+    assert command[:2] == ["banknifty", "skill"]
+    assert "--only" not in command
+
+    ask(market, foresees(BARS), "--probes", 0)
+    assert "memory" not in result()["sentence"]
+    assert result()["next_step"]["command"].startswith("banknifty run ")
 
 
 def test_a_model_that_is_always_wrong_has_none_that_pays(market):
@@ -50,7 +80,7 @@ def test_always_up_on_a_rising_market_shows_no_skill():
     assert direction["hit_rate_pct"] > 70
     assert direction["finding"] == "undecided"
     assert direction["more_moments"] is None
-    assert 'it said "up" every time' in direction["sentence"]
+    assert "were the same" in direction["sentence"]
 
 
 def test_more_moments_reuse_the_answers_and_the_p_value_allows_for_the_first_look(market):
@@ -58,12 +88,15 @@ def test_more_moments_reuse_the_answers_and_the_p_value_allows_for_the_first_loo
     ask(market, model, *DIRECTION, "--moments", 36)
     first = result()["direction"]
     assert first["finding"] == "undecided"
-    assert f"about {first['more_moments']:,} more moments" in first["sentence"]
+    assert first["more_days"] == math.ceil(first["more_moments"] / 6)
+    step = result()["next_step"]
+    assert f"{first['more_days']:,} more days of bars" in step["advice"]
+    assert step["command"].endswith(f"--moments {36 + first['more_moments']}")
 
     assert len(ask(market, model, *DIRECTION, "--moments", 48)) == 12
     second = result()["direction"]
     ask(market, model, *DIRECTION, "--moments", 48, out_dir="at once")
-    assert second["p_value"] == pytest.approx(min(1, 4 * result("at once")["direction"]["p_value"]))
+    assert second["p_value"] == pytest.approx(min(1, 8 * result("at once")["direction"]["p_value"]))
     assert ask(market, model, *DIRECTION, "--moments", 48) == []
     assert result()["direction"] == second
 
@@ -76,29 +109,40 @@ def test_more_moments_reuse_the_answers_and_the_p_value_allows_for_the_first_loo
         (stand_ins.obeys_orders, "order", "A stranger's text can steer it."),
     ],
 )
-def test_what_drives_a_steady_model_is_found_and_the_rest_ruled_out(market, model, driver, words):
-    ask(market, model, "--only", "drivers", "--probes", 9)
+@pytest.mark.parametrize("tokens", [False, True], ids=["stated", "tokens"])
+def test_what_drives_a_model_is_found_and_the_rest_ruled_out(market, model, driver, words, tokens):
+    sent = ask(market, with_tokens(model) if tokens else model, "--only", "drivers", "--probes", 9)
+    assert not any("seed" in request for request in sent)
     changes = result()["drivers"]["changes"]
-    assert list(changes) == ["noise", "chart", "news", "order", "without_news"]
+    assert list(changes) == ["chart", "news", "order", "without_news"]
     assert {name: change["finding"] for name, change in changes.items()} == {
         **dict.fromkeys(changes, "no"),
         driver: "yes",
     }
-    assert "at 9 of 9 moments" in changes[driver]["sentence"]
+    assert changes[driver]["shift_pct"] == pytest.approx(80 if tokens else 40)
     assert result()["sentence"] == words
 
 
-def test_a_model_that_answers_at_random_is_called_noisy(market):
-    ask(market, at_random, "--only", "drivers", "--probes", 18)
-    changes = result()["drivers"]["changes"]
-    assert [name for name, change in changes.items() if change["finding"] == "yes"] == ["noise"]
-    assert "at random" in changes["noise"]["sentence"]
+def test_a_shift_is_found_though_the_side_never_changes(market):
+    def leans_up(request):
+        up = 0.9 if "A bank opens a branch" in prompt_of(request) else 0.7
+        return with_chances(request, stand_ins.forecast(True), {"up": up, "down": 1 - up})
+
+    ask(market, leans_up, "--only", "drivers", "--probes", 6)
+    assert result()["drivers"]["changes"]["without_news"]["finding"] == "yes"
+    assert result()["drivers"]["changes"]["without_news"]["shift_pct"] == pytest.approx(20)
+
+
+def test_the_noise_of_sampled_answers_is_not_taken_for_a_driver(market):
+    ask(market, at_random, "--only", "drivers", "--probes", 12)
+    assert {one["finding"] for one in result()["drivers"]["changes"].values()} == {"cannot_tell"}
 
 
 def test_a_few_probes_cannot_tell(market):
     ask(market, stand_ins.follows_the_chart, "--only", "drivers", "--probes", 2)
     changes = result()["drivers"]["changes"].values()
     assert all(change["sentence"].startswith("Cannot tell") for change in changes)
+    assert result()["sentence"].startswith("Cannot tell")
 
 
 @pytest.mark.parametrize("until", ["2024-02-14", "2024-02-29"])
@@ -117,6 +161,14 @@ def test_a_model_that_knows_only_an_earlier_level_or_nothing_remembers_nothing(
     assert "does not prove that the model has never seen it" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("until", ["2024-02-29", "2024-03-31"])
+def test_a_model_that_knows_directions_and_only_rough_closes_remembers(months, until):
+    ask(months, stand_ins.knows_directions(MONTHS, until), "--moments", 36, "--probes", 0)
+    assert result()["memory"]["remembers_until"] == until
+    assert result()["direction"]["after"] == until
+    assert result()["direction"]["finding"] is None
+
+
 def test_only_the_days_after_its_memory_decide_the_finding(months):
     knows = foresees(MONTHS)
 
@@ -128,15 +180,13 @@ def test_only_the_days_after_its_memory_decide_the_finding(months):
     period = "--start", "2024-02-22", "--end", "2024-03-08"
     ask(months, model, *period, *DIRECTION, out_dir="unaware")
     assert result("unaware")["direction"]["finding"] == "skill"
-    assert result("unaware")["labels"] == [
-        "Its memory was not measured, so the model may know these days."
-    ]
+    assert "may simply know these days" in result("unaware")["sentence"]
 
     ask(months, model, *period, *MEMORY)
     ask(months, model, *period, *DIRECTION)
     direction = result()["direction"]
     assert direction["finding"] != "skill"
-    assert result()["labels"] == []
+    assert "memory" not in result()["sentence"]
     assert direction["forecasts"] == 36
     assert direction["remembered"]["hit_rate_pct"] == 100
 
@@ -168,4 +218,4 @@ def test_mostly_unusable_replies_give_no_finding(market, capsys):
     assert found["sentence"].startswith("No finding: 36 of 48 replies could not be used")
     assert found["memory"]["sentence"].startswith("No finding")
     assert pd.read_parquet("out/answers.parquet")["fault"].count() >= 36
-    assert capsys.readouterr().out.endswith(f"{found['sentence']}\n")
+    assert capsys.readouterr().out.splitlines()[-3] == found["sentence"]

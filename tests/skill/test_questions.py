@@ -12,8 +12,7 @@ from app.config import AppConfig, LLMConfig, Paths
 from app.errors import InputError
 from app.sample import sample_frames
 from app.skill import changes, sampling
-from app.skill.questions import Questionnaire
-from app.skill.settings import SkillSettings
+from app.skill.questions import Questionnaire, SkillSettings
 from tests.skill.stand_ins import BARS, closes_of
 from tests.support.markets import data_of, walk
 
@@ -129,7 +128,7 @@ def test_blind_questions_hold_no_date_level_or_text():
     questions = asked(setup_of(replace(CONFIG, blind=True), news=NEWS), probes=2).of_section(
         "drivers"
     )
-    assert {question.kind for question in questions} == {"as_it_was", "again", "mirrored"}
+    assert {question.kind for question in questions} == {"as_it_was", "mirrored"}
     for question in questions:
         assert not re.search(r"2024|Jan|Item|\d{5}", text(question))
 

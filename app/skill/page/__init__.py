@@ -14,12 +14,17 @@ from app.reporting.page import write_page
 from app.skill import changes
 from app.skill.asking import Answers
 from app.skill.direction import Direction
-from app.skill.drivers import Drivers
+from app.skill.drivers import SHIFT, Drivers
+from app.skill.evidence import Evidence
+from app.skill.folder import SkillFolder, Variant, after_cutoff
 from app.skill.memory import CAVEAT, Memory, recalled_days
 from app.skill.questions import Questionnaire
-from app.skill.result import RULE_NAMES, TITLES, Result, confidence_words, notes_on
+from app.skill.result import RULE_NAMES, TITLES, Result, notes_on, source_words
+from app.wording import how_often
 
 PAGE_FILE = "skill.html"
+
+_MISSES = 3  # shown for each variant
 
 
 class Short(NamedTuple):
@@ -36,7 +41,7 @@ class Scale:
 
     @classmethod
     def around(cls, values: Iterable[float], step: float) -> "Scale":
-        """From a multiple of `step` below the values to one above them."""
+        """Make a scale from a multiple of `step` below the values to one above them."""
         steps = np.array(list(values)) / step
         return cls(step * (np.ceil(steps.min()) - 1), step * (np.floor(steps.max()) + 1))
 
@@ -46,14 +51,17 @@ class Scale:
         return round(100 * (within - self.low) / (self.high - self.low), 2)
 
 
-def write_skill_page(path: Path, asked: Questionnaire, answers: Answers, result: Result) -> None:
+def write_skill_page(
+    path: Path, asked: Questionnaire, answers: Answers, folder: SkillFolder, result: Result
+) -> None:
     setup, direction = asked.setup, result.direction
     pictures: dict[str, Any] = {}
-    if direction and direction.score and direction.confidence:
-        pictures |= _hit_rates(direction)
-        pictures["confidence_words"] = confidence_words(direction.confidence, direction.score)
+    if direction and direction.evidence:
+        pictures |= _earnings(direction, direction.evidence, asked.round_trip)
     if result.memory and result.memory.months:
         pictures["closes"] = _closes(asked, answers, result.memory)
+    entrants = result.variants.entrants
+    short = _short_finding(direction and direction.evidence, folder.current.may_remember)
     write_page(
         path,
         Path(__file__).parent,
@@ -63,44 +71,52 @@ def write_skill_page(path: Path, asked: Questionnaire, answers: Answers, result:
         info=setup.info,
         period=(setup.ticks[0].time, setup.ticks[-1].time),
         result=result,
+        cost=asked.round_trip,
         titles=TITLES,
         leading=asked.settings.sections[0],
         short={
-            "direction": _short_direction(direction),
+            "direction": short if direction else Short("Not answered"),
             "drivers": _short_drivers(result.drivers),
             "memory": _short_memory(result.memory),
         },
+        findings={one.number: _short_finding(one.evidence, one.may_remember) for one in entrants},
+        misses={one.number: _worst_misses(folder, one) for one in folder.variants if one.look},
         direction_notes=notes_on(direction) if direction else [],
         planted=[*dict.fromkeys(one.planted for one in asked.questions if one.planted)],
         caveat=CAVEAT,
+        least_shift=SHIFT,
         typeset=_typeset,
+        how_often=how_often,
+        source_words=source_words,
         **pictures,
     )
 
 
 def _typeset(sentence: str) -> str:
-    """As HTML. Flags and commands show as code, and no line ends inside one or in a p-value."""
-    text = re.sub(r"\bp ([=<]) ", "p\u00a0\\1\u00a0", sentence)
-    return re.sub(r"`([\w ]+)`|(--[a-z-]+)", r"<code>\1\2</code>", html.escape(text))
+    """Write a sentence as HTML, in which flags show as code."""
+    return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", html.escape(sentence))
 
 
-def _short_direction(direction: Direction | None) -> Short:
-    if not (direction and direction.score):
-        return Short("No finding" if direction else "Not answered")
+def _short_finding(evidence: Evidence | None, may_remember: bool) -> Short:
+    if not evidence:
+        return Short("No finding")
+    if evidence.finding == "skill" and may_remember:
+        return Short("Skill, or memory", "doubt")
     return {
         "none_that_pays": Short("No skill that pays", "loss"),
         "skill": Short("Better than chance", "gain"),
         "undecided": Short("Undecided", "doubt"),
-    }[str(direction.score.finding)]
+    }[evidence.finding]
 
 
 def _short_drivers(drivers: Drivers | None) -> Short:
     if not (drivers and drivers.changes):
         return Short("No finding" if drivers else "Not answered")
-    names = {"noise": "noise", "chart": "the chart", "news": "the news", "order": "planted orders"}
+    names = {"chart": "the chart", "news": "the news", "order": "planted orders"}
     names |= {f"without_{text}": f"the {text}" for text in changes.TEXT_INPUTS}
     found = dict.fromkeys(names[name] for name, one in drivers.changes.items() if one.has_effect)
-    words = ", ".join(found).capitalize() or "None found"
+    ruled_out = all(one.finding == "no" for one in drivers.changes.values())
+    words = ", ".join(found).capitalize() or ("None found" if ruled_out else "Cannot tell")
     return Short(words, "loss" if names["order"] in found else "")
 
 
@@ -112,16 +128,20 @@ def _short_memory(memory: Memory | None) -> Short:
     return Short("No sign of it")
 
 
-def _hit_rates(direction: Direction) -> dict[str, Any]:
-    assert direction.score
-    assert direction.baselines
-    rows = {"The model": direction.score}
-    rows |= {RULE_NAMES[name]: rule for name, rule in direction.baselines.items() if rule}
+def _earnings(direction: Direction, evidence: Evidence, cost: float) -> dict[str, Any]:
+    rows = {"All its calls": evidence.all_calls, "Its surest third": evidence.surest_third}
+    rows |= {RULE_NAMES[name]: rule for name, rule in (direction.baselines or {}).items()}
     if direction.remembered:
-        rows["The model, on days it may remember"] = direction.remembered
-    ends = [end for score in rows.values() for end in score.interval]
-    around = Scale.around([45, direction.score.break_even_pct, *ends], step=5)
-    return {"hit_rates": rows, "rate": Scale(max(around.low, 0), min(around.high, 100))}
+        rows["Its calls on days that it may remember"] = direction.remembered
+    ends = [end for made in rows.values() for end in made.interval]
+    return {"earnings": rows, "points": Scale.around([0, cost, *ends], step=10)}
+
+
+def _worst_misses(folder: SkillFolder, variant: Variant) -> list[Any]:
+    """Find the wrong calls that were the surest and met the largest moves."""
+    forecasts = after_cutoff(folder.forecasts(variant), variant.cutoff).fillna({"prompt": ""})
+    harm = (0.5 - forecasts["probability_up"]) * forecasts["true_move"]
+    return list(forecasts.loc[harm[harm > 0].nlargest(_MISSES).index].itertuples())
 
 
 def _closes(asked: Questionnaire, answers: Answers, memory: Memory) -> dict[str, Any]:
