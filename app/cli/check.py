@@ -9,13 +9,10 @@ from app.backtest.setup import ticks_for
 from app.cli import ask_model
 from app.cli.input_flags import input_files
 from app.cli.run_flags import add_data_flags, app_config
-from app.config import AppConfig
-from app.dataio import Data, load_calendar, load_data
+from app.dataio import Data, load_data
 from app.dataio.contracts import ContractSource
 from app.dataio.data import notes_on
 from app.dataio.describe import Description
-from app.dataio.loading import input_readers, series_readers
-from app.errors import InputError
 from app.market.clock import stamp
 from app.wording import count
 
@@ -32,7 +29,14 @@ def run(args: argparse.Namespace) -> int:
     # The decider's settings matter only to --ask-model, which checks them itself.
     config = app_config(args, decider="rules", blind=False, prompts=None, params={})
     period = Period.parse(config.start, config.end)
-    data = _load(config)
+    data = load_data(
+        config.paths.data_dir,
+        config.paths.files,
+        config.read,
+        config.hourly_labels,
+        index=config.index,
+        calendar=config.calendar,
+    )
     _print_inputs(data, None if args.all else MOST_DATES)
     contracts = ContractSource(args.data_dir, input_files(args), config.read)
     for line in contracts.describe(data.index):
@@ -46,25 +50,6 @@ def run(args: argparse.Namespace) -> int:
         f"{stamp(ticks[-1].time)}, and at most {count(calls, 'model call')}, re-asks aside."
     )
     return ask_model.ask_model(args, data, ticks) if args.ask_model else 0
-
-
-def _load(config: AppConfig) -> Data:
-    """Load the data, or name every file that cannot be read, where a run names only the first."""
-    folder, files, options = config.paths.data_dir, config.paths.files, config.read
-    calendar = load_calendar(config.calendar, folder)
-    try:
-        return load_data(
-            folder, files, options, config.hourly_labels, index=config.index, calendar=calendar
-        )
-    except InputError as first:
-        faults = [str(first)]
-    inputs = input_readers(folder, files, options, config.index, calendar)
-    for read in (*inputs.values(), *series_readers(folder, {}, options).values()):
-        try:
-            read()
-        except InputError as fault:
-            faults.append(str(fault))
-    raise InputError("\nerror: ".join(dict.fromkeys(faults)))
 
 
 def _print_inputs(data: Data, most_dates: int | None) -> None:

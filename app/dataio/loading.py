@@ -15,6 +15,7 @@ from app.dataio.contracts import ContractSource
 from app.dataio.data import Data, assemble
 from app.dataio.readers import Table, find_input, find_series, read_input, read_series
 from app.dataio.readers.expiries import known_from
+from app.dataio.readers.table import Source
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
@@ -23,7 +24,6 @@ from app.settings.reading import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of
 log = logging.getLogger(__name__)
 
 Sources = Mapping[str, str | Path | pd.DataFrame]
-Readers = dict[str, Callable[[], Table]]
 
 
 def load_data(
@@ -51,15 +51,25 @@ def load_data(
     if not isinstance(calendar, Calendar):
         calendar = load_calendar(calendar, data_dir)
     contracts = ContractSource(data_dir, _contract_files(files or {}), options)
-    readers = input_readers(data_dir, files or {}, options, index, calendar)
-    tables = _read_all(readers)
+    read = partial(read_input, options=options, index=index, calendar=calendar)
+    inputs = _find_inputs(data_dir, files or {}, index)
+    given_series = {name.lower(): source for name, source in _with_paths(series or {}).items()}
+    faults: list[str] = []
+    tables = _read_each(inputs, read, faults)
+    own_series = _read_each(
+        find_series(data_dir) | given_series,
+        lambda name, source: read_series(source, options, name=name),
+        faults,
+    )
+    if faults:
+        raise InputError("\nerror: ".join(faults))
     listed = tables.get("expiries")
     data = assemble(
         tables,
         hourly_labels,
         index=index,
         calendar=calendar,
-        series=_read_all(series_readers(data_dir, series or {}, options)),
+        series=own_series,
         expiries=cache(
             partial(known_from, listed) if listed else partial(_expiries, contracts, index)
         ),
@@ -68,10 +78,7 @@ def load_data(
     return data
 
 
-def input_readers(
-    data_dir: Path, files: Sources, options: ReadOptions, index: str, calendar: Calendar
-) -> Readers:
-    """Give a function that reads each input that is there."""
+def _find_inputs(data_dir: Path, files: Sources, index: str) -> dict[str, Source]:
     names = inputs_of(index)
     minutes_name, given = names[0], _with_paths(files)
     if unknown := [name for name in given if name not in (*names, *CONTRACT_INPUTS)]:
@@ -82,12 +89,7 @@ def input_readers(
     sources = {name: given[name] if name in given else find_input(data_dir, name) for name in names}
     if sources[minutes_name] is None:
         raise _no_minute_bars(data_dir, index)
-    read = partial(read_input, index=index, calendar=calendar)
-    return {
-        name: partial(read, name, source, options)
-        for name, source in sources.items()
-        if source is not None
-    }
+    return {name: source for name, source in sources.items() if source is not None}
 
 
 def _no_minute_bars(data_dir: Path, index: str) -> InputError:
@@ -101,16 +103,7 @@ def _no_minute_bars(data_dir: Path, index: str) -> InputError:
     )
 
 
-def series_readers(data_dir: Path, given: Sources, options: ReadOptions) -> Readers:
-    """Give a function that reads each of the user's series."""
-    sources = {name.lower(): source for name, source in _with_paths(given).items()}
-    return {
-        name: partial(read_series, source, options, name=name)
-        for name, source in (find_series(data_dir) | sources).items()
-    }
-
-
-def _with_paths(sources: Sources) -> dict[str, Path | pd.DataFrame]:
+def _with_paths(sources: Sources) -> dict[str, Source]:
     return {
         name: source if isinstance(source, pd.DataFrame) else Path(source)
         for name, source in sources.items()
@@ -137,8 +130,17 @@ def _expiries(contracts: ContractSource, index: str) -> dict[date, datetime]:
         return {}
 
 
-def _read_all(readers: Readers) -> dict[str, Table]:
-    return {name: read() for name, read in readers.items()}
+def _read_each(
+    sources: Mapping[str, Source], read: Callable[[str, Source], Table], faults: list[str]
+) -> dict[str, Table]:
+    """Read every source, and add each refusal to `faults`, so that one try shows them all."""
+    tables = {}
+    for name, source in sources.items():
+        try:
+            tables[name] = read(name, source)
+        except InputError as fault:
+            faults.append(str(fault))
+    return tables
 
 
 def _refuse_misfits(data: Data) -> None:

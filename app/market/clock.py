@@ -1,7 +1,7 @@
-"""Minute bars and the calendar -> ticks: the moments at which a decider is asked."""
+"""Ticks, the moments at which a decider is asked, from the minute bars and the calendar."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
@@ -51,14 +51,6 @@ def ticks_of(
                 ticks.append(Tick(time, phase, since))
                 since = time
     return ticks
-
-
-def scheduled_ticks(
-    day: date, calendar: Calendar, every: int = 60, closing_lead: int = 0
-) -> list[Tick]:
-    """The ticks that a date has if none of its bars is missing. A closed date has none."""
-    hours = calendar.hours(day)
-    return ticks_of(hours.minutes(), calendar, every, closing_lead) if hours else []
 
 
 def _ticks_of_day(

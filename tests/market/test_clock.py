@@ -7,7 +7,7 @@ import pytest
 from app.backtest.period import Period
 from app.dataio import load_calendar, load_data
 from app.errors import InputError
-from app.market.clock import scheduled_ticks, ticks_of
+from app.market.clock import ticks_of
 from tests.support.markets import at, minutes
 
 NSE = load_calendar()
@@ -52,11 +52,10 @@ def test_full_day_has_eight_ticks():
         ("2020-03-23", ["09:15", *FULL_DAY[2:]]),
         ("2024-11-01", ["18:00", "19:00"]),
         ("2026-08-03", FULL_DAY[:-1]),
-        ("2024-01-26", []),
     ],
 )
 def test_special_day_has_the_ticks_of_its_hours(day, times):
-    assert times_of(scheduled_ticks(date.fromisoformat(day), NSE)) == times
+    assert times_of(ticks_of(NSE.hours(date.fromisoformat(day)).minutes(), NSE)) == times
 
 
 def test_late_open_on_the_hour_is_one_tick():

@@ -72,11 +72,6 @@ def place_in_india(reading: Reading, part: Part, interval: str, in_session: InSe
     part.frame = _reject_days_in_another_zone(reading, part.frame, interval)
 
 
-def is_utc(times: Times) -> bool:
-    """Whether times that state no zone fit the session only when they are read as UTC."""
-    return not _fits(times, "hourly") and _fits_closely(to_india(times, "UTC"), "hourly")
-
-
 def keeps_nse_hours(times: Times) -> bool:
     """Whether a usual day of these times begins at NSE's open and ends at its close."""
     days, slack = Days.of(np.sort(times)), SLACK["hourly"]

@@ -107,12 +107,11 @@ def _stamp_when_known(reading: Reading, part: Part) -> None:
             require_zone(reading, part, "datetime")
         return
     timed = times[~is_date]
-    none_has_a_zone = part.zoneless and not part.zoned
-    if none_has_a_zone and conventions.is_utc(timed):
+    if part.zoneless and (part.zoned or not conventions.keeps_nse_hours(timed)):
         timed = to_india(timed, "UTC")
+        if part.zoned or not conventions.keeps_nse_hours(timed):
+            require_zone(reading, part, "datetime")
         reading.note("the times are UTC, so they were converted to India time", part.sheet)
-    elif not (none_has_a_zone and conventions.keeps_nse_hours(timed)):
-        require_zone(reading, part, "datetime")
     if is_bars:
         minutes = usual_step(timed) or np.diff(np.unique(times)).min() / MINUTE
         timed = timed + (round(minutes * 60) - 1) * SECOND
