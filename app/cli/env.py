@@ -16,7 +16,7 @@ from app.cli.progress import counting
 from app.errors import InputError
 from app.indicators_env import load_market, synthetic_market
 from app.indicators_env.evaluation import evaluate
-from app.indicators_env.market import Market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.tasks import MAX_SESSIONS, SESSION_TIMEOUT, TASKS, find_task
 from app.reporting.terminal import table_lines
 
@@ -156,7 +156,7 @@ def _show(report: dict[str, Any]) -> None:
         )
 
 
-def _market(args: argparse.Namespace) -> Market:
+def _market(args: argparse.Namespace) -> StockMarket:
     if args.data_dir is None:
         market = synthetic_market()
     else:

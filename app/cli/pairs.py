@@ -10,11 +10,10 @@ from app.cli.input_flags import add_input_flags, input_files, read_options
 from app.cli.verdict_flags import verdict_settings
 from app.pairs import summary
 from app.pairs.backtest import Backtest
-from app.pairs.grader import grade
-from app.pairs.output import publish
+from app.pairs.grader import grade, read_expected, read_trades
 from app.pairs.prices import Prices, load_prices
-from app.pairs.strategy import FILLS, Strategy
-from app.pairs.submission import read_expected, read_trades
+from app.pairs.report import publish
+from app.pairs.strategy import FILLS, PairsStrategy
 from app.settings.verdict import COSTS, VerdictSettings
 
 FAILED = 1
@@ -66,7 +65,7 @@ def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
         help="trade at the close of the signal's bar (default), or of the bar after",
     )
     for name, meaning in _PARAMETERS.items():
-        default = getattr(Strategy, name)
+        default = getattr(PairsStrategy, name)
         add(
             f"--{name.replace('_', '-')}",
             type=type(default),
@@ -82,11 +81,13 @@ def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    strategy = Strategy(**{field.name: getattr(args, field.name) for field in fields(Strategy)})
+    strategy = PairsStrategy(
+        **{field.name: getattr(args, field.name) for field in fields(PairsStrategy)}
+    )
     return _grade(args, strategy) if args.action else _backtest(args, strategy)
 
 
-def _backtest(args: argparse.Namespace, strategy: Strategy) -> int:
+def _backtest(args: argparse.Namespace, strategy: PairsStrategy) -> int:
     settings = verdict_settings(args)
     backtest = Backtest.run(_prices(args, strategy), strategy, args.fill, settings)
     metrics = backtest.metrics()
@@ -95,7 +96,7 @@ def _backtest(args: argparse.Namespace, strategy: Strategy) -> int:
     return 0
 
 
-def _grade(args: argparse.Namespace, strategy: Strategy) -> int:
+def _grade(args: argparse.Namespace, strategy: PairsStrategy) -> int:
     expected = read_expected(args.expected, args.fill) if args.expected else None
     prices = _prices(args, strategy)
     trades, notes = read_trades(args.trades, len(prices), read_options(args))
@@ -104,7 +105,7 @@ def _grade(args: argparse.Namespace, strategy: Strategy) -> int:
     return 0 if result.passed else FAILED
 
 
-def _prices(args: argparse.Namespace, strategy: Strategy) -> Prices:
+def _prices(args: argparse.Namespace, strategy: PairsStrategy) -> Prices:
     period = Period.parse(args.start, args.end)
     files, options = input_files(args), read_options(args)
     prices = load_prices(args.data_dir, files, options, period, strategy.window, args.calendar)

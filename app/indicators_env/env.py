@@ -7,15 +7,16 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from app.errors import InputError
-from app.indicators_env.grader import Pick, grade_picks
-from app.indicators_env.market import Episode, Market
+from app.indicators_env.market import Episode, StockMarket
 from app.indicators_env.snapshot import snapshot
 from app.indicators_env.tasks import (
     PASS,
     REWARD_LIMIT,
     REWARD_SCALE,
     SIGNS,
+    Pick,
     find_task,
+    grade_picks,
     is_conviction,
     trend,
 )
@@ -27,7 +28,7 @@ class OutOfTurn(InputError):
     """The call is well formed, but the episode has not begun, has ended or has yet to end."""
 
 
-class Step(NamedTuple):
+class StepResult(NamedTuple):
     observation: Observation
     reward: float
     done: bool
@@ -42,7 +43,7 @@ class IndicatorsEnv:
         task: "short", "medium" or "long", or a task's id.
     """
 
-    def __init__(self, market: Market, task: str = "medium") -> None:
+    def __init__(self, market: StockMarket, task: str = "medium") -> None:
         self.market = market
         self.task = find_task(task)
         self.episodes_completed = 0
@@ -86,7 +87,7 @@ class IndicatorsEnv:
             "data": self.market.source,
         }
 
-    def step(self, action: Mapping[str, Any]) -> Step:
+    def step(self, action: Mapping[str, Any]) -> StepResult:
         """Hold a pick until the next step, and reward it by how it did against all three stocks.
 
         Args:
@@ -136,7 +137,7 @@ class IndicatorsEnv:
             "task_id": task.id,
             "max_steps": task.episode_steps,
         }
-        return Step(self._observe(episode), reward, self._done, info)
+        return StepResult(self._observe(episode), reward, self._done, info)
 
     @property
     def done(self) -> bool:

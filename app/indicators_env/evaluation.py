@@ -4,28 +4,33 @@ Episodes follow from their seeds and each reply is stored, so to resume is simpl
 the steps already paid for are answered from the store.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
+from pydantic import BaseModel, Field
 
-from app.indicators_env.market import Market
-from app.indicators_env.model_agent import model_agent
-from app.indicators_env.scoring import BASELINES, Played, play, summarise
-from app.indicators_env.tasks import Task
-from app.llm import LLMClient
+from app.errors import InvalidReply
+from app.indicators_env.env import Observation
+from app.indicators_env.market import StockMarket
+from app.indicators_env.scoring import BASELINES, Action, Agent, Played, play, summarise
+from app.indicators_env.tasks import PASS, REWARD_LIMIT, REWARD_SCALE, Task
+from app.llm import Asker, LLMClient
 from app.llm.store import ReplyStore
 from app.logging_setup import logging_to
 from app.settings.llm import LLMConfig
-from app.storage import formats
 from app.storage.files import claim, write_atomic, write_json
+from app.storage.formats import Format
+
+FORMAT = Format(1)  # of scores.json
 
 
 def evaluate(
     config: LLMConfig,
-    market: Market,
+    market: StockMarket,
     tasks: Sequence[Task],
     seeds: range,
     start: date | None,
@@ -56,7 +61,7 @@ def evaluate(
                 progress(len(episodes))
             scores[task.id] = {"model": summarise(episodes[-len(seeds) :]), **baselines[task]}
         report = {
-            "format_version": formats.SCORES.version,
+            "format_version": FORMAT.version,
             "model": config.model,
             "data": market.source,
             "first_seed": seeds.start,
@@ -69,3 +74,49 @@ def evaluate(
         write_atomic(out_dir / "steps.parquet", steps.assign(data=market.source).to_parquet())
         write_json(out_dir / "scores.json", report)
     return report
+
+
+class StockPick(BaseModel):
+    stock: str
+    direction: Literal["Bullish", "Bearish", "NONE"]
+    conviction: float = Field(ge=0, le=1)
+
+
+def model_agent(model: Asker, task: Task) -> Agent:
+    rules = {"role": "system", "content": _rules(task)}
+
+    def act(observation: Observation, seed: int) -> Action | None:
+        offer = [*observation["available_stocks"], PASS]
+
+        def fault(pick: StockPick) -> str | None:
+            return None if pick.stock in offer else f"stock must be one of {', '.join(offer)}"
+
+        seen = {"role": "user", "content": json.dumps(observation, separators=(",", ":"))}
+        tag = f"{task.term} seed {seed} step {observation['step']}"
+        try:
+            return model.ask([rules, seen], StockPick, tag=tag, check=fault).model_dump()
+        except InvalidReply:
+            return None
+
+    return act
+
+
+def _rules(task: Task) -> str:
+    lines = [
+        "You are shown indicators for three NSE stocks of one sector. Pick one of "
+        f"available_stocks, and say whether over the next {task.step_spacing_days} trading day(s) "
+        "it will beat the mean return of the three (Bullish) or trail it (Bearish).",
+        f"Your reward is its return less that mean, reversed if Bearish, times your conviction "
+        f"(0 to 1), times {REWARD_SCALE}, and at most {REWARD_LIMIT} either way.",
+        "You are also graded on whether your direction matches the stock's own return: Bullish "
+        f"above {task.threshold:+.1%}, Bearish below {-task.threshold:+.1%}, and Neutral between.",
+        f"To pass, give {PASS} as the stock and the direction, with conviction 0.",
+    ]
+    if task.max_drawdown:
+        lines.append(
+            "Your capital compounds by that relative return times your conviction, and the "
+            f"episode ends once it is over {task.max_drawdown:.0%} below its peak. The grade gives "
+            "full marks for being right with conviction of 0.7 or more, half for being right with "
+            "less, and a penalty for being wrong with 0.8 or more."
+        )
+    return "\n".join([*lines, "Answer with one JSON object: stock, direction, conviction."])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from app.errors import InputError
 from app.indicators_env.env import IndicatorsEnv, Observation
-from app.indicators_env.market import Market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.tasks import PASS
 
 _DIRECTIONS = ("Bullish", "Bearish", PASS)
@@ -28,7 +28,7 @@ class IndicatorsGym(gymnasium.Env[NDArray[np.float32], NDArray[np.int64]]):
 
     def __init__(
         self,
-        market: Market,
+        market: StockMarket,
         task: str = "medium",
         *,
         start_date: date | str | None = None,
@@ -86,7 +86,7 @@ def _vector(observation: Observation, drawdown: float) -> NDArray[np.float32]:
 
 
 def _features(seen: dict[str, Any]) -> list[float]:
-    """Free of the price's level, so that one policy fits every stock."""
+    """A stock's indicators, scaled by its price so that one policy fits every stock."""
     groups, price = seen["indicators"], seen["current_price"]
     averages, bands, volume = (
         groups[name] for name in ("moving_averages", "bollinger_bands", "enhanced_volume")

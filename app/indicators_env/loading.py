@@ -1,17 +1,19 @@
-"""A data directory -> a Market."""
+"""Markets to play in: one read from a data directory, or a made-up one with no edge in it."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from app.dataio.readers import ReadOptions, read_bars, read_table
 from app.dataio.readers.finding import holds_data
 from app.errors import InputError
-from app.indicators_env.market import INDEX, Market, Stock
+from app.indicators_env.market import INDEX, Stock, StockMarket
 
 _KNOWN_SECTORS = {
     "auto": "ASHOKLEY BAJAJ-AUTO EICHERMOT HEROMOTOCO M&M MARUTI TMPV TVSMOTOR",
@@ -25,8 +27,10 @@ _SYMBOL = ("ticker", "stock")
 
 Value = TypeVar("Value")
 
+_DAYS = pd.bdate_range("2018-01-01", "2023-12-29")
 
-def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> Market:
+
+def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> StockMarket:
     """Read a market from files.
 
     Args:
@@ -69,11 +73,11 @@ def load_market(data_dir: Path | str, options: ReadOptions | None = None) -> Mar
         )
     stocks = [Stock(s, sectors[s], daily(files[s]), factors.get(s, {})) for s in placed]
     nifty = daily(index) if index else None
-    return Market(stocks, nifty, notes, synthetic)
+    return StockMarket(stocks, nifty, notes, synthetic)
 
 
 def _symbol(name: object) -> str:
-    """tcs.csv, TCS.NS.csv and TCS all mean TCS."""
+    """The symbol in a name: tcs.csv, TCS.NS.csv and TCS all mean TCS."""
     return str(name).strip().split(".")[0].upper()
 
 
@@ -138,3 +142,29 @@ def _read_factors(path: Path, options: ReadOptions) -> dict[str, dict[pd.Timesta
         # A split and a bonus can share an ex-date.
         factors[symbol][day] = factors[symbol].get(day, 1) * factor
     return factors
+
+
+@functools.cache
+def synthetic_market() -> StockMarket:
+    """Make five sectors of four random walks, the same on every call."""
+    random = np.random.RandomState(0)  # unlike Generator, its stream is fixed across versions
+
+    def noise(size: float) -> pd.Series:
+        return pd.Series(random.normal(0, size, len(_DAYS)), _DAYS)
+
+    def bars(price: float, returns: pd.Series) -> pd.DataFrame:
+        close = price * (1 + returns).cumprod()
+        frame = pd.DataFrame({"open": close.shift(fill_value=price) * (1 + noise(0.003))})
+        frame["close"] = close
+        frame["high"] = frame[["open", "close"]].max(axis=1) * (1 + noise(0.006).abs())
+        frame["low"] = frame[["open", "close"]].min(axis=1) * (1 - noise(0.006).abs())
+        frame["volume"] = (1e6 * (1 + noise(0.6).abs())).round()
+        return frame.round(2)
+
+    market, stocks = 0.0004 + noise(0.009), []
+    for sector in ("auto", "banking", "fmcg", "it", "pharma"):
+        shared = market + noise(0.007)
+        for letter in "ABCD":
+            daily = bars(random.uniform(300, 3000), shared + noise(0.012))
+            stocks.append(Stock(f"SYNTHETIC-{sector.upper()}-{letter}", sector, daily, {}))
+    return StockMarket(stocks, bars(10_000, market), synthetic=True)

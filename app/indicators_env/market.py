@@ -59,13 +59,13 @@ class Stock:
 
 
 class Episode(NamedTuple):
-    """Beside `stocks`, each field has an entry for each step, and one for the last payout."""
+    """Three stocks and their days. There is a day for each step, and one for the last payout."""
 
     stocks: tuple[Stock, ...]
     days: Days
     rows: list[list[int]]  # each stock's row in its own table
     values: list[list[float]]  # each stock's adjusted close
-    nifty: NDArray[np.float64]  # its 20-day return
+    nifty: NDArray[np.float64]  # NIFTY's 20-day return
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class _SharedDays:
     keys: NDArray[np.uint64]
 
 
-class Market:
-    """Read-only once built, so any number of environments can share one."""
+class StockMarket:
+    """Stocks by sector. A market never changes, so any number of environments can share one."""
 
     def __init__(
         self,
@@ -143,7 +143,7 @@ class Market:
         for sector in sorted(self.sectors, key=lambda s: self._sector_keys[s] * shuffle & _64_BITS):
             ranked = sorted(self.sectors[sector], key=lambda s: s.key * shuffle & _64_BITS)
             yield _by_symbol(ranked[:3])
-            # The best three lack the data. Drop such stocks first: fifty make 19,600 trios.
+            # The best three lacked the data. Drop all such stocks now, as fifty make 19,600 trios.
             able = [stock for stock in ranked if self._could_play(stock, task, start, end)]
             yield from map(_by_symbol, combinations(able, 3))
 

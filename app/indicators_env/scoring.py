@@ -11,7 +11,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 from app.indicators_env.env import IndicatorsEnv, Observation
-from app.indicators_env.market import Market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.tasks import PASS, Task
 
 Action = dict[str, Any]
@@ -52,7 +52,7 @@ class Played:
 
 def play(
     agent: Agent,
-    market: Market,
+    market: StockMarket,
     task: Task,
     seed: int,
     start: date | None = None,

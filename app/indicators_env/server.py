@@ -1,33 +1,34 @@
-"""The HTTP server.
+"""The server, over HTTP and a WebSocket.
 
 OpenEnv's own /reset, /step and /state make a new environment for each request, so they cannot
-carry an episode, and its /ws takes only one form of message.
-So those four routes are ours, and /metadata, /schema and /mcp are OpenEnv's.
+carry an episode, and its /ws takes only one form of message. So those four routes are ours, and
+/metadata, /schema and /mcp are OpenEnv's.
 """
 
+import asyncio
 import contextlib
 import functools
 import statistics
+import uuid
 from dataclasses import asdict
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, WebSocket
+from fastapi import FastAPI, HTTPException, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
-from openenv.core.env_server import HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
+from openenv.core.env_server import HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse, WSErrorCode
+from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import InputError
 from app.indicators_env import wire
 from app.indicators_env.env import OutOfTurn
-from app.indicators_env.grader import grade
-from app.indicators_env.market import Market
+from app.indicators_env.loading import synthetic_market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.scoring import BASELINES, play, summarise
 from app.indicators_env.sessions import Full, Sessions, UnknownSession
-from app.indicators_env.synthetic import synthetic_market
-from app.indicators_env.tasks import MAX_SESSIONS, SESSION_TIMEOUT, TASKS, find_task
-from app.indicators_env.websocket import converse
+from app.indicators_env.tasks import MAX_SESSIONS, SESSION_TIMEOUT, TASKS, find_task, grade
 
 MAX_MESSAGE_BYTES = 2**20
 _BASELINE_SEEDS = range(100)
@@ -36,12 +37,12 @@ _STATUS = {wire.NotJson: 400, UnknownSession: 404, OutOfTurn: 409, Full: 429}
 
 
 def create_app(
-    market: Market | None = None,
+    market: StockMarket | None = None,
     *,
     max_sessions: int = MAX_SESSIONS,
     session_timeout: float = SESSION_TIMEOUT,
 ) -> FastAPI:
-    """An ASGI app. Run it in one process: the sessions are in its memory.
+    """Make the ASGI app. Run it in one process, as the sessions are kept in memory.
 
     Args:
         market: The stocks to play. By default, the synthetic market.
@@ -105,7 +106,7 @@ def _add_play(app: FastAPI, sessions: Sessions) -> None:
 
     @app.websocket("/ws")
     async def ws(socket: WebSocket) -> None:
-        await converse(socket, sessions)
+        await _converse(socket, sessions)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -142,7 +143,7 @@ def _add_scoring(app: FastAPI, sessions: Sessions) -> None:
         return played_once()
 
 
-def _play_baselines(market: Market) -> dict[str, Any]:
+def _play_baselines(market: StockMarket) -> dict[str, Any]:
     agents = {}
     for name, agent in BASELINES.items():
         tasks = {}
@@ -154,7 +155,7 @@ def _play_baselines(market: Market) -> dict[str, Any]:
     return {"agent": "random", **agents["random"], "agents": agents, "data": market.source}
 
 
-def _add_openenv(app: FastAPI, market: Market) -> None:
+def _add_openenv(app: FastAPI, market: StockMarket) -> None:
     theirs = FastAPI()
     HTTPEnvServer(
         functools.partial(wire.ServedEnv, market),
@@ -208,3 +209,75 @@ def _limit_bodies(app: ASGIApp) -> ASGIApp:
         await app(scope, counted if scope["type"] == "http" else receive, send)
 
     return limited
+
+
+class UnknownVerb(InputError):
+    """A socket's message is none of reset, step, state and close."""
+
+
+_CODES: dict[type[InputError], WSErrorCode] = {
+    wire.NotJson: WSErrorCode.INVALID_JSON,
+    UnknownVerb: WSErrorCode.UNKNOWN_TYPE,
+    OutOfTurn: WSErrorCode.EXECUTION_ERROR,
+    UnknownSession: WSErrorCode.SESSION_ERROR,
+    Full: WSErrorCode.CAPACITY_REACHED,
+}
+
+
+async def _converse(socket: WebSocket, sessions: Sessions) -> None:
+    """Serve one connection, which has one session. A message's verb is its type or method."""
+    query = dict(socket.query_params)
+    chosen = query.get("session_id")
+    name = chosen or uuid.uuid4().hex
+    await socket.accept()
+    try:
+        with contextlib.suppress(WebSocketDisconnect):
+            await _listen(socket, sessions, name, query)
+    finally:
+        if not chosen:  # a player who named the session may come back to it
+            sessions.abandon(name)
+
+
+async def _listen(socket: WebSocket, sessions: Sessions, name: str, query: dict[str, str]) -> None:
+    while True:
+        try:
+            frame = await asyncio.wait_for(socket.receive(), sessions.timeout)
+        except asyncio.TimeoutError:
+            return await socket.close(reason=f"Idle for {sessions.timeout:g} seconds.")
+        if frame["type"] == "websocket.disconnect":
+            return None
+        message: dict[str, Any] = {}
+        try:
+            message = wire.read_json(frame.get("text") or frame.get("bytes") or "")
+            verb = message.get("method", message.get("type"))
+            if verb == "close":
+                return await socket.close()
+            reply = _answer(verb, message, sessions, name, query)
+            if "method" not in message:
+                reply = {"type": "state" if verb == "state" else "observation", "data": reply}
+        except InputError as error:
+            code = _CODES.get(type(error), WSErrorCode.VALIDATION_ERROR)
+            # Broken JSON does not tell which kind of client sent it, so this suits both.
+            details = {"message": str(error), "code": code}
+            reply = {"type": "error", "data": details, "error": str(error)}
+        await socket.send_text(to_json(reply).decode())
+
+
+def _answer(
+    verb: object, message: dict[str, Any], sessions: Sessions, name: str, query: dict[str, str]
+) -> dict[str, Any]:
+    fields = {key: value for key, value in message.items() if key not in ("method", "type")}
+    data = fields.get("data", fields) or {}
+    if not isinstance(data, dict):
+        raise InputError("data must be a JSON object.")
+    if verb == "reset":
+        if "term" in data or "task_id" in data:
+            query = {key: value for key, value in query.items() if key not in ("term", "task_id")}
+        if data.get("session_id", name) != name:
+            raise InputError("A socket has one session. Name it when you connect: /ws?session_id=.")
+        return sessions.reset(wire.parse(wire.ResetRequest, {**query, **data, "session_id": name}))
+    if verb == "step":
+        return sessions.step(name, data.get("action", data))
+    if verb == "state":
+        return sessions.state(name)
+    raise UnknownVerb(f"There is no message {verb!r:.60}. Use reset, step, state or close.")

@@ -1,4 +1,4 @@
-"""Who is playing: separate sessions, capped in number, that expire when left alone."""
+"""The players' sessions, which are capped in number and expire when left alone."""
 
 import time
 import uuid
@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.errors import InputError
-from app.indicators_env.market import Market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.wire import PickAction, ResetRequest, SectorObservation, ServedEnv, parse
 
 
 class UnknownSession(InputError):
-    pass
+    """The session was never opened, or has ended."""
 
 
 class Full(InputError):
-    pass
+    """Every session is in play."""
 
 
 @dataclass
@@ -27,11 +27,11 @@ class _Session:
 
 
 class Sessions:
-    """Only the event loop calls this, and nothing here waits, so it needs no lock."""
+    """The open sessions. Only the event loop calls them and nothing waits, so no lock is needed."""
 
     def __init__(
         self,
-        market: Market,
+        market: StockMarket,
         limit: int,
         timeout: float,
         clock: Callable[[], float] = time.monotonic,
@@ -80,7 +80,7 @@ class Sessions:
         return self._open[name].env
 
     def abandon(self, name: str) -> None:
-        """Its player has gone. A finished episode stays, to be graded."""
+        """End a session whose player has gone, unless its episode is finished and can be graded."""
         if name in self._open and not self._open[name].env.game.done:
             del self._open[name]
 

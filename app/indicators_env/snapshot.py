@@ -35,7 +35,7 @@ def _columns(bars: pd.DataFrame, quotes: NDArray[np.float64]) -> NDArray[np.floa
     scale = quotes / close
 
     def rupees(level: Any, digits: int = 2) -> Any:
-        """In the shares of the row's own day, as a trader's screen showed it."""
+        """Restate a level in the shares of its own day, as a trader's screen showed it."""
         return (scale * level).round(digits)
 
     strength = pd.Series(rsi(close.to_numpy()), close.index)

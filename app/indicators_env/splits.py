@@ -28,7 +28,7 @@ class Adjusted:
 
 
 def adjust(symbol: str, daily: pd.DataFrame, factors: Mapping[pd.Timestamp, float]) -> Adjusted:
-    """`daily` is indexed by day. `factors` holds the price factor on each ex-date."""
+    """Take known splits out of `daily`, given the price factor on each ex-date, and find others."""
     bars = daily.reindex(columns=[*PRICES, "volume"]).astype(float)
     quotes = bars["close"].to_numpy(copy=True)
     if "adj_close" in daily and (daily["adj_close"] > 0).any():

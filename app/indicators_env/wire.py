@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from app import __version__
 from app.errors import InputError
 from app.indicators_env.env import IndicatorsEnv
-from app.indicators_env.market import Market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.tasks import find_task
 
 NAME = "IndicatorsEnv"
@@ -75,7 +75,7 @@ class GraderRequest(BaseModel):
 
 
 class NotJson(InputError):
-    pass
+    """A request's body is not a JSON object."""
 
 
 def read_json(text: str | bytes) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class ServedEnv(Environment):  # type: ignore[misc]
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, market: Market, session_id: str = "") -> None:
+    def __init__(self, market: StockMarket, session_id: str = "") -> None:
         super().__init__()
         self.game = IndicatorsEnv(market)
         self.session_id = self._episode_id = session_id

@@ -1,5 +1,5 @@
 """The NIFTY/BANKNIFTY pairs backtest."""
 
-from app.pairs.signals import generate_trades
+from app.pairs.strategy import generate_trades
 
 __all__ = ["generate_trades"]

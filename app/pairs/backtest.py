@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from app.market.session import Floats
-from app.pairs.costs import Costs, costs_of
-from app.pairs.pnl import Figures, Holdings, performance_of
+from app.pairs.pnl import Costs, Figures, Holdings, costs_of, performance_of
 from app.pairs.prices import Prices
-from app.pairs.signals import trades_from, z_scores
-from app.pairs.strategy import FILLS, LEGS, SIDES, Strategy
+from app.pairs.strategy import FILLS, LEGS, SIDES, PairsStrategy, trades_from, z_scores
 from app.settings.verdict import VerdictSettings
 from app.storage import formats
 
@@ -21,7 +19,7 @@ _SETTINGS = ("lots", "capital", "slippage", "rates", "model_cutoff", "price_in",
 @dataclass(frozen=True, eq=False)
 class Backtest:
     prices: Prices
-    strategy: Strategy
+    strategy: PairsStrategy
     fill: str
     settings: VerdictSettings
     z: Floats
@@ -31,7 +29,7 @@ class Backtest:
 
     @classmethod
     def run(
-        cls, prices: Prices, strategy: Strategy, fill: str, settings: VerdictSettings
+        cls, prices: Prices, strategy: PairsStrategy, fill: str, settings: VerdictSettings
     ) -> "Backtest":
         z = z_scores(prices.nifty, prices.banknifty, strategy)
         trades = trades_from(z, strategy)
@@ -47,7 +45,7 @@ class Backtest:
         )
 
     def metrics(self) -> Figures:
-        """As in metrics.json. The chosen fill's figures stand at the top."""
+        """The content of metrics.json, with the chosen fill's figures at the top."""
         prices, settings = self.prices, self.settings.as_json()
         fills = {fill: self._figures(fill) for fill in FILLS}
         side = int(self.trades[LEGS[0]].iloc[-1]) if len(self.trades) else 0

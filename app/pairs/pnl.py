@@ -1,4 +1,8 @@
-"""Changes of position -> P&L in index points, one unit a leg, marked at each close."""
+"""What changes of position earn and cost, in index points, marked at each close.
+
+The strategy holds one unit of each index, but futures come in lots of unequal size. So each order
+is priced as whole lots, and its cost in points is that cost divided by its units.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.accounting import performance
+from app.accounting.costs import load_rates
 from app.market.session import Floats
 from app.pairs.prices import Prices
 from app.pairs.strategy import EXPOSURE_LIMIT, FILLS, LEGS
+from app.settings.verdict import VerdictSettings
 
 Figures = dict[str, Any]
 Positions = NDArray[np.int64]  # one column for each leg
@@ -23,6 +29,8 @@ TITLES = {
     "annualized_sharpe": "Sharpe",
 }
 PLACES = dict(zip(TITLES, (0, 0, 2, 2, 4), strict=True))
+
+INDICES = ("NIFTY", "BANKNIFTY")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,5 +98,43 @@ def exposure_words(figures: Figures) -> str:
 
 
 def _rounded(points: Any) -> Floats:
-    """Rounded, as the error of a float sum would give a Sharpe to days that earned nothing."""
+    """Round a sum, as its float error would give a Sharpe to days that earned nothing."""
     return np.asarray(np.round(points, 6) + 0.0)  # adding 0.0 turns -0.0 into 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Costs:
+    items: dict[str, Floats]  # points for each trade, both legs together
+    # The same trades in whole lots of each future, which is not one unit for one.
+    gross_inr: float
+    costs_inr: float
+    lot_sizes: list[list[int]]  # each (NIFTY, BANKNIFTY) pair of lot sizes traded, in order
+
+    @property
+    def points(self) -> Floats:
+        return np.asarray(sum(self.items.values()))
+
+
+def costs_of(holdings: Holdings, settings: VerdictSettings) -> Costs:
+    """Price the strategy's own trades, in which entries and exits take turns."""
+    rates, prices, orders = load_rates(settings.rates), holdings.prices, holdings.orders
+    days, fills = prices.time[holdings.fill_bars], prices.closes[holdings.fill_bars]
+    entered = days[np.arange(len(days)) // 2 * 2]  # an exit closes what its entry opened
+    lots = np.column_stack([rates.lot_size(index, entered) for index in INDICES])
+    units = lots * settings.lots
+
+    legs = [
+        rates.charges(days, orders[:, n] > 0, fills[:, n], units[:, n], index=index, lot=lots[:, n])
+        for n, index in enumerate(INDICES)
+    ]
+    rupees = {item: np.column_stack([leg[item] for leg in legs]) for item in legs[0]}
+    slippage = [rates.slippage(index, "index", fills[:, leg]) for leg, index in enumerate(INDICES)]
+    points = np.column_stack(slippage) if settings.slippage is None else settings.slippage
+    rupees["slippage"] = units * points  # every order is a market order
+    still_held = (holdings.targets * units)[-1:] * prices.closes[-1]
+    return Costs(
+        items={item: (cost / units).sum(axis=1) for item, cost in rupees.items()},
+        gross_inr=round(float(still_held.sum() - (orders * units * fills).sum()), 2),
+        costs_inr=round(float(sum(cost.sum() for cost in rupees.values())), 2),
+        lot_sizes=[list(pair) for pair in dict.fromkeys(map(tuple, lots.astype(int).tolist()))],
+    )

@@ -1,4 +1,4 @@
-"""Two minute files -> the closes of the minutes that both have."""
+"""The closes of the minutes that both indices' files have."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from app.wording import count
 
 @dataclass(frozen=True, eq=False)
 class Prices:
-    """A bar's number is its place in these arrays."""
+    """Both indices' closes. A bar's number is its place in these arrays."""
 
     time: Times
     nifty: Floats
@@ -71,7 +71,7 @@ def load_prices(
     window: int,
     calendar_file: Path | None = None,
 ) -> Prices:
-    """`files` names inputs that lie outside `data_dir`, and `calendar_file` a user's own hours."""
+    """Read both indices from `data_dir`, or from the `files` that are named in its place."""
     calendar = load_calendar(calendar_file, data_dir)
     paths = [files.get(name) or _find(data_dir, name) for name in ("nifty_1m", "banknifty_1m")]
     tables = [read_bars(path, "minute", options, in_session=calendar.keeps) for path in paths]
@@ -146,7 +146,7 @@ def _left_out(path: Path, alone: Times) -> list[str]:
 
 
 def _mixed_up(paths: list[Path], nifty: Floats, banknifty: Floats) -> list[str]:
-    """Most files do not name their index, but the prices show a mix-up."""
+    """Look for a mix-up in the prices, as most files do not name their index."""
     if np.array_equal(nifty, banknifty):
         raise InputError(
             f"{paths[0]} and {paths[1]} hold the same closes. Give one file for each index."

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from app.pairs.backtest import Backtest
-from app.pairs.costs import costs_of
-from app.pairs.pnl import Holdings
-from app.pairs.strategy import FILLS, Strategy
+from app.pairs.pnl import Holdings, costs_of
+from app.pairs.strategy import FILLS, PairsStrategy
 from app.settings.verdict import VerdictSettings
 from tests.pairs.markets import DAY, prices, trades, walks
 
@@ -89,9 +88,11 @@ def test_an_open_position_is_marked_and_pays_only_its_entry():
 @pytest.mark.parametrize("fill", FILLS)
 def test_the_table_of_trades_adds_up_to_the_figures(fill):
     closes = walks(3 * DAY)
-    whole = Backtest.run(prices(*closes), Strategy(), fill, VerdictSettings())
+    whole = Backtest.run(prices(*closes), PairsStrategy(), fill, VerdictSettings())
     end = whole.trades["bar"].iloc[-3:][whole.trades["nifty_position"] == 0].iloc[-1] + 1
-    backtest = Backtest.run(prices(*np.array(closes)[:, :end]), Strategy(), fill, VerdictSettings())
+    backtest = Backtest.run(
+        prices(*np.array(closes)[:, :end]), PairsStrategy(), fill, VerdictSettings()
+    )
     table, metrics = backtest.trade_table(), backtest.metrics()
     assert metrics["open_position"] is None
     assert table["pnl_points"].sum() == pytest.approx(metrics["total_pnl"])

@@ -9,8 +9,7 @@ from pandas.testing import assert_frame_equal
 
 from app.errors import InputError
 from app.pairs import generate_trades
-from app.pairs.signals import trades_from, z_scores
-from app.pairs.strategy import Strategy
+from app.pairs.strategy import PairsStrategy, trades_from, z_scores
 from tests.pairs.markets import frames, trades, walks
 from tests.pairs.pseudocode import literal_trades
 
@@ -102,13 +101,13 @@ def test_jump_to_the_other_extreme_does_not_reverse_the_position():
 
 def test_z_exactly_on_a_threshold_is_no_signal():
     z = np.array([0, 0, 2, -2, 2.1, 0.5, -0.5, 0.4, 0])
-    assert rows(trades_from(z, Strategy(window=2))) == [(5, -1, 1), (8, 0, 0)]
+    assert rows(trades_from(z, PairsStrategy(window=2))) == [(5, -1, 1), (8, 0, 0)]
 
 
 def test_flat_window_gives_no_signal_after_a_long_lively_series():
     nifty, banknifty = walks(5000)
     nifty[4000:], banknifty[4000:] = nifty[3999], banknifty[3999]
-    z = z_scores(nifty, banknifty, Strategy())
+    z = z_scores(nifty, banknifty, PairsStrategy())
     assert np.isfinite(z[59:4058]).all()
     assert np.isnan(z[4058:]).all()
 
@@ -122,7 +121,7 @@ def test_spread_that_is_flat_but_for_rounding_gives_no_signal():
     steps = np.random.default_rng(0).integers(-9, 10, 2000).cumsum()
     nifty, banknifty = (22_000 + 0.35 * steps).round(2), 48_000.0 + steps
     assert np.ptp(nifty - 0.35 * banknifty) > 0
-    assert np.isnan(z_scores(nifty, banknifty, Strategy())).all()
+    assert np.isnan(z_scores(nifty, banknifty, PairsStrategy())).all()
 
 
 def test_one_paisa_in_a_flat_window_is_a_signal():
@@ -136,7 +135,7 @@ def test_one_paisa_in_a_flat_window_is_a_signal():
 def test_missing_price_silences_exactly_the_windows_that_hold_it(leg, missing):
     closes = walks(300)
     closes[leg][130] = missing
-    silent = np.flatnonzero(np.isnan(z_scores(*closes, Strategy())))
+    silent = np.flatnonzero(np.isnan(z_scores(*closes, PairsStrategy())))
     assert silent.tolist() == [*range(59), *range(130, 190)]
 
 
@@ -151,7 +150,7 @@ def test_missing_price_keeps_the_position_and_lets_the_cooldown_run():
 def test_z_does_not_drift_after_a_wild_price(window):
     nifty, banknifty = walks(40_000)
     nifty[100] = 1e12
-    spread, z = nifty - 0.35 * banknifty, z_scores(nifty, banknifty, Strategy(window=window))
+    spread, z = nifty - 0.35 * banknifty, z_scores(nifty, banknifty, PairsStrategy(window=window))
     for bar in (17_100, 32_879, 32_880, 33_999, 34_000, 39_999):
         values = spread[bar + 1 - window : bar + 1].tolist()
         exact = (values[-1] - statistics.fmean(values)) / statistics.stdev(values)

@@ -1,18 +1,72 @@
-"""report.html: the result under both fills and after costs, and each round trip and day."""
+"""A backtest's files: its figures, its trades, and a page with each round trip and day."""
 
+import json
 import math
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from app.accounting import COSTS
-from app.findings.rounding import waterfall
+from app.errors import InputError
+from app.findings.rounding import rounded, waterfall
 from app.market.session import Floats, minute_of_day
 from app.pairs import summary
-from app.pairs.backtest import Backtest
+from app.pairs.backtest import KIND, Backtest
 from app.pairs.pnl import PLACES, TITLES, Figures, daily, exposure_words
-from app.pairs.report.trips import orders_of, round_trips
-from app.pairs.signals import spread_of
-from app.pairs.strategy import EXPOSURE_LIMIT, SIDES
-from app.reporting.page import chart_times, records, write_page
+from app.pairs.strategy import EXPOSURE_LIMIT, SIDES, spread_of
+from app.reporting.page import chart_times, day_words, records, write_page
+from app.results import RECORD_DIR
+from app.storage import formats
+from app.storage.files import claim, write_atomic, write_json
+from app.verdict import METRICS_FILE, REPORT_FILE
+from app.writer import write_workbook
+
+_CSV, _PARQUET, _WORKBOOK = "trades.csv", "trades.parquet", "trades.xlsx"
+_BESIDE_METRICS = (REPORT_FILE, _CSV, _PARQUET, _WORKBOOK)
+
+
+def publish(backtest: Backtest, metrics: Figures, out_dir: Path, *, excel: bool) -> list[str]:
+    """Write the files, and say where they went."""
+    folder = next((path for path in (out_dir, out_dir / KIND) if _may_write_to(path)), None)
+    if folder is None:
+        raise InputError(
+            f"{out_dir} and {out_dir / KIND} both hold other results. Choose another --out-dir."
+        )
+    notes = []
+    if folder != out_dir:
+        notes.append(f"{out_dir} holds other results, which are left as they are.")
+    trades = backtest.trade_table()
+    with claim(folder):
+        # Remove the old files, then write the metrics, which mark the folder as ours. A stop
+        # then never leaves an old report beside new figures.
+        for name in _BESIDE_METRICS:
+            if not (excel and name == _WORKBOOK):  # it may be open, which its writer allows for
+                (folder / name).unlink(missing_ok=True)
+        write_json(folder / METRICS_FILE, metrics)
+        write_atomic(folder / _CSV, trades.to_csv(index=False, lineterminator="\n"))
+        write_atomic(folder / _PARQUET, trades.to_parquet(index=False))
+        write_report(folder / REPORT_FILE, backtest, metrics)
+        if excel:
+            notes += write_workbook(trades, folder / _WORKBOOK)
+    return [*notes, f"Files: {folder}; open {folder / REPORT_FILE}"]
+
+
+def _may_write_to(folder: Path) -> bool:
+    """Whether all that we would replace there is from an earlier pairs backtest."""
+    if (folder / RECORD_DIR).exists():  # an engine run, which may not have written results yet
+        return False
+    path = folder / METRICS_FILE
+    if not path.exists():
+        return not any((folder / name).exists() for name in _BESIDE_METRICS)
+    try:
+        earlier = json.loads(path.read_bytes())
+        if earlier["kind"] != KIND:
+            return False
+        formats.METRICS.refuse_newer(path, earlier["format_version"])
+    except (ValueError, KeyError, TypeError):
+        return False
+    return True
 
 
 def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
@@ -66,3 +120,52 @@ def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
 
 def _rounded(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.round(2).tolist()]
+
+
+def orders_of(backtest: Backtest, trips: pd.DataFrame) -> pd.DataFrame:
+    """Entries and exits take turns, so each two orders are one `trip`, counted from 1."""
+    trades = backtest.trade_table()
+    costs = rounded(trades["cost_points"], 2)
+    # An exit takes the rounding, so that the two orders add up to their round trip's costs.
+    costs[1::2] = (trips["costs"] - costs[::2])[~trips["open"]]
+    return pd.DataFrame(
+        {
+            "trip": np.arange(len(trades)) // 2 + 1,
+            "signal_bar": trades["bar"] - 1,
+            "side": trades["nifty_position"],
+            "nifty_price": trades["nifty_price"].round(2),
+            "banknifty_price": trades["banknifty_price"].round(2),
+            "cost": costs.round(2),
+        }
+    )
+
+
+def round_trips(backtest: Backtest) -> pd.DataFrame:
+    """A position still held is the last, marked at the last close with only its entry paid for."""
+    prices, holdings = backtest.prices, backtest.holdings[backtest.fill]
+    entries = np.arange(0, len(holdings.fill_bars), 2)
+    entry_bar = holdings.fill_bars[entries]
+    exit_bar = np.append(holdings.fill_bars, len(prices) - 1)[entries + 1]
+    earned = np.cumsum(holdings.pnl)
+    gross = earned[exit_bar] - earned[entry_bar]
+    paid = np.append(backtest.costs[backtest.fill].points, 0.0)
+    net = rounded(gross - paid[entries] - paid[entries + 1], 2)
+    dates = prices.time[[entry_bar, exit_bar]].astype("datetime64[D]")
+    return pd.DataFrame(
+        {
+            "number": entries // 2 + 1,
+            "open": entries + 1 == len(holdings.fill_bars),
+            "side": holdings.targets[entries, 0],
+            "entry_bar": entry_bar,
+            "exit_bar": exit_bar,
+            "entry_time": prices.time[entry_bar],
+            "exit_time": prices.time[exit_bar],
+            "gross": rounded(gross, 2),
+            "costs": (rounded(gross, 2) - net).round(2),
+            "net": net,
+            "missing_days": [
+                ", ".join(day_words(day) for day in prices.missing_days if entered < day < left)
+                for entered, left in zip(*dates.tolist(), strict=True)
+            ],
+        }
+    )
