@@ -139,6 +139,32 @@ class Rates:
             "gst": (brokerage + exchange + sebi) * self.on("gst_pct", days) / 100,
         }
 
+    def settlement_charges(
+        self,
+        days: Days,
+        buy: ArrayLike,
+        price: ArrayLike,
+        units: ArrayLike,
+        option: bool,
+        strike: ArrayLike,
+        index: str,
+        lot: ArrayLike | None = None,
+    ) -> dict[str, Floats]:
+        """Rupees for each of CHARGES, on contracts that are settled in cash at expiry.
+
+        `price` is an option's payoff or a future's final value, and `buy` is the side that closes
+        the position. Brokerage is paid on all but a worthless option, and STT by whoever exercises.
+        """
+        brokerage = self.charges(days, buy, price, units, option, index, lot)["brokerage"]
+        on_payoff = np.multiply(price, self.on("exercise_stt_pct", days))
+        on_strike = np.multiply(strike, self.on("exercise_strike_stt_pct", days))
+        exercised = option & np.logical_not(buy) & np.greater(price, 0)
+        return dict.fromkeys(CHARGES, np.zeros_like(brokerage)) | {
+            "brokerage": brokerage,
+            "stt": np.where(exercised, np.multiply(on_payoff + on_strike, units) / 100, 0.0),
+            "gst": brokerage * self.on("gst_pct", days) / 100,
+        }
+
     def _largest_order(self, index: str, days: Days, lot: ArrayLike | None) -> Floats:
         """The most units that one order may hold: whole lots, within the freeze quantity."""
         item = FREEZE + index.lower()

@@ -23,6 +23,9 @@ CHANGES = [
     ("option_exchange_pct", "2024-10-01", 0.05, 0.03503),
     ("option_exchange_pct", "2026-03-01", 0.03503, 0.03553),
     ("margin_expiry_day_pct", "2024-11-20", 0, 2),
+    ("margin_expiry_day_offset_pct", "2025-02-10", 100, 0),
+    ("exercise_stt_pct", "2026-04-01", 0.125, 0.15),
+    ("exercise_strike_stt_pct", "2019-09-01", 0.125, 0),
     ("lot_banknifty", "2015-10-30", 25, 30),
     ("lot_banknifty", "2016-07-01", 30, 40),
     ("lot_banknifty", "2018-10-26", 40, 20),
@@ -249,3 +252,18 @@ def test_another_underlying_needs_only_its_lot(tmp_path):
     assert rates.strike_step("HDFCBANK", day, [1600, 1690, 1700, 1700, 1710, 1715]) == 10
     with pytest.raises(InputError, match="strike_step_hdfcbank"):
         rates.strike_step("HDFCBANK", day, [1700])
+
+
+@pytest.mark.parametrize(
+    ("day", "buy", "price", "option", "paid"),
+    [
+        ("2023-08-24", False, 100, True, {"brokerage": 40, "stt": 375, "gst": 7.2}),
+        ("2023-08-24", True, 100, True, {"brokerage": 40, "gst": 7.2}),  # its seller
+        ("2018-08-23", False, 100, True, {"brokerage": 20, "stt": 73_500, "gst": 3.6}),
+        ("2018-08-23", False, 0, True, {}),
+        ("2023-08-31", False, 19_400, False, {"brokerage": 40, "gst": 7.2}),
+    ],
+)
+def test_at_expiry_only_an_exercised_option_pays_stt(day, buy, price, option, paid):
+    charges = RATES.settlement_charges(day, buy, price, 3000, option, 19_500 * option, "NIFTY")
+    assert {item: float(cost) for item, cost in charges.items() if cost} == pytest.approx(paid)
