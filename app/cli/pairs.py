@@ -1,6 +1,7 @@
 """`banknifty pairs` and `banknifty pairs grade TRADES`."""
 
 import argparse
+import contextlib
 from dataclasses import fields
 from pathlib import Path
 
@@ -64,6 +65,13 @@ def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
         default="signal-close",
         help="trade at the close of the signal's bar (default), or of the bar after",
     )
+    add(
+        "--cost-bps",
+        type=_basis_points,
+        default=0.0,
+        metavar="N",
+        help="the graded figures pay N basis points of each leg's value an order (default 0)",
+    )
     for name, meaning in _PARAMETERS.items():
         default = getattr(PairsStrategy, name)
         add(
@@ -80,6 +88,13 @@ def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
     add_input_flags(parser, ("nifty_1m", "banknifty_1m"))
 
 
+def _basis_points(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 10_000:
+            return float(text)
+    raise argparse.ArgumentTypeError("give a number from 0 to 10,000, where 1 is 0.01%")
+
+
 def run(args: argparse.Namespace) -> int:
     strategy = PairsStrategy(
         **{field.name: getattr(args, field.name) for field in fields(PairsStrategy)}
@@ -89,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _backtest(args: argparse.Namespace, strategy: PairsStrategy) -> int:
     settings = verdict_settings(args)
-    backtest = Backtest.run(_prices(args, strategy), strategy, args.fill, settings)
+    backtest = Backtest.run(_prices(args, strategy), strategy, args.fill, settings, args.cost_bps)
     metrics = backtest.metrics()
     written = publish(backtest, metrics, args.out_dir, excel=args.excel)
     print(*written, "", *summary.lines(metrics), sep="\n")
@@ -97,10 +112,10 @@ def _backtest(args: argparse.Namespace, strategy: PairsStrategy) -> int:
 
 
 def _grade(args: argparse.Namespace, strategy: PairsStrategy) -> int:
-    expected = read_expected(args.expected, args.fill) if args.expected else None
+    expected = read_expected(args.expected, args.fill, args.cost_bps) if args.expected else None
     prices = _prices(args, strategy)
     trades, notes = read_trades(args.trades, len(prices), read_options(args))
-    result = grade(trades, prices, strategy, args.fill, expected)
+    result = grade(trades, prices, strategy, args.fill, args.cost_bps, expected)
     print(*notes, "", *result.lines, sep="\n")
     return 0 if result.passed else FAILED
 

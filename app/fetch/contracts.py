@@ -102,7 +102,7 @@ class ExpiredContracts:
         """Each contract is wanted while its expiry is the nearest or the next."""
         path = find_input(self._directory, f"{self._index.lower()}_1m")
         assert path  # the index's bars are fetched first
-        bars = read_stored(path, "minute", self._source.calendar).set_index("datetime")
+        bars = read_stored(path, "minute", self._source.calendar, self._index).set_index("datetime")
         for instrument, groups in listed.items():
             for number, group in enumerate(groups):
                 start = groups[number - 2][0].expiry + DAY if number >= 2 else first

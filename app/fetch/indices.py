@@ -99,7 +99,8 @@ class _Filler:
         self._key, self._added = f"{source.name} {wanted.name}", 0
         self._window = source.window[wanted.interval] * DAY
         self._full = wanted.bars_in_full(source.calendar)
-        self.file = BarFile(wanted.folder, wanted.name, wanted.interval, source)
+        index = None if wanted.symbol == "INDIAVIX" else wanted.symbol
+        self.file = BarFile(wanted.folder, wanted.name, wanted.interval, source, index)
         stored, expected = self.file.bars_by_day(), self._full | short_days.of(self._key)
         self.lacking = [day for day in self._full if stored[day] < expected[day]]
 

@@ -24,7 +24,9 @@ TIME_FORMATS = {"minute": "%Y-%m-%d %H:%M:%S", "daily": "%Y-%m-%d"}
 class BarFile:
     """One input of a run. It is NAME.csv, or NAME/fetched.csv beside the user's own files."""
 
-    def __init__(self, directory: Path, name: str, interval: Interval, source: Source) -> None:
+    def __init__(
+        self, directory: Path, name: str, interval: Interval, source: Source, index: str | None
+    ) -> None:
         self._say, self._time_format = source.say, TIME_FORMATS[interval]
         folder = directory / name
         with contextlib.suppress(OSError):
@@ -32,7 +34,7 @@ class BarFile:
         found = find_input(directory, name)
         self._stored = pd.DataFrame(columns=COLUMNS)
         if found:
-            self._stored = self._as_written(read_stored(found, interval, source.calendar))
+            self._stored = self._as_written(read_stored(found, interval, source.calendar, index))
         self._times = set(self._stored["datetime"])
         self.path = directory / f"{name}.csv"
         self._users_file = None
@@ -117,10 +119,12 @@ def has_header(path: Path, columns: list[str]) -> bool:
     return path.is_file() and _first_line(path) == ",".join(columns).encode()
 
 
-def read_stored(path: Path, interval: Interval, calendar: Calendar) -> pd.DataFrame:
+def read_stored(
+    path: Path, interval: Interval, calendar: Calendar, index: str | None = None
+) -> pd.DataFrame:
     try:
         bars = read_bars(
-            path, interval, in_session=lambda t: calendar.fitted_to(t).in_session(t)
+            path, interval, in_session=lambda t: calendar.fitted_to(t).in_session(t), index=index
         ).frame
     except InputError as error:
         raise InputError(

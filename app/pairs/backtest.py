@@ -22,6 +22,7 @@ class Backtest:
     strategy: PairsStrategy
     fill: str
     settings: VerdictSettings
+    cost_bps: float  # for the graded figures alone
     z: Floats
     trades: pd.DataFrame
     holdings: dict[str, Holdings]  # by fill
@@ -29,20 +30,22 @@ class Backtest:
 
     @classmethod
     def run(
-        cls, prices: Prices, strategy: PairsStrategy, fill: str, settings: VerdictSettings
+        cls,
+        prices: Prices,
+        strategy: PairsStrategy,
+        fill: str,
+        settings: VerdictSettings,
+        cost_bps: float = 0,
     ) -> "Backtest":
         z = z_scores(prices.nifty, prices.banknifty, strategy)
         trades = trades_from(z, strategy)
         holdings = {name: Holdings.of(trades, prices, name) for name in FILLS}
         costs = {name: costs_of(each, settings) for name, each in holdings.items()}
-        return cls(prices, strategy, fill, settings, z, trades, holdings, costs)
+        return cls(prices, strategy, fill, settings, cost_bps, z, trades, holdings, costs)
 
     def net_pnl(self, fill: str) -> Floats:
         """Each bar's points after costs."""
-        holdings = self.holdings[fill]
-        return holdings.pnl - np.bincount(
-            holdings.fill_bars, self.costs[fill].points, len(self.prices)
-        )
+        return self.holdings[fill].pnl_after(self.costs[fill].points)
 
     def metrics(self) -> Figures:
         """The content of metrics.json, with the chosen fill's figures at the top."""
@@ -55,6 +58,7 @@ class Backtest:
             "synthetic": prices.synthetic,
             "labels": prices.labels,
             "fill": self.fill,
+            "cost_bps": self.cost_bps,
             **fills[self.fill],
             "open_position": SIDES[side] if side else None,
             "bars": len(prices),
@@ -69,11 +73,8 @@ class Backtest:
 
     def trade_table(self) -> pd.DataFrame:
         """The trades, with the signal behind each and its fill."""
-        prices, holdings, bars = (
-            self.prices,
-            self.holdings[self.fill],
-            self.trades["bar"].to_numpy(),
-        )
+        prices, holdings = self.prices, self.holdings[self.fill]
+        bars = self.trades["bar"].to_numpy()
         fills = prices.closes[holdings.fill_bars]
         round_trips = np.full(len(bars), np.nan)  # shown on the exits, which are the odd rows
         round_trips[1::2] = (holdings.targets[:-1] * np.diff(fills, axis=0)).sum(axis=1)[::2]
@@ -92,7 +93,8 @@ class Backtest:
         costs = self.costs[fill]
         net_inr = round(costs.gross_inr - costs.costs_inr, 2)
         return {
-            **self.holdings[fill].figures(),
+            **self.holdings[fill].figures(self.cost_bps),
+            "before_costs": performance_of(self.holdings[fill].pnl, self.prices),
             "after_costs": {
                 **performance_of(self.net_pnl(fill), self.prices),
                 "costs": round(float(costs.points.sum()), 6),

@@ -73,7 +73,7 @@ def read_trades(path: Path, bars: int, options: ReadOptions) -> tuple[pd.DataFra
     return trades[changes & (bar < bars)].reset_index(drop=True), notes
 
 
-def read_expected(path: Path, fill: str) -> Expected:
+def read_expected(path: Path, fill: str, cost_bps: float) -> Expected:
     """A JSON object of figures, bare or as `ground_truth`, with `tolerances` if it has its own."""
     example = 'Write it like {"total_trades_per_leg": 1376, "total_pnl": 661.6}.'
     try:
@@ -91,12 +91,15 @@ def read_expected(path: Path, fill: str) -> Expected:
         formats.METRICS.refuse_newer(path, int(version))
     if document.get("fill", fill) != fill:
         raise InputError(f"{path} holds the figures of another fill than {fill}. Set --fill to it.")
+    # A backtest's metrics.json that does not give its cost had none.
+    if (stated := document.get("cost_bps", cost_bps if version is None else 0)) != cost_bps:
+        raise InputError(f"{path} holds figures after a cost of {stated!r}. Set --cost-bps to it.")
 
     given = mapping(document.get("ground_truth", document))
     tolerances = {**TOLERANCES, **mapping(document.get("tolerances", {}))}
     # A misspelt name would go ungraded without a word. A backtest's metrics.json has many more.
     named = {*tolerances, *(given if version is None else ())}
-    if unknown := sorted(named - {*TITLES, "tolerances", "fill", "max_exposure_ratio"}):
+    if unknown := sorted(named - {*TITLES, "tolerances", "fill", "cost_bps", "max_exposure_ratio"}):
         raise InputError(f"{path}: {unknown[0]!r} is not a figure. Use {', '.join(TITLES)}.")
     figures = {name: given[name] for name in TITLES if name in given}
     for name, figure in figures.items():
@@ -125,12 +128,13 @@ def grade(
     prices: Prices,
     strategy: PairsStrategy,
     fill: str,
+    cost_bps: float,
     expected: Expected | None = None,
 ) -> Grade:
     z = z_scores(prices.nifty, prices.banknifty, strategy)
     ours = trades_from(z, strategy)
-    expected = expected or Expected(Holdings.of(ours, prices, fill).figures())
-    figures = Holdings.of(theirs, prices, fill).figures()
+    expected = expected or Expected(Holdings.of(ours, prices, fill).figures(cost_bps))
+    figures = Holdings.of(theirs, prices, fill).figures(cost_bps)
 
     rows, failed = [["", "Yours", "Expected", "Off by", "Allowed", ""]], []
     for name in TITLES:
@@ -160,10 +164,13 @@ def grade(
     if not difference:
         difference = ["Your positions are ours on every bar."]
         if set(failed) - {"Exposure"}:
-            difference.append("So the expected figures come from other bars, rules or P&L method.")
+            difference.append(
+                "So the expected figures come from other bars, other rules or another cost. "
+                "To try a cost, give --cost-bps."
+            )
     verdict = f"FAIL: {', '.join(failed)}." if failed else "PASS: within every tolerance."
     lines = [
-        f"Graded against {expected.source}, with the {fill} fill.",
+        f"Graded against {expected.source}, with the {fill} fill and --cost-bps {cost_bps:g}.",
         *indented(table_lines(rows, right=(1, 2, 3, 4))),
         f"  Exposure: {exposure_words(figures)}.",
         "",

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from app.accounting import performance
 from app.accounting.costs import load_rates
 from app.market.session import Floats
-from app.pairs.prices import Prices
+from app.pairs.prices import INDICES, Prices
 from app.pairs.strategy import EXPOSURE_LIMIT, FILLS, LEGS
 from app.settings.verdict import VerdictSettings
 
@@ -29,8 +29,6 @@ TITLES = {
     "annualized_sharpe": "Sharpe",
 }
 PLACES = dict(zip(TITLES, (0, 0, 2, 2, 4), strict=True))
-
-INDICES = ("NIFTY", "BANKNIFTY")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,8 @@ class Holdings:
         bars = trades["bar"].to_numpy(np.int64) + FILLS[fill]
         targets = trades[list(LEGS)].to_numpy(np.int64)
         latest = np.searchsorted(bars, np.arange(len(prices)), side="right")
-        return cls(prices, targets, bars - 1, np.vstack([[0, 0], targets])[latest])
+        fill_bars = np.maximum(bars - 1, 0)  # a user's trade at bar 0 has no close before it
+        return cls(prices, targets, fill_bars, np.vstack([[0, 0], targets])[latest])
 
     @property
     def orders(self) -> Positions:
@@ -58,7 +57,13 @@ class Holdings:
         closes = self.prices.closes
         return np.asarray((self.held * np.diff(closes, axis=0, prepend=closes[:1])).sum(axis=1))
 
-    def figures(self) -> Figures:
+    def pnl_after(self, costs: Floats) -> Floats:
+        """Each bar's points, less each trade's `costs` on the bar of its fill."""
+        return self.pnl - np.bincount(self.fill_bars, costs, len(self.prices))
+
+    def figures(self, cost_bps: float = 0) -> Figures:
+        """The graded figures, in which each order pays `cost_bps` of each leg's value."""
+        traded = (np.abs(self.orders) * self.prices.closes[self.fill_bars]).sum(axis=1)
         bars = np.flatnonzero(self.held.any(axis=1))
         notional = self.held[bars] * self.prices.closes[bars]
         exposure = np.abs(notional.sum(axis=1)) / np.abs(notional).sum(axis=1)
@@ -66,7 +71,7 @@ class Holdings:
         return {
             "total_trades_per_leg": int(np.count_nonzero(self.orders, axis=0).max()),
             "total_spread_entries": int(self.targets.any(axis=1).sum()),
-            **performance_of(self.pnl, self.prices),
+            **performance_of(self.pnl_after(traded * cost_bps / 10_000), self.prices),
             "max_exposure_ratio": float(exposure.max()) if len(bars) else None,
             "exposure_breaches": len(breaches),
             "first_exposure_breach": self.prices.when(breaches[0]) if len(breaches) else None,

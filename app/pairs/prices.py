@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from app.backtest.period import Period
 from app.dataio.calendars import load_calendar
 from app.dataio.gaps import DaysWithoutBars, listed
-from app.dataio.notes import misnamed
-from app.dataio.readers import ReadOptions, find_input, read_bars
+from app.dataio.readers import ReadOptions, find_input, misnamed, read_bars
 from app.errors import InputError
 from app.market.clock import stamp
 from app.market.session import Floats, Times, day_bounds
 from app.results import RunInfo
 from app.wording import count
+
+INDICES = ("NIFTY", "BANKNIFTY")  # the legs, in order
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,10 @@ def load_prices(
     """Read both indices from `data_dir`, or from the `files` that are named in its place."""
     calendar = load_calendar(calendar_file, data_dir)
     paths = [files.get(name) or _find(data_dir, name) for name in ("nifty_1m", "banknifty_1m")]
-    tables = [read_bars(path, "minute", options, in_session=calendar.keeps) for path in paths]
+    tables = [
+        read_bars(path, "minute", options, in_session=calendar.keeps, index=index)
+        for path, index in zip(paths, INDICES, strict=True)
+    ]
     times = [table.frame["datetime"].to_numpy("datetime64[s]") for table in tables]
     shared, *rows = np.intersect1d(times[0], times[1], assume_unique=True, return_indices=True)
     if not len(shared):
@@ -109,7 +113,7 @@ def load_prices(
         notes += _left_out(path, alone[in_period(alone)])
     notes += _mixed_up(paths, nifty, banknifty)
     synthetic = any(table.synthetic for table in tables)
-    faults = map(misnamed, tables, ("NIFTY", "BANKNIFTY"))
+    faults = map(misnamed, tables, INDICES)
     notes += [f"Warning: {fault} Check the file." for fault in faults if fault]
     if missing := DaysWithoutBars.of(shared[kept], calendar, synthetic).missing:
         notes.append(
@@ -125,7 +129,7 @@ def _find(data_dir: Path, name: str) -> Path:
     fault = f"has no {name}.csv, .parquet or .xlsx" if data_dir.is_dir() else "is not a directory"
     raise InputError(
         f"{data_dir} {fault}. Give --data-dir a folder with both indices' minute bars, name the "
-        f"file with --{name.replace('_', '-')}, or make a folder with `banknifty sample DIR`."
+        f"file with --{name.replace('_', '-')}, or fill one with `banknifty fetch DIR`."
     )
 
 

@@ -1,33 +1,53 @@
 """A backtest's figures in words, for the terminal and the report alike."""
 
 from app.pairs.pnl import PLACES, TITLES, Figures, exposure_words
+from app.pairs.strategy import FILLS
 from app.reporting.terminal import table_lines
 from app.wording import count, inr, number, percent
 
 
 def sentence(metrics: Figures) -> str:
-    if not metrics["total_spread_entries"]:
-        return "No trades: the z-score never gave a signal to enter."
-
-    def outcome(points: float) -> str:
-        return f"{'lost' if points < 0 else 'made'} {number(abs(points))}"
-
-    return (
-        f"{outcome(metrics['total_pnl']).capitalize()} points before costs, and "
-        f"{outcome(metrics['after_costs']['total_pnl'])} after them, "
-        f"on {count(metrics['total_spread_entries'], 'spread trade')}."
-    )
+    """The result after costs, which is never a profit that one bar of delay would remove."""
+    if not (trades := metrics["total_spread_entries"]):
+        return "No trades: the spread never moved far enough to give a signal."
+    net, late = metrics["after_costs"]["total_pnl"], _both_fills(metrics, "after_costs")[1]
+    result = f"{_outcome(net).capitalize()} after costs, on {count(trades, 'spread trade')}"
+    if net > 0 >= late:
+        return f"{result}, but {_outcome(late)} with one bar of delay."
+    return f"{result}."
 
 
 def reason(metrics: Figures) -> str:
-    """Why the result is what it is: the average trade against its costs."""
+    """Why the result is what it is: the average trade against its costs, and what delay does."""
     if not (trades := metrics["total_spread_entries"]):
         return ""
-    gross, costs = metrics["total_pnl"] / trades, metrics["after_costs"]["costs"] / trades
+    gross, costs = metrics["before_costs"]["total_pnl"], metrics["after_costs"]["costs"]
+    each, paid = _outcome(gross / trades), number(costs / trades)
+    average = f"On average a trade {each}, and paid {paid} in costs."
+    at_once, late = _both_fills(metrics, "before_costs")
+    if not at_once > 0 >= late:
+        return average
     return (
-        f"On average a trade {'lost' if gross < 0 else 'earned'} {number(abs(gross))} points, "
-        f"and paid {number(costs)} in costs."
+        f"{average} Even before costs, one bar of delay removes the profit: it {_outcome(at_once)} "
+        f"when filled at the very close that gave the signal, and {_outcome(late)} a bar later."
     )
+
+
+def advice(metrics: Figures) -> str:
+    if not metrics["total_spread_entries"]:
+        return "Give it more days, or a lower --entry-z."
+    if min(_both_fills(metrics, "after_costs")) <= 0:
+        return "Do not trade it as it stands."
+    return "Luck is not ruled out. Before you trade it, run the same settings on other days."
+
+
+def _both_fills(metrics: Figures, stage: str) -> list[float]:
+    """The points made when filled at the signal's close, and when filled a bar later."""
+    return [metrics["fills"][fill][stage]["total_pnl"] for fill in FILLS]
+
+
+def _outcome(points: float) -> str:
+    return f"{'lost' if points < 0 else 'made'} {number(abs(points))} points"
 
 
 def lots(metrics: Figures) -> str:
@@ -40,6 +60,16 @@ def slippage(metrics: Figures) -> str:
     if (points := metrics["settings"]["slippage"]) is None:
         return "each index's usual slippage on every order"
     return f"slippage of {points:g} on each order"
+
+
+def flat_cost(metrics: Figures) -> str:
+    """What --cost-bps changes, or nothing if it was not given."""
+    if not (bps := metrics["cost_bps"]):
+        return ""
+    return (
+        f"The graded figures pay {bps / 100:g}% of each leg's value on every order (--cost-bps). "
+        "Those after costs pay the real charges instead."
+    )
 
 
 def lines(metrics: Figures) -> list[str]:
@@ -63,10 +93,11 @@ def lines(metrics: Figures) -> list[str]:
     return [
         *indented(table_lines(rows, right=range(1, len(rows[0])))),
         "  Index points, one unit a leg. * The fill of the lines below, and of the trades.",
+        *indented([flat_cost(metrics)] if metrics["cost_bps"] else []),
         "",
         *indented(table_lines(facts.items())),
         "",
-        f"{sentence(metrics)} {reason(metrics)}".strip(),
+        *filter(None, [reason(metrics), f"{sentence(metrics)} {advice(metrics)}"]),
     ]
 
 

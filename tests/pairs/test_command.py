@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 from app.cli import main
 from app.pairs.pnl import PLACES
 from app.storage.files import claim
+from tests.conftest import real
 from tests.pairs.markets import DAY, frames, walks, write_market
 from tests.pairs.pseudocode import literal_trades
 from tests.support.paths import ROOT
@@ -43,7 +44,7 @@ def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse
     assert round(found["max_exposure_ratio"], 2) == 0.38
     assert "167 bars outside the session" in done.out
     assert "Synthetic" not in done.out
-    assert "On average a trade earned 0.96 points, and paid 26.32 in costs." in done.out
+    assert "On average a trade made 0.96 points, and paid 26.32 in costs." in done.out
     assert "5 missing days" in done.out
 
 
@@ -80,8 +81,43 @@ def test_cost_flags_change_only_what_is_left_after_costs(pairs, market):
     pairs("--slippage", 0)
     after = metrics()
     saved = after["after_costs"]["total_pnl"] - before["after_costs"]["total_pnl"]
-    assert saved == pytest.approx(2 * 2 * before["total_trades_per_leg"])
+    assert saved == pytest.approx((1 + 2) * before["total_trades_per_leg"])
     assert after["total_pnl"] == before["total_pnl"]
+
+
+@pytest.mark.slow
+def test_one_basis_point_on_real_data_gives_the_shape_of_the_original_figures(pairs):
+    pairs("--data-dir", real("data/nse-2021-2022"), "--cost-bps", 1)
+    found = metrics()
+    assert round(found["annualized_sharpe"], 2) == -2.80
+    assert round(found["max_drawdown"] / -found["total_pnl"], 3) == 1.014
+    assert round(found["before_costs"]["annualized_sharpe"], 2) == 0.72
+
+
+@pytest.mark.slow
+def test_cost_bps_enters_the_graded_figures_and_is_not_added_to_the_real_charges(pairs, market):
+    pairs()
+    free = metrics()
+    pairs("--cost-bps", 1.5)
+    paid, fills = metrics(), pd.read_csv(OUT / "trades.csv")[["nifty_price", "banknifty_price"]]
+    assert free["total_pnl"] - paid["total_pnl"] == pytest.approx(fills.to_numpy().sum() * 1.5e-4)
+    assert (paid["before_costs"], paid["after_costs"]) == (
+        free["before_costs"],
+        free["after_costs"],
+    )
+
+    Path("figures.json").write_text(json.dumps({name: paid[name] for name in PLACES}))
+    grading = ["grade", OUT / "trades.csv", "--expected"]
+    assert pairs(*grading, "figures.json").code == 1
+    assert pairs(*grading, "figures.json", "--cost-bps", 1.5).code == 0
+    assert pairs("--cost-bps", 1.5, *grading, OUT / "metrics.json").code == 0
+    assert "--cost-bps" in pairs(*grading, OUT / "metrics.json").err
+
+
+@pytest.mark.parametrize("cost", ["-1", "nan", "1bp", "1e9"])
+def test_a_cost_that_is_no_number_of_basis_points_is_refused(pairs, cost):
+    done = pairs(f"--cost-bps={cost}")
+    assert done.code == 2 and "10,000" in done.err
 
 
 def test_minutes_that_one_file_lacks_are_left_out_and_reported(pairs, market):
@@ -117,7 +153,7 @@ def test_swapped_files_get_a_warning(pairs, market):
 
 def test_a_file_that_names_another_index_gets_a_warning(pairs, market):
     write_market(Path("data"), market[0], market[1].assign(stock_code="FINNIFTY"))
-    assert "names its instrument FINNIFTY, but it is read as BANKNIFTY" in pairs().out
+    assert "would be read as BANKNIFTY" in pairs().err
 
 
 def test_files_that_do_not_overlap_are_refused_with_both_spans(pairs, market):

@@ -82,7 +82,7 @@ def test_an_open_position_is_marked_and_pays_only_its_entry():
         Holdings.of(trades((2, -1, 1)), MOVES, "signal-close"), VerdictSettings(lots=2)
     )
     assert costs.gross_inr == -30 * 100
-    assert costs.items["slippage"].tolist() == [4]
+    assert costs.items["slippage"].tolist() == [1 + 2]  # NIFTY's, and BANKNIFTY's
 
 
 @pytest.mark.parametrize("fill", FILLS)

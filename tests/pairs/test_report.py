@@ -1,6 +1,7 @@
 """The pairs report in a real Chromium, with the network off."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -120,12 +121,28 @@ def test_the_orders_headings_say_what_they_hold_and_the_sums_agree(browser, out,
         assert row["This order's costs"] == number(entry["cost_points"])
 
         gross, costs, net = amounts_in(page.locator("#facts dt + dd:has(+ dd:not(:has(a)))"))
-        assert sum(amounts_in(page.locator("#orders tbody td:nth-child(6)"))) == pytest.approx(
-            costs
-        )
-        assert gross - costs == pytest.approx(net)
+        # Each amount is rounded by itself, so a sum may be off in its last digit.
+        each_order = amounts_in(page.locator("#orders tbody td:nth-child(6)"))
+        assert sum(each_order) == pytest.approx(costs, abs=0.011)
+        assert gross - costs == pytest.approx(net, abs=0.011)
         *steps, total = amounts_in(page.locator(".waterfall td:first-of-type"))
-        assert sum(steps) == pytest.approx(total)
+        assert sum(steps) == pytest.approx(total, abs=0.045)
+
+
+@pytest.mark.parametrize(("spike", "headline"), [(9, "^Lost .* after costs"), (90, "but lost")])
+def test_the_first_screen_says_that_one_bar_of_delay_removes_the_profit(
+    browser, pairs, spike, headline
+):
+    nifty = 22_000 + np.resize([1.0, -1.0, 0.0], DAY)
+    nifty[[102, 252]] += spike  # for one bar, so only an order with no delay can catch it
+    write_market(Path("data"), *frames(nifty, np.full(DAY, 48_000.0)))
+    assert "Do not trade" in pairs().out.splitlines()[-1]
+    with opened(browser, Path("result-pairs"), PHONE) as page:
+        expect(page.locator("h1")).to_have_text(re.compile(headline))
+        expect(page.locator("#reason")).to_contain_text("one bar of delay removes the profit")
+        expect(page.locator("#advice")).to_be_in_viewport()
+        expect(page.locator(".tiles dt").first).to_have_text("P&L after costs")
+        assert spills(page) == []
 
 
 def test_the_chosen_trade_the_filter_and_the_sort_outlast_each_other(browser, out):

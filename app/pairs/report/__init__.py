@@ -9,7 +9,7 @@ import pandas as pd
 
 from app.accounting import COSTS
 from app.errors import InputError
-from app.findings.rounding import rounded, waterfall
+from app.findings.rounding import waterfall
 from app.market.session import Floats, minute_of_day
 from app.pairs import summary
 from app.pairs.backtest import KIND, Backtest
@@ -46,7 +46,7 @@ def publish(backtest: Backtest, metrics: Figures, out_dir: Path, *, excel: bool)
         write_json(folder / METRICS_FILE, metrics)
         write_atomic(folder / _CSV, trades.to_csv(index=False, lineterminator="\n"))
         write_atomic(folder / _PARQUET, trades.to_parquet(index=False))
-        write_report(folder / REPORT_FILE, backtest, metrics)
+        _write_report(folder / REPORT_FILE, backtest, metrics)
         if excel:
             notes += write_workbook(trades, folder / _WORKBOOK)
     return [*notes, f"Files: {folder}; open {folder / REPORT_FILE}"]
@@ -69,11 +69,11 @@ def _may_write_to(folder: Path) -> bool:
     return True
 
 
-def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
+def _write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
     prices, net = backtest.prices, metrics["after_costs"]
     spread = spread_of(prices.nifty, prices.banknifty, backtest.strategy)
     costs = {COSTS[item]: points for item, points in net["cost_items"].items()}
-    trips = round_trips(backtest)
+    trips = _round_trips(backtest)
     data = {
         "strategy": metrics["strategy"],
         "fill": backtest.fill,
@@ -90,7 +90,7 @@ def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
         "minutes": minute_of_day(prices.time).tolist(),
         "spread": _rounded(spread),
         "z": _rounded(backtest.z),
-        "orders": records(orders_of(backtest, trips)),
+        "orders": records(_orders_of(backtest)),
         "trips": records(trips),
     }
     warnings = [note for note in prices.notes if note.startswith("Warning")]
@@ -114,7 +114,7 @@ def write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
         limit=EXPOSURE_LIMIT,
         titles=TITLES,
         places=PLACES,
-        steps=waterfall(metrics["total_pnl"], costs, net["total_pnl"], places=2),
+        steps=waterfall(metrics["before_costs"]["total_pnl"], costs, net["total_pnl"], places=2),
     )
 
 
@@ -122,12 +122,9 @@ def _rounded(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.round(2).tolist()]
 
 
-def orders_of(backtest: Backtest, trips: pd.DataFrame) -> pd.DataFrame:
-    """Entries and exits take turns, so each two orders are one `trip`, counted from 1."""
+def _orders_of(backtest: Backtest) -> pd.DataFrame:
+    """The orders. Entries and exits take turns, so each two are one `trip`, counted from 1."""
     trades = backtest.trade_table()
-    costs = rounded(trades["cost_points"], 2)
-    # An exit takes the rounding, so that the two orders add up to their round trip's costs.
-    costs[1::2] = (trips["costs"] - costs[::2])[~trips["open"]]
     return pd.DataFrame(
         {
             "trip": np.arange(len(trades)) // 2 + 1,
@@ -135,13 +132,13 @@ def orders_of(backtest: Backtest, trips: pd.DataFrame) -> pd.DataFrame:
             "side": trades["nifty_position"],
             "nifty_price": trades["nifty_price"].round(2),
             "banknifty_price": trades["banknifty_price"].round(2),
-            "cost": costs.round(2),
+            "cost": trades["cost_points"].round(2),
         }
     )
 
 
-def round_trips(backtest: Backtest) -> pd.DataFrame:
-    """A position still held is the last, marked at the last close with only its entry paid for."""
+def _round_trips(backtest: Backtest) -> pd.DataFrame:
+    """The round trips. One still held is marked at the last close, and has paid only to enter."""
     prices, holdings = backtest.prices, backtest.holdings[backtest.fill]
     entries = np.arange(0, len(holdings.fill_bars), 2)
     entry_bar = holdings.fill_bars[entries]
@@ -149,7 +146,7 @@ def round_trips(backtest: Backtest) -> pd.DataFrame:
     earned = np.cumsum(holdings.pnl)
     gross = earned[exit_bar] - earned[entry_bar]
     paid = np.append(backtest.costs[backtest.fill].points, 0.0)
-    net = rounded(gross - paid[entries] - paid[entries + 1], 2)
+    costs = paid[entries] + paid[entries + 1]
     dates = prices.time[[entry_bar, exit_bar]].astype("datetime64[D]")
     return pd.DataFrame(
         {
@@ -160,9 +157,9 @@ def round_trips(backtest: Backtest) -> pd.DataFrame:
             "exit_bar": exit_bar,
             "entry_time": prices.time[entry_bar],
             "exit_time": prices.time[exit_bar],
-            "gross": rounded(gross, 2),
-            "costs": (rounded(gross, 2) - net).round(2),
-            "net": net,
+            "gross": gross.round(2),
+            "costs": costs.round(2),
+            "net": (gross - costs).round(2),
             "missing_days": [
                 ", ".join(day_words(day) for day in prices.missing_days if entered < day < left)
                 for entered, left in zip(*dates.tolist(), strict=True)
