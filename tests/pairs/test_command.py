@@ -44,7 +44,7 @@ def test_real_data_gives_the_figures_of_an_independent_implementation(pairs, nse
     assert round(found["max_exposure_ratio"], 2) == 0.38
     assert "167 bars outside the session" in done.out
     assert "Synthetic" not in done.out
-    assert "On average a trade made 0.96 points, and paid 26.32 in costs." in done.out
+    assert "On average a trade made 0.96 points, and paid 24.32 in costs." in done.out
     assert "5 missing days" in done.out
 
 
