@@ -1,49 +1,72 @@
-"""Pricing a year of a full synthetic option chain, beside pyarrow reading the same files.
+"""A year of a full synthetic option chain, traded and priced, beside pyarrow reading its files.
 
-`python -m benchmarks.contracts [DAYS]`. The full year needs about 600 MB of temporary disk.
+`python -m benchmarks.contracts [DAYS]`. The full year needs about 2.2 GB of temporary disk.
 """
 
 import gc
-import json
+import os
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from app.accounting import ContractSource, Marks, open_account, signals_of
+from app.accounting import ContractSource, Thinking, signals_of
+from app.dataio.contracts.cache import CACHE_VARIABLE
+from app.findings.priced_run import account_of
 from app.results import load_run
 from app.sample.contracts import STRIKE_STEP, option_bars
 from app.settings.verdict import VerdictSettings
-from benchmarks.measure import at_most, banknifty, made_up_market, measured, python
+from benchmarks.measure import Usage, at_most, banknifty, made_up_market, measured, python
 
 DAYS, EXPIRIES, STRIKES, ROUNDS = 250, 2, 67, 3
+RUN = ("run", "--data-dir", "market", "--no-excel", "--no-report")
 
 
 def main(days: int = DAYS) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
+        os.environ[CACHE_VARIABLE] = str(work / "cache")
         made_up_market(work / "market", days)
-        run = ("run", "--data-dir", "market", "--out-dir", "run", "--decider", "rules")
-        measured(banknifty(*run, "--no-excel", "--no-report"), work)
+        measured(banknifty(*RUN, "--out-dir", "run", "--decider", "rules"), work)
         rows = write_chain(work / "market")
-        timings: dict[str, list[dict[str, float]]] = {"read": [], "price": []}
-        for _ in range(ROUNDS):
-            for task, results in timings.items():
-                usage = measured(python("-m", "benchmarks.contracts", task), work)
-                figures = json.loads((work / "figures.json").read_text())
-                results.append({**figures, "megabytes": usage.megabytes})
-    read, price = (min(results, key=lambda one: one["cpu"]) for results in timings.values())
+        first = straddles(work, "first")
+        rounds = [
+            (part("read", work), straddles(work, f"again{number}"), part("price", work))
+            for number in range(ROUNDS)
+        ]
+    read, again, price = (
+        min(usages, key=lambda usage: usage.cpu_seconds) for usages in zip(*rounds, strict=True)
+    )
     print(
         f"contracts, {rows:,} synthetic rows in {days} Parquet files, "
-        f"{price['orders']:,} orders for the run, its other side and buy and hold\n"
-        f"  CPU time: pricing {price['cpu']:.2f} s, pyarrow's reading {read['cpu']:.2f} s: "
-        f"{at_most(price['cpu'] / read['cpu'], 2)}\n"
-        f"  peak memory: {at_most(price['megabytes'], 1024, ' MB')}"
+        f"which pyarrow reads in {read.cpu_seconds:.2f} s of CPU time"
     )
+    for name, usage, limit in (
+        ("daily straddles, the whole command, on first reading", first, 8),
+        ("the same, once the chain has been read", again, 2),
+        ("pricing bought options, once it has been read", price, 1),
+    ):
+        print(
+            f"  {name}: {usage.cpu_seconds:.2f} s, "
+            f"{at_most(usage.cpu_seconds / read.cpu_seconds, limit)}; "
+            f"{at_most(usage.megabytes, 1024, ' MB')}"
+        )
+
+
+def straddles(work: Path, out_dir: str) -> Usage:
+    strategy = ("--decider", "examples.straddle:Straddle", "--every", "5m", "--trade", "basket")
+    return measured(banknifty(*RUN, "--out-dir", out_dir, *strategy), work)
+
+
+def part(task: str, work: Path) -> Usage:
+    """Measure `read_all` or `price_all` in a process of its own, without the time to start it."""
+    usage = measured(python("-m", "benchmarks.contracts", task), work)
+    return replace(usage, cpu_seconds=float((work / "seconds.txt").read_text()))
 
 
 def write_chain(market: Path) -> int:
@@ -65,30 +88,27 @@ def write_chain(market: Path) -> int:
     return rows
 
 
-def read_all() -> int:
+def read_all() -> None:
     for file in sorted(Path("market/options_1m").iterdir()):
         pq.read_table(file)
-    return 0
 
 
-def price_all() -> int:
+def price_all() -> None:
     run = load_run("run")
-    signals, marks = signals_of(run.stats_log, run.trade_log), Marks.of(run.trade_log)
+    account = account_of(run, VerdictSettings(trade="option"))
+    signals = signals_of(run.signal_log, account.marks)
     other = signals.assign(side=np.where(signals["side"] == "long", "short", "long"))
-    settings, source = VerdictSettings(trade="option"), ContractSource(Path("market"))
-    account = open_account(settings, "BANKNIFTY", marks, [signals, other], source=source)
+    both = (signals, Thinking()), (other, Thinking())
+    account = account.with_contracts(*both, source=ContractSource(Path("market")))
     statements = account.price(signals), account.price(other, limits=False), account.buy_and_hold()
     assert statements[0].missing_prices == 0
-    return sum(len(statement.fills) for statement in statements)
 
 
 def timed(task: str) -> None:
-    """Runs in a process of its own, so that its peak memory is its own."""
     gc.freeze()  # as the command does
     began = time.process_time()
-    orders = read_all() if task == "read" else price_all()
-    figures = {"cpu": time.process_time() - began, "orders": orders}
-    Path("figures.json").write_text(json.dumps(figures))
+    (read_all if task == "read" else price_all)()
+    Path("seconds.txt").write_text(str(time.process_time() - began))
 
 
 if __name__ == "__main__":

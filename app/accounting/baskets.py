@@ -47,9 +47,11 @@ def chain_for(
             return int(rates.lot_size(index, day))
         return rates.contract_lot(contract)
 
-    days = source.days(index, calendar or load_calendar(data_dir=source.data_dir))
-    step = partial(rates.strike_step, index)
-    return Chain(index, days.read, days.expiries, step, lot_size, settings.min_days_to_expiry)
+    calendar = calendar or load_calendar(data_dir=source.data_dir)
+    days = source.days(index, calendar, rates.contract_lot)
+    step = partial(rates.strike_step, index, strikes=days.strikes)
+    terms = step, lot_size, settings.min_days_to_expiry
+    return Chain(index, days.read, days.expiries, *terms, moves=days.moves, notes=days.notes)
 
 
 def basket_details(

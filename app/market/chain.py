@@ -2,18 +2,22 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
-from functools import lru_cache
+from datetime import date, datetime, timedelta
+from functools import cache, cached_property, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.models.instruments import Contract
+from app.models.instruments import Contract, instrument_of
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # spreads a change over all the bits
+_CONTRACT_STEP = 2**34  # more than any time, in seconds since 1970
+# Checkpoints hold digests of these fields of a Bar, so the list cannot change.
+_DIGESTED = ("time", "open", "high", "low", "close", "volume", "open_interest", "lot")
 
 
 class Bar(NamedTuple):
@@ -24,9 +28,30 @@ class Bar(NamedTuple):
     high: float
     low: float
     close: float
-    volume: float = math.nan  # NaN where the file gives none, as is the next
-    open_interest: float = math.nan
+    volume: float = math.nan  # in units; NaN where that is not known
+    open_interest: float = math.nan  # NaN where the file gives none
     lot: int = 0  # 0 where the file gives none
+    # The file's open was no trade of this minute, so `open` repeats `close`. What fills at that
+    # price fills as the minute ends, after its high and its low.
+    stale_open: bool = False
+
+
+class LastTrade(NamedTuple):
+    """Where a contract stood at some minute of a day."""
+
+    time: datetime  # the start of its latest bar
+    price: float
+    volume: float  # of the day so far
+    open_interest: float
+
+
+class Move(NamedTuple):
+    """An expiry that the exchange moved. Its contracts are named by the final date throughout."""
+
+    instrument: str  # "future" or "option"
+    stated: date
+    final: date
+    on: date  # the first day on which the files no longer give the stated date
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +64,25 @@ class ChainDay:
     _bars: dict[Contract, list[Bar]] = field(default_factory=dict, init=False, repr=False)
 
     def bars(self, contract: Contract) -> list[Bar]:
-        """In order of time."""
+        """The contract's bars, in order of time."""
         if contract not in self._bars:
             self._bars[contract] = self._read(contract) if contract in self.contracts else []
         return self._bars[contract]
+
+    def last_trades(self, before: datetime) -> dict[Contract, LastTrade]:
+        """The latest trade of each contract, among the bars that start before a time."""
+        if not self.contracts:
+            return {}
+        order, places, volume = self._in_order
+        firsts = np.arange(len(self.contracts)) * _CONTRACT_STEP
+        ends = places.searchsorted(firsts + np.datetime64(before, "s").astype(np.int64))
+        traded = np.flatnonzero(ends > places.searchsorted(firsts))
+        last = ends[traded] - 1
+        time, price, interest = (
+            self.columns[name][order[last]].tolist() for name in ("time", "close", "open_interest")
+        )
+        trades = map(LastTrade, time, price, volume[last].tolist(), interest)
+        return dict(zip((self.contracts[code] for code in traded.tolist()), trades, strict=True))
 
     def before(self, time: datetime) -> "ChainDay":
         if not self.contracts:
@@ -55,11 +95,20 @@ class ChainDay:
         """The sum of a hash of each bar. So it ignores their order, and days' digests add up."""
         names = (hashlib.sha256(contract.name.encode()).digest()[:8] for contract in self.contracts)
         hashes = np.frombuffer(b"".join(names), "<u8")[self.codes]
-        for name in Bar._fields if self.contracts else ():
+        for name in _DIGESTED if self.contracts else ():
             hashes ^= self.columns[name].astype(float).view(np.uint64)
             hashes *= _ODD_MULTIPLIER
             hashes ^= hashes >> np.uint64(32)
         return int(hashes.sum())
+
+    @cached_property
+    def _in_order(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
+        """The rows by contract and time, a rising number for each, and the day's volume by then."""
+        places = self.codes * _CONTRACT_STEP + self.columns["time"].astype(np.int64)
+        order = places.argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(self.codes[order])) + 1
+        volumes = np.split(self.columns["volume"][order], starts)
+        return order, places[order], np.concatenate([each.cumsum() for each in volumes])
 
     def _read(self, contract: Contract) -> list[Bar]:
         rows = np.flatnonzero(self.codes == self.contracts.index(contract))
@@ -67,9 +116,35 @@ class ChainDay:
         return list(map(Bar, *(self.columns[name][rows].tolist() for name in Bar._fields)))
 
 
+class StoredDay(ChainDay):
+    """A day that stays on disk until it is looked at, as most runs need few of its contracts."""
+
+    def __init__(self, read: Callable[..., ChainDay], digest: Callable[[], int]) -> None:
+        """`read` gives the bars of one contract, or with no argument those of all."""
+        self._stored, self._digest = cache(read), digest
+
+    @property
+    def contracts(self) -> tuple[Contract, ...]:
+        return self._stored().contracts
+
+    @property
+    def codes(self) -> NDArray[Any]:
+        return self._stored().codes
+
+    @property
+    def columns(self) -> Mapping[str, NDArray[Any]]:
+        return self._stored().columns
+
+    def bars(self, contract: Contract) -> list[Bar]:
+        return self._stored(contract).bars(contract)
+
+    def digest(self) -> int:
+        return self._digest()
+
+
 @dataclass(eq=False)
 class Chain:
-    """The engine holds it. A decider sees it only through a `View`."""
+    """Every day's bars, which the engine holds. A decider sees them only through a `View`."""
 
     index: str
     read: Callable[[date], ChainDay]
@@ -79,6 +154,8 @@ class Chain:
     lot_size: Callable[[Contract, date], int]  # for a file that gives none
     min_days_to_expiry: int = 0
     days_kept: int = 4  # in memory
+    moves: Sequence[Move] = ()
+    notes: Sequence[str] = ()  # what was dropped or assumed in reading the files
 
     def __post_init__(self) -> None:
         self.day = lru_cache(self.days_kept)(self._read)
@@ -95,10 +172,22 @@ class Chain:
             (
                 expiry
                 for expiry, first_bar in self.expiries.get(instrument, {}).items()
-                if (expiry - today).days >= self.min_days_to_expiry and first_bar < seen_before
+                if expiry >= today
+                and first_bar < seen_before
+                and (self._stated(instrument, expiry, today) - today).days
+                >= self.min_days_to_expiry
             ),
             default=None,
         )
+
+    def stated_expiry(self, contract: Contract, day: date) -> date:
+        """The contract's expiry as it was known on `day`. A decider may see no other."""
+        return self._stated(instrument_of(contract.kind), contract.expiry, day)
+
+    def final_expiry(self, instrument: str, stated: date) -> date:
+        """The date under which the chain lists the contracts that a decider calls `stated`."""
+        moved = (move.final for move in self.moves if move[:2] == (instrument, stated))
+        return next(moved, stated)
 
     def strike(self, kind: str, offset: int, index_price: float, day: date) -> float:
         """The strike that lies `offset` out of the money. It is NSE's, whatever the files have."""
@@ -106,8 +195,32 @@ class Chain:
         nearest = math.ceil(index_price / step - 0.5)  # the lower on a tie
         return (nearest + (offset if kind == "CE" else -offset)) * step
 
+    def _stated(self, instrument: str, final: date, day: date) -> date:
+        to_come = (
+            (move.on, move.stated)
+            for move in self.moves
+            if (move.instrument, move.final) == (instrument, final) and day < move.on
+        )
+        return min(to_come, default=(day, final))[1]
+
     def _read(self, day: date) -> ChainDay:
         bars = self.read(day)
         if day not in self._digests:  # now, or a commit would read the day a second time
             self._digests[day] = bars.digest()
         return bars
+
+
+def candles(bars: Sequence[Bar], length: timedelta, start: datetime, now: datetime) -> list[Bar]:
+    """Join one day's bars into candles that are counted from `start` and have ended by `now`.
+
+    A candle has the volume of all its bars and the open interest of its last. One in which the
+    contract did not trade is left out.
+    """
+    joined = []
+    for number, group in groupby(bars, lambda bar: (bar.time - start) // length):
+        if (time := start + number * length) + length > now:
+            break
+        _, opens, highs, lows, closes, volumes, interests, lots, stale = zip(*group, strict=True)
+        prices = opens[0], max(highs), min(lows), closes[-1]
+        joined.append(Bar(time, *prices, sum(volumes), interests[-1], lots[-1], stale[0]))
+    return joined

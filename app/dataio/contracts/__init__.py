@@ -1,7 +1,9 @@
-"""Bars of futures and options: which contracts the files hold, and the bars of a few of them."""
+"""Bars of futures and options.
 
-from app.dataio.contracts.nearness import require_near_index
-from app.dataio.contracts.record import save_chain
+Each file is converted once (`sheets`, `naming`, `converting`) and kept in the `cache`. A `listing`
+joins the converted files, and `source` hands their bars to the engine, the verdict and `check`.
+"""
+
 from app.dataio.contracts.source import ContractSource, open_chain
 from app.dataio.contracts.store import (
     BarStore,
@@ -10,6 +12,8 @@ from app.dataio.contracts.store import (
     Rows,
     days_of,
     named_bars,
+    require_near_index,
+    save_chain,
 )
 
 __all__ = [

@@ -1,15 +1,13 @@
 """The day on which each contract expired, which is not always the one that its rows state."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import date, timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from app.dataio.calendars import load_calendar
-from app.dataio.contracts.spans import Span
-from app.dataio.contracts.tickers import LAST_WEEK, Ticker
-from app.models.instruments import Contract, instrument_of
+from app.dataio.contracts.tickers import LAST_WEEK
+from app.market.calendar import Calendar
+from app.market.chain import Move
 
 MAX_MOVE = timedelta(days=5)  # a week, less a holiday, parts two weekly contracts
 # The periods in which an index had an option expiry in every week.
@@ -19,7 +17,7 @@ WEEKLIES = {
 }
 
 
-class _Stated(NamedTuple):
+class Stated(NamedTuple):
     """An expiry of the futures or of the options, as rows give it."""
 
     instrument: str
@@ -27,64 +25,54 @@ class _Stated(NamedTuple):
     month_only: bool
 
 
-@dataclass
 class Expiries:
-    contracts: dict[Ticker, Contract] = field(default_factory=dict)
-    open_months: set[date] = field(default_factory=set)  # the last days of months still unsettled
-    notes: list[tuple[str, str]] = field(default_factory=list)  # each with its instrument
+    """The day on which each stated expiry came. `lives` gives each one's first and last bar."""
 
+    def __init__(
+        self, lives: Mapping[Stated, tuple[datetime, datetime]], calendar: Calendar
+    ) -> None:
+        self.lives, self._calendar = lives, calendar
+        self._files_end = max((last.date() for _, last in lives.values()), default=date.min)
+        self.days: dict[Stated, date] = {}
+        self.moves: list[Move] = []
+        self.open_months: set[date] = set()  # the last days of months that are still unsettled
+        self.notes: dict[Stated, str] = {}
+        # The latest first, so that an expiry that was moved twice ends on its last date.
+        for expiry in sorted(lives, key=lambda expiry: lives[expiry][::-1], reverse=True):
+            settle = self._day_in_month if expiry.month_only else self._real_day
+            self.days[expiry] = settle(expiry)
 
-def settle_expiries(index: str, spans: Iterable[Span]) -> Expiries:
-    stated: dict[Ticker, _Stated] = {}
-    lives: dict[_Stated, tuple[date, date]] = {}  # the first and the last day with a bar
-    for span in spans:
-        if isinstance(name := span.name, Ticker) and name.kind and name.expiry:
-            if name not in stated:
-                stated[name] = _Stated(instrument_of(name.kind), name.expiry, name.month_only)
-            first, last = lives.get(stated[name], (date.max, date.min))
-            lives[stated[name]] = min(first, span.first.date()), max(last, span.last.date())
-
-    found, days = Expiries(), dict[_Stated, date]()
-    # The latest first, so that an expiry that was moved twice ends on its last date.
-    for expiry in sorted(lives, key=lambda expiry: lives[expiry][::-1], reverse=True):
-        day, note = _real_day(expiry, lives, days)
-        days[expiry] = day or expiry.day
-        found.open_months |= set() if day else {expiry.day}
-        found.notes += [(expiry.instrument, note)] if note else []
-    for name, expiry in stated.items():
-        assert name.kind
-        found.contracts[name] = Contract(index, days[expiry], name.kind, name.strike or 0.0)
-    return found
-
-
-def _real_day(
-    expiry: _Stated, lives: dict[_Stated, tuple[date, date]], later: dict[_Stated, date]
-) -> tuple[date | None, str | None]:
-    """The day, or None if the bars do not show it, and a note where one is due."""
-    last, files_end = lives[expiry][1], max(last for _, last in lives.values())
-    if expiry.month_only:
-        month = [end for one, (_, end) in lives.items() if one.month_only and one.day == expiry.day]
-        if expiry.day.replace(day=LAST_WEEK) <= max(month) < files_end:
-            return max(month), None  # its bars stop while others go on
-        return None, (
+    def _day_in_month(self, expiry: Stated) -> date:
+        month = (one for one in self.lives if one.month_only and one.day == expiry.day)
+        last = max(self.lives[one][1] for one in month).date()
+        if expiry.day.replace(day=LAST_WEEK) <= last < self._files_end:
+            return last  # its bars stop while others go on
+        self.open_months.add(expiry.day)
+        self.notes[expiry] = (
             f"the tickers of {expiry.day:%B %Y} give no day of expiry, and their bars do not "
             "show it, so the month's last day stands in"
         )
-    for other, day in later.items():
-        alike = other.instrument == expiry.instrument and not other.month_only
-        if (
-            alike
-            and abs(other.day - expiry.day) <= MAX_MOVE
-            and last < lives[other][0] < expiry.day
-        ):
-            return day, (
-                f"the {expiry.instrument}s of {expiry.day} stop on {last}, and those of "
-                f"{other.day} begin after that, so they are read as the same, with a moved expiry"
+        return expiry.day
+
+    def _real_day(self, expiry: Stated) -> date:
+        last, calendar = self.lives[expiry][1].date(), self._calendar
+        for other in sorted(self.days, key=self.lives.__getitem__):
+            alike = other.instrument == expiry.instrument and not other.month_only
+            near, began = abs(other.day - expiry.day) <= MAX_MOVE, self.lives[other][0].date()
+            if alike and near and last < began < expiry.day:
+                self.moves.append(Move(expiry.instrument, expiry.day, self.days[other], began))
+                self.notes[expiry] = (
+                    f"the {expiry.instrument}s of {expiry.day} stop on {last}, and those of "
+                    f"{other.day} begin after that, so they are read as one moved expiry"
+                )
+                return self.days[other]
+        if last < expiry.day and not calendar.is_open(expiry.day):
+            day = max([last, *calendar.open_days(last, expiry.day)])
+            self.notes[expiry] = (
+                f"the market is closed on {expiry.day}, so that expiry is read as {day}"
             )
-    if last < expiry.day < files_end and not (calendar := load_calendar()).is_open(expiry.day):
-        day = max([last, *calendar.open_days(last, expiry.day)])
-        return day, f"the market was closed on {expiry.day}, so that expiry is read as {day}"
-    return expiry.day, None
+            return day
+        return expiry.day
 
 
 def weeks_missing(index: str, expiries: Sequence[date], first: date, last: date) -> Iterator[str]:

@@ -1,101 +1,258 @@
-"""The futures, or the options, that a survey found, and whether they can be traded on."""
+"""The futures, or the options, in one input's converted files, and their bars."""
 
-from dataclasses import dataclass, field
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
+from itertools import groupby
+from typing import Any
 
-from app.dataio.contracts.expiries import weeks_missing
-from app.dataio.contracts.naming import Other, Unnamed
-from app.dataio.contracts.spans import Span
-from app.dataio.contracts.survey import Survey
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from app.dataio.contracts.cache import Converted, ConvertedFiles
+from app.dataio.contracts.converting import KIND_CODES, SERIES
+from app.dataio.contracts.expiries import Expiries, Stated, weeks_missing
+from app.dataio.contracts.store import BAR, ContractDay, Rows
 from app.errors import InputError
+from app.market.bars import PRICES
+from app.market.calendar import Calendar
 from app.models.instruments import Contract, instrument_of
 from app.wording import count
 
+LotSize = Callable[[Contract], int]  # for files that count volume in lots, and give no lot
 
-@dataclass
+_HABITS = {
+    "stale": "most bars open at the last close, which is no trade of their own minute, so orders "
+    "fill at a bar's close",
+    "running": "the volume is the day's running total, so each bar gets what it adds to that, and "
+    "a bar that adds nothing had no trade",
+    "in_lots": "the volume counts lots, so it is multiplied by the lot size",
+}
+_BORROWED_BARS = 5
+_EPOCH, _CONTRACT_STEP = date(1970, 1, 1), 2**20  # the step is more than any count of days since
+
+
 class Listing:
-    survey: Survey
-    instrument: str
-    spans: dict[Contract, list[Span]] = field(default_factory=dict)
-    unnamed: list[tuple[Unnamed, Span]] = field(default_factory=list)
-    others: set[str] = field(default_factory=set)  # other underlyings in the same files
+    """The contracts of one instrument. No bar is read until it is asked for."""
 
-    @cached_property
-    def expiries(self) -> dict[date, datetime]:
-        """Each with the start of the first bar that showed it."""
-        seen: dict[date, datetime] = {}
-        for contract, spans in self.spans.items():
-            first = min(span.first for span in spans)
-            seen[contract.expiry] = min(first, seen.get(contract.expiry, first))
-        return dict(sorted(seen.items()))
+    def __init__(self, files: ConvertedFiles, instrument: str, calendar: Calendar) -> None:
+        self.files, self.instrument, self.calendar = files, instrument, calendar
+        self._sheets = sheets = files.sheets
+        self._dropped = Counter[str]()  # rows of overlapping files, for the notes
+        frame = pd.DataFrame(np.concatenate([np.empty(0, SERIES), *(s.series for s in sheets)]))
+        frame["sheet"] = np.arange(len(sheets)).repeat([len(sheet.series) for sheet in sheets])
+        frame["future"] = frame["kind"] == KIND_CODES.index("FUT")
+        by_expiry = frame.groupby(["future", "expiry", "month_only"])
+        bounds = by_expiry.agg({"first": "min", "last": "max"}).to_records().tolist()
+        lives = {
+            Stated("future" if future else "option", day.date(), month_only): (first, last)
+            for future, day, month_only, first, last in bounds
+        }
+        self.settled = Expiries(lives, calendar)
+        days = np.array([self.settled.days[stated] for stated in lives], "datetime64[D]")
+        frame["expiry"] = days[by_expiry.ngroup().to_numpy(int)]
 
-    @property
-    def first_day(self) -> date:
-        return min(self.expiries.values()).date()
+        frame = frame[frame["future"] == (instrument == "future")]
+        by_contract = frame.groupby(["expiry", "kind", "strike"])
+        firsts = by_contract["first"].min().reset_index().to_records(index=False).tolist()
+        self._numbers: dict[Contract, int] = {}
+        self.expiries: dict[date, datetime] = {}  # each with the start of its first bar
+        for number, (expiry, kind, strike, first) in enumerate(firsts):
+            day = expiry.date()
+            self._numbers[Contract(files.index, day, KIND_CODES[kind], strike)] = number
+            self.expiries[day] = min(first, self.expiries.get(day, first))
+        self.contracts = list(self._numbers)
+        self.strikes = sorted({contract.strike for contract in self.contracts} - {0})
+        frame = frame.assign(contract=by_contract.ngroup()).sort_values(["contract", "first"])
+        self.series = np.asarray(_with_habits(frame).to_records(index=False))
+        self._days = self.series["first"].astype("datetime64[D]")
+        self._keys = self.series["contract"] * _CONTRACT_STEP + self._days.view(np.int64)
+        self.days: list[date] = np.unique(self._days).tolist()  # those with any bar
+        self.synthetic = any(sheets[at].found.synthetic for at in frame["sheet"].unique())
 
-    @property
-    def last_day(self) -> date:
-        return max(span.last for spans in self.spans.values() for span in spans).date()
+    def series_of(self, days: date | Iterable[ContractDay]) -> NDArray[Any]:
+        """The series of every contract on one day, or those of some contracts on some days."""
+        if isinstance(days, date):
+            return np.asarray(self.series[self._days == np.datetime64(days)])
+        known = [(self._numbers[one], day) for one, day in days if one in self._numbers]
+        keys = sorted(number * _CONTRACT_STEP + (day - _EPOCH).days for number, day in known)
+        bounds = (self._keys.searchsorted(keys, side).tolist() for side in ("left", "right"))
+        return self.series[[at for found in map(range, *bounds) for at in found]]
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        survey = self.survey
-        notes = [note for kind, note in survey.expiries.notes if kind == self.instrument]
-        if self.instrument == "option" and self.spans:
-            days = self.first_day, self.last_day
-            gaps = list(weeks_missing(survey.index, list(self.expiries), *days))
-            notes += gaps if len(gaps) <= 3 else [f"{gaps[0]}; there are {len(gaps)} such gaps"]
-        if empty := [file.name for file, spans in survey.files.items() if not spans]:
-            notes.append(f"left out {count(len(empty), 'file')} with no bars: {some(empty)}")
-        if self.unnamed:
-            rows = count(sum(span.rows for _, span in self.unnamed), "row")
-            notes.append(f"left out {rows} of no known contract, from {_fault(*self.unnamed[0])}")
-        return tuple(f"{survey.path.name}: {note}." for note in notes)
+    def read(
+        self, days: date | set[ContractDay], lot_size: LotSize | None = None
+    ) -> dict[Contract, Rows]:
+        """The traded bars of `series_of` these days, with each minute's own volume in units."""
+        series = self.series_of(days)
+        try:
+            bars, of_bar = self._gather(series)
+        except OSError:
+            return self._anew.read(days, lot_size)
+        if series["overlaps"].any():
+            bars, of_bar = self._distinct(series, bars, of_bar)
+        if series["running"].any():
+            traded = _undo_running_totals(bars, series[["contract", "running"]][of_bar])
+            bars, of_bar = bars[traded], of_bar[traded]
+        bars["stale_open"] = series["stale"][of_bar]
+        if series["in_lots"].any():
+            contracts = (self.contracts[number] for number in series["contract"])
+            lots = np.array([lot_size(one) if lot_size else np.nan for one in contracts])
+            lots = np.where(bars["lot"] > 0, bars["lot"], lots[of_bar])
+            bars["volume"] *= np.where(series["in_lots"][of_bar], lots, 1)
+        numbers, firsts = np.unique(series["contract"], return_index=True)
+        parts = zip(numbers.tolist(), np.split(bars, of_bar.searchsorted(firsts))[1:], strict=True)
+        return {self.contracts[number]: rows for number, rows in parts if len(rows)}
 
     def usable(self) -> "Listing":
-        """This listing, unless it is empty or has rows that may belong to a contract in it."""
-        serious = [(name, span) for name, span in self.unnamed if not self._harmless(name, span)]
-        if self.unnamed and not self.spans:
-            raise InputError(f"{_fault(*(serious or self.unnamed)[0])}.")
-        if serious and not self.survey.options.drop_bad_rows:
-            raise InputError(
-                f"{_fault(*serious[0])}. To go on without such rows, add --drop-bad-rows."
-            )
-        if not self.spans:
-            wanted = f"{self.survey.path} holds no {self.survey.index} {self.instrument}s"
-            if self.others:
-                others = some(sorted(self.others))
+        """This listing, unless it is empty, or has faulty rows that may belong to its contracts."""
+        files, unnamed = self.files, self.unnamed
+        serious = [rows for rows in unnamed if not rows["harmless"]]
+        if unnamed and not self.contracts:
+            raise InputError(f"{(serious or unnamed)[0]['fault']}.")
+        if serious and not files.options.drop_bad_rows:
+            fault = serious[0]["fault"]
+            raise InputError(f"{fault}. To go on without such rows, add --drop-bad-rows.")
+        if not self.contracts:
+            wanted = f"{files.path} holds no {files.index} {self.instrument}s"
+            if others := self.others:
                 raise InputError(f"{wanted}, but contracts of {others}. Choose with --index.")
             raise InputError(f"{wanted}. Put their bars in it, or choose another --trade.")
         return self
 
-    def _harmless(self, name: Unnamed, span: Span) -> bool:
-        """Whether the rows are a series that vendors put beside contracts, such as the index."""
-        has_own_file = len(self.survey.files[span.sheet.file]) == 1
-        return name.beside_contracts and bool(name.kind or span.cells.ticker or has_own_file)
+    def remembered(self, day: date, facts: object, work: Callable[[], int]) -> int:
+        """The result of `work`, which follows from the day's bars and `facts` alone."""
+        series = self.series_of(day)
+        if series["in_lots"].any():  # the bars then depend on the table of lots too
+            return work()
+        entries = [self._sheets[at].entry for at in np.unique(series["sheet"])]
+        return self.files.remembered(
+            (entries, hashlib.sha256(series.tobytes()).digest(), facts), work
+        )
+
+    @property
+    def others(self) -> str:
+        """The other underlyings in the same files."""
+        return some(sorted({name for sheet in self._sheets for name in sheet.found.others}))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Everything that was dropped or assumed. Bars that contradict each other are refused."""
+        files = self.files
+        notes = [note for one, note in self.settled.notes.items() if one[0] == self.instrument]
+        if self.instrument == "option" and self.contracts:
+            gaps = list(
+                weeks_missing(files.index, list(self.expiries), self.days[0], self.days[-1])
+            )
+            notes += gaps if len(gaps) <= 3 else [f"{gaps[0]}; there are {len(gaps)} such gaps"]
+        if empty := [file.name for file, sheets in files.files.items() if not sheets]:
+            notes.append(f"left out {count(len(empty), 'file')} with no bars: {some(empty)}")
+        if unnamed := self.unnamed:
+            rows = count(sum(each["rows"] for each in unnamed), "row")
+            notes.append(f"left out {rows} of no known contract, from {unnamed[0]['fault']}")
+        for habit, note in _HABITS.items():
+            if len(marked := np.unique(self.series["contract"][self.series[habit]])):
+                more = f" and {count(len(marked) - 1, 'other')}" if len(marked) > 1 else ""
+                notes.append(f"in {self.contracts[marked[0]].name}{more}, {note}")
+        self._dropped.clear()
+        for day in np.unique(self._days[self.series["overlaps"] > 0]).tolist():
+            self.read(day)
+        notes += (f"dropped {count(rows, f'{what} row')}" for what, rows in self._dropped.items())
+        return (*(f"{files.path.name}: {note}." for note in notes), *self._notes_of_sheets())
+
+    def _notes_of_sheets(self) -> Iterator[str]:
+        """Notes that differ only in their figures are given once, with the first sheet's."""
+        alike: dict[str, list[tuple[Converted, str]]] = {}
+        for sheet in self._sheets:
+            for note in sheet.found.notes:
+                alike.setdefault(re.sub(r"\d[\d,-]*", "", note), []).append((sheet, note))
+        for (sheet, note), *rest in alike.values():
+            name = _name(sheet).removeprefix(str(self.files.path)).lstrip("/\\ ")
+            more = f", and likewise {len(rest):,} more" if rest else ""
+            yield f"{self.files.path.name}{f' ({name}{more})' if name else more}: {note}"
+
+    @cached_property
+    def unnamed(self) -> list[dict[str, Any]]:
+        """The rows of no known contract that may be of this instrument."""
+        return [
+            rows | {"fault": f"{_name(sheet)}, row {rows['row']}: {rows['problem']}"}
+            for sheet in self._sheets
+            for rows in sheet.found.unnamed
+            if not rows["kind"] or instrument_of(rows["kind"]) == self.instrument
+        ]
+
+    @cached_property
+    def _anew(self) -> "Listing":
+        return Listing(self.files.anew(), self.instrument, self.calendar)
+
+    def _gather(self, series: NDArray[Any]) -> tuple[Rows, NDArray[np.intp]]:
+        """The bars of these series, one after another, and the series that each belongs to."""
+        bars, ends = np.empty(series["traded"].sum(), BAR), series["traded"].cumsum().tolist()
+        places = sorted(zip(series[["sheet", "start", "traded"]].tolist(), ends, strict=True))
+        for sheet, group in groupby(places, lambda place: place[0][0]):
+            parts = [(start, bars[end - size : end]) for (_, start, size), end in group]
+            self.files.copy_bars(self._sheets[sheet], parts)
+        return bars, np.arange(len(series)).repeat(series["traded"])
+
+    def _distinct(
+        self, series: NDArray[Any], bars: Rows, of_bar: NDArray[np.intp]
+    ) -> tuple[Rows, NDArray[np.intp]]:
+        """Leave one bar for each minute of each contract, and count the others."""
+        key = ["contract", "datetime"]
+        frame = pd.DataFrame(bars).assign(contract=series["contract"][of_bar])
+        frame = frame.drop_duplicates([*key, *PRICES]).sort_values(key)
+        clashing = frame.duplicated(key, keep=False)
+        if clashing.any() and not self.files.options.drop_bad_rows:
+            pair = frame[clashing][:2]
+            names = {_name(self._sheets[at]) for at in series["sheet"][of_bar[pair.index]]}
+            contract, time = pair[key].iloc[0]
+            raise InputError(
+                f"{' and '.join(sorted(names))}: {self.contracts[contract].name} has several bars "
+                f"for {time:%Y-%m-%d %H:%M}. Keep one bar for each minute of each contract, or add "
+                "--drop-bad-rows to go on without them."
+            )
+        self._dropped += Counter(duplicate=len(bars) - len(frame), clashing=int(clashing.sum()))
+        kept = frame.index[~clashing]
+        return bars[kept], of_bar[kept]
 
 
-@lru_cache(maxsize=2)  # futures and options, for which a run asks several times
-def list_contracts(survey: Survey, instrument: str) -> Listing:
-    listing = Listing(survey, instrument)
-    for span in survey.spans():
-        if isinstance(span.name, Other):
-            listing.others.add(span.name.underlying)
-        elif span.name.kind and instrument_of(span.name.kind) != instrument:
-            continue
-        elif isinstance(span.name, Unnamed):
-            listing.unnamed.append((span.name, span))
-        else:
-            listing.spans.setdefault(survey.expiries.contracts[span.name], []).append(span)
-    return listing
+def _with_habits(series: pd.DataFrame) -> pd.DataFrame:
+    """Mark the series that show each of `_HABITS`, and those that overlap the one before."""
+
+    def share(part: "pd.Series[int]", whole: "pd.Series[int]", by: str, least: int) -> Any:
+        """The share within each contract or sheet. One with few bars leans on the whole input."""
+        overall = part.sum() / whole.sum() if part.sum() >= least else 0
+        part, whole = (counts.groupby(series[by]).transform("sum") for counts in (part, whole))
+        return (part + _BORROWED_BARS * overall) / (whole + _BORROWED_BARS)
+
+    follows = (series["contract"].diff() == 0) & (series["first"] <= series["last"].shift())
+    return series.assign(
+        # About one moving bar in ten opens at the last close in a true file, and eight in a stale.
+        stale=share(series["repeated"], series["moved"], "contract", least=3) > 0.6,
+        # A minute's own volume falls about as often as it rises.
+        running=share(series["rises"], series["rises"] + series["falls"], "sheet", least=12) > 0.95,
+        in_lots=share(series["odd"], series["traded"], "sheet", least=1) > 0.5,
+        overlaps=series["overlaps"] + follows,
+    )
+
+
+def _undo_running_totals(bars: Rows, series: NDArray[Any]) -> NDArray[np.bool_]:
+    """Give each bar of a running total its own volume, and mark the bars that had trades."""
+    days = [series["contract"], bars["datetime"].astype("datetime64[D]")]
+    totals = pd.Series(bars["volume"]).groupby(days).cummax()
+    added = totals - totals.groupby(days).shift(fill_value=0)
+    bars["volume"] = np.where(series["running"], added, bars["volume"])
+    return np.asarray(bars["volume"] != 0)
+
+
+def _name(sheet: Converted) -> str:
+    return f"{sheet.file}{sheet.found.sheet}"
 
 
 def some(names: list[str]) -> str:
     if len(names) <= 6:
         return ", ".join(names)
     return f"{', '.join(names[:3])}, ..., {names[-1]} ({len(names):,} in all)"
-
-
-def _fault(name: Unnamed, span: Span) -> str:
-    return f"{span.sheet.name}, row {span.first_row}: {name.problem}"

@@ -1,11 +1,9 @@
 """Which contract some rows belong to: by their columns, else their ticker, else the file's name."""
 
 import re
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from app.dataio.contracts import tickers
@@ -23,27 +21,12 @@ class Cells(NamedTuple):
 
     ticker: str
     expiry: date | None
-    strike: float | None
-    type: str
+    strike: float | None = None
+    type: str = ""
     unreadable: tuple[str, str] | None = None  # a column, and what stands in it
 
 
-class FileName(NamedTuple):
-    """What a file's name, and its folders' names, say about the contracts in it."""
-
-    ticker: str | None
-    expiry: date | None
-
-
-@dataclass(frozen=True)
-class Other:
-    """Rows of another underlying."""
-
-    underlying: str
-
-
-@dataclass(frozen=True)
-class Unnamed:
+class Unnamed(NamedTuple):
     """Rows whose contract cannot be told."""
 
     problem: str
@@ -52,57 +35,36 @@ class Unnamed:
     untyped: bool = False  # an option that may be a call or a put
 
 
-Name = Ticker | Other | Unnamed  # a Ticker here has its kind and expiry, and an option its strike
+# A Ticker here has its kind and expiry, and an option its strike. Text names another underlying.
+Name = Ticker | Unnamed | str
 
 
-def name_of(index: str, cells: Cells, file: FileName, first: date, last: date) -> Name:
-    """The contract of `index` that has these cells on bars from `first` to `last`."""
+def name_of(index: str, cells: Cells, file: Cells, first: date, last: date) -> Name:
+    """The contract that has these cells from `first` to `last`, in a file named as `file` says."""
     name = _name(index, cells, first, last)
     if file.ticker and (isinstance(name, Unnamed) or not cells.ticker):
         cells = cells._replace(ticker=file.ticker)
         name = _name(index, cells, first, last)
     if file.expiry and not cells.expiry and _lacks_the_day(name, file.expiry):
         name = _name(index, cells._replace(expiry=file.expiry), first, last)
+    if isinstance(name, Ticker) and name.expiry and last > name.expiry:
+        problem = f"it has a bar on {last}, after its expiry of {name.expiry}. Correct the file"
+        return Unnamed(problem, name.kind)
     return name
 
 
-def file_names(index: str, root: Path, first_days: Mapping[str, date]) -> dict[str, FileName]:
-    """What the name of each file under `root` says. Each comes with the day of its first bar.
+def dates_in(file: Path, root: Path) -> dict[date, bool]:
+    """The date of the file's nearest dated folder under `root`, then one that ends its ticker.
 
-    A bare date in a name is an expiry only if some bars under it come earlier. Otherwise it is
-    their trading day.
+    Each comes with whether the name calls it an expiry. A bare date may be a trading day.
     """
-    dates = {file: list(_dates_in(PurePath(file), root)) for file in first_days}
-    expiries = {
-        dated
-        for file, found in dates.items()
-        for dated in found
-        if dated.says_expiry or first_days[file] < dated.day
-    }
-    return {
-        file: FileName(
-            _ticker_in(PurePath(file).name, index),
-            next((dated.day for dated in found if dated in expiries), None),
-        )
-        for file, found in dates.items()
-    }
-
-
-class _Dated(NamedTuple):
-    folder: PurePath
-    day: date
-    says_expiry: bool
-
-
-def _dates_in(file: PurePath, root: Path) -> Iterator[_Dated]:
-    """The date of the nearest folder that is named after one, then one that ends the ticker."""
     folders = (file.parent, *(each for each in file.parents if each.is_relative_to(root)))
-    named = [(folder, re.fullmatch(_DATE, folder.name)) for folder in folders]
-    nearest = [(folder, found) for folder, found in named if found][:1]
-    for folder, found in [*nearest, (root, _DATE_AFTER_TICKER.search(file.name))]:
-        if found:
-            with suppress(ValueError):
-                yield _Dated(folder, date(*map(int, found.groups()[1:])), bool(found[1]))
+    nearest = next(filter(None, (re.fullmatch(_DATE, folder.name) for folder in folders)), None)
+    dates: dict[date, bool] = {}
+    for found in filter(None, (nearest, _DATE_AFTER_TICKER.search(file.name))):
+        with suppress(ValueError):
+            dates.setdefault(date(*map(int, found.groups()[1:])), bool(found[1]))
+    return dates
 
 
 def _lacks_the_day(name: Name, expiry: date) -> bool:
@@ -112,8 +74,8 @@ def _lacks_the_day(name: Name, expiry: date) -> bool:
     return isinstance(name, Unnamed)
 
 
-def _ticker_in(file: str, index: str) -> str | None:
-    """A name may have words before and after its ticker, as in fyers_NIFTY2372019800PE_1min."""
+def ticker_in(file: str, index: str) -> str:
+    """The ticker in a file's name, which may have other words, as fyers_NIFTY2372019800PE has."""
     words = re.split(r"[\s_]+|-(?=\d{8}$)", file.partition(".")[0])
     for length in range(len(words), 0, -1):
         for start in range(len(words) - length + 1):
@@ -122,14 +84,14 @@ def _ticker_in(file: str, index: str) -> str | None:
             is_an_index = underlying in ("", index, *INDICES) or "NIFTY" in underlying
             if is_an_index and any(reading.kind for reading in readings):
                 return ticker
-    return None
+    return ""
 
 
 def _name(index: str, cells: Cells, first: date, last: date) -> Name:
     underlying = tickers.underlying_of(cells.ticker)
     if underlying not in ("", index):
         garbled = index in cells.ticker and re.search(r"[^\w\s&!^.:|/-]", cells.ticker)
-        return _unsettled(cells.ticker, (), first, last) if garbled else Other(underlying)
+        return _unsettled(cells.ticker, (), first, last) if garbled else underlying
     kind = KINDS.get(cells.type.upper())
     if cells.unreadable and (kind, cells.unreadable[0]) != ("FUT", "strike"):
         column, written = cells.unreadable

@@ -1,27 +1,33 @@
 """Where contract bars come from: the files of a data directory, or else a run's record."""
 
+from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import partial
 from pathlib import Path
 
-from app.dataio.contracts.bars import read_days
+from app.dataio.calendars import load_calendar
+from app.dataio.contracts.cache import ConvertedFiles, converted_files
 from app.dataio.contracts.days import AllDays
-from app.dataio.contracts.description import describe
-from app.dataio.contracts.listing import Listing, list_contracts
-from app.dataio.contracts.nearness import require_near_index
-from app.dataio.contracts.record import load_chain
-from app.dataio.contracts.store import BarStore, NoContractBars
-from app.dataio.contracts.survey import Survey, survey
-from app.dataio.contracts.tickers import Ticker
+from app.dataio.contracts.listing import Listing, LotSize, some
+from app.dataio.contracts.store import (
+    BarStore,
+    ContractDay,
+    Fetched,
+    NoContractBars,
+    load_chain,
+    require_near_index,
+)
 from app.dataio.readers.finding import find_input
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
+from app.market.chain import Move
 from app.settings.reading import DEFAULTS, ReadOptions, flag_of
+from app.wording import count
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}
+_recent: deque[Listing] = deque(maxlen=4)
 
 
 @dataclass(frozen=True)
@@ -32,27 +38,31 @@ class ContractSource:
         data_dir: The folder that holds `futures_1m` and `options_1m`.
         files: Either input, where it has another name or place.
         options: How to read what could be read two ways.
+        calendar: The user's holidays. By default, `calendar.toml` in `data_dir`, if any.
     """
 
     data_dir: Path | None
     files: Mapping[str, Path] = field(default_factory=dict)
     options: ReadOptions = DEFAULTS
+    calendar: Calendar | Path | str | None = None
 
-    def chain(self, index: str, instrument: str) -> BarStore | None:
+    def chain(
+        self, index: str, instrument: str, lot_size: LotSize | None = None
+    ) -> BarStore | None:
         """The index's futures or options, with no bars loaded yet. None where there is no file."""
         if (listing := self._listing(index, instrument)) is None:
             return None
-        return BarStore(
-            index,
-            listing.expiries,
-            partial(read_days, listing),
-            listing.notes,
-            origin=listing.survey.path,
-        )
+        notes, synthetic, path = listing.notes, listing.synthetic, listing.files.path
 
-    def days(self, index: str, calendar: Calendar) -> AllDays:
+        def fetch(days: set[ContractDay]) -> Fetched:
+            return Fetched(listing.read(days, lot_size), notes, synthetic)
+
+        return BarStore(index, listing.expiries, fetch, notes, synthetic, path, listing.strikes)
+
+    def days(self, index: str, calendar: Calendar, lot_size: LotSize | None = None) -> AllDays:
         """Whatever futures and options there are, to be read a day at a time."""
-        return AllDays(self._listings(index), calendar)
+        listings = (replace(self, calendar=calendar)._listing(index, each) for each in INPUT_OF)
+        return AllDays(list(filter(None, listings)), calendar, lot_size)
 
     def require(
         self, index: str, instrument: str, first_day: date, last_day: date, bars: Bars | None = None
@@ -61,39 +71,57 @@ class ContractSource:
 
         Given the index's `bars`, also refuse prices that cannot be those of its contracts.
         """
-        if instrument == "basket":  # it needs no files if it trades only the index
-            for found in self._listings(index):
-                _check_first_bars(found, first_day, last_day, bars)
-        if instrument not in INPUT_OF:
-            return
-        if (listing := self._listing(index, instrument)) is None:
-            raise self.missing(instrument)
-        if not _check_first_bars(listing, first_day, last_day, bars):
+        for each in (each for each in INPUT_OF if instrument in (each, "basket")):
+            listing = self._listing(index, each)
+            days = [day for day in listing.days if first_day <= day <= last_day] if listing else []
+            if listing and days and bars is not None:
+                one = dict(list(listing.read(days[0]).items())[:1])
+                require_near_index(listing.files.path, one, bars.time, bars.close)
+            if days or instrument == "basket":  # a basket may trade only the index
+                continue
+            if not listing:
+                raise self.missing(instrument)
             raise InputError(
-                f"{listing.survey.path} has {index} {instrument}s from {listing.first_day} to "
-                f"{listing.last_day}, but the run is from {first_day} to {last_day}. "
+                f"{listing.files.path} has {index} {instrument}s from {listing.days[0]} to "
+                f"{listing.days[-1]}, but the run is from {first_day} to {last_day}. "
                 "Add those days, or choose others with --start and --end."
             )
 
     def expiries(self, index: str) -> dict[date, datetime]:
         """Each expiry of the index's contracts, with the start of the first bar that showed it."""
-        surveys = self._surveys(index)
+        inputs = [self._list(files, "option").settled for files in self._inputs(index)]
         # Past a month whose expiry day is not known, neither is the next expiry.
-        limit = min(
-            (day for each in surveys for day in each.expiries.open_months), default=date.max
-        )
+        limit = min((day for settled in inputs for day in settled.open_months), default=date.max)
         seen: dict[date, datetime] = {}
-        for found in surveys:
-            for span in found.spans():
-                if isinstance(name := span.name, Ticker) and name.expiry:
-                    # A stated date stays, as nobody knew beforehand that it would be moved.
-                    day = found.expiries.contracts[name].expiry if name.month_only else name.expiry
-                    seen[day] = min(span.first, seen.get(day, span.first))
+        for settled in inputs:
+            for stated, (first, _) in settled.lives.items():
+                # A stated date stays, as nobody knew beforehand that it would be moved.
+                day = settled.days[stated] if stated.month_only else stated.day
+                seen[day] = min(first, seen.get(day, first))
         return {day: seen[day] for day in sorted(seen) if day < limit}
 
+    def moves(self, index: str) -> list[Move]:
+        """The expiries that were moved while their contracts traded."""
+        inputs = (self._list(files, "option").settled for files in self._inputs(index))
+        return [move for settled in inputs for move in settled.moves]
+
     def describe(self, index: str) -> list[str]:
-        """Lines for `banknifty check`. Every bar is read, so that any fault shows now."""
-        return [line for found in self._surveys(index) for line in describe(found)]
+        """Lines for `banknifty check`."""
+        lines = []
+        for files in self._inputs(index):
+            listings = [self._list(files, instrument) for instrument in INPUT_OF]
+            found = [listing for listing in listings if listing.contracts]
+            for listing in found or sorted(listings, key=lambda listing: not listing.unnamed):
+                listing.usable()
+            details = [line for listing in found for line in _summary(listing)]
+            if others := found[0].others:
+                details.append(f"not used: the rows of {others}")
+            if any(listing.synthetic for listing in found):
+                details.append("Synthetic contracts: not a real market.")
+            details += dict.fromkeys(note for each in found + listings for note in each.notes)
+            lines.append(f"{files.path}: {count(len(files.files), 'file')}")
+            lines += (f"  {line}" for line in details)
+        return lines
 
     def missing(self, instrument: str) -> NoContractBars:
         name = INPUT_OF[instrument]
@@ -108,36 +136,61 @@ class ContractSource:
             return Path(given)
         return find_input(Path(self.data_dir), name) if self.data_dir else None
 
-    def _surveys(self, index: str) -> list[Survey]:
+    def _inputs(self, index: str) -> list[ConvertedFiles]:
         paths = dict.fromkeys(map(self._path, INPUT_OF.values()))
-        return [survey(path, index, self.options) for path in paths if path]
-
-    def _listings(self, index: str) -> list[Listing]:
-        return [listing for each in INPUT_OF if (listing := self._listing(index, each))]
+        return [converted_files(path, index, self.options) for path in paths if path]
 
     def _listing(self, index: str, instrument: str) -> Listing | None:
         if path := self._path(INPUT_OF[instrument]):
-            return list_contracts(survey(path, index, self.options), instrument).usable()
+            return self._list(converted_files(path, index, self.options), instrument).usable()
         # Vendors often put futures and options in the same files.
-        listings = (list_contracts(found, instrument) for found in self._surveys(index))
-        return next((listing.usable() for listing in listings if listing.spans), None)
+        listings = (self._list(files, instrument) for files in self._inputs(index))
+        return next((listing.usable() for listing in listings if listing.contracts), None)
+
+    def _list(self, files: ConvertedFiles, instrument: str) -> Listing:
+        calendar = self.calendar
+        if not isinstance(calendar, Calendar):
+            calendar = load_calendar(calendar, self.data_dir)
+        # A run asks several times, and a year's listing takes a tenth of a second.
+        for listing in list(_recent):
+            if (listing.files, listing.instrument, listing.calendar) == (
+                files,
+                instrument,
+                calendar,
+            ):
+                return listing
+        _recent.append(listing := Listing(files, instrument, calendar))
+        return listing
 
 
-def _check_first_bars(listing: Listing, first: date, last: date, index: Bars | None) -> bool:
-    """Read one contract of these days, which shows a missing column. False if there is none."""
-    for contract, spans in listing.spans.items():
-        for span in (span for span in spans if span.overlaps(first, last)):
-            rows = read_days(listing, {(contract, max(span.first.date(), first))}).rows
-            if index is not None:
-                require_near_index(listing.survey.path, rows, index.time, index.close)
-            return True
-    return False
+def _summary(listing: Listing) -> list[str]:
+    contracts, traded, lots = listing.contracts, 0, set[int]()
+    for rows in (rows for day in listing.days for rows in listing.read(day).values()):
+        traded += len(rows)
+        lots.add(int(rows["lot"].max()))
+    lines = [
+        f"{count(len(contracts), f'{listing.files.index} {listing.instrument}')}, from "
+        f"{listing.days[0]} to {listing.days[-1]}: {count(listing.series['rows'].sum(), 'bar')}, "
+        f"of which {traded:,} can fill an order",
+        f"expiries: {some(list(map(str, listing.expiries)))}",
+    ]
+    if len(contracts) == 1:
+        lines[1] = f"contract: {contracts[0].name}"
+    elif listing.instrument == "option":
+        lines.append(f"strikes: {listing.strikes[0]:g} to {listing.strikes[-1]:g}")
+    sizes = ", ".join(map(str, sorted(lots - {0})))
+    return [*lines, f"lot sizes: {sizes or 'none in the files, so those of the rates table count'}"]
 
 
 def open_chain(
-    index: str, instrument: str, source: ContractSource | None, record: Path | None
+    index: str,
+    instrument: str,
+    source: ContractSource | None,
+    record: Path | None,
+    lot_size: LotSize | None = None,
 ) -> BarStore:
-    if source and (chain := source.chain(index, instrument)):
+    """The bars in `source`, or else those that a run has kept in its `record`."""
+    if source and (chain := source.chain(index, instrument, lot_size)):
         return chain
     if record and (chain := load_chain(record, instrument)):
         return chain

@@ -76,8 +76,9 @@ def split(text: str) -> tuple[str, tuple[Ticker, ...]]:
     return index_named(underlying), readings
 
 
+@lru_cache(maxsize=100_000)
 def underlying_of(text: str) -> str:
-    """As `split` gives it, without the work of trying each spelling."""
+    """The underlying as `split` gives it, without the work of trying each spelling."""
     underlying, rest = _name_and_rest(text)
     return index_named(underlying) if _STRIKE_OR_DATE.search(rest) else split(text)[0]
 

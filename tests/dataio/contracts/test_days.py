@@ -55,7 +55,7 @@ def test_one_parquet_file_is_read_a_few_row_groups_at_a_time(monkeypatch):
 def test_a_day_holds_futures_and_options_with_their_open_interest():
     days = days_of({"a.csv": chain()})
     monday = days.read(DAYS[0])
-    assert [contract.kind for contract in monday.contracts] == ["CE", "FUT"]
+    assert [contract.kind for contract in monday.contracts] == ["FUT", "CE"]
     assert len(monday.codes) == 2 * 375
     assert monday.bars(CALL)[0] == Bar(pd.Timestamp(f"{MON} 09:15"), 100, 100, 100, 100, 100, 7, 0)
     assert list(days.expiries) == ["future", "option"]
@@ -78,15 +78,14 @@ def test_a_stale_open_is_no_price_of_its_bar():
     rows.loc[1, "high"] = 115
     found = days_of({"a.csv": rows}).read(DAYS[0]).bars(CALL)
     assert np.array([bar[1:5] for bar in found[1:3]]).tolist() == [[110, 115, 110, 110], [104] * 4]
+    assert all(bar.stale_open for bar in found)
 
 
 def test_longer_bars_are_refused():
     with pytest.raises(InputError, match="5-minute bars on 2024-01-08"):
-        days_of({"a.csv": level(100, MON)[::5]}).read(DAYS[0])
+        days_of({"a.csv": level(100, MON)[::5]}).read(DAYS[0]).digest()
 
 
 def test_files_that_disagree_on_a_later_day_are_refused():
-    days = days_of({"a.csv": level(100, MON, TUE), "b.csv": level(101, TUE)})
-    days.read(DAYS[0])
-    with pytest.raises(InputError, match="several bars for 2024-01-09 09:15"):
-        days.read(DAYS[1])
+    with pytest.raises(InputError, match=r"a\.csv and .*b\.csv: .* 2024-01-09 09:15"):
+        days_of({"a.csv": level(100, MON, TUE), "b.csv": level(101, TUE)})

@@ -191,19 +191,6 @@ def test_only_the_contracts_and_days_asked_for_are_kept():
     assert named_bars(chain.rows)["contract"].value_counts().to_dict() == {CALL.name: 375}
 
 
-def test_text_files_too_large_to_keep_are_read_again(monkeypatch):
-    expected = opens(read({"a.csv": clean()}))
-    monkeypatch.setattr("app.dataio.contracts.survey.KEPT_BYTES", 0)
-    files = source({"a.csv": clean()})
-    whole, cut = (files.chain("BANKNIFTY", "option") for _ in range(2))
-    days = days_of(CALL, date(2024, 1, 8), CALL.expiry)
-    whole.load(days)
-    assert opens(whole) == expected
-    clean()[:3].to_csv("options_1m/a.csv", index=False)
-    with pytest.raises(InputError, match="changed while it was being read"):
-        cut.load(days)
-
-
 def test_a_parquet_file_is_read_in_batches(monkeypatch):
     monkeypatch.setattr("app.dataio.readers.columnar.BATCH_ROWS", 500)
     contracts = pd.concat([level(7, MON, type="PE"), level(9, MON, TUE)])

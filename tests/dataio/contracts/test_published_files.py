@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from app.accounting import ContractSource, open_account
+from app.accounting import Account, ContractSource, load_rates
 from app.errors import InputError
 from app.models.instruments import Contract
 from app.settings.verdict import VerdictSettings
-from tests.accounting.books import marks_of, signal
+from tests.accounting.books import index_bars, signal, ticks_of
 from tests.conftest import real
 
 
@@ -81,13 +81,18 @@ def test_nothing_fills_on_a_stale_bar_or_a_stale_open():
     signals = pd.DataFrame(
         [signal(time, time + pd.Timedelta(minutes=7), entry=47_400) for time in before_stale]
     )
-    marks = marks_of(days=sorted({str(time.date()) for time in call.index}))
-    settings, source = VerdictSettings(trade="option"), ContractSource(Path())
-    statement = open_account(settings, "BANKNIFTY", marks, source=source).price(
-        signals, limits=False
-    )
+    days = sorted({str(time.date()) for time in call.index})
+    market = load_rates(), ticks_of(days=days), index_bars(days=days)
+    account = Account(VerdictSettings(trade="option"), "BANKNIFTY", *market)
+    statement = account.with_contracts(source=ContractSource(Path())).price(signals, limits=False)
     fills = statement.fills[statement.fills["time"].isin(call.index)]
     assert len(fills) > 100
     assert len(statement.declined) > 10
     assert not fills["time"].isin(stale).any()
     assert fills["price"].tolist() == call.loc[fills["time"], "close"].tolist()
+
+
+def test_a_brokers_files_that_end_with_their_expiry_are_read():
+    path = real("data/nifty-2025-12") / "options_1m" / "NIFTY_26300_PE_20251202.csv.gz"
+    lines = ContractSource(None, {"options_1m": path}).describe("NIFTY")
+    assert lines[2].strip() == "contract: NIFTY 2025-12-02 26300 PE"

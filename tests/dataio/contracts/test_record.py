@@ -7,10 +7,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from app.accounting import NoContractBars, open_account
+from app.accounting import NoContractBars
 from app.errors import CheckpointError
-from app.settings.verdict import VerdictSettings
-from tests.accounting.books import MON, TUE, account_of, bars, level, marks_of, signal
+from tests.accounting.books import MON, TUE, account_of, bars, level, signal
 
 RECORD, KEPT = Path("record"), Path("record/option_bars.parquet")
 SIGNALS = pd.DataFrame(
@@ -31,9 +30,9 @@ def priced_and_saved(**settings):
 
 
 def from_record(**settings):
-    return open_account(
-        VerdictSettings(trade="option", **settings), "BANKNIFTY", marks_of(), record=RECORD
-    )
+    account = account_of(trade="option", record=RECORD, **settings)
+    account.price(SIGNALS)
+    return account
 
 
 def test_the_record_gives_the_same_statement_with_no_data():
@@ -42,6 +41,7 @@ def test_the_record_gives_the_same_statement_with_no_data():
     pd.testing.assert_frame_equal(account.price(SIGNALS).fills, statement.fills)
     pd.testing.assert_frame_equal(account.price(SIGNALS).declined, statement.declined)
     assert account.synthetic
+    assert account.stores["option"].strikes == [47_900, 48_000]
 
 
 def test_a_contract_that_was_never_read_is_not_taken_for_a_missing_price():

@@ -1,0 +1,184 @@
+"""The converted files of one input, kept on disk so that each is read only once.
+
+Each file has a JSON entry, and each of its sheets a binary one with its series and then its bars.
+An entry's name is a digest of all that it depends on, so processes can share the folder.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from app import __version__
+from app.dataio.contracts.converting import SERIES, Conversion, Findings
+from app.dataio.contracts.sheets import sheets_of, type_column
+from app.dataio.contracts.store import BAR
+from app.dataio.readers.finding import data_files
+from app.dataio.readers.headers import PRICES, MissingColumn, key
+from app.errors import InputError
+from app.settings.reading import ReadOptions
+from app.storage.files import write_atomic
+
+CACHE_VARIABLE = "BANKNIFTY_CACHE_DIR"
+FORMAT_VERSION = 1  # part of each name, so another version's entries are never opened
+KEPT_UNUSED = 30 * 24 * 60 * 60  # seconds
+_SOURCE = "source.txt"  # names the input, and is written at each use
+
+_Stamps = tuple[tuple[Path, str], ...]  # each file, and a digest that changes when it does
+
+
+class Converted(NamedTuple):
+    """One converted sheet, whose bars stay in the cache until they are asked for."""
+
+    file: Path
+    found: Findings
+    series: NDArray[Any]
+    entry: str
+
+
+def converted_files(path: Path, index: str, options: ReadOptions) -> "ConvertedFiles":
+    """What the file or folder at `path` holds of `index`, as its files are now."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    stamps = []
+    for file in (data_files(path) if path.is_dir() else None) or [path]:
+        status = file.stat()
+        changes = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        stamps.append((file, _digest(file.relative_to(path), changes)))
+    return _remembered(path, index, options, tuple(stamps))
+
+
+class ConvertedFiles:
+    def __init__(self, path: Path, index: str, options: ReadOptions, stamps: _Stamps) -> None:
+        self.path, self.index, self.options = path, index, options
+        self._stamps, self._source = dict(stamps), bytes(path.resolve())
+        root = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("banknifty", False))
+        name = _digest(self._source, path.name, index, options, FORMAT_VERSION, __version__)
+        self._folder = root / "contracts" / name
+        try:
+            self._write(_SOURCE, self._source)
+        except OSError:  # then the files are converted for this process alone
+            self._scratch = tempfile.TemporaryDirectory()
+            self._folder = Path(self._scratch.name, name)
+        self._no_bars: list[MissingColumn] = []
+        self._has_converted = False
+        self.files = {file: self._load(file) or self._convert(file, {}) for file in self._stamps}
+
+        # A file of 01/02/2024 alone reads two ways. Those of later days show which is meant.
+        answers = {answer for sheet in self.sheets for answer in sheet.found.proves.items()}
+        questions = [question for question, _ in answers]
+        proven = {question: it for question, it in answers if questions.count(question) == 1}
+        for file, sheets in self.files.items():
+            assumed = (answer for sheet in sheets for answer in sheet.found.assumes.items())
+            if any(proven.get(question, "") != answer for question, answer in assumed):
+                self.files[file] = self._convert(file, proven)
+        if self._has_converted:
+            self._clear_out()
+        if fault := next((sheet.found.fault for sheet in self.sheets if sheet.found.fault), None):
+            raise InputError(fault)
+        if self._no_bars and not self.sheets:
+            raise max(self._no_bars, key=lambda fault: len(fault.titles))
+
+    @property
+    def sheets(self) -> list[Converted]:
+        return [sheet for sheets in self.files.values() for sheet in sheets]
+
+    def anew(self) -> "ConvertedFiles":
+        """Open the input again, after its entries were deleted or replaced."""
+        _remembered.cache_clear()
+        return converted_files(self.path, self.index, self.options)
+
+    def copy_bars(self, sheet: Converted, places: list[tuple[int, NDArray[Any]]]) -> None:
+        """Fill each array with the sheet's bars from a given one on. Raises OSError if lost."""
+        with (self._folder / sheet.entry).open("rb", buffering=0) as stream:
+            for start, bars in places:
+                stream.seek(sheet.series.nbytes + start * BAR.itemsize)
+                if stream.readinto(bars.view(np.uint8).data) < bars.nbytes:
+                    raise OSError(f"{sheet.entry} is cut short")
+
+    def remembered(self, facts: object, work: Callable[[], int]) -> int:
+        """The result of `work`, which follows from `facts` alone. It is kept beside the bars."""
+        path = self._folder / _digest(facts)
+        with suppress(OSError, ValueError):
+            return int(json.loads(path.read_bytes())[0])
+        result = work()
+        with suppress(OSError):
+            write_atomic(path, json.dumps([result]))
+        return result
+
+    def _load(self, file: Path) -> list[Converted] | None:
+        """The file's sheets from the cache, or None unless they are all there and whole."""
+        sheets = []
+        try:
+            for entry, size, found in json.loads((self._folder / self._stamps[file]).read_bytes()):
+                series = np.fromfile(path := self._folder / entry, SERIES, size)
+                if (
+                    path.stat().st_size
+                    != size * SERIES.itemsize + series["traded"].sum() * BAR.itemsize
+                ):
+                    return None
+                sheets.append(Converted(file, Findings(**found), series, entry))
+        except (OSError, ValueError, TypeError):
+            return None
+        return sheets
+
+    def _convert(self, file: Path, proven: Mapping[str, str], **columns: str) -> list[Converted]:
+        sheets, self._has_converted = list[Converted](), True
+        options = replace(self.options, column={**columns, **self.options.column})
+        try:
+            for sheet in sheets_of(file, options):
+                work = Conversion(sheet, file, self.path, options, proven)
+                try:
+                    work.convert(self.index)
+                except InputError as fault:
+                    work.found.fault = str(fault)
+                untyped = any(rows["untyped"] for rows in work.found.unnamed)
+                if untyped and not columns and (title := type_column(file, options)):
+                    return self._convert(file, proven, type=title)
+                entry = _digest(self._stamps[file], len(sheets), work.found.assumes, options)
+                self._write(entry, work.series.tobytes() + work.bars.view(np.uint8).data)
+                sheets.append(Converted(file, work.found, work.series, entry))
+        except MissingColumn as fault:
+            if sheets or set(PRICES) & set(map(key, fault.titles)):
+                raise
+            self._no_bars.append(fault)  # an empty download, a log or a list of instruments
+        if sheets and not any(sheet.found.fault for sheet in sheets):
+            items = [(sheet.entry, len(sheet.series), vars(sheet.found)) for sheet in sheets]
+            self._write(self._stamps[file], json.dumps(items).encode())
+        return sheets
+
+    def _write(self, entry: str, content: bytes) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_atomic(self._folder / entry, content)
+
+    def _clear_out(self) -> None:
+        """Delete the entries of files that have changed, and of inputs that are gone or unused."""
+        in_use = {_SOURCE, *self._stamps.values(), *(sheet.entry for sheet in self.sheets)}
+        for entry in self._folder.glob("[!.]*"):  # a dot marks another process's draft
+            if entry.name not in in_use:
+                with suppress(OSError):
+                    entry.unlink()
+        for source in list(self._folder.parent.glob(f"{'[0-9a-f]' * 32}/{_SOURCE}")):
+            with suppress(OSError):
+                unused = time.time() - source.stat().st_mtime > KEPT_UNUSED
+                if unused or not Path(os.fsdecode(source.read_bytes())).exists():
+                    shutil.rmtree(source.parent)
+
+
+_remembered = lru_cache(maxsize=2)(ConvertedFiles)  # a run asks often, for futures and options
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]

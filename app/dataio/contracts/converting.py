@@ -1,0 +1,292 @@
+"""One sheet of a vendor's file, converted to the tidy form that everything else reads."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from app.dataio.contracts import naming
+from app.dataio.contracts.naming import Cells, Unnamed
+from app.dataio.contracts.sheets import BAR_COLUMNS, Spans, spans_in
+from app.dataio.contracts.store import BAR
+from app.dataio.contracts.tickers import Ticker
+from app.dataio.readers import conventions
+from app.dataio.readers.days import DAY, times_of, usual_step
+from app.dataio.readers.headers import PRICES
+from app.dataio.readers.reading import STRIDE, Reading
+from app.dataio.readers.sheet import Sheet
+from app.dataio.readers.table import Part, parse_sheets, require_numbers, unreadable
+from app.dataio.readers.times import midnight
+from app.errors import InputError
+from app.market.session import CLOSE, OPEN, in_session, minute_of_day
+from app.models.instruments import Kind
+from app.settings.reading import ReadOptions
+
+KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
+_DAY_SECONDS = DAY * 60
+
+# One contract's day in one sheet. The counts from `moved` on show the habits of its vendor.
+SERIES = np.dtype(
+    [
+        ("kind", int),  # its place in KIND_CODES
+        ("strike", float),
+        ("expiry", "datetime64[D]"),  # as the file states it
+        ("month_only", bool),
+        ("first", "datetime64[s]"),  # this and the next two count bars with no trade too
+        ("last", "datetime64[s]"),
+        ("rows", int),
+        ("start", int),  # where its traded bars begin among the sheet's
+        ("traded", int),
+        ("moved", int),  # bars that close a point or more from the last close
+        ("repeated", int),  # those of them that open at the last close
+        ("rises", int),  # of the volume, from one bar to the next
+        ("falls", int),
+        ("odd", int),  # volumes that are no whole number of lots
+        ("overlaps", int),  # bars at the same time as another
+    ]
+)
+
+
+@dataclass
+class Findings:
+    """What one sheet holds beside its bars. A sheet is named by what follows its file's path."""
+
+    sheet: str
+    # The questions that other files may settle: "date_order", "minute_labels", and whether a date
+    # in the file's name is an "expiry". Each is in one of these two, and "" is no answer.
+    proves: dict[str, str] = field(default_factory=dict)
+    assumes: dict[str, str] = field(default_factory=dict)
+    unnamed: list[dict[str, Any]] = field(default_factory=list)  # rows of no known contract
+    others: list[str] = field(default_factory=list)  # other underlyings
+    notes: list[str] = field(default_factory=list)
+    synthetic: bool = False
+    fault: str | None = None  # what other files prove may yet cure it
+
+
+class Conversion:
+    """The work on one sheet. Its results are `found`, and the `bars` that `series` divides up."""
+
+    def __init__(
+        self, sheet: Sheet, file: Path, root: Path, options: ReadOptions, proven: Mapping[str, str]
+    ) -> None:
+        """`proven` is what the other sheets under `root` have proven."""
+        self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, root)
+        flags = {name: getattr(options, name) for name in ("date_order", "minute_labels")}
+        assumes = {name: proven.get(name, "") for name in (*flags, *map(str, self._dates))}
+        chosen: dict[str, Any] = {
+            name: told or assumes[name] or None for name, told in flags.items()
+        }
+        self._options = replace(options, **chosen)
+        self.found = Findings(sheet.name.removeprefix(str(file)), assumes=assumes)
+        self.series, self.bars = np.empty(0, SERIES), np.empty(0, BAR)
+
+    def convert(self, index: str) -> None:
+        """Convert the rows that belong to contracts of `index`."""
+        sheet = self._whole_lines()
+        spans = spans_in(sheet, self._options)
+        self._prove("date_order", spans.date_order)
+        tickers, contract_of_row = self._name(spans, index)
+        if not tickers:
+            return
+        if not (named := contract_of_row >= 0).all():
+            sheet, contract_of_row = sheet.take(np.flatnonzero(named)), contract_of_row[named]
+        columns = BAR_COLUMNS.told(self._options.column)
+        reading, (part,) = parse_sheets(self._file, [sheet], columns, self._options)
+        if len(part.frame):
+            part.frame["contract"] = contract_of_row[part.frame.index % STRIDE]
+            self._settle_times(reading, part)
+            every = part.frame.take(_places(part.frame).argsort(kind="stable"))
+            self.series, self.bars = _tidy(tickers, every, _traded(reading, sheet, every))
+        table = reading.table(part.frame)
+        self.found.notes += [note.removeprefix(f"{self._file.name}: ") for note in table.notes]
+        self.found.synthetic = table.synthetic
+
+    def _prove(self, question: str, answer: str | None) -> None:
+        if answer:
+            self.found.proves[question] = answer
+            del self.found.assumes[question]
+
+    def _whole_lines(self) -> Sheet:
+        """The sheet without a last line that a program is still writing."""
+        sheet, size = self._sheet, len(self._sheet.rows)
+        if size < 2 or self._file.suffix.lower() not in (".csv", ".tsv", ".txt"):
+            return sheet
+        with self._file.open("rb") as stream:
+            stream.seek(-1, os.SEEK_END)
+            ended = stream.read() in b"\r\n"
+        cut = (
+            sheet.text(name, size - 2) and not sheet.text(name, size - 1) for name in sheet.cells
+        )
+        if ended or not any(cut):
+            return sheet
+        self.found.notes.append("the last line is unfinished, so it was left out.")
+        return sheet.take(np.arange(size - 1))
+
+    def _name(self, spans: Spans, index: str) -> tuple[list[Ticker], NDArray[np.intp]]:
+        """The sheet's contracts, and each row's place among them, or -1 if it is of none."""
+        sheet, found, first_day = self._sheet, self.found, min(filter(None, spans.first_days))
+        for day, says_expiry in self._dates.items():  # no trading day's file has earlier bars
+            self._prove(str(day), "expiry" if says_expiry or first_day < day else None)
+        expiry = next((day for day in self._dates if found.assumes.get(str(day)) != ""), None)
+        file = Cells(naming.ticker_in(Path(sheet.name).name, index), expiry)
+
+        tickers: dict[Ticker, int] = {}
+        numbers = np.full(len(spans.cells), -1)
+        for at, (cells, first, last) in enumerate(zip(*spans[:3], strict=True)):
+            name = first and naming.name_of(index, cells, file, first, last)
+            if isinstance(name, Ticker):
+                numbers[at] = tickers.setdefault(name, len(tickers))
+            elif isinstance(name, Unnamed) and spans.one_series:
+                raise InputError(
+                    f"{sheet.name} is a rolling series: its strike changes from row to row, so it "
+                    "follows no contract that could be held. Export each strike's own bars, with "
+                    "their expiry."
+                )
+            elif isinstance(name, Unnamed):
+                # Vendors put series such as the index beside contracts. Other rows may be faulty.
+                harmless = name.beside_contracts and (
+                    name.kind or cells.ticker or len(numbers) == 1
+                )
+                rows = sheet.rows[spans.of_row == at]
+                facts = {"row": int(rows[0]), "rows": len(rows), "harmless": bool(harmless)}
+                found.unnamed.append(name._asdict() | facts)
+            elif name and name not in found.others:
+                found.others.append(name)
+        return list(tickers), numbers[spans.of_row]
+
+    def _settle_times(self, reading: Reading, part: Part) -> None:
+        """Label each bar by its start in India time, and say how many minutes it lasts.
+
+        All contracts share a few hundred times a day, so each distinct time is looked at once.
+        """
+        times = times_of(part.frame)
+        code, _ = pd.factorize(times.view(np.int64), size_hint=DAY)
+        # Codes are given in order of first sight, so their running maximum rises at each new one.
+        firsts = np.maximum.accumulate(code).searchsorted(np.arange(code.max() + 1))
+        firsts = firsts[times[firsts].argsort()]
+        distinct = {"datetime": times[firsts], "code": code[firsts]}
+        clock = Part(part.sheet, pd.DataFrame(distinct, part.frame.index[firsts]), part.zoned)
+        part.frame["minutes"] = np.int16(_bar_length(reading, clock))
+        conventions.place_in_india(reading, clock, "minute", in_session)
+        conventions.to_whole_minutes(reading, clock)
+        labels = times_of(clock.frame)
+        conventions.label_by_start(reading, [clock])
+        way, sign = ("end", CLOSE) if (labels != times_of(clock.frame)).any() else ("start", OPEN)
+        self._prove("minute_labels", way if sign in minute_of_day(labels) else None)
+
+        settled = np.full(len(firsts), np.datetime64("NaT", "s"))
+        settled[clock.frame["code"].to_numpy()] = times_of(clock.frame)
+        part.frame["datetime"] = settled[code]
+        part.frame = part.frame.dropna(subset="datetime")
+
+
+def _bar_length(reading: Reading, part: Part) -> int:
+    """The length of the sheet's bars in minutes. Ticks and daily bars are refused."""
+    times = times_of(part.frame)
+    daily = (times == midnight(times)).all()
+    if daily or round(usual_step(times) or 1, 1) < 1:
+        found = "one bar a day" if daily else "ticks, or bars of a few seconds"
+        raise InputError(
+            f"{part.sheet.name} holds {found}, and not 1-minute bars. "
+            "Export it again at the 1-minute interval."
+        )
+    gaps = np.diff(np.unique(times.astype("datetime64[m]"))).astype(int)
+    gaps = gaps[gaps < DAY / 2]
+    # A contract that seldom trades has long gaps too, and a few may share a factor by chance.
+    length = int(np.gcd.reduce(gaps)) if len(gaps) >= 10 else 1
+    if length > 1:
+        reading.note(f"the bars are {length} minutes apart, so orders wait longer for a fill")
+    return length
+
+
+def _traded(reading: Reading, sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
+    """The sound bars on which something traded."""
+
+    def no_count(name: str, row: int) -> str:
+        return f"{name} is {reading.written(row, name)}, not a count"
+
+    def no_prices(row: int) -> str:
+        prices = ", ".join(f"{name} {frame[name].loc[row]:g}" for name in PRICES)
+        return f"the prices cannot be right ({prices})"
+
+    for name in (name for name in ("volume", "lot") if name in frame):
+        bad = unreadable(reading, frame, name) | (frame[name].to_numpy() < 0)
+        frame = reading.reject(frame, bad, partial(no_count, name))
+    if "volume" in frame:
+        traded = frame["volume"].to_numpy() > 0
+    else:
+        traded = (frame[list(PRICES)].to_numpy() != _last_closes(frame)[:, None]).any(axis=1)
+        note = (
+            "there is no volume column, so a bar counts as traded unless it repeats the last close"
+        )
+        after_close = f"column {sheet.header.positions['close'] + 2}"
+        if after_close in sheet.header.titles:  # the file has no header
+            note += f'. If {after_close} is the volume, add --column volume="{after_close}"'
+        reading.note(note)
+    frame = frame if traded.all() else frame[traded]
+    for name in PRICES:
+        frame = require_numbers(reading, frame, name)
+    # Some vendors write 0 for the open of a contract's first bar of the day.
+    frame = reading.skip(frame, frame["open"].to_numpy() == 0, "with an open of 0")
+    open_, high, low, close = (frame[name].to_numpy() for name in PRICES)
+    return reading.reject(frame, (open_ <= 0) | (low <= 0) | (close <= 0) | (high < low), no_prices)
+
+
+def _tidy(
+    tickers: list[Ticker], every: pd.DataFrame, traded: pd.DataFrame
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The series of `every` row, and the `traded` bars. Both are in order of contract and time."""
+    bars, last = np.zeros(len(traded), BAR), _last_closes(traded)
+    for name in ("datetime", *PRICES, "volume", "oi", "minutes"):
+        bars[name] = traded.get(name, np.nan)
+    bars["lot"] = traded["lot"].fillna(0) if "lot" in traded else 0
+
+    contract_days, places = _places(every) // _DAY_SECONDS, _places(traded)
+    starts = np.flatnonzero(np.diff(contract_days, prepend=-1))
+    edges = np.append(places.searchsorted(contract_days[starts] * _DAY_SECONDS), len(bars))
+    series, times = np.zeros(len(starts), SERIES), times_of(every)
+    names = [(KIND_CODES.index(kind), strike or 0, *rest) for kind, strike, *rest in tickers]
+    named = np.array(names, SERIES.descr[: len(Ticker._fields)])
+    series[list(Ticker._fields)] = named[every["contract"].to_numpy()[starts]]
+    series["rows"] = np.diff(starts, append=len(every))
+    series["first"], series["last"] = times[starts], times[starts + series["rows"] - 1]
+    series["start"], series["traded"] = edges[:-1], np.diff(edges)
+
+    volume = np.nan_to_num(bars["volume"]).astype(np.int64)
+    change = np.diff(volume, prepend=0) * (np.diff(places // _DAY_SECONDS, prepend=-1) == 0)
+    # A formula's price is as good at the open as at the close.
+    moved = (np.abs(bars["close"] - last) >= 1) & np.asarray(traded.get("synthetic", 0) != 1)
+    # Units come in whole lots. Every index's lot is a multiple of 5, and any other lot is a factor
+    # of all of a day's volumes.
+    if (odd := volume % 5 != 0).any():
+        days = np.unique(edges)
+        odd &= (np.gcd.reduceat(volume, days[:-1]) == 1).repeat(np.diff(days))
+    marks = {
+        "moved": moved,
+        "repeated": moved & (bars["open"] == last),
+        "rises": change > 0,
+        "falls": change < 0,
+        "odd": odd,
+        "overlaps": np.diff(places, prepend=-1) == 0,
+    }
+    for name, marked in marks.items():
+        series[name] = np.diff(np.flatnonzero(marked).searchsorted(edges))
+    return series, bars
+
+
+def _last_closes(frame: pd.DataFrame) -> NDArray[np.float64]:
+    """The close of the row before, or NaN where that is another contract's."""
+    follows = np.diff(frame["contract"], prepend=-1) == 0
+    return np.where(follows, np.roll(frame["close"], 1), np.nan)
+
+
+def _places(frame: pd.DataFrame) -> NDArray[np.int64]:
+    """A number for each row that rises with its contract, and then with its time in seconds."""
+    contracts = frame["contract"].to_numpy() * 2**20 * _DAY_SECONDS
+    return np.asarray(contracts + times_of(frame).view(np.int64))

@@ -1,0 +1,132 @@
+"""Contract files are converted once, and the copy is only ever a cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from app.dataio import load_calendar
+from app.dataio.contracts import ContractSource, cache, days_of
+from tests.accounting.books import MON, TUE, WED, bars, level
+from tests.dataio.contracts.test_files import CALL, source, times
+from tests.support.paths import ROOT
+
+DAYS = days_of(CALL, date(2024, 1, 8), CALL.expiry)
+CACHE = Path("cache")
+
+
+@pytest.fixture(autouse=True)
+def opened(monkeypatch, own_settings_stay_out):
+    """The name of each file that is converted, in a cache of the test's own."""
+    monkeypatch.setenv("BANKNIFTY_CACHE_DIR", str(CACHE.absolute()))
+    names, sheets_of = [], cache.sheets_of
+
+    def noted(file, options):
+        names.append(file.name)
+        return sheets_of(file, options)
+
+    monkeypatch.setattr(cache, "sheets_of", noted)
+    return names
+
+
+def in_a_new_process():
+    cache._remembered.cache_clear()
+    return ContractSource(Path())
+
+
+def closes(chain=None):
+    chain = chain or in_a_new_process().chain("BANKNIFTY", "option")
+    chain.load(DAYS)
+    return pd.Series(chain.bars_of(CALL)["close"]).value_counts().to_dict()
+
+
+def entries():
+    return [path for path in CACHE.rglob("*") if path.is_file()]
+
+
+def test_only_a_changed_or_added_file_is_converted_again(opened):
+    source({"a.csv": level(1, MON), "b.csv": level(2, TUE)})
+    assert closes() == closes() == {1: 375, 2: 375}
+    assert opened == ["a.csv", "b.csv"]
+    kept, before = len(entries()), Path("options_1m/b.csv").stat()
+    level(3, TUE).to_csv("options_1m/b.csv", index=False)  # of the same size
+    os.utime("options_1m/b.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
+    level(4, WED).to_csv("options_1m/c.csv", index=False)
+    Path("options_1m/a.csv").unlink()
+    assert closes() == {3: 375, 4: 375}
+    assert opened[2:] == ["b.csv", "c.csv"]
+    assert len(entries()) == kept
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: os.truncate(path, 20)])
+def test_a_cache_that_is_lost_before_or_during_a_run_loses_nothing(damage):
+    source({"a.csv": level(1, MON)})
+    running = in_a_new_process().chain("BANKNIFTY", "option")
+    for chain in (running, None):
+        for path in entries():
+            damage(path)
+        assert closes(chain) == {1: 375}
+
+
+def test_a_run_goes_on_when_a_file_grows_and_another_process_converts_it():
+    source({"a.csv": level(1, MON)})
+    running = in_a_new_process().chain("BANKNIFTY", "option")
+    level(2, TUE).to_csv("options_1m/a.csv", mode="a", header=False, index=False)
+    assert closes() == closes(running) == {1: 375, 2: 375}
+
+
+def test_a_line_that_is_still_being_written_is_left_out():
+    source({"a.csv": level(1, MON)})
+    with Path("options_1m/a.csv").open("a") as file:
+        file.write(f"{TUE} 09:15:00,2,2")
+    assert closes() == {1: 375}
+
+
+def test_nothing_is_written_beside_the_data_and_the_cache_need_not_be_writable():
+    source({"a.csv": level(1, MON)})
+    CACHE.write_text("a file, where the folder should be")
+    assert closes() == {1: 375}
+    assert sorted(path.name for path in Path().rglob("*")) == ["a.csv", "cache", "options_1m"]
+
+
+def test_the_copy_of_an_input_that_is_gone_is_deleted():
+    source({"a.csv": level(1, MON)}).expiries("BANKNIFTY")
+    shutil.rmtree("options_1m")
+    level(2, MON).to_csv("options_1m.csv", index=False)
+    assert closes() == {2: 375}
+    assert len(list(CACHE.glob("contracts/*"))) == 1
+
+
+def test_a_kept_file_follows_what_the_others_prove_now():
+    def first_bar():
+        day = in_a_new_process().days("BANKNIFTY", load_calendar()).read(date(2024, 1, 9))
+        return f"{day.bars(CALL)[0].time:%H:%M}", day.digest()
+
+    source({"thin.csv": bars({f"{TUE} 11:00": 100})})
+    alone, full = first_bar(), level(9, MON)
+    full.assign(datetime=times(full) + pd.Timedelta(minutes=1)).to_csv("options_1m/full.csv")
+    beside_end_labels = first_bar()
+    Path("options_1m/full.csv").unlink()
+    assert (alone[0], beside_end_labels[0]) == ("11:00", "10:59")
+    assert first_bar() == alone != beside_end_labels
+    assert alone[1] != beside_end_labels[1]
+
+
+@pytest.mark.slow
+def test_two_processes_fill_one_cache(opened):
+    source({f"{n}.csv": level(n, MON, strike=47_000 + 100 * n) for n in range(1, 31)})
+    program = (
+        "import datetime, pathlib; from app.dataio import contracts, load_calendar;"
+        "days = contracts.ContractSource(pathlib.Path()).days('BANKNIFTY', load_calendar());"
+        "print(days.read(datetime.date(2024, 1, 8)).columns['close'].sum())"
+    )
+    command, environment = [sys.executable, "-c", program], os.environ | {"PYTHONPATH": str(ROOT)}
+    both = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(2)]
+    assert [float(process.communicate()[0]) for process in both] == [375 * sum(range(31))] * 2
+    assert closes() == {10: 375}
+    assert opened == []
