@@ -43,7 +43,6 @@ class StandIn:
         reasks: int | None = None,
         step: int = 0,
         model: str | None = None,
-        seed: int | None = None,
     ) -> Schema:
         """Make up a reply. The same messages always get the same one."""
         prompt = "\n".join(message["content"] for message in messages)

@@ -31,7 +31,6 @@ class Asker(Protocol):
         reasks: int | None = None,
         step: int = 0,
         model: str | None = None,
-        seed: int | None = None,
     ) -> Schema:
         """Return the first usable reply. Raises InvalidReply when the model runs out of tries.
 
@@ -43,7 +42,6 @@ class Asker(Protocol):
             reasks: how often to ask again. None takes the settings' number.
             step: the number of this question among those with the same tag.
             model: another model of the same server. None takes the settings' own.
-            seed: another sampling seed. None takes the settings' own.
         """
 
 
@@ -66,19 +64,18 @@ class Reasker(ABC):
         reasks: int | None = None,
         step: int = 0,
         model: str | None = None,
-        seed: int | None = None,
     ) -> Schema:
         """See `Asker.ask`."""
         for attempt in range(1 + (self._config.reasks if reasks is None else reasks)):
-            request = build_request(self._config, messages, schema, model, seed)
+            request = build_request(self._config, messages, schema, model)
             reply = self._reply(request, Use(tag, step, schema.__name__, attempt))
-            completion, answer = reply.completion, None
+            completion, fits = reply.completion, False
             try:
-                answer = completion.parse(schema, reply.format)
+                answer, fits = completion.parse(schema, reply.format), True
                 fault = check(answer) if check else None
             except InvalidReply as invalid:
                 fault = str(invalid)
-            if answer is not None and fault is None:
+            if fault is None:
                 return answer
             log.warning("%s %s, try %d: %s", tag, schema.__name__, attempt + 1, printable(fault))
             if completion.filtered:  # a longer chat would be stopped just the same
@@ -87,7 +84,7 @@ class Reasker(ABC):
             again = [{"role": "user", "content": storable(_AGAIN.format(fault))}]
             # Some servers ignore a schema in silence, so the model may never have seen it. The
             # replies of earlier formats were asked again without it, and their keys must stay.
-            broke_it = answer is None and not completion.fault and reply.format >= 3
+            broke_it = not (fits or completion.fault) and reply.format >= 3
             if broke_it and self._config.response_format == "json_schema":
                 again = with_schema(again, strict_schema(schema))
             messages = [*messages, {"role": "assistant", "content": quoted or "(nothing)"}, *again]

@@ -20,7 +20,6 @@ _BOUNDS = (
 # first goes first: some Claude models take either a temperature or a top-p.
 _NAMED_BY = {
     "logprobs": r"log_?prob",
-    "seed": r"\bseed\b",
     "top_p": r"\btop.?p\b",
     "temperature": r"temperature",
     "bounds": "|".join(_BOUNDS),
@@ -29,7 +28,6 @@ _NAMED_BY = {
 }
 _INSTEAD = {
     "logprobs": "to give token probabilities, so its replies come without them",
-    "seed": "a seed, so none is sent",
     "top_p": "the default top-p, so it uses its own",
     "temperature": "the default temperature, so it uses its own",
     "bounds": "bounds in a schema, so it is told them in words. They are still checked here",

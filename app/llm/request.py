@@ -27,11 +27,7 @@ NESTED = ("items", "prefixItems", "anyOf", "additionalProperties", "propertyName
 
 
 def build_request(
-    config: LLMConfig,
-    messages: Messages,
-    schema: type[BaseModel],
-    model: str | None = None,
-    seed: int | None = None,
+    config: LLMConfig, messages: Messages, schema: type[BaseModel], model: str | None = None
 ) -> Request:
     """The body of a chat completion that asks for JSON of `schema`."""
     request: Request = {"model": config.model, "messages": messages}
@@ -49,14 +45,11 @@ def build_request(
         if (value := getattr(config, name)) is not None:
             # 1 and 1.0 are one setting, so they must give one cache key.
             request[name] = float(value) if name in ("temperature", "top_p") else value
-    chosen = {
-        name: value for name, value in (("model", model), ("seed", seed)) if value is not None
-    }
     # Asking for the tokens' chances does not change the reply, so it must not change the key.
     if issubclass(schema, ReplyWithTokens) and "logprobs" not in config.extra_body:
         top = config.extra_body.get("top_logprobs", schema.top_logprobs)
         request[CHANGES] = {"logprobs": True, "top_logprobs": top}
-    return {**request, **config.extra_body, **chosen}
+    return {**request, **config.extra_body, **({} if model is None else {"model": model})}
 
 
 def with_schema(messages: Messages, schema: dict[str, Any]) -> Messages:

@@ -117,7 +117,7 @@ class ReplyStore:
         read_only: the file must exist, and is left as it is.
     """
 
-    def __init__(self, path: Path, *, read_only: bool = False, note: object = None) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path, self.read_only = Path(path), read_only
         if not read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,6 @@ def ask(server, notes):
 
     def ask(*answers, schema=TradePlan, messages=MESSAGES, store="replies.sqlite", **settings):
         seconds_left = settings.pop("seconds_left", lambda: math.inf)
-        own_seed = settings.pop("own_seed", None)
         if answers:
             server.respond = in_turn(*answers)
         config = LLMConfig(**{"model": "m", "base_url": server.url, **settings})
@@ -42,7 +41,7 @@ def ask(server, notes):
             ReplyStore(store) as own,
             LLMClient(config, own, note=notes.append, seconds_left=seconds_left) as client,
         ):
-            answer = client.ask(messages, schema, check=check, seed=own_seed)
+            answer = client.ask(messages, schema, check=check)
         return answer if isinstance(answer, ReplyWithTokens) else answer.model_dump()
 
     return ask

@@ -17,6 +17,7 @@ from tests.llm import services
 from tests.llm.questions import MESSAGES, numbered, stored_in
 from tests.llm.services import format_of, refusing
 from tests.paper.rehearsed import rehearse, short_days, write_market
+from tests.skill import stand_ins as skill
 from tests.support.markets import assert_same_run, log, run, run_unjudged
 from tests.support.model_server import (
     answer_with,
@@ -29,7 +30,7 @@ from tests.support.model_server import (
 )
 
 FITS = {"maximum": 110}
-DEFAULTS = {"temperature", "top_p", "seed", "logprobs", "top_logprobs"}
+DEFAULTS = {"temperature", "top_p", "logprobs", "top_logprobs"}
 
 
 class Level(ReplyWithTokens):
@@ -37,11 +38,11 @@ class Level(ReplyWithTokens):
 
 
 SERVICES = {  # what is left out, the format that is taken, and the number of notes
-    services.openai_reasoning: (DEFAULTS - {"seed"}, "json_schema", 3),
+    services.openai_reasoning: (DEFAULTS, "json_schema", 3),
     services.claude: ({"top_p"}, "json_schema", 2),
     services.claude_behind_a_gateway: ({"top_p"}, "json_schema", 2),
     services.deepseek: (set(), "json_object", 1),
-    services.gemini: ({"seed", "logprobs", "top_logprobs"}, "json_schema", 2),
+    services.gemini: ({"logprobs", "top_logprobs"}, "json_schema", 1),
     services.no_json_mode: (set(), "plain", 1),
 }
 
@@ -52,9 +53,9 @@ def test_only_what_is_refused_is_given_up_and_that_is_learnt_and_said_once(serve
     server.respond = refusing(service, respond=in_turn({"maximum": 5}, FITS))
     config = LLMConfig("m", server.url, max_calls=3)
     with ReplyStore("own") as store, LLMClient(config, store, note=notes.append) as client:
-        assert client.ask(MESSAGES, Level, seed=1).maximum == 110  # the bound is checked here
+        assert client.ask(MESSAGES, Level).maximum == 110  # the bound is checked here
         learnt = len(server.requests)
-        client.ask(numbered(1), Level, seed=2, tag="next")
+        client.ask(numbered(1), Level, tag="next")
         assert store.calls()[-1].messages == server.requests[-1]["messages"]
     (sent,) = server.requests[learnt:]
     assert (DEFAULTS - set(sent), format_of(sent), len(notes)) == (left_out, kind, said)
@@ -65,14 +66,14 @@ def test_only_what_is_refused_is_given_up_and_that_is_learnt_and_said_once(serve
 @pytest.mark.parametrize("service", SERVICES)
 def test_reply_is_found_again_with_no_request(ask, server, notes, service):
     server.respond = refusing(service, respond=in_turn(FITS))
-    question = {"schema": Level, "own_seed": 1, "cache": "cache.sqlite"}
+    question = {"schema": Level, "cache": "cache.sqlite"}
     first = ask(**question)
     sent, said = len(server.requests), [*notes]
     for again in ({}, {"store": "cached"}, {"store": "replayed", "replay": True}):
         notes.clear()
         assert (ask(**question, **again), notes) == (first, said)
     with StoredAsker(LLMConfig("m"), None, Path("cache.sqlite")) as stored:
-        assert stored.ask(MESSAGES, Level, seed=1) == first
+        assert stored.ask(MESSAGES, Level) == first
     assert len(server.requests) == sent
 
 
@@ -91,7 +92,7 @@ TYPED = [
 @pytest.mark.parametrize(("service", "typed"), TYPED)
 def test_typed_setting_is_never_dropped_not_even_by_a_cache(ask, server, service, typed):
     server.respond = refusing(service, respond=in_turn(FITS))
-    question = {"schema": Level, "own_seed": 1, "cache": "cache.sqlite"}
+    question = {"schema": Level, "cache": "cache.sqlite"}
     ask(**question)
     with pytest.raises(ServerError, match="HTTP 400"):
         ask(**question, **typed, store="typed")
@@ -172,3 +173,13 @@ def test_journal_of_a_paper_run_with_refused_defaults_restores_its_replies_and_v
     answered = [request for request in server.requests if format_of(request) == "json_object"]
     assert answered == [reply.sent for reply in stored_in(replies)]
     assert main(["paper", "verify", "live"]) == 0
+
+
+@pytest.mark.slow
+def test_skill_runs_to_its_end_on_gemini_after_one_refused_request():
+    market, gemini = (
+        skill.write_market("market"),
+        refusing(services.gemini, respond=skill.at_random),
+    )
+    requests = skill.ask(market, gemini, "--moments", 30, "--probes", 2)
+    assert sum(bool(services.gemini(request)) for request in requests) == 1
