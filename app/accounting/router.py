@@ -108,17 +108,18 @@ class Router:
         sold = self._fill(order, waits=True)
         yield from self._marks(opened, bought, sold.time if sold else hold.end)
         yield order
+        self.sizer.count(opened, order, sold)
         if sold is None:
-            closed = self._last_mark(opened, bought, hold.end)
-            note = f"No trade came after {stamp(hold.end)}, so no exit was filled. {closed.note}"
-            yield (closed := closed._replace(note=note.strip(), stale=self.store is not None))
-        else:
-            note = _LEFT_EARLY if hold.reason == MISSING_DAY else ""
-            if sold.late:
-                note = f"The exit waited until {stamp(sold.time)} for a trade."
-            closed = order._replace(event="fill", time=sold.time, price=sold.price)
-            yield (closed := closed._replace(note=note, stale=sold.late))
-        self.sizer.count(opened, order, closed)
+            mark = self._last_mark(opened, bought, hold.end)
+            note = f"No trade came after {stamp(hold.end)}, so no exit was filled. {mark.note}"
+            yield mark._replace(note=note.strip(), stale=self.store is not None)
+            return
+        note = _LEFT_EARLY if hold.reason == MISSING_DAY else ""
+        if sold.late:
+            note = f"The exit waited until {stamp(sold.time)} for a trade."
+        yield order._replace(
+            event="fill", time=sold.time, price=sold.price, note=note, stale=sold.late
+        )
 
     def _fill(self, order: Line, waits: bool = False) -> TradedPrice | None:
         """An exit `waits` for as long as it must, so it may need the bars of later days."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
 
+from app.accounting.fills import TradedPrice
 from app.accounting.ledger import Line
 from app.accounting.statement import Tariff
 from app.models.baskets import MAX_LOTS
@@ -31,8 +32,7 @@ class Sizer:
 
     settings: TradingSettings
     tariff: Tariff
-    # Each is an opening fill, the order that closes it, and that order's own fill.
-    _closing: list[tuple[Line, Line, Line]] = field(default_factory=list)
+    _closing: list[tuple[Line, Line, TradedPrice | None]] = field(default_factory=list)
     _settled: dict[date, float] = field(default_factory=lambda: defaultdict(float))  # net rupees
     _stopped_on: date | None = None
 
@@ -62,21 +62,23 @@ class Sizer:
                 raise NotTraded("equity", f"It needs {inr(needed)}, and equity was {inr(equity)}.")
         return lots
 
-    def count(self, opened: Line, closing_order: Line, closed: Line) -> None:
-        """Take note of a position that has been closed."""
+    def count(self, opened: Line, closing: Line, sold: TradedPrice | None) -> None:
+        """Take note of a position whose `closing` order has gone out, and of that order's fill."""
         if self.settings.daily_loss or self.settings.margin:
-            self._closing.append((opened, closing_order, closed))
+            self._closing.append((opened, closing, sold))
 
     def _results(self, now: datetime) -> dict[date, float]:
         """What positions had made before `now`, for each day on which some were closed."""
-        for opened, _, closed in self._closing:
-            if closed.time < now:
-                self._settled[closed.time.date()] += self.tariff.net(opened, closed)
-        self._closing = [one for one in self._closing if one[-1].time >= now]
-        results = self._settled.copy()
-        for opened, order, _ in self._closing:  # its order is out, but the fill is not known yet
-            expected = order._replace(price=order.price or opened.price)
-            results[now.date()] += self.tariff.net(opened, expected)
+        waiting = []
+        for opened, order, sold in self._closing:
+            if sold and sold.time < now:
+                closed = order._replace(time=sold.time, price=sold.price)
+                self._settled[sold.time.date()] += self.tariff.net(opened, closed)
+            else:
+                waiting.append((opened, order, sold))
+        self._closing, results = waiting, self._settled.copy()
+        for opened, order, _ in waiting:  # its fill is not known yet, so its quote stands in
+            results[now.date()] += self.tariff.net(opened, order)
         return results
 
 

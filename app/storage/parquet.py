@@ -35,5 +35,6 @@ def read_parquet(path: Path) -> pa.Table:
 def damaged(path: Path, why: str) -> CheckpointError:
     return CheckpointError(
         f"{path} is damaged: {why}. Nothing was changed. Restore it from a copy, or start again in "
-        "a new directory. With --cache naming the old replies.sqlite, no reply is bought twice."
+        "a new directory. With the same settings, and --cache naming the old replies.sqlite, "
+        "no reply is bought twice."
     )

@@ -43,7 +43,7 @@ def random_signals(dice):
 def known_by(statement, cut: datetime):
     fills = statement.fills[statement.fills["time"] < cut]
     declined = statement.declined[statement.declined["entry_time"] + 6 * MINUTE < cut]
-    return fills.to_csv(), declined["reason"].tolist()
+    return fills.to_csv(index=False), declined["reason"].tolist()
 
 
 @pytest.mark.slow

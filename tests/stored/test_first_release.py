@@ -10,14 +10,16 @@ it is synthetic, and a stand-in gave the replies.
   ticks and several Parquet parts.
 """
 
+import json
 import shutil
 import subprocess
 
-import pandas as pd
 import pytest
 
 from app.cli import main
 from app.results import load_run
+from app.verdict import VerdictSettings, earlier_settings
+from tests.stored.releases import assert_trades_of_the_release
 from tests.support.markets import files_in, metrics, run
 from tests.support.paths import ROOT
 
@@ -46,20 +48,12 @@ def long_runs(unpacked, tmp_path):
     shutil.copytree(unpacked, tmp_path, dirs_exist_ok=True)
 
 
-def assert_trades_of_the_release(out_dir, name):
-    released = pd.read_parquet(f"finished/{name}/trades.parquet")
-    # Charges and slippage are the verdict's, and may be corrected. The trades may not change.
-    kept = released.columns.drop(["costs_inr", "net_inr"])
-    trades = pd.read_parquet(f"{out_dir}/trades.parquet")
-    pd.testing.assert_frame_equal(trades[kept], released[kept], check_dtype=False, check_exact=True)
-
-
 def test_run_opens_whole_and_is_judged_again(one_day):
     earlier, stored = metrics("run"), load_run("run")
     assert (len(stored.trade_log), len(stored.calls), len(stored.bars)) == (5, 6, 240)
     assert (list(stored.trades["exit_reason"]), stored.open_position.side) == (["flip"], "short")
     assert main(["report", "run"]) == 0
-    assert metrics("run")["gross_inr"] == earlier["gross_inr"]
+    assert metrics("run")["timing"]["simulated_inr"] == earlier["gross_inr"]
 
 
 @pytest.mark.slow
@@ -67,7 +61,7 @@ def test_run_opens_whole_and_is_judged_again(one_day):
 def test_half_done_run_resumes_to_the_trades_of_the_release(long_runs, name):
     flags, end = LONG_RUNS[name]
     assert run(name, *flags, data_dir="data", end=end) == 0
-    assert_trades_of_the_release(name, name)
+    assert_trades_of_the_release(name, f"finished/{name}")
 
 
 @pytest.mark.parametrize("flags", [["model"], ["blind", "--blind"]])
@@ -88,3 +82,38 @@ def test_setting_that_the_first_release_lacked_is_checked_on_its_runs(long_runs,
 def test_old_record_refuses_another_runs_checkpoint(long_runs, capsys):
     assert main(["export", "model", "--ckpt-dir", "rules/checkpoint"]) == 2
     assert "another run's checkpoint" in capsys.readouterr().err
+
+
+def leaves(figures, path=()):
+    for key, value in figures.items():
+        if isinstance(value, dict):
+            yield from leaves(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["model", "blind"])
+def test_run_on_the_retired_prompts_is_reported_with_every_key_that_it_had(long_runs, name):
+    released = dict(leaves(metrics(name)))
+    assert main(["report", name]) == 0
+    now = dict(leaves(metrics(name)))
+    assert released.keys() <= now.keys()
+    assert now["timing", "simulated_inr"] == released["gross_inr",]
+    assert now["model_bill", "calls"] == released["model_bill", "calls"]
+
+
+def test_metrics_still_give_their_settings(tmp_path):
+    released = metrics(STORED / "run")
+    released["settings"].update(lots=3, slippage=5.0, model_cutoff="2023-12-31")
+    (tmp_path / "metrics.json").write_text(json.dumps(released))
+    assert earlier_settings(tmp_path) == VerdictSettings(3, slippage=5, model_cutoff="2023-12-31")
+
+
+@pytest.mark.slow
+def test_run_whose_ticks_no_longer_fit_the_calendar_opens_and_is_refused_with_the_cure(capsys):
+    """Its bars have two short days, a Muhurat evening, and days with a closing auction."""
+    subprocess.run(["tar", "-xf", STORED / "odd_days.tar.xz"], check=True)
+    assert run("finished", "--decider", "rules", data_dir="data", end="2027-01-01") == 2
+    assert "start a new run" in capsys.readouterr().err
+    assert main(["report", "finished"]) == 0

@@ -16,10 +16,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from app.checkpoint import logs
 from app.cli import main
 from app.results import load_run
-from tests.support.markets import QUICK, files_in, log, metrics, run
+from tests.stored.releases import assert_signals_of_the_release
+from tests.support.markets import QUICK, files_in, metrics, run
 from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.slow
@@ -53,18 +53,6 @@ def stored(unpacked, own_settings_stay_out):
     subprocess.run(["cp", "-R", f"{unpacked}/.", "."], check=True)  # far quicker than copytree
 
 
-def assert_result_of_the_release(out_dir, released):
-    """A later release may add columns, and correct charges. It may change nothing else."""
-    for name in logs.SCHEMAS:
-        was = log(released, name)
-        pd.testing.assert_frame_equal(log(out_dir, name)[was.columns], was, check_exact=True)
-    was = pd.read_parquet(f"{released}/trades.parquet").drop(columns=["costs_inr", "net_inr"])
-    trades = pd.read_parquet(f"{out_dir}/trades.parquet")
-    assert len(was) > 0
-    pd.testing.assert_frame_equal(trades[was.columns], was, check_dtype=False, check_exact=True)
-    assert metrics(out_dir)["gross_inr"] == metrics(released)["gross_inr"]
-
-
 def verify(out_dir):
     consent = CUSTOM.split() if out_dir.endswith("custom") else []
     return main(["paper", "verify", out_dir, *consent])
@@ -73,12 +61,12 @@ def verify(out_dir):
 @pytest.mark.parametrize("name", RUNS)
 def test_half_done_run_resumes_to_the_result_of_the_release(name):
     assert run(f"half/{name}", *RUNS[name].split(), data_dir="data", end=END) == 0
-    assert_result_of_the_release(f"half/{name}", f"finished/{name}")
+    assert_signals_of_the_release(f"half/{name}", f"finished/{name}")
 
 
 def test_cache_replays_a_new_run_with_no_server():
     assert run("again", *REPLAY.split(), data_dir="data", end=END) == 0
-    assert_result_of_the_release("again", "finished/model")
+    assert_signals_of_the_release("again", "finished/model")
 
 
 @pytest.mark.parametrize("name", [*RUNS, *REHEARSALS, "forward"])
@@ -96,7 +84,7 @@ def test_finished_run_opens_whole_and_reading_changes_nothing(name):
 def test_record_is_judged_again_with_its_own_settings_and_contract_bars(name, unpacked):
     shutil.rmtree("data")
     assert main(["report", f"finished/{name}"]) == 0
-    assert_result_of_the_release(f"finished/{name}", unpacked / "finished" / name)
+    assert_signals_of_the_release(f"finished/{name}", unpacked / "finished" / name)
 
 
 @pytest.mark.parametrize("name", [*REHEARSALS, "forward"])
@@ -116,7 +104,7 @@ def test_half_done_journal_resumes_to_the_result_of_the_release_and_verifies(nam
     period = ["--start", "2023-12-28", "--end", "2023-12-29 11:15"]
     flags = ["--data-dir", "data", "--out-dir", f"half/{name}", *REHEARSALS[name].split()]
     assert main(["paper", "--rehearse", *period, *flags, *QUICK]) == 0
-    assert_result_of_the_release(f"half/{name}", f"finished/{name}")
+    assert_signals_of_the_release(f"half/{name}", f"finished/{name}")
     assert verify(f"half/{name}") == 0
 
 
@@ -126,5 +114,5 @@ def test_half_done_sweep_resumes_in_its_own_cells_to_the_result_of_the_release()
     assert main(["sweep", "sweep.toml", "--processes", "1"]) == 0
     assert {path.parent.name for path in Path("half/sweep").glob("*/metrics.json")} == cells
     for cell in cells:
-        assert_result_of_the_release(f"half/sweep/{cell}", f"finished/sweep/{cell}")
+        assert_signals_of_the_release(f"half/sweep/{cell}", f"finished/sweep/{cell}")
     assert set(pd.read_parquet("half/sweep/comparison.parquet")["directory"]) == cells
