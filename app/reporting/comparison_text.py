@@ -88,7 +88,7 @@ def cautions(rows: list[Row]) -> dict[str, str]:
             "WARNING: Many decisions got no valid reply.": (own.invalid_pct or 0) / 100
             > MANY_INVALID,
             "WARNING: Some decisions were missed.": own.missed_ticks,
-            "WARNING: A position was held across a day with no bars.": own.held_across_missing_days,
+            "WARNING: A position met a trading day with no bars.": own.held_across_missing_days,
             f"Under {MIN_TRADES} trades: too few to judge.": row.metrics.trades < MIN_TRADES,
             "The luck tests use only the days after the model's cutoff.": row.metrics.tested
             is not row.metrics,
