@@ -209,7 +209,7 @@ class AppConfig(Settings):
                     f"{name} cannot be a DataFrame. Save it as Parquet, and name that."
                 )
             files[name] = path
-        return ContractSource(self.paths.data_dir, files, self.read)
+        return ContractSource(self.paths.data_dir, files, self.read, self.calendar)
 
     @property
     def baskets(self) -> bool:

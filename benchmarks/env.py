@@ -14,7 +14,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from app.indicators_env import IndicatorsEnv, load_market, synthetic_market
 from app.indicators_env.gym import IndicatorsGym
-from app.indicators_env.market import Market
+from app.indicators_env.market import StockMarket
 from app.indicators_env.tasks import TASKS
 
 STOCKS = Path(__file__).resolve().parents[2] / "shared" / "data" / "stocks"
@@ -40,7 +40,7 @@ def pick(observation: dict, step: int) -> dict:
     return {"stock": stock, "direction": "Bullish", "conviction": 0.5}
 
 
-def play_in_process(market: Market, term: str) -> Callable[[], None]:
+def play_in_process(market: StockMarket, term: str) -> Callable[[], None]:
     def play() -> None:
         env, done = IndicatorsEnv(market, term), True
         for step in range(STEPS):
@@ -79,7 +79,7 @@ def best_rates(
     return rates
 
 
-def in_process(market: Market) -> None:
+def in_process(market: StockMarket) -> None:
     plays = {task.term: play_in_process(market, task.term) for task in TASKS}
     plays["Gymnasium wrapper"] = play_gym(IndicatorsGym(market))
     plays["CartPole"] = play_gym(gymnasium.make("CartPole-v1"))

@@ -59,9 +59,9 @@ class Account:
     @cached_property
     def schedule(self) -> Schedule:
         store = self.stores.get(self.settings.trade)
-        expiries, tape = store.expiries if store else {}, index_tape(self.index_bars)
+        tape = index_tape(self.index_bars)
         return Schedule(
-            self.settings, self.index, self.rates, self.marks, tape, expiries, self.missing_days
+            self.settings, self.index, self.rates, self.marks, tape, store, self.missing_days
         )
 
     def orders_for(
@@ -104,7 +104,7 @@ class Account:
         """Read the bars that the signals need, from `source` or else from the folder `record`."""
         if (trade := self.settings.trade) == "index":
             return self
-        store = open_chain(self.index, trade, source, record)
+        store = open_chain(self.index, trade, source, record, self.rates.contract_lot)
         account = replace(self, stores={trade: store})
         store.load(account.contracts_needed(*signals))
         if store.origin:
@@ -122,7 +122,9 @@ class Account:
         stores = {}
         for instrument in sorted(held.keys() - {"index"}):
             with suppress(NoContractBars):
-                stores[instrument] = open_chain(self.index, instrument, source, record)
+                stores[instrument] = open_chain(
+                    self.index, instrument, source, record, self.rates.contract_lot
+                )
                 stores[instrument].load(held[instrument])
         return replace(self, stores=stores)
 

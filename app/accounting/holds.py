@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from app.accounting import fills
 from app.accounting.costs import Rates
 from app.accounting.marks import Marks
 from app.accounting.signals import STILL_OPEN, Thinking
-from app.dataio.contracts import ContractDay, days_of
+from app.dataio.contracts import BarStore, ContractDay, days_of
 from app.models import Side
 from app.models.instruments import Contract
 from app.models.orders import MINUTE
@@ -66,7 +66,7 @@ class Schedule:
     rates: Rates
     marks: Marks
     index_tape: fills.Tape
-    expiries: Mapping[date, datetime]  # each with the time at which it was first seen
+    store: BarStore | None  # None for the index
     missing_days: Sequence[date] = ()  # in order
 
     def holds(self, signal: Intent, thinking: Thinking) -> list[Hold]:
@@ -113,16 +113,16 @@ class Schedule:
     def _contract(
         self, side: Side, index_price: float, day: date, days_left: int, sent: datetime
     ) -> Contract | None:
-        if self.settings.trade == "index":
+        if self.store is None:
             return Contract(self.index, date.max, "INDEX")
         earliest = day + timedelta(days=days_left)
-        known = (expiry for expiry, seen in self.expiries.items() if seen <= sent)
+        known = (expiry for expiry, seen in self.store.expiries.items() if seen <= sent)
         if (expiry := min((one for one in known if one >= earliest), default=None)) is None:
             return None
         if self.settings.trade == "future":
             return Contract(self.index, expiry, "FUT")
         # The strikes are the exchange's: one that the files lack is reported, and never replaced.
-        step = self.rates.strike_step(self.index, day)
+        step = self.rates.strike_step(self.index, day, self.store.strikes)
         nearest = math.ceil(index_price / step - 0.5)  # the lower on a tie
         offset = self.settings.strike_offset
         if side == "long":

@@ -103,7 +103,7 @@ class RunSetup:
             planned_ticks=len(self.ticks),
             price_in=config.llm.price_in,
             price_out=config.llm.price_out,
-            notes=self.data.notes,
+            notes=(*self.data.notes, *(self.market.chain.notes if self.market.chain else ())),
             index=config.index,
             every=config.every,
             delay=config.plan_delay,

@@ -139,7 +139,8 @@ def publish(
         from app.reporting.run_page import write_report  # and so is Jinja
 
         write_report(out_dir / REPORT_FILE, priced, metrics, live)
-    lines = [*priced.account.notes, *notes, *summary.lines(metrics, report=report)]
+    unsaid = (note for note in priced.account.notes if note not in run.info.notes)
+    lines = [*unsaid, *notes, *summary.lines(metrics, report=report)]
     stored = json.loads(json.dumps(metrics_json(metrics)))
     return Verdict(stored["sentence"], lines, stored, metrics, priced.track_record)
 

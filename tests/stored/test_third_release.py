@@ -1,8 +1,8 @@
 """What release 0.2.0 (commit c93bbfa) stored must open, resume and replay in every later one.
 
 That release wrote all of `3/runs.tar.xz`. Never write it anew: add another folder. The prices are
-synthetic, and a stand-in gave the replies, which `cache.sqlite` holds. `half/` has runs that stopped
-on their second day, with a plan standing or on its way. `finished/` has the same runs at their end.
+synthetic, and a stand-in gave the replies, which `cache.sqlite` holds. `half/` has runs that
+stopped on their second day, with a plan standing or on its way. `finished/` has them at their end.
 """
 
 import shutil

@@ -57,7 +57,7 @@ def write_report(
         live=live,
         now=run.prices.iloc[-1].to_dict() if last_ticks else None,
         last_decision=last_ticks[0] if last_ticks else None,
-        notes=[*run.info.notes, *priced.account.notes],
+        notes=list(dict.fromkeys([*run.info.notes, *priced.account.notes])),
         headline=headline(metrics),
         cautions=cautions,
         intervals=intervals,
