@@ -42,7 +42,7 @@ _Stamps = tuple[tuple[Path, str], ...]  # each file, and a digest that changes w
 class Converted(NamedTuple):
     """One converted sheet, whose bars stay in the cache until they are asked for."""
 
-    file: Path
+    name: str
     found: Findings
     series: NDArray[Any]
     entry: str
@@ -61,6 +61,8 @@ def converted_files(path: Path, index: str, options: ReadOptions) -> "ConvertedF
 
 
 class ConvertedFiles:
+    """The sheets of each file, from the cache or else converted now."""
+
     def __init__(self, path: Path, index: str, options: ReadOptions, stamps: _Stamps) -> None:
         self.path, self.index, self.options = path, index, options
         self._stamps, self._source = dict(stamps), bytes(path.resolve())
@@ -124,18 +126,18 @@ class ConvertedFiles:
         try:
             for entry, size, found in json.loads((self._folder / self._stamps[file]).read_bytes()):
                 series = np.fromfile(path := self._folder / entry, SERIES, size)
-                if (
-                    path.stat().st_size
-                    != size * SERIES.itemsize + series["traded"].sum() * BAR.itemsize
-                ):
+                whole = size * SERIES.itemsize + series["traded"].sum() * BAR.itemsize
+                if path.stat().st_size != whole:
                     return None
-                sheets.append(Converted(file, Findings(**found), series, entry))
+                sheets.append(
+                    Converted(f"{file}{found['sheet']}", Findings(**found), series, entry)
+                )
         except (OSError, ValueError, TypeError):
             return None
         return sheets
 
     def _convert(self, file: Path, proven: Mapping[str, str], **columns: str) -> list[Converted]:
-        sheets, self._has_converted = list[Converted](), True
+        sheets: list[Converted] = []
         options = replace(self.options, column={**columns, **self.options.column})
         try:
             for sheet in sheets_of(file, options):
@@ -147,9 +149,11 @@ class ConvertedFiles:
                 untyped = any(rows["untyped"] for rows in work.found.unnamed)
                 if untyped and not columns and (title := type_column(file, options)):
                     return self._convert(file, proven, type=title)
-                entry = _digest(self._stamps[file], len(sheets), work.found.assumes, options)
-                self._write(entry, work.series.tobytes() + work.bars.view(np.uint8).data)
-                sheets.append(Converted(file, work.found, work.series, entry))
+                # The series are in the name, as the file may have grown since its stamp was taken.
+                series, self._has_converted = work.series.tobytes(), True
+                entry = _digest(self._stamps[file], len(sheets), work.found.assumes, series)
+                self._write(entry, series + work.bars.view(np.uint8).data)
+                sheets.append(Converted(sheet.name, work.found, work.series, entry))
         except MissingColumn as fault:
             if sheets or set(PRICES) & set(map(key, fault.titles)):
                 raise

@@ -30,6 +30,7 @@ from app.settings.reading import ReadOptions
 
 KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
 _DAY_SECONDS = DAY * 60
+_FLAGS = ("date_order", "minute_labels")  # the options that other files may stand in for
 
 # One contract's day in one sheet. The counts from `moved` on show the habits of its vendor.
 SERIES = np.dtype(
@@ -58,8 +59,8 @@ class Findings:
     """What one sheet holds beside its bars. A sheet is named by what follows its file's path."""
 
     sheet: str
-    # The questions that other files may settle: "date_order", "minute_labels", and whether a date
-    # in the file's name is an "expiry". Each is in one of these two, and "" is no answer.
+    # Other files may settle each of _FLAGS, and whether a date in the file's name is an "expiry".
+    # Each such question is in one of these two, where "" is no answer.
     proves: dict[str, str] = field(default_factory=dict)
     assumes: dict[str, str] = field(default_factory=dict)
     unnamed: list[dict[str, Any]] = field(default_factory=list)  # rows of no known contract
@@ -75,14 +76,11 @@ class Conversion:
     def __init__(
         self, sheet: Sheet, file: Path, root: Path, options: ReadOptions, proven: Mapping[str, str]
     ) -> None:
-        """`proven` is what the other sheets under `root` have proven."""
+        """Prepare the work. `proven` has the answers of the other sheets under `root`."""
         self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, root)
-        flags = {name: getattr(options, name) for name in ("date_order", "minute_labels")}
-        assumes = {name: proven.get(name, "") for name in (*flags, *map(str, self._dates))}
-        chosen: dict[str, Any] = {
-            name: told or assumes[name] or None for name, told in flags.items()
-        }
-        self._options = replace(options, **chosen)
+        told: Any = {name: getattr(options, name) or proven.get(name) for name in _FLAGS}
+        assumes = {name: proven.get(name, "") for name in (*_FLAGS, *map(str, self._dates))}
+        self._options = replace(options, **told)
         self.found = Findings(sheet.name.removeprefix(str(file)), assumes=assumes)
         self.series, self.bars = np.empty(0, SERIES), np.empty(0, BAR)
 
@@ -120,10 +118,8 @@ class Conversion:
         with self._file.open("rb") as stream:
             stream.seek(-1, os.SEEK_END)
             ended = stream.read() in b"\r\n"
-        cut = (
-            sheet.text(name, size - 2) and not sheet.text(name, size - 1) for name in sheet.cells
-        )
-        if ended or not any(cut):
+        last_two = ([sheet.text(name, size - back) for back in (2, 1)] for name in sheet.cells)
+        if ended or not any(above and not last for above, last in last_two):
             return sheet
         self.found.notes.append("the last line is unfinished, so it was left out.")
         return sheet.take(np.arange(size - 1))
@@ -149,12 +145,10 @@ class Conversion:
                     "their expiry."
                 )
             elif isinstance(name, Unnamed):
-                # Vendors put series such as the index beside contracts. Other rows may be faulty.
-                harmless = name.beside_contracts and (
-                    name.kind or cells.ticker or len(numbers) == 1
-                )
+                # Unlike a faulty row, a series such as the index has its own ticker or sheet.
+                apart = bool(name.kind or cells.ticker or len(numbers) == 1)
                 rows = sheet.rows[spans.of_row == at]
-                facts = {"row": int(rows[0]), "rows": len(rows), "harmless": bool(harmless)}
+                facts = {"row": int(rows[0]), "rows": len(rows), "apart": apart}
                 found.unnamed.append(name._asdict() | facts)
             elif name and name not in found.others:
                 found.others.append(name)
@@ -177,8 +171,9 @@ class Conversion:
         conventions.to_whole_minutes(reading, clock)
         labels = times_of(clock.frame)
         conventions.label_by_start(reading, [clock])
-        way, sign = ("end", CLOSE) if (labels != times_of(clock.frame)).any() else ("start", OPEN)
-        self._prove("minute_labels", way if sign in minute_of_day(labels) else None)
+        moved = (labels != times_of(clock.frame)).any()
+        way, signs = ("end", [OPEN + 1, CLOSE]) if moved else ("start", [OPEN])
+        self._prove("minute_labels", way if np.isin(signs, minute_of_day(labels)).all() else None)
 
         settled = np.full(len(firsts), np.datetime64("NaT", "s"))
         settled[clock.frame["code"].to_numpy()] = times_of(clock.frame)
@@ -222,9 +217,7 @@ def _traded(reading: Reading, sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame
         traded = frame["volume"].to_numpy() > 0
     else:
         traded = (frame[list(PRICES)].to_numpy() != _last_closes(frame)[:, None]).any(axis=1)
-        note = (
-            "there is no volume column, so a bar counts as traded unless it repeats the last close"
-        )
+        note = "with no volume column, a bar counts as traded unless it repeats the last close"
         after_close = f"column {sheet.header.positions['close'] + 2}"
         if after_close in sheet.header.titles:  # the file has no header
             note += f'. If {after_close} is the volume, add --column volume="{after_close}"'

@@ -1,12 +1,13 @@
 """The day on which each contract expired, which is not always the one that its rows state."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from app.dataio.contracts.tickers import LAST_WEEK
-from app.market.calendar import Calendar
 from app.market.chain import Move
 
 MAX_MOVE = timedelta(days=5)  # a week, less a holiday, parts two weekly contracts
@@ -28,10 +29,8 @@ class Stated(NamedTuple):
 class Expiries:
     """The day on which each stated expiry came. `lives` gives each one's first and last bar."""
 
-    def __init__(
-        self, lives: Mapping[Stated, tuple[datetime, datetime]], calendar: Calendar
-    ) -> None:
-        self.lives, self._calendar = lives, calendar
+    def __init__(self, lives: Mapping[Stated, tuple[datetime, datetime]], holidays: Sequence[date]):
+        self.lives, self._open_days = lives, np.busdaycalendar(holidays=holidays)
         self._files_end = max((last.date() for _, last in lives.values()), default=date.min)
         self.days: dict[Stated, date] = {}
         self.moves: list[Move] = []
@@ -55,7 +54,7 @@ class Expiries:
         return expiry.day
 
     def _real_day(self, expiry: Stated) -> date:
-        last, calendar = self.lives[expiry][1].date(), self._calendar
+        last = self.lives[expiry][1].date()
         for other in sorted(self.days, key=self.lives.__getitem__):
             alike = other.instrument == expiry.instrument and not other.month_only
             near, began = abs(other.day - expiry.day) <= MAX_MOVE, self.lives[other][0].date()
@@ -66,16 +65,13 @@ class Expiries:
                     f"{other.day} begin after that, so they are read as one moved expiry"
                 )
                 return self.days[other]
-        if last < expiry.day and not calendar.is_open(expiry.day):
-            day = max([last, *calendar.open_days(last, expiry.day)])
-            self.notes[expiry] = (
-                f"the market is closed on {expiry.day}, so that expiry is read as {day}"
-            )
-            return day
-        return expiry.day
+        open_day = np.busday_offset(expiry.day, 0, "backward", busdaycal=self._open_days).item()
+        if (day := max(last, open_day)) < expiry.day:
+            self.notes[expiry] = f"the market is closed on {expiry.day}, so that expiry is {day}"
+        return min(day, expiry.day)
 
 
-def weeks_missing(index: str, expiries: Sequence[date], first: date, last: date) -> Iterator[str]:
+def weeks_missing(index: str, expiries: Iterable[date], first: date, last: date) -> Iterator[str]:
     """A note on each gap in the weekly `expiries` of option files from `first` to `last`."""
     since, until = WEEKLIES.get(index, (date.max, date.max))
     for before, expiry in pairwise([date.min, *expiries]):

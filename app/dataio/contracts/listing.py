@@ -1,9 +1,8 @@
 """The futures, or the options, in one input's converted files, and their bars."""
 
-import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import cached_property
 from itertools import groupby
@@ -19,9 +18,8 @@ from app.dataio.contracts.expiries import Expiries, Stated, weeks_missing
 from app.dataio.contracts.store import BAR, ContractDay, Rows
 from app.errors import InputError
 from app.market.bars import PRICES
-from app.market.calendar import Calendar
 from app.models.instruments import Contract, instrument_of
-from app.wording import count
+from app.wording import count, listed
 
 LotSize = Callable[[Contract], int]  # for files that count volume in lots, and give no lot
 
@@ -32,15 +30,16 @@ _HABITS = {
     "a bar that adds nothing had no trade",
     "in_lots": "the volume counts lots, so it is multiplied by the lot size",
 }
-_BORROWED_BARS = 5
-_EPOCH, _CONTRACT_STEP = date(1970, 1, 1), 2**20  # the step is more than any count of days since
+_BORROWED_BARS = 5  # how much the whole input weighs in judging one contract or sheet
+_EPOCH = date(1970, 1, 1)
+_CONTRACT_STEP = 2**20  # more than any count of days since the epoch
 
 
 class Listing:
     """The contracts of one instrument. No bar is read until it is asked for."""
 
-    def __init__(self, files: ConvertedFiles, instrument: str, calendar: Calendar) -> None:
-        self.files, self.instrument, self.calendar = files, instrument, calendar
+    def __init__(self, files: ConvertedFiles, instrument: str, holidays: Sequence[date]) -> None:
+        self.files, self.instrument, self._holidays = files, instrument, holidays
         self._sheets = sheets = files.sheets
         self._dropped = Counter[str]()  # rows of overlapping files, for the notes
         frame = pd.DataFrame(np.concatenate([np.empty(0, SERIES), *(s.series for s in sheets)]))
@@ -52,7 +51,7 @@ class Listing:
             Stated("future" if future else "option", day.date(), month_only): (first, last)
             for future, day, month_only, first, last in bounds
         }
-        self.settled = Expiries(lives, calendar)
+        self.settled = Expiries(lives, holidays)
         days = np.array([self.settled.days[stated] for stated in lives], "datetime64[D]")
         frame["expiry"] = days[by_expiry.ngroup().to_numpy(int)]
 
@@ -110,7 +109,7 @@ class Listing:
     def usable(self) -> "Listing":
         """This listing, unless it is empty, or has faulty rows that may belong to its contracts."""
         files, unnamed = self.files, self.unnamed
-        serious = [rows for rows in unnamed if not rows["harmless"]]
+        serious = [rows for rows in unnamed if not (rows["beside_contracts"] and rows["apart"])]
         if unnamed and not self.contracts:
             raise InputError(f"{(serious or unnamed)[0]['fault']}.")
         if serious and not files.options.drop_bad_rows:
@@ -129,14 +128,12 @@ class Listing:
         if series["in_lots"].any():  # the bars then depend on the table of lots too
             return work()
         entries = [self._sheets[at].entry for at in np.unique(series["sheet"])]
-        return self.files.remembered(
-            (entries, hashlib.sha256(series.tobytes()).digest(), facts), work
-        )
+        return self.files.remembered((entries, series.tobytes(), facts), work)
 
     @property
     def others(self) -> str:
         """The other underlyings in the same files."""
-        return some(sorted({name for sheet in self._sheets for name in sheet.found.others}))
+        return listed(sorted({name for sheet in self._sheets for name in sheet.found.others}))
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -144,19 +141,16 @@ class Listing:
         files = self.files
         notes = [note for one, note in self.settled.notes.items() if one[0] == self.instrument]
         if self.instrument == "option" and self.contracts:
-            gaps = list(
-                weeks_missing(files.index, list(self.expiries), self.days[0], self.days[-1])
-            )
+            gaps = list(weeks_missing(files.index, self.expiries, self.days[0], self.days[-1]))
             notes += gaps if len(gaps) <= 3 else [f"{gaps[0]}; there are {len(gaps)} such gaps"]
         if empty := [file.name for file, sheets in files.files.items() if not sheets]:
-            notes.append(f"left out {count(len(empty), 'file')} with no bars: {some(empty)}")
+            notes.append(f"left out {count(len(empty), 'file')} with no bars: {listed(empty)}")
         if unnamed := self.unnamed:
             rows = count(sum(each["rows"] for each in unnamed), "row")
             notes.append(f"left out {rows} of no known contract, from {unnamed[0]['fault']}")
         for habit, note in _HABITS.items():
             if len(marked := np.unique(self.series["contract"][self.series[habit]])):
-                more = f" and {count(len(marked) - 1, 'other')}" if len(marked) > 1 else ""
-                notes.append(f"in {self.contracts[marked[0]].name}{more}, {note}")
+                notes.append(f"in {listed([self.contracts[at].name for at in marked], 1)}, {note}")
         self._dropped.clear()
         for day in np.unique(self._days[self.series["overlaps"] > 0]).tolist():
             self.read(day)
@@ -170,15 +164,15 @@ class Listing:
             for note in sheet.found.notes:
                 alike.setdefault(re.sub(r"\d[\d,-]*", "", note), []).append((sheet, note))
         for (sheet, note), *rest in alike.values():
-            name = _name(sheet).removeprefix(str(self.files.path)).lstrip("/\\ ")
-            more = f", and likewise {len(rest):,} more" if rest else ""
+            name = sheet.name.removeprefix(str(self.files.path)).lstrip("/\\ ")
+            more = f" and {len(rest):,} more like it" if rest else ""
             yield f"{self.files.path.name}{f' ({name}{more})' if name else more}: {note}"
 
     @cached_property
     def unnamed(self) -> list[dict[str, Any]]:
         """The rows of no known contract that may be of this instrument."""
         return [
-            rows | {"fault": f"{_name(sheet)}, row {rows['row']}: {rows['problem']}"}
+            rows | {"fault": f"{sheet.name}, row {rows['row']}: {rows['problem']}"}
             for sheet in self._sheets
             for rows in sheet.found.unnamed
             if not rows["kind"] or instrument_of(rows["kind"]) == self.instrument
@@ -186,7 +180,7 @@ class Listing:
 
     @cached_property
     def _anew(self) -> "Listing":
-        return Listing(self.files.anew(), self.instrument, self.calendar)
+        return Listing(self.files.anew(), self.instrument, self._holidays)
 
     def _gather(self, series: NDArray[Any]) -> tuple[Rows, NDArray[np.intp]]:
         """The bars of these series, one after another, and the series that each belongs to."""
@@ -207,7 +201,7 @@ class Listing:
         clashing = frame.duplicated(key, keep=False)
         if clashing.any() and not self.files.options.drop_bad_rows:
             pair = frame[clashing][:2]
-            names = {_name(self._sheets[at]) for at in series["sheet"][of_bar[pair.index]]}
+            names = {self._sheets[at].name for at in series["sheet"][of_bar[pair.index]]}
             contract, time = pair[key].iloc[0]
             raise InputError(
                 f"{' and '.join(sorted(names))}: {self.contracts[contract].name} has several bars "
@@ -228,9 +222,10 @@ def _with_habits(series: pd.DataFrame) -> pd.DataFrame:
         part, whole = (counts.groupby(series[by]).transform("sum") for counts in (part, whole))
         return (part + _BORROWED_BARS * overall) / (whole + _BORROWED_BARS)
 
+    # A series that begins before the last one has ended comes from an overlapping file.
     follows = (series["contract"].diff() == 0) & (series["first"] <= series["last"].shift())
     return series.assign(
-        # About one moving bar in ten opens at the last close in a true file, and eight in a stale.
+        # Of ten bars that move, about one opens at the last close, or eight if the opens are stale.
         stale=share(series["repeated"], series["moved"], "contract", least=3) > 0.6,
         # A minute's own volume falls about as often as it rises.
         running=share(series["rises"], series["rises"] + series["falls"], "sheet", least=12) > 0.95,
@@ -246,13 +241,3 @@ def _undo_running_totals(bars: Rows, series: NDArray[Any]) -> NDArray[np.bool_]:
     added = totals - totals.groupby(days).shift(fill_value=0)
     bars["volume"] = np.where(series["running"], added, bars["volume"])
     return np.asarray(bars["volume"] != 0)
-
-
-def _name(sheet: Converted) -> str:
-    return f"{sheet.file}{sheet.found.sheet}"
-
-
-def some(names: list[str]) -> str:
-    if len(names) <= 6:
-        return ", ".join(names)
-    return f"{', '.join(names[:3])}, ..., {names[-1]} ({len(names):,} in all)"

@@ -1,15 +1,15 @@
 """Where contract bars come from: the files of a data directory, or else a run's record."""
 
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts.cache import ConvertedFiles, converted_files
 from app.dataio.contracts.days import AllDays
-from app.dataio.contracts.listing import Listing, LotSize, some
+from app.dataio.contracts.listing import Listing, LotSize
 from app.dataio.contracts.store import (
     BarStore,
     ContractDay,
@@ -24,10 +24,10 @@ from app.market.bars import Bars
 from app.market.calendar import Calendar
 from app.market.chain import Move
 from app.settings.reading import DEFAULTS, ReadOptions, flag_of
-from app.wording import count
+from app.wording import count, listed
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}
-_recent: deque[Listing] = deque(maxlen=4)
+_listing_of = lru_cache(maxsize=4)(Listing)  # a run asks several times, and a year takes a while
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,7 @@ class ContractSource:
         )
 
     def _path(self, name: str) -> Path | None:
-        given = self.files.get(name)
-        if given:
+        if given := self.files.get(name):
             return Path(given)
         return find_input(Path(self.data_dir), name) if self.data_dir else None
 
@@ -151,16 +150,8 @@ class ContractSource:
         calendar = self.calendar
         if not isinstance(calendar, Calendar):
             calendar = load_calendar(calendar, self.data_dir)
-        # A run asks several times, and a year's listing takes a tenth of a second.
-        for listing in list(_recent):
-            if (listing.files, listing.instrument, listing.calendar) == (
-                files,
-                instrument,
-                calendar,
-            ):
-                return listing
-        _recent.append(listing := Listing(files, instrument, calendar))
-        return listing
+        holidays = tuple(day for day in calendar.listed if not calendar.is_open(day))
+        return _listing_of(files, instrument, holidays)
 
 
 def _summary(listing: Listing) -> list[str]:
@@ -172,7 +163,7 @@ def _summary(listing: Listing) -> list[str]:
         f"{count(len(contracts), f'{listing.files.index} {listing.instrument}')}, from "
         f"{listing.days[0]} to {listing.days[-1]}: {count(listing.series['rows'].sum(), 'bar')}, "
         f"of which {traded:,} can fill an order",
-        f"expiries: {some(list(map(str, listing.expiries)))}",
+        f"expiries: {listed(list(listing.expiries), 6)}",
     ]
     if len(contracts) == 1:
         lines[1] = f"contract: {contracts[0].name}"

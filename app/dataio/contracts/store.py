@@ -7,7 +7,7 @@ that were asked for, so a day that had no bars is told apart from one that was n
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,10 +52,6 @@ class NoContractBars(InputError):
     """Neither the data nor the record has the contracts that were asked for."""
 
 
-class DamagedRecord(NoContractBars):
-    """The kept bars cannot be read. The run itself is whole."""
-
-
 class Fetched(NamedTuple):
     rows: Mapping[Contract, Rows]
     notes: Sequence[str] = ()
@@ -64,6 +60,8 @@ class Fetched(NamedTuple):
 
 @dataclass
 class BarStore:
+    """The bars that have been loaded so far. `fetch` gives those of further days."""
+
     index: str
     expiries: Mapping[date, datetime]  # each with the start of the first bar that showed it
     fetch: Callable[[set[ContractDay]], Fetched]
@@ -143,7 +141,7 @@ def save_chain(record: Path, instrument: str, chain: BarStore) -> None:
     """Write the chain's bars. An earlier verdict's stay, so its settings can still be priced."""
     kept = BarStore(chain.index, chain.expiries, chain.fetch)
     kept.add(chain.loaded, chain.rows)
-    with suppress(DamagedRecord):
+    with suppress(NoContractBars):  # a damaged record is replaced
         if (earlier := load_chain(record, instrument)) and earlier.index == chain.index:
             kept.add(earlier.loaded - chain.loaded, earlier.rows)
     document = {
@@ -154,19 +152,13 @@ def save_chain(record: Path, instrument: str, chain: BarStore) -> None:
         "strikes": chain.strikes,
         "synthetic": chain.synthetic,
         "contracts": [
-            {
-                "expiry": str(contract.expiry),
-                "kind": contract.kind,
-                "strike": contract.strike,
-                "days": list(map(str, days)),
-                "rows": len(kept.bars_of(contract)),
-            }
+            asdict(contract) | {"days": days, "rows": len(kept.bars_of(contract))}
             for contract, days in by_contract(kept.loaded).items()
         ],
     }
     table = pa.Table.from_pandas(named_bars(kept.rows), preserve_index=False)
     record.mkdir(parents=True, exist_ok=True)
-    table = table.replace_schema_metadata({_KEY: json.dumps(document)})
+    table = table.replace_schema_metadata({_KEY: json.dumps(document, default=str)})
     write_parquet(record / f"{instrument}_bars.parquet", table)
 
 
@@ -179,7 +171,7 @@ def load_chain(record: Path, instrument: str) -> BarStore | None:
         version = int(document["format_version"])
         chain = None if version > _FORMAT.version else _chain(path, table, document)
     except (CheckpointError, ValueError, LookupError, TypeError):
-        raise DamagedRecord(
+        raise NoContractBars(
             f"{path} is damaged. Give --data-dir, and it is written anew from the contract files."
         ) from None
     _FORMAT.refuse_newer(path, version)
