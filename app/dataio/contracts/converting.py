@@ -12,10 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.dataio.contracts import naming
-from app.dataio.contracts.naming import Cells, Unnamed
+from app.dataio.contracts.naming import Cells, Ticker, Unnamed
 from app.dataio.contracts.sheets import BAR_COLUMNS, Spans, spans_in
 from app.dataio.contracts.store import BAR
-from app.dataio.contracts.tickers import Ticker
 from app.dataio.readers import conventions
 from app.dataio.readers.days import DAY, times_of, usual_step
 from app.dataio.readers.headers import PRICES

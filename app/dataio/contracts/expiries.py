@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.dataio.contracts.tickers import LAST_WEEK
+from app.dataio.contracts.naming import LAST_WEEK
 from app.market.chain import Move
 
 MAX_MOVE = timedelta(days=5)  # a week, less a holiday, parts two weekly contracts

@@ -12,8 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from app.dataio.contracts.naming import Cells
-from app.dataio.contracts.tickers import KINDS
+from app.dataio.contracts.naming import KINDS, Cells
 from app.dataio.readers import bars
 from app.dataio.readers.containers import each_sheet
 from app.dataio.readers.headers import CLOCK, PRICES, Layout, MissingColumn, key

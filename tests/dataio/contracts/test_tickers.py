@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.dataio.contracts.tickers import MONTHS, Ticker, settle, split
+from app.dataio.contracts.naming import MONTHS, Ticker, settle, split
 
 FEW = settings(max_examples=40, derandomize=True)
 
