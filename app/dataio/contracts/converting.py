@@ -98,7 +98,9 @@ class Conversion:
         if len(part.frame):
             part.frame["contract"] = contract_of_row[part.frame.index % STRIDE]
             self._settle_times(reading, part)
-            every = part.frame.take(_places(part.frame).argsort(kind="stable"))
+            every, places = part.frame, _places(part.frame)
+            if (places[1:] < places[:-1]).any():
+                every = every.take(places.argsort(kind="stable"))
             self.series, self.bars = _tidy(tickers, every, _traded(reading, sheet, every))
         table = reading.table(part.frame)
         self.found.notes += [note.removeprefix(f"{self._file.name}: ") for note in table.notes]
@@ -177,7 +179,8 @@ class Conversion:
         settled = np.full(len(firsts), np.datetime64("NaT", "s"))
         settled[clock.frame["code"].to_numpy()] = times_of(clock.frame)
         part.frame["datetime"] = settled[code]
-        part.frame = part.frame.dropna(subset="datetime")
+        if np.isnat(settled).any():  # a day in another zone was dropped
+            part.frame = part.frame.dropna(subset="datetime")
 
 
 def _bar_length(reading: Reading, part: Part) -> int:
