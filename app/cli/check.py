@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         calendar=config.calendar,
     )
     _print_inputs(data, None if args.all else MOST_DATES)
-    contracts = ContractSource(args.data_dir, input_files(args), config.read)
+    contracts = ContractSource(args.data_dir, input_files(args), config.read, config.calendar)
     for line in contracts.describe(data.index):
         _say(line.lstrip(), indent=2 if line.startswith(" ") else 0)
     _print_notes(data)

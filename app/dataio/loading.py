@@ -50,7 +50,7 @@ def load_data(
     data_dir, index = Path(data_dir), index.upper()
     if not isinstance(calendar, Calendar):
         calendar = load_calendar(calendar, data_dir)
-    contracts = ContractSource(data_dir, _contract_files(files or {}), options)
+    contracts = ContractSource(data_dir, _contract_files(files or {}), options, calendar)
     read = partial(read_input, options=options, index=index, calendar=calendar)
     inputs = _find_inputs(data_dir, files or {}, index)
     given_series = {name.lower(): source for name, source in _with_paths(series or {}).items()}

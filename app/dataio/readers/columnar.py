@@ -1,7 +1,7 @@
 """Parquet files, Feather files and DataFrames: tables whose columns have types."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
 
@@ -32,13 +32,8 @@ def read_parquet(stream: IO[bytes], name: str, layout: Layout, allowance: Allowa
     return replace(batches[0], cells=cells, rows=pd.RangeIndex(1, metadata.num_rows + 1))
 
 
-def parquet_batches(
-    stream: IO[bytes], name: str, layout: Layout, only: Container[int] | None = None
-) -> Iterator[Sheet]:
-    """At least one sheet, or `only` those at some positions, for which less is decoded.
-
-    Repeated text stays packed, so that it can be measured first.
-    """
+def parquet_batches(stream: IO[bytes], name: str, layout: Layout) -> Iterator[Sheet]:
+    """Yield at least one sheet. Repeated text stays packed, so that it can be measured first."""
     metadata = pq.read_metadata(stream)
     packed = _packed_columns(metadata)
     file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=packed, pre_buffer=False)
@@ -46,36 +41,29 @@ def parquet_batches(
     wants_texts = texts and "symbol" in layout.names
     first_row = next(file.iter_batches(1, columns=texts), None) if wants_texts else None
     header, wanted = _wanted_fields(file.schema_arrow, first_row, name, layout)
-    read = {"columns": list({field.name for field in wanted.values()}), "use_threads": False}
-    position, first = 0, 1
-    for groups, size in _runs_of_groups(metadata):
-        starts = dict(enumerate(range(first, first + max(size, 1), BATCH_ROWS), position))
-        position, first = position + len(starts), first + size
-        if only is not None and not any(at in only for at in starts):
-            continue
-        batches = (
-            file.iter_batches(BATCH_ROWS, groups, **read)
-            if len(starts) > 1
-            else [file.read_row_groups(groups, **read)]
-        )
-        for (at, start), table in zip(starts.items(), map(pa.table, batches), strict=True):
-            table.validate(full=True)  # damage may leave text that is not UTF-8
-            cells = {column: table[field.name] for column, field in wanted.items()}
-            if only is None or at in only:
-                yield Sheet(name, Kind.PARQUET, header, cells, pd.RangeIndex(len(table)) + start)
+    first = 1
+    for table in _tables_in(file, list({field.name for field in wanted.values()})):
+        table.validate(full=True)  # damage may leave text that is not UTF-8
+        cells = {column: table[field.name] for column, field in wanted.items()}
+        yield Sheet(name, Kind.PARQUET, header, cells, pd.RangeIndex(len(table)) + first)
+        first += len(table)
 
 
-def _runs_of_groups(metadata: Any) -> Iterator[tuple[list[int], int]]:
-    """Runs of row groups, with their rows: at most `BATCH_ROWS`, unless one group has more."""
-    run: list[int] = []
+def _tables_in(file: Any, columns: list[str]) -> Iterator[Any]:
+    """Yield at most `BATCH_ROWS` at a time. Small row groups are joined, and large ones split."""
+    groups: list[int] = []
     size = 0
-    for group in range(metadata.num_row_groups):
-        rows = metadata.row_group(group).num_rows
+    for group in range(file.num_row_groups):
+        rows = file.metadata.row_group(group).num_rows
         if size and size + rows > BATCH_ROWS:
-            yield run, size
-            run, size = [], 0
-        run, size = [*run, group], size + rows
-    yield run, size
+            yield file.read_row_groups(groups, columns, use_threads=False)
+            groups, size = [], 0
+        if rows > BATCH_ROWS:
+            yield from map(pa.table, file.iter_batches(BATCH_ROWS, [group], columns))
+        else:
+            groups, size = [*groups, group], size + rows
+    if size or not file.metadata.num_rows:
+        yield file.read_row_groups(groups, columns, use_threads=False)
 
 
 def read_feather(stream: IO[bytes], name: str, layout: Layout, allowance: Allowance) -> Sheet:

@@ -6,7 +6,7 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -63,21 +63,17 @@ def open_sheets(path: Path, layout: Layout) -> list[Sheet]:
     return sheets
 
 
-def each_sheet(path: Path, layout: Layout, only: Container[int] | None = None) -> Iterator[Sheet]:
-    """For an input too large to hold: one file, or one batch of a Parquet file, at a time.
-
-    `only` gives the positions, within a file, of the sheets that are wanted.
-    """
+def each_sheet(path: Path, layout: Layout) -> Iterator[Sheet]:
+    """Yield an input that is too large to hold, one file or one Parquet batch at a time."""
     for file in _files(path):
         with file.open("rb") as stream:
             is_parquet = stream.read(len(PARQUET)) == PARQUET
         if not is_parquet:
-            sheets = enumerate(open_sheets(file, layout))
-            yield from (sheet for at, sheet in sheets if only is None or at in only)
+            yield from open_sheets(file, layout)
             continue
         # Arrow reads its own kind of file a quarter faster.
         with _refusing_damage(str(file), "Parquet"), pa.OSFile(bytes(file)) as stream:
-            for batch in parquet_batches(stream, str(file), layout, only):
+            for batch in parquet_batches(stream, str(file), layout):
                 Allowance(file).spend(size=repeated_text_size(batch))
                 yield batch
 

@@ -103,11 +103,13 @@ def test_a_large_input_comes_in_sheets_whose_rows_keep_their_numbers(monkeypatch
 
 
 @pytest.mark.parametrize(("group", "sizes"), [(4, [12, 12, 12, 4]), (25, [12, 12, 1, 12, 3])])
-def test_some_sheets_of_a_large_file_can_be_read_alone(group, sizes, monkeypatch):
+def test_small_row_groups_are_joined_and_large_ones_split(group, sizes, monkeypatch):
     monkeypatch.setattr("app.dataio.readers.columnar.BATCH_ROWS", 12)
     CLEAN.assign(symbol="A").to_parquet("bars.parquet", row_group_size=group)
-    every = list(each_sheet(Path("bars.parquet"), LAYOUT))
-    some = list(each_sheet(Path("bars.parquet"), LAYOUT, only={1, 3}))
-    assert [len(part.rows) for part in every] == sizes
-    assert [list(part.rows) for part in some] == [list(every[at].rows) for at in (1, 3)]
-    assert some[1].column("open").to_pylist() == list(CLEAN["open"].iloc[some[1].rows - 1])
+    parts = list(each_sheet(Path("bars.parquet"), LAYOUT))
+    assert [len(part.rows) for part in parts] == sizes
+    assert parts[3].column("open").to_pylist() == list(CLEAN["open"].iloc[parts[3].rows - 1])
+
+
+def test_a_parquet_file_with_no_rows_is_called_so():
+    assert "no usable bars" in refusal(CLEAN[:0].to_parquet())
