@@ -125,6 +125,14 @@ class Calendar:
         # Opens and closes alternate, so a bar is inside if it comes after an odd number of them.
         return np.asarray(edges.astype(starts.dtype).searchsorted(starts, "right") % 2 == 1)
 
+    def in_auction(self, starts: Times) -> NDArray[np.bool_]:
+        """Mark the minutes after the index's close in which contracts still trade."""
+        index_closes, contracts_close = (
+            self.bounds(starts)[1],
+            self.for_contracts().bounds(starts)[1],
+        )
+        return (starts >= index_closes) & (starts < contracts_close)
+
     def keeps(self, starts: Times) -> NDArray[np.bool_]:
         """Mark which of a whole file's sorted bars are traded, with any evening session's.
 

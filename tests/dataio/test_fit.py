@@ -193,3 +193,16 @@ def test_an_empty_data_directory_names_both_ways_to_fill_it(folder):
         InputError, match=rf"`banknifty fetch {folder}`.*`banknifty sample {folder}`"
     ):
         load_data(folder)
+
+
+@pytest.mark.parametrize(("until", "expected"), [("15:30", 47_200), ("15:25", None)])
+def test_the_auctions_price_is_kept_apart_once_it_has_shown(until, expected):
+    bars = bars_over(("2026-07-31 15:00", "15:40"), ("2026-08-03 15:00", until))
+    for since, price in (("15:15", 47_100.0), ("15:28", 47_200.0)):
+        bars.loc[bars["datetime"] >= f"2026-08-03 {since}", ["open", "high", "low", "close"]] = (
+            price
+        )
+    data = load(banknifty_1m=bars)
+    assert data.df_bn_1m["datetime"].iloc[-1] == pd.Timestamp("2026-08-03 15:14")
+    prices = data.tables["banknifty_1m"].auction_prices
+    assert prices == ({date(2026, 8, 3): expected} if expected else {})

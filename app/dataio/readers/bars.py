@@ -1,6 +1,8 @@
 """Price bars: one instrument, one row for each time, and prices that make sense."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -55,6 +57,7 @@ def read_bars(
     options: ReadOptions = DEFAULTS,
     *,
     in_session: InSession = session.in_session,
+    in_auction: InSession | None = None,
     name: str = "bars",
     index: str | None = None,
 ) -> Table:
@@ -65,6 +68,7 @@ def read_bars(
         interval: The length of bar that is wanted. Only daily bars are made from shorter ones.
         options: How to read what could be read two ways.
         in_session: Marks the minutes in which the market was open. Other minute bars are dropped.
+        in_auction: Marks the minutes of the closing auction, whose price is kept apart.
         name: What messages call a DataFrame.
         index: The index that the bars must be of. A file that names something else is refused.
     """
@@ -86,7 +90,10 @@ def read_bars(
             conventions.to_whole_minutes(reading, part)
         conventions.label_by_start(reading, parts)
     frame = _by_time(joined(parts))
+    auction_prices = {}
     if interval == "minute":
+        if in_auction:
+            auction_prices = _auction_prices(frame.loc[in_auction(times_of(frame))])
         frame = _drop_outside_session(reading, frame, in_session)
     frame = one_row_a_time(reading, _with_sound_prices(reading, frame))
     if interval == "minute":
@@ -98,7 +105,9 @@ def read_bars(
     _note_prices_outside_their_bars(reading, frame)
     if interval != "daily":  # a share's daily bars jump at every split
         _refuse_jumps(reading, frame)
-    return reading.table(_with_usable_extras(reading, frame))
+    return replace(
+        reading.table(_with_usable_extras(reading, frame)), auction_prices=auction_prices
+    )
 
 
 def _require_bars(reading: Reading, parts: Sequence[Part]) -> list[Part]:
@@ -169,6 +178,14 @@ def _joined_into_days(frame: pd.DataFrame) -> pd.DataFrame:
     }
     dated = frame.assign(datetime=midnight(times_of(frame)), row=frame.index)
     return dated.groupby("datetime").agg(rules).reset_index().set_index("row")
+
+
+def _auction_prices(bars: pd.DataFrame) -> dict[date, float]:
+    """Give each day's last price, if it shows the auction. Until then the index stands still."""
+    closes = bars["close"].groupby(bars["datetime"].dt.date)
+    still, last = closes.first(), closes.last()
+    shown = last[(last != still) & ((last / still - 1).abs() < JUMP)]
+    return dict(zip(shown.index, shown, strict=True))
 
 
 def _drop_outside_session(

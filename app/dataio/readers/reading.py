@@ -2,8 +2,9 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ class Table:
     how: tuple[str, ...] = ()  # how it was read, for `banknifty check`
     notes: tuple[str, ...] = ()  # what was dropped or assumed; every run prints them
     instrument: str | None = None  # as the file names it
+    auction_prices: Mapping[date, float] = field(default_factory=dict)  # which no frame shows
 
     @property
     def synthetic(self) -> bool:
