@@ -117,11 +117,13 @@ class _Filler:
         reached = asked[-1]
         if not bars.empty:
             self._added += self.file.add(bars)
-            # A reply may be cut short by mistake. So only the days before its last one count as
-            # complete, and the next request starts where it stopped.
+            # A reply may be cut short by mistake, at either end. So its last day is not taken as
+            # complete, nor are the trading days before its first.
             sent = Counter(bars["datetime"].dt.date)
             reached = max(sent)
-            short = {d: sent[d] for d in asked if d < reached and sent[d] < self._full[d]}
+            cut_off = self._source.calendar.open_days(asked[0], min(sent) - DAY)
+            whole = [day for day in asked if day < reached and day not in cut_off]
+            short = {day: sent[day] for day in whole if sent[day] < self._full[day]}
             self._short_days.record(self._key, short)
         self.lacking = [day for day in self.lacking if day > reached]
 

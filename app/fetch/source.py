@@ -99,9 +99,9 @@ class Source(ABC):
         sleep(self.pause)
 
     def estimate(self, requests: int) -> str:
-        """Such as "130 requests and about 2 minutes", from the pauses alone."""
+        """Such as "about 130 requests and 2 minutes", from the pauses alone."""
         minutes = math.ceil(requests * self.pause / 60)
-        return f"{count(requests, 'request')} and about {count(minutes, 'minute')}"
+        return f"about {count(requests, 'request')} and {count(minutes, 'minute')}"
 
     def patiently(self, request: Callable[[], Result]) -> Result:
         """Make one request in its turn, and wait out a rate limit or an outage."""

@@ -70,7 +70,7 @@ def test_a_strike_has_no_bars_until_the_index_has_come_near_it(fetch, server):
     future = pd.read_parquet("market/futures_1m/upstox/BANKNIFTY_2024-03-13_FUT.parquet")
     assert len(future) == 750
     assert future[["expiry", "lot_size"]].drop_duplicates().values.tolist() == [["2024-03-13", 15]]
-    assert len(contract_asks(server)) == 6 and "6 contracts takes 6 requests" in out
+    assert len(contract_asks(server)) == 6 and "6 contracts takes about 6 requests" in out
     assert out.endswith("--trade option --start 2024-03-12 --end 2024-03-13\n")
 
 

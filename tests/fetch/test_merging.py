@@ -50,8 +50,9 @@ def test_a_deleted_file_is_fetched_again_whole(fetch):
 
 
 @pytest.mark.slow
-def test_a_reply_cut_short_is_not_taken_for_holidays(fetch, server):
-    server.market = lambda *ask: synthetic_bars(*ask).head(1000)
+@pytest.mark.parametrize("kept", [slice(1000), slice(-750, None)])
+def test_a_reply_cut_short_is_not_taken_for_holidays(fetch, server, kept):
+    server.market = lambda *ask: synthetic_bars(*ask)[kept]
     fetch(MARCH)
     server.market = synthetic_bars
     fetch(MARCH)

@@ -25,6 +25,8 @@ from tests.fetch.stand_in import (
     upstox_error,
     yahoo_error,
 )
+from tests.skill.stand_ins import at_random
+from tests.support.model_server import ModelServer
 from tests.support.process import Forked, finish
 
 WEEK, DAY = "--start 2024-03-11", "--start 2024-03-14"
@@ -50,6 +52,14 @@ def test_with_no_flags_or_token_upstox_gives_all_that_it_has(fetch, server, monk
     assert server.hosts == {"api.upstox.com"}
     assert len(server.asks) == 8 and "8 requests" in out.splitlines()[0]
     assert "request 8 of 8" in out and out.endswith("banknifty skill --data-dir market\n")
+
+
+@pytest.mark.slow
+def test_from_an_empty_folder_fetch_gives_skill_all_that_it_needs(fetch):
+    *_, next_step = fetch("--start 2024-03-11").out.partition(": banknifty ")
+    with ModelServer(at_random) as model:
+        assert main([*next_step.split(), "--only", "direction", *model.flags]) == 0
+    assert len(model.requests) >= 10
 
 
 @pytest.mark.slow
