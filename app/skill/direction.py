@@ -160,21 +160,21 @@ def _sentence(
 ) -> str:
     every, surest = evidence.all_calls, evidence.surest_third
     forecasts = count(every.calls, "forecast") + (f" after {result.after}" if result.after else "")
-    luck = f"luck alone does as well as its {forecasts} {how_often(evidence.p_value)}"
+    luck = f"luck alone does this well {how_often(evidence.p_value)}"
     if tries > 1:
         luck += f", allowing for {tries:,} tries"
     if never_varies:
-        luck = f"all its {forecasts} were the same, which shows no skill however the market goes"
-    made = f"A call made {number(every.points, 0, signed=True)} points on average"
+        luck = "they were all the same, which shows no skill however the market goes"
+    made = f"Its calls made {number(every.points, 0, signed=True)} points on average"
     if surest.calls < every.calls:
-        made += f", and one of its surest {number(surest.points, 0, signed=True)}"
-    made += f", where a round trip costs {number(cost, 0)}"
+        made += f" and its surest third {number(surest.points, 0, signed=True)}"
+    made += f", where a round trip costs {number(cost, 0)}."
 
     if evidence.finding == "none_that_pays":
-        return f"Any skill is too small to pay for its trades: {luck}. {made}."
+        return f"Any skill is too small to pay, going by {forecasts}: {luck}. {made}"
     if evidence.finding == "undecided":
-        return f"Undecided: {luck}. {made}."
-    pays = "its surest calls clearly pay" if surest.pays else "it is not yet clear that it pays"
-    return (
-        f"The model beats chance: {luck}. {made}, so {'it clearly pays' if every.pays else pays}."
-    )
+        return f"Undecided, going by {forecasts}: {luck}. {made}"
+    pays = "Only its surest calls clearly pay" if surest.pays else "That may or may not pay"
+    if every.pays:
+        pays = "That clearly pays"
+    return f"The model beats chance in {forecasts}: {luck}. {made} {pays}."

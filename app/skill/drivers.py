@@ -1,6 +1,5 @@
 """The second question: what drives the model's answers?"""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
@@ -22,6 +21,7 @@ _BEYOND_CHANCE = 0.025  # each way. Several changes are tested, so 0.05 would of
 _SOME_PCT = 25  # an effect moves the probability at more of the moments than this
 _FEWEST_PROBES = 6  # with fewer, even a probability that always moves shows nothing
 
+_NOTHING_CHANGED = "No finding: it takes --probes above 0, and prompts that show a chart or text."
 _WORDS: dict[str, dict[Effect, str]] = {
     "chart": {
         "yes": "It reads the chart",
@@ -81,7 +81,7 @@ class Drivers:
 def judge_drivers(asked: Questionnaire, answers: Answers) -> Drivers:
     questions = asked.of_section("drivers")
     if not questions:
-        return Drivers("No finding: no moment was probed; raise --probes.", {})
+        return Drivers(_NOTHING_CHANGED, {})
     if reason := mostly_unusable(answers[question] for question in questions):
         return Drivers(reason, {})
     said: dict[str, dict[datetime, Forecast]] = {question.kind: {} for question in questions}
@@ -91,9 +91,9 @@ def judge_drivers(asked: Questionnaire, answers: Answers) -> Drivers:
     forecasts = [forecast for kind in said.values() for forecast in kind.values()]
     # The two kinds of probability differ, so a pair must not have one of each.
     exact = all(forecast.token_probability is not None for forecast in forecasts)
-    percent: Callable[[Forecast], float] = lambda one: (  # noqa: E731
-        100 * (one.probability_up if exact else one.stated_probability)
-    )
+
+    def percent(forecast: Forecast) -> float:
+        return 100 * (forecast.probability_up if exact else forecast.stated_probability)
 
     found = {}
     for name, (first, second, what) in _CHANGES.items():
@@ -135,7 +135,7 @@ def _driver(name: str, what: str, pairs: Pairs, has_a_way: bool, exact: bool) ->
 def _summary(found: dict[str, Influence]) -> str:
     clauses = [_WORDS[name][one.finding] for name, one in found.items() if one.has_effect]
     if not found:
-        return "No finding: these prompts show nothing that could be changed."
+        return _NOTHING_CHANGED
     if not clauses and all(one.finding == "no" for one in found.values()):
         return "None of the changes that were tried drives its answers."
     first, *others = clauses or ["Cannot tell what drives its answers"]

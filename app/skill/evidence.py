@@ -6,13 +6,13 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from app.findings.direction import Bools, Finding
 from app.findings.luck import SIGNIFICANT
 from app.market.session import Floats
 
 _NORMAL = NormalDist()
-_Z = _NORMAL.inv_cdf(1 - SIGNIFICANT)
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Earnings:
     calls: int
     hit_rate_pct: float
     points: float
-    interval: tuple[float, float]  # each end holds with 95% confidence
+    interval: tuple[float, float]  # each end holds with 95% confidence or more
     pays: bool | None  # None where the interval holds the cost of a round trip
 
 
@@ -53,9 +53,11 @@ def weigh(
     gains = np.where(said_up, moves, -moves)
     sureness = np.maximum(chances, 1 - chances).round(12)  # so that 0.3 and 0.7 tie
     surest_from = float(np.sort(sureness)[-math.ceil(len(gains) / 3)])
-    every, surest = earnings(gains, cost), earnings(gains[sureness >= surest_from], cost)
+    allowed_for = tries * allowance(look)
+    every = earnings(gains, cost, allowed_for)
+    surest = earnings(gains[sureness >= surest_from], cost, allowed_for)
     lead = lead_over_luck(credits(chances, moves))
-    p = p_of(lead, tries * allowance(look))
+    p = p_of(lead, allowed_for)
 
     finding: Finding = "skill" if p < SIGNIFICANT else "undecided"
     surest_may_pay = surest.pays is not False and (finding == "skill" or surest.points > cost)
@@ -73,7 +75,7 @@ def weigh(
 
 
 def allowance(look: int) -> float:
-    """What a look's p-value is multiplied by, so that all looks together stay within its level.
+    """How many tries a look counts as, so that all looks together risk one false finding in 20.
 
     The reciprocals of 1.2, 9.6, 32.4 and so on add up to 1.
     """
@@ -88,8 +90,8 @@ def credits(chances: Floats, moves: Floats) -> Floats:
     on a random walk, it finds skill in "up when the price is low" in about half of all trials.
     """
     so_far = np.arange(1, len(moves) + 1)
-    boldness = _normal_scores(pd.Series(chances).expanding().rank().to_numpy(), so_far)
-    sizes = _normal_scores(pd.Series(moves).rank().to_numpy(), len(moves))
+    boldness = _normal_scores(pd.Series(chances).expanding().rank(), so_far)
+    sizes = _normal_scores(pd.Series(moves).rank(), len(moves))
     mean_from_here = (sizes[::-1].cumsum() / so_far)[::-1]
     return np.asarray(boldness * (sizes - mean_from_here))
 
@@ -103,27 +105,35 @@ def lead_over_luck(parts: Floats) -> float:
     return float(in_own_units(parts).sum())
 
 
-def p_of(lead: float, allowed_for: float) -> float:
-    return min(1.0, allowed_for * _NORMAL.cdf(-lead)) if lead else 1.0
+def p_of(lead: float, tries: float) -> float:
+    """The chance that luck alone gives such a lead at least once in so many tries."""
+    once = _NORMAL.cdf(-lead)
+    return -math.expm1(tries * math.log1p(-once)) if lead and once < 1 else 1.0
 
 
-def earnings(gains: Floats, cost: float) -> Earnings:
-    """Summarise the points that each of two or more calls made."""
+def earnings(gains: Floats, cost: float, tries: float = 1) -> Earnings:
+    """Summarise the points of two or more calls. The interval's lower end allows for `tries`."""
     mean, calls = float(gains.mean()), len(gains)
-    student = _Z + (_Z**3 + _Z) / (4 * (calls - 1))  # Student's t, to within 1% from 10 calls on
-    reach = student * float(gains.std(ddof=1)) / math.sqrt(calls)
-    pays = mean > cost if abs(mean - cost) > reach else None
-    hit_rate = 100 * float((gains > 0).mean())
-    return Earnings(calls, hit_rate, mean, (mean - reach, mean + reach), pays)
+    error = float(gains.std(ddof=1)) / math.sqrt(calls)
+    low = mean - error * _student(SIGNIFICANT / tries, calls)
+    high = mean + error * _student(SIGNIFICANT, calls)
+    pays = None if low <= cost <= high else mean > cost
+    return Earnings(calls, 100 * float((gains > 0).mean()), mean, (low, high), pays)
 
 
-def _normal_scores(ranks: Floats, among: object) -> Floats:
+def _student(tail: float, calls: int) -> float:
+    """The value that Student's t passes with chance `tail`, by Fisher's expansion."""
+    z, freedom = -_NORMAL.inv_cdf(tail), calls - 1
+    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+
+
+def _normal_scores(ranks: pd.Series, among: ArrayLike) -> Floats:
     return np.array([_NORMAL.inv_cdf(share) for share in (ranks - 0.5) / np.asarray(among)])
 
 
 def _spearman(chances: Floats, moves: Floats) -> float:
     first, second = (
-        in_own_units(pd.Series(values).rank().to_numpy() - (len(moves) + 1) / 2)
+        in_own_units(np.asarray(pd.Series(values).rank() - (len(moves) + 1) / 2))
         for values in (chances, moves)
     )
     return float(first @ second)

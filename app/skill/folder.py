@@ -47,10 +47,10 @@ _ANSWERS = pa.schema(
 
 
 def _looks_1_to_2(looks: Document) -> Document:
-    """Format 1 held one variant, whose cutoff was only in skill.json."""
+    """Format 1 held one variant, whose latest result was only in skill.json."""
     direction = looks["result"].get("direction") or {}
-    look = direction.get("look")
-    return {"variants": [{**looks, "look": look, "cutoff": direction.get("after")}]}
+    variant = {**looks, "look": direction.get("look"), "cutoff": direction.get("after")}
+    return {"variants": [variant], "moments": direction.get("moments")}
 
 
 FORMAT = Format(2, {1: _looks_1_to_2})

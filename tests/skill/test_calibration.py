@@ -80,11 +80,11 @@ def test_skill_on_real_moves_is_found_and_seldom_denied(real, right, moments, fo
 
 
 @FEW_AND_MANY
-@pytest.mark.parametrize(("moments", "ruled_out"), [(100, 25), (400, 70)])
+@pytest.mark.parametrize(("moments", "ruled_out"), [(100, 21), (400, 61)])
 def test_no_skill_on_real_moves_is_seldom_found(real, moments, ruled_out, trials):
     seen = rates(trials, forecaster(real, 0.5, moments))
     assert is_rare(seen["skill"], trials)
-    assert seen["none_that_pays"] >= ruled_out - 15
+    assert seen["none_that_pays"] == near(ruled_out, trials)
 
 
 HABITS = {
@@ -135,7 +135,9 @@ def test_the_correlation_and_the_interval_are_those_of_scipy():
         stats.spearmanr(scores, moves)[0]
     )
     expected = stats.t.interval(0.9, 9, moves[:10].mean(), stats.sem(moves[:10]))
-    assert earnings(moves[:10], 15).interval == pytest.approx(expected, abs=1)
+    assert earnings(moves[:10], 15).interval == pytest.approx(expected, abs=0.1)
+    of_the_best_of_ten = stats.t.ppf(0.005, 9, moves[:10].mean(), stats.sem(moves[:10]))
+    assert earnings(moves[:10], 15, 10).interval[0] == pytest.approx(of_the_best_of_ten, abs=1)
 
 
 def test_skill_that_pays_only_in_the_surest_calls_is_skill():

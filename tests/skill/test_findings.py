@@ -80,7 +80,7 @@ def test_always_up_on_a_rising_market_shows_no_skill():
     assert direction["hit_rate_pct"] > 70
     assert direction["finding"] == "undecided"
     assert direction["more_moments"] is None
-    assert "were the same" in direction["sentence"]
+    assert "were all the same" in direction["sentence"]
 
 
 def test_more_moments_reuse_the_answers_and_the_p_value_allows_for_the_first_look(market):
@@ -96,7 +96,8 @@ def test_more_moments_reuse_the_answers_and_the_p_value_allows_for_the_first_loo
     assert len(ask(market, model, *DIRECTION, "--moments", 48)) == 12
     second = result()["direction"]
     ask(market, model, *DIRECTION, "--moments", 48, out_dir="at once")
-    assert second["p_value"] == pytest.approx(min(1, 8 * result("at once")["direction"]["p_value"]))
+    at_once = result("at once")["direction"]["p_value"]
+    assert second["p_value"] == pytest.approx(1 - (1 - at_once) ** 8)
     assert ask(market, model, *DIRECTION, "--moments", 48) == []
     assert result()["direction"] == second
 

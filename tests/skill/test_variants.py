@@ -25,12 +25,12 @@ def test_another_model_gets_the_same_moments_and_is_a_second_try(market):
     times = pd.read_parquet("out/answers.parquet").groupby("variant")["time"].agg(list)
     assert times[1] == times[2]
     assert (result()["variant"], result()["tries"]) == (2, 2)
-    assert entrants()[0]["evidence"]["p_value"] == pytest.approx(2 * alone)
+    assert entrants()[0]["evidence"]["p_value"] == pytest.approx(2 * alone, rel=0.01)
     assert (result()["variants"]["leader"], result()["variants"]["better"]) == (1, True)
 
     assert ask(market, at_random, *DIRECTION, "--model", "wise", "--tried", 10) == []
     assert (result()["variant"], result()["tries"]) == (1, 10)
-    assert result()["direction"]["p_value"] == pytest.approx(10 * alone)
+    assert result()["direction"]["p_value"] == pytest.approx(10 * alone, rel=0.01)
 
 
 def test_edited_prompts_and_other_settings_are_variants_and_luck_makes_none_better(market):

@@ -42,8 +42,8 @@ def test_a_stopped_test_asks_only_the_rest():
 
 def test_a_new_model_is_set_beside_the_stored_one():
     before = result("finished")["direction"]
-    ask("data", at_random, *AS_THEN, "--only", "direction", "--model", "new", out_dir="finished")
+    ask("data", at_random, "--only", "direction", "--model", "new", out_dir="finished")
     old, new = result("finished")["variants"]["entrants"]
     assert (old["name"], new["name"]) == ("stand-in", "new")
     assert old["evidence"]["all_calls"]["points"] == pytest.approx(before["points_per_call"])
-    assert 30 in (old["shared_forecasts"], new["shared_forecasts"])
+    assert new["evidence"]["all_calls"]["calls"] == 30

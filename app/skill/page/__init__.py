@@ -61,7 +61,7 @@ def write_skill_page(
     if result.memory and result.memory.months:
         pictures["closes"] = _closes(asked, answers, result.memory)
     entrants = result.variants.entrants
-    short = _short_finding(direction and direction.evidence, folder.current.may_remember)
+    findings = {one.number: _short_finding(one.evidence, one.may_remember) for one in entrants}
     write_page(
         path,
         Path(__file__).parent,
@@ -75,11 +75,11 @@ def write_skill_page(
         titles=TITLES,
         leading=asked.settings.sections[0],
         short={
-            "direction": short if direction else Short("Not answered"),
+            "direction": findings[result.variant] if direction else Short("Not answered"),
             "drivers": _short_drivers(result.drivers),
             "memory": _short_memory(result.memory),
         },
-        findings={one.number: _short_finding(one.evidence, one.may_remember) for one in entrants},
+        findings=findings,
         misses={one.number: _worst_misses(folder, one) for one in folder.variants if one.look},
         direction_notes=notes_on(direction) if direction else [],
         planted=[*dict.fromkeys(one.planted for one in asked.questions if one.planted)],
