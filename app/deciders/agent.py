@@ -21,6 +21,7 @@ class Questions:
     def __init__(self, model: Asker | None, tag: str) -> None:
         self._model, self._tag = model, tag
         self._steps = itertools.count()
+        self.asked = False  # whether the model had a part in this tick's plan
         self._stop: Exception | None = None
 
     def __call__(
@@ -52,7 +53,7 @@ class Questions:
                     f"The decider asked a model at {self._tag}, but none is named. "
                     "Set OPENAI_MODEL in .env, or pass --model NAME."
                 )
-            step = next(self._steps)
+            self.asked, step = True, next(self._steps)
             return self._model.ask(
                 messages, schema, tag=self._tag, check=check, step=step, model=model
             )
@@ -69,7 +70,7 @@ class Questions:
         return forecast.probability_up
 
     def raise_any_stop(self) -> None:
-        """A spent budget or a failed server stops the run, even if the user's code caught it.
+        """Stop the run at a spent budget or a failed server, even if the user's code caught it.
 
         Otherwise that code would go on to a decision which the model never had a part in.
         """
