@@ -47,7 +47,7 @@ class Engine:
         return book
 
     def step(self, tick: Tick, book: Book) -> Step:
-        """All that happens from the tick before, which left `book`, to the end of this one."""
+        """Work all that happens from the tick before, which left `book`, to this one's end."""
         desk, price = self._desk(book), self.market.last_price(tick)
         morning, closing = tick.phase == "morning", tick.phase == "closing"
 
@@ -86,7 +86,11 @@ class Engine:
         return (BasketDesk if self.market.chain else PlanDesk)(self.market, self.rules, book)
 
     def _ask(self, view: View) -> Decision:
-        """Every decider's plan is held to the same rules."""
+        """Ask the decider, and check its plan.
+
+        An impossible plan from code is a fault in that code, and stops the run. A model's comes
+        as a `Decision`, and makes the tick invalid.
+        """
         price, answer = view.last_price, self.decider.decide(view)
         plan = answer.plan if isinstance(answer, Decision) else answer
         if plan and isinstance(plan, BasketPlan) != bool(self.market.chain):
@@ -99,6 +103,11 @@ class Engine:
             plan = plan.model_copy(update={"entry_at": price})
         decision = answer if isinstance(answer, Decision) else Decision(plan)
         if plan and (fault := plan.fault(price)):
+            if not isinstance(answer, Decision):
+                raise InputError(
+                    f"The decider's plan at {stamp(view.time)} is impossible: {fault}. "
+                    "Mend its code, and run again."
+                )
             return replace(decision, plan=None, fault=fault)
         return decision if plan is decision.plan else replace(decision, plan=plan)
 

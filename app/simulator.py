@@ -108,7 +108,8 @@ def leg_exit(held: OpenLeg, bar: Bar) -> tuple[Reason, float, float | None] | No
     if stop is not None and sign * (worst - stop) <= 0:
         return "stoploss", bar.open if sign * (bar.open - stop) < 0 else stop, worst
     if target is not None and sign * (best - target) >= 0:
-        return "target", bar.open if sign * (bar.open - target) > 0 else target, None
+        opened_past = sign * (bar.open - target) > 0 and not bar.stale_open
+        return "target", bar.open if opened_past else target, None
     return None
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from app.checkpoint import logs
 from app.engine import Engine
+from app.errors import InputError
 from app.market.clock import ticks_of
 from app.models import Decision, Rules, TradePlan
 from tests.support.markets import at, data_of, level_bars, trade_plan
@@ -80,8 +81,13 @@ def test_invalid_tick_leaves_the_position_its_levels():
     assert session.trades == [("Mon 09:15", "Mon 13:00", 95, "stoploss")]
 
 
-def test_any_deciders_unsound_plan_makes_the_tick_invalid():
-    session = Session({f"{MONDAY} 09:15": trade_plan("long", 100, 95, 108)})
+def test_an_impossible_plan_from_code_stops_the_run_and_names_the_tick():
+    with pytest.raises(InputError, match=f"{MONDAY} 09:15 is impossible"):
+        Session({f"{MONDAY} 09:15": trade_plan("long", 100, 95, 108)})
+
+
+def test_an_impossible_plan_from_a_model_makes_the_tick_invalid():
+    session = Session({f"{MONDAY} 09:15": Decision(trade_plan("long", 100, 95, 108))})
     first = session.log("trade_log").iloc[0]
     assert (first["status"], session.book.position) == ("invalid", None)
     assert "stoploss < entry_at < target" in first["brief_reason"]
@@ -196,11 +202,6 @@ def test_a_slow_plan_does_not_outlive_a_close_that_got_no_answer(close):
 def test_a_slow_plan_still_flattens_after_a_missed_close():
     plans = {f"{MONDAY} 09:15": LONG, f"{MONDAY} 15:15": NO_TRADE, f"{MONDAY} 15:30": MISSED}
     assert Session(plans, delay=15).trades == [("Mon 09:30", "Tue 09:15", 100, "no_trade")]
-
-
-def test_a_run_begun_under_the_older_rules_keeps_them():
-    plans = {f"{MONDAY} 15:15": LONG, f"{MONDAY} 15:30": NOT_ASKED}
-    assert Session(plans, delay=15, version=2).book.position.entry_time == at(f"{TUESDAY} 09:15")
 
 
 @pytest.mark.parametrize(

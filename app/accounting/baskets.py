@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from app.accounting.costs import Rates, load_rates
-from app.accounting.margin import margin, worst_loss
+from app.accounting.margin import Margin
 from app.accounting.signals import STILL_OPEN
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts import ContractSource
@@ -61,12 +61,12 @@ def basket_details(
     by_trade: dict[str, list[Any]] = {}
     for line in ledger.itertuples():
         by_trade.setdefault(str(line.trade_id), []).append(line)
-    details = []
+    details, margin = [], Margin(rates)
     for name, lines in by_trade.items():
         if not (fills := [line for line in lines if line.event == "fill"]):
             continue
         last = next(line for line in reversed(lines) if line.event in ("fill", "mark"))
-        peak, risked, is_open = _exposure(lines, rates, index_at)
+        peak, risked, is_open = _exposure(lines, margin, index_at)
         legs = legs_in_words(
             (f.contract.name, f.lots if f.units > 0 else -f.lots)
             for f in fills
@@ -80,7 +80,7 @@ def basket_details(
 
 
 def legs_in_words(legs: Iterable[tuple[str, int]]) -> str:
-    """Each leg is a contract's name and its lots, which are negative if sold."""
+    """Describe legs that are given as a contract's name and its lots, negative if sold."""
     return "; ".join(
         f"{'buy' if lots > 0 else 'sell'} {abs(lots)} {name.partition(' ')[2]}"
         for name, lots in legs
@@ -88,7 +88,7 @@ def legs_in_words(legs: Iterable[tuple[str, int]]) -> str:
 
 
 def _exposure(
-    lines: list[Any], rates: Rates, index_at: Callable[[datetime], float]
+    lines: list[Any], margin: Margin, index_at: Callable[[datetime], float]
 ) -> tuple[float, float, bool]:
     """Find a trade's peak margin, the most that it stood to lose, and whether it is still open.
 
@@ -102,14 +102,16 @@ def _exposure(
         nonlocal peak, risked
         if legs := [(contract, *position) for contract, position in held.items()]:
             price, day = index_at(time), time.date()
-            peak = max(peak, margin(rates, legs, price, day))
-            risked = max(risked, worst_loss(rates, legs, price, day) - closed_pnl)
+            peak = max(peak, margin(legs, price, day))
+            risked = max(risked, margin.worst_loss(legs, price, day) - closed_pnl)
 
     for time, group in groupby(lines, lambda line: line.time):
         moment = list(group)
         if not waiting or any(line.event == "cancelled" for line in moment):
             measure(time)
         for line in moment:
+            if line.reason == "margin" and not waiting:  # a hedge may have expired just now
+                measure(time)
             (waiting.add if line.event == "order" else waiting.discard)(line.order_id)
             if line.event != "fill":
                 continue

@@ -3,8 +3,14 @@
 A resumed backtest, a restarted paper run and `paper verify` all do so through `retake`.
 """
 
+import shutil
+from collections import defaultdict
+from datetime import datetime
+from itertools import count
+
 from app.backtest.setup import RunSetup
-from app.checkpoint import REPLIES_FILE, CheckpointManager, logs
+from app.checkpoint import REPLIES_FILE, CheckpointManager, basket_log, logs
+from app.checkpoint.document import write_checkpoint
 from app.checkpoint.manager import refusal
 from app.deciders import CustomDecider, ModelDecider
 from app.engine import Engine
@@ -13,6 +19,7 @@ from app.market.clock import Tick, stamp
 from app.models import Book, Step
 
 _PLAN = ["status", "type", "order", "entry_at", "target", "stoploss"]
+_FILL = ["event_time", "contract", "side", "units", "price", "reason"]
 
 
 class Differs(Exception):
@@ -23,7 +30,7 @@ class Differs(Exception):
 
 
 def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row) -> Step:
-    """The tick's step, if its plan is the `logged` one. The decider asks only a StoredAsker."""
+    """Take a tick again, and require the `logged` plan. The decider asks only a StoredAsker."""
     try:
         step = engine.step(tick, book)
     except NotStored:
@@ -37,7 +44,7 @@ def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row) -> Step:
 def catch_up(
     setup: RunSetup, checkpoint: CheckpointManager, decider: CustomDecider | ModelDecider
 ) -> None:
-    """Raises CheckpointError at the first plan that differs from the log. Nothing is paid for."""
+    """Play the logged ticks again, at no cost, and refuse a plan that differs from the log."""
     config, engine, book = setup.config, setup.engine(decider), Book()
     logged = checkpoint.tables["trade_log"].select(_PLAN).to_pylist()
     replies = config.paths.checkpoint / REPLIES_FILE
@@ -48,6 +55,50 @@ def catch_up(
         except Differs as change:
             last = setup.ticks[len(logged) - 1].time
             raise refusal(config.paths.checkpoint, last, f"{change}. {causes(setup)}") from None
+
+
+def start_again(setup: RunSetup, old: CheckpointManager) -> str:
+    """Empty a checkpoint of baskets that release 0.2.0 filled, and say what that will change.
+
+    Its replies stay, so the run takes its ticks again under today's rules and buys none twice.
+    """
+    folder, change = setup.config.paths.checkpoint, _first_change(setup, old)
+    note = "Release 0.2.0 began this run, so its ticks are taken again, with its stored replies. "
+    if change:
+        names = (f"{folder.name}-0.2.0{f'-{n}' if n else ''}" for n in count())
+        kept = next(path for path in map(folder.with_name, names) if not path.exists())
+        shutil.copytree(folder, kept, ignore=shutil.ignore_patterns(".lock"))
+        note += (
+            f"The rules for filling baskets have been corrected, and the run differs from "
+            f"{stamp(change)} on. Its old logs are kept in {kept}."
+        )
+    else:
+        note += "Its fills stay the same."
+    write_checkpoint(folder, None, dict.fromkeys(old.tables, 0), setup.settings, {})
+    return note
+
+
+def _first_change(setup: RunSetup, old: CheckpointManager) -> datetime | None:
+    """The first tick whose plan or fills are not the logged ones under today's rules."""
+
+    def fills(rows: list[logs.Row]) -> list[list[object]]:
+        return [[row[name] for name in _FILL] for row in rows if row["event"] == "fill"]
+
+    config, book, logged = setup.config, Book(), defaultdict(list)
+    for row in old.tables[basket_log.NAME].to_pylist():
+        logged[row["timestamp"]].append(row)
+    plans = old.tables["trade_log"].select(_PLAN).to_pylist()
+    with StoredAsker(config.llm, config.paths.checkpoint / REPLIES_FILE, config.llm.cache) as model:
+        engine = setup.engine(setup.decider(model if config.may_ask else None))
+        for tick, plan in zip(setup.ticks, plans, strict=False):
+            try:
+                step = retake(engine, tick, book, plan)
+            except Differs:
+                return tick.time
+            if fills(basket_log.rows_of(step)) != fills(logged[tick.time]):
+                return tick.time
+            book = step.book
+    return None
 
 
 def causes(setup: RunSetup) -> str:

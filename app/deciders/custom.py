@@ -4,11 +4,13 @@ import contextlib
 import copy
 import importlib
 import inspect
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 from app.deciders.agent import Questions
 from app.deciders.parameters import checked_parameters
@@ -19,6 +21,7 @@ from app.market import View
 from app.market.clock import stamp
 from app.models import BasketPlan, Decision, TradePlan
 from app.prompts.forecast import SkillPrompts
+from app.settings.verdict import Traded
 from app.user_code import SharedState, guarded, look_in_working_directory
 
 
@@ -31,7 +34,7 @@ class Strategy:
 
     @classmethod
     def load(cls, given: object, name: str, params: Mapping[str, Any]) -> "Strategy":
-        """`given` is "package.module:Class", a class or an instance."""
+        """Load `given`, which is "package.module:Class", a class or an instance."""
         found: Any = _imported(name) if isinstance(given, str) else given
         if isinstance(given, str) or inspect.isclass(found):
             arguments = checked_parameters(found, name, params)
@@ -50,7 +53,7 @@ class Strategy:
 
 
 class CustomDecider:
-    """`side_by_side` says that several days will run at once."""
+    """Asks the user's class. `side_by_side` says that several days will run at once."""
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class CustomDecider:
 
     @contextlib.contextmanager
     def asking(self, model: Asker) -> Iterator[None]:
-        """Send its questions to `model` for a while."""
+        """Send the strategy's questions to `model` for a while."""
         usual, self._model = self._model, model
         try:
             yield
@@ -102,11 +105,26 @@ class CustomDecider:
                 "Return a TradePlan; TradePlan.no_trade(reason) stays flat. "
                 "With --trade basket, return a BasketPlan; BasketPlan.keep() changes nothing."
             )
-        reason = storable(str(plan.brief_reason))
-        if reason == plan.brief_reason:
-            return plan
-        name = "reason" if isinstance(plan, BasketPlan) else "brief_reason"
-        return plan.model_copy(update={name: reason})
+        if (reason := storable(str(plan.brief_reason))) != plan.brief_reason:
+            name = "reason" if isinstance(plan, BasketPlan) else "brief_reason"
+            plan = plan.model_copy(update={name: reason})
+        # The plan may be the model's, and then an impossible one is no fault of the code.
+        return Decision(plan) if questions.asked else plan
+
+
+def stated_settings(decider: object) -> dict[str, str]:
+    """The `every` and `trade` that the class called `decider` states, as defaults for those flags.
+
+    Only text counts, as a class may have a method or a number by either name.
+    """
+    if not (isinstance(decider, str) and ":" in decider):
+        return {}
+    found = _imported(decider)
+    every, trade = getattr(found, "every", None), getattr(found, "trade", None)
+    stated = {"every": every} if isinstance(every, str) else {}
+    return stated | (
+        {"trade": trade} if isinstance(trade, str) and trade in get_args(Traded) else {}
+    )
 
 
 def _imported(name: str) -> Any:
@@ -114,6 +132,7 @@ def _imported(name: str) -> Any:
     if not (module_name and class_name):
         raise InputError(f"--decider must be model, rules or package.module:Class, not {name}.")
     look_in_working_directory()
-    who = f"The decider {name}"
+    who, here = f"The decider {name}", Path.cwd()
     module = guarded(who, "to load", lambda: importlib.import_module(module_name))
+    os.chdir(here)  # the module may have left it, and the user's paths start there
     return guarded(who, "to start", lambda: getattr(module, class_name))

@@ -1,29 +1,29 @@
 """The desk that works basket plans: several legs, each on its own contract's bars."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from app.desks import checks
 from app.desks.checks import CannotTrade
 from app.desks.desk import Desk, Forced
-from app.desks.orders import Trader
+from app.desks.orders import Blotter
 from app.market import Market
 from app.market.chain import Bar
 from app.market.clock import Tick, stamp
-from app.models import BasketPlan, Book, Declined, Fill, Pending, Rules, SummaryMorning, Turn
+from app.models import BasketPlan, Book, Declined, Fill, Order, Pending, Rules, SummaryMorning, Turn
+from app.models.baskets import LIMITS
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, MINUTE
-from app.simulator import leg_after, leg_exit
+from app.models.orders import MAX_WAIT, MINUTE, Reason
+from app.wording import count
 
 
 class BasketDesk(Desk):
     def __init__(self, market: Market, rules: Rules, book: Book) -> None:
         super().__init__(market, rules, book)
-        self._trader = Trader(market, book.basket, book.tally, self.events)
+        self._blotter = Blotter(market, book.basket, book.tally, self.events)
         self._unseen, self._seen = book.unseen, 0  # the second counts `events`
-        self._bars: dict[Contract, dict[datetime, Bar]] = {}  # of the stretch being played
-        self._span = datetime.min, datetime.min
 
     def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         news = (event for event in self.events[self._seen :] if isinstance(event, Fill | Declined))
@@ -31,129 +31,181 @@ class BasketDesk(Desk):
             morning_summary=summary,
             pending=tuple(self._pending),
             today=today,
-            basket=self._trader.basket,
-            tally=self._trader.tally,
+            basket=self._blotter.basket,
+            tally=self._blotter.tally,
             unseen=(*self._unseen, *news),
         )
 
     def take(self, answer: Pending, tick: Tick, price: float) -> None:
         self._unseen, self._seen = (), len(self.events)
-        plan = answer.plan if isinstance(answer.plan, BasketPlan) else BasketPlan.keep()
-        try:
-            plan = checks.with_contracts(plan, self._market, tick, price)
-        except CannotTrade as why:
-            self.events.append(Declined(tick.time, str(why), why.cause, tick.time))
-            plan = BasketPlan.keep()
-        super().take(replace(answer, plan=plan), tick, price)
+        if isinstance(plan := answer.plan, BasketPlan) and plan.legs is not None:
+            try:
+                plan = checks.with_contracts(plan, self._market, tick, price)
+                answer = replace(answer, plan=plan.keeping(self._limits()))
+            except CannotTrade as why:
+                self.events.append(Declined(tick.time, str(why), why.cause, tick.time))
+                answer = replace(answer, plan=BasketPlan.keep())
+        super().take(answer, tick, price)
 
     def play(self, since: datetime, until: datetime) -> None:
-        if not (self._trader.basket or self._pending):
-            return
-        for minute in self._minutes(since, until):
-            if minute >= self._rules.square_off_on(minute):
-                self._close(minute, 0.0, "square_off")
-            while self._pending and self._pending[0].effective_at <= minute:
-                answer = self._pending.pop(0)
-                self._adopt(answer, minute, answer.price or 0.0)
-            if self._trader.basket:
-                self._work(minute)
+        market, first, last = self._market, since.date(), until.date()
+        for day in (first + timedelta(days=later) for later in range((last - first).days + 1)):
+            if not (day in (first, last) or market.calendar.is_open(day)):
+                continue
+            hours = market.contract_hours(day)
+            minute, end = max(since, hours.open), min(until, hours.close)
+            while minute < end and (self._blotter.basket or self._pending):
+                self._play_minute(minute)
+                minute += MINUTE
+            if self._blotter.basket and since < hours.close <= until:
+                self._settle(hours.close)
 
-    def _work(self, minute: datetime) -> None:
-        """One minute: orders at its open, each leg's exits within it, and limits at its close."""
-        trader, done = self._trader, len(self.events)
-        if trader.open.exit_at and minute >= trader.open.exit_at:
-            trader.close_all(minute, "exit_at")
-        for order in trader.open.orders:
+    def _play_minute(self, minute: datetime) -> None:
+        if minute >= self._rules.square_off_on(minute):
+            self._close(minute, 0.0, "square_off")
+        while self._pending and self._pending[0].effective_at <= minute:
+            answer = self._pending.pop(0)
+            self._adopt(answer, minute, answer.price or 0.0)
+        if self._blotter.basket:
+            done = len(self.events)
+            self._close_if_due(minute)
+            self._trade(minute)
+            self._test_limits(minute)
+            self._blotter.end_if_flat()
+            self._keep_exits_closed(done)
+
+    def _close_if_due(self, minute: datetime) -> None:
+        """Close the basket at its time, or once one of its entries has waited too long."""
+        blotter = self._blotter
+        if blotter.open.exit_at and minute >= blotter.open.exit_at:
+            blotter.close_all(minute, "exit_at")
+        for order in blotter.open.orders:
             if order.opens and minute >= order.time + MAX_WAIT:
-                why = f"{order.contract.name} did not trade in 5 minutes from {stamp(order.time)}"
-                why += ", so the basket is closed."
+                why = self._unfilled(order)
                 self.events.append(Declined(minute, why, "no price", order.plan_time))
-                trader.close_all(minute, "unfilled")
-                break
-        for order in trader.open.orders:
-            if bar := self._bar(order.contract, minute):
-                trader.fill(order, bar)
+                blotter.close_all(minute, "unfilled")
+                return
 
-        staying = []
-        for held in trader.open.legs:
-            bar = self._bar(held.contract, minute)
-            if bar and (hit := leg_exit(held, bar)):
-                trader.exit(held, minute, *hit)
-            else:
-                staying.append(leg_after(held, bar) if bar else held)
-        trader.basket = replace(trader.open, legs=tuple(staying))
+    def _unfilled(self, order: Order) -> str:
+        name = self._market.as_stated(order.contract, order.time.date()).name
+        size = f" {count(order.lots, 'lot')}" if order.traded else ""
+        wait = f"in 5 minutes from {stamp(order.time)}"
+        return f"{name} did not trade{size} {wait}, so the basket is closed."
 
-        # The legs' extremes need not coincide, so only closes give a P&L that really stood.
-        basket = trader.open
+    def _trade(self, minute: datetime) -> None:
+        """Fill the orders at the minute's opens, and the legs' stops and targets within it.
+
+        A stale open is no price, so orders fill at that bar's close, after its high and its low.
+        """
+        blotter = self._blotter
+        ordered = dict.fromkeys(order.contract for order in blotter.open.orders)
+        bars = [(contract, bar) for contract in ordered if (bar := self._bar(contract, minute))]
+        for contract, bar in bars:
+            if not bar.stale_open:
+                blotter.fill_orders(contract, bar)
+        for held in blotter.open.legs:
+            if bar := self._bar(held.contract, minute):
+                blotter.test_exits(held, bar)
+        for contract, bar in bars:
+            if bar.stale_open:
+                blotter.fill_orders(contract, bar)
+
+    def _test_limits(self, minute: datetime) -> None:
+        """Close the basket if it is past a limit at the minute's closes.
+
+        The legs' highs and lows need not coincide, so only closes give a P&L that really stood.
+        An old price gives one that never did, so then the limit must stay passed for a while.
+        """
+        blotter, end = self._blotter, minute + MINUTE
+        basket, reason = blotter.open, self._limit_passed(end)
+        since = reason and (basket.past_limit_since or minute)
+        if since != basket.past_limit_since:
+            blotter.basket = replace(basket, past_limit_since=since)
+        all_traded = all(held.last_traded == minute for held in basket.legs)
+        if reason and since and (all_traded or minute - since >= MAX_WAIT):
+            blotter.close_all(end, reason)
+
+    def _limit_passed(self, now: datetime) -> Reason | None:
+        basket = self._blotter.open
         if basket.max_loss and basket.pnl <= -basket.max_loss:
-            trader.close_all(minute + MINUTE, "max_loss")
-        elif basket.take_profit and basket.pnl >= basket.take_profit:
-            trader.close_all(minute + MINUTE, "take_profit")
-        trader.end_if_flat()
-        self._keep_exits_closed(done)
+            return "max_loss"
+        if basket.take_profit and basket.pnl >= basket.take_profit:
+            return "take_profit"
+        return "margin" if self._lacks_margin(now) else None
+
+    def _lacks_margin(self, now: datetime) -> bool:
+        """Whether the margin is above equity. The minutes between a plan's fills do not count."""
+        basket, limits, market = self._blotter.open, self._rules.limits, self._market
+        if basket.orders or not (limits and basket.legs):
+            return False
+        holdings = [(held.contract, held.units, held.last_price) for held in basket.legs]
+        index_price = float(market.minutes.close[market.bars_before(now) - 1])
+        equity = limits.equity(self._blotter.tally, basket.legs)
+        return limits.margin(holdings, index_price, now.date()) > equity
+
+    def _settle(self, close: datetime) -> None:
+        """Settle the legs that expire before the market opens again."""
+        blotter, market, today = self._blotter, self._market, close.date()
+        days = (today + timedelta(days=later) for later in range(1, 15))
+        next_open = next(filter(market.calendar.is_open, days), today + timedelta(days=1))
+        done, value = len(self.events), market.official_close(today)
+        blotter.close_now(close, "settlement" if value else "expiry", next_open, value)
+        if blotter.basket and len(self.events) > done and self._lacks_margin(close):
+            blotter.close_all(close, "margin")  # a hedge has expired
+
+    def _limits(self) -> dict[str, Any]:
+        """The limits that a new plan keeps: those of the last plan on its way, or the basket's."""
+        plans = [slow.plan for slow in self._pending if isinstance(slow.plan, BasketPlan)]
+        latest = next((plan for plan in reversed(plans) if plan.legs), self._blotter.basket)
+        limits = {name: getattr(latest, name, None) for name in LIMITS}
+        if isinstance(limits["exit_at"], datetime):
+            limits["exit_at"] = limits["exit_at"].time()
+        return limits
 
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None:
-        plan, trader = answer.plan, self._trader
+        plan, basket = answer.plan, self._blotter.basket
         if not isinstance(plan, BasketPlan) or plan.legs is None:
             return
+        for order in basket.orders if basket else ():
+            if order.reason in ("stoploss", "target"):  # it was hit, and waits for volume
+                plan = _without(order.contract, plan)
         try:
             checks.require_allowed(answer, plan, self.book, self._market, self._rules, time)
         except CannotTrade as why:
             self.events.append(Declined(time, str(why), why.cause, answer.time))
             return
         exit_at = checks.exit_time(plan, self._market, answer.effective_at)
-        trader.adopt(plan, answer.time, time, exit_at)
-
-    def _settle(self, tick: Tick, price: float) -> None:
-        """Nothing is held to settlement. An expiry on a day with no tick waits for the next."""
-        if self._trader.basket and tick.phase != "intrahour":
-            today = tick.time.date()
-            days = (today + timedelta(days=count) for count in range(1, 15))
-            next_open = next(filter(self._market.calendar.is_open, days), today + timedelta(days=1))
-            before = next_open if tick.phase == "closing" else today
-            self._trader.close_now(tick.time, "expiry", before)
+        self._blotter.adopt(plan, answer.time, time, exit_at)
 
     def _close(self, time: datetime, price: float, reason: Forced) -> None:
         self._pending = []
-        if not self._trader.basket:
+        if not self._blotter.basket:
             return
         if reason == "day_end" or time >= self._market.calendar.hours_of_bars(time.date()).close:
-            self._trader.close_now(time, reason)
+            self._blotter.close_now(time, reason)
         else:
-            self._trader.close_all(time, reason)
+            self._blotter.close_all(time, reason)
 
     def _keep_exits_closed(self, first_event: int) -> None:
         """A plan on its way was made before these exits, and must not undo them."""
         for fill in self.events[first_event:]:
-            if isinstance(fill, Fill) and fill.order.reason != "plan":
-                self._pending = [_without(fill.order.contract, slow) for slow in self._pending]
-
-    def _minutes(self, since: datetime, until: datetime) -> Iterator[datetime]:
-        """Those in which contracts may trade, for as long as there is anything to do."""
-        calendar = self._market.contract_calendar
-        for count in range((until.date() - since.date()).days + 1):
-            day = since.date() + timedelta(days=count)
-            hours, self._bars = calendar.hours_of_bars(day), {}
-            if not (calendar.is_open(day) or day in (since.date(), until.date())):
-                continue
-            minute, end = max(since, hours.open), min(until, hours.close)
-            self._span = minute, end
-            while minute < end and (self._trader.basket or self._pending):
-                yield minute
-                minute += MINUTE
+            if isinstance(fill, Fill) and fill.reason != "plan":
+                self._pending = [
+                    replace(slow, plan=_without(fill.contract, slow.plan))
+                    if isinstance(slow.plan, BasketPlan)
+                    else slow
+                    for slow in self._pending
+                ]
 
     def _bar(self, contract: Contract, minute: datetime) -> Bar | None:
-        if contract not in self._bars:
-            bars = self._market.traded_bars(contract, *self._span)
-            if contract.kind == "INDEX":  # its opening value is no price at which anything trades
-                bars = bars[1:] if bars and not self._market.traded_before(bars[0].time) else bars
-            self._bars[contract] = {bar.time: bar for bar in bars}
-        return self._bars[contract].get(minute)
+        bars = self._market.bars_of_day(contract, minute.date())
+        # The index's opening value is no price at which anything trades.
+        row = bisect_left(bars, (minute,), lo=1 if contract.kind == "INDEX" else 0)
+        return bars[row] if row < len(bars) and bars[row].time == minute else None
 
 
-def _without(contract: Contract, answer: Pending) -> Pending:
-    plan = answer.plan
-    if not (isinstance(plan, BasketPlan) and plan.legs):
-        return answer
+def _without(contract: Contract, plan: BasketPlan) -> BasketPlan:
+    if not plan.legs:
+        return plan
     legs = tuple(leg for leg in plan.legs if leg.contract(contract.index) != contract)
-    return replace(answer, plan=plan.model_copy(update={"legs": legs}))
+    return plan.model_copy(update={"legs": legs})

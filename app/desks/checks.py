@@ -1,17 +1,20 @@
 """From a basket plan to contracts, and the reasons to decline it. Only the past is looked at."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 
 from app.desks.orders import difference
 from app.errors import InputError
 from app.market import Market
 from app.market.clock import Tick, stamp
+from app.market.quotes import quotes, with_volatility
 from app.models import BasketPlan, Book, Leg, OpenLeg, Pending, Rules
-from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, MINUTE, Cause
+from app.models.instruments import Contract, instrument_of
+from app.models.orders import MAX_WAIT, MINUTE, Cause, payoff
 from app.models.rules import Holding, Limits
 from app.wording import inr
+
+_ENDS_ONE_LEG = ("plan", "stoploss", "target")  # every other reason closes the whole basket
 
 
 class CannotTrade(Exception):
@@ -31,13 +34,14 @@ def with_contracts(plan: BasketPlan, market: Market, tick: Tick, price: float) -
         name = f"Leg {number} ({given})"
         leg = given if given.type == "INDEX" else _with_contract(given, name, market, tick, price)
         if (contract := leg.contract(market.index)) in legs:
-            raise CannotTrade(f"{name} is {contract.name}, as an earlier leg is. Join the two.")
+            twice = market.as_stated(contract, tick.time.date()).name
+            raise CannotTrade(f"{name} is {twice}, as an earlier leg is. Join the two.")
         legs[contract] = leg
     return plan.model_copy(update={"legs": tuple(legs.values())})
 
 
 def exit_time(plan: BasketPlan, market: Market, now: datetime) -> datetime | None:
-    """No later than the session's last minute, or the exit would wait for the next day."""
+    """The plan's `exit_at`, by the session's last minute, or it would wait for the next day."""
     if plan.exit_at is None:
         return None
     close = market.calendar.hours_known_at(now).close
@@ -49,38 +53,49 @@ def require_allowed(
 ) -> None:
     """Raises CannotTrade unless the plan's orders may go out now."""
     wanted = {leg.contract(market.index): leg for leg in plan.legs or ()}
-    held = book.basket.legs if book.basket else ()
+    held, orders = (book.basket.legs, book.basket.orders) if book.basket else ((), ())
+    for order in orders:
+        if order.contract in wanted and order.reason not in _ENDS_ONE_LEG:
+            raise CannotTrade(
+                f"The basket is being closed ({order.reason}), so its legs cannot stay."
+            )
     opening = [need.contract for need in difference(held, wanted) if need.opens]
-    if opening and (answer.closing or answer.effective_at.date() < now.date()):
-        raise CannotTrade(f"{opening[0].name} is not opened, as its plan came too late in the day.")
-    if opening and (exit_at := exit_time(plan, market, now)) and exit_at <= now:
-        raise CannotTrade(f"{opening[0].name} is not opened, as exit_at {exit_at:%H:%M} has come.")
+    if opening and (why := _too_late(answer, plan, market, now)):
+        raise CannotTrade(_not_opened(opening[0], why, market, now))
     for contract in opening:
         _require_trading(contract, list(wanted).index(contract) + 1, market, now)
     if not (limits := rules.limits):
         return
-    open_pnl = sum(one.pnl for one in held)
-    lost = -(book.tally.on(now.date()) + open_pnl)
+    lost = -(book.tally.on(now.date()) + sum(one.pnl for one in held))
     if opening and limits.daily_loss and lost >= limits.daily_loss:
-        raise CannotTrade(
-            f"{opening[0].name} is not opened, as the day has lost {inr(lost)}, and "
-            f"--daily-loss is {inr(limits.daily_loss)}.",
-            "daily loss",
-        )
-    equity = limits.capital + book.tally.total + open_pnl
+        why = f"the day has lost {inr(lost)}, and --daily-loss is {inr(limits.daily_loss)}"
+        raise CannotTrade(_not_opened(opening[0], why, market, now), "daily loss")
+    equity = limits.equity(book.tally, held)
     _require_margin(wanted, held, equity, limits, market, now, answer.price or 0.0)
+
+
+def _too_late(answer: Pending, plan: BasketPlan, market: Market, now: datetime) -> str | None:
+    if answer.closing or answer.effective_at.date() < now.date():
+        return "its plan came too late in the day"
+    exit_at = exit_time(plan, market, now)
+    return f"exit_at {exit_at:%H:%M} has come" if exit_at and exit_at <= now else None
+
+
+def _not_opened(contract: Contract, why: str, market: Market, now: datetime) -> str:
+    return f"{market.as_stated(contract, now.date()).name} is not opened, as {why}."
 
 
 def _with_contract(leg: Leg, name: str, market: Market, tick: Tick, price: float) -> Leg:
     chain, today = market.chain, tick.time.date()
     assert chain
-    instrument = "option" if leg.is_option else "future"
+    instrument = instrument_of(leg.type)
     if instrument not in chain.expiries:
         raise InputError(
             f"{name} at {stamp(tick.time)} needs bars of {market.index} {instrument}s, and there "
             f"are none. Put a file or folder called {instrument}s_1m in --data-dir, and run again."
         )
-    expiry = leg.expiry or market.nearest_expiry(instrument, tick)
+    stated = leg.expiry and chain.final_expiry(instrument, leg.expiry)
+    expiry = stated or market.nearest_expiry(instrument, tick)
     if expiry is None:
         raise CannotTrade(
             f"{name} has no expiry: the files had shown none that is late enough.", "no price"
@@ -88,25 +103,47 @@ def _with_contract(leg: Leg, name: str, market: Market, tick: Tick, price: float
     if expiry < today:
         raise CannotTrade(f"{name} has expired.")
     strike = leg.strike
-    if leg.is_option and strike is None:
+    if leg.premium or leg.delta:
+        strike = _nearest_strike(leg, name, market, tick.time, price, expiry)
+    elif leg.is_option and strike is None:
         strike = chain.strike(leg.type, leg.offset or 0, price, today)
-    return leg.model_copy(update={"expiry": expiry, "strike": strike, "offset": None})
+    chosen = dict.fromkeys(("offset", "premium", "delta"))
+    return leg.model_copy(update={"expiry": expiry, "strike": strike, **chosen})
+
+
+def _nearest_strike(
+    leg: Leg, name: str, market: Market, now: datetime, price: float, expiry: date
+) -> float:
+    """The strike nearest the leg's premium or delta, and of two the one further out."""
+    chain = quotes(market, now, price, expiry)
+    misses = []
+    for quote in with_volatility(chain, market, now) if leg.delta else chain:
+        wanted, own = (leg.delta, quote.delta) if leg.delta else (leg.premium, quote.price)
+        if quote.type == leg.type and quote.is_fresh and wanted and own is not None:
+            misses.append((round(abs(abs(own) - abs(wanted)), 6), -quote.offset, quote.strike))
+    if not misses:
+        known = " at a price that gives a delta" if leg.delta else ""
+        raise CannotTrade(
+            f"{name} has no strike: no such option has traded in the last 5 minutes{known}.",
+            "no price",
+        )
+    return min(misses)[-1]
 
 
 def _require_trading(contract: Contract, number: int, market: Market, now: datetime) -> None:
-    """In the day's first minutes, nothing has had time to trade."""
+    """Require a recent trade, except in the day's first minutes, when there can be none."""
     day_began = market.minutes.time[market.minutes.count_before(now.replace(hour=0, minute=0)) :]
     if contract.kind == "INDEX" or not len(day_began) or now - day_began[0].item() < MAX_WAIT:
         return
+    name = f"Leg {number}, {market.as_stated(contract, now.date()).name},"
     if not (bars := market.bars_today(contract, now)):
         raise CannotTrade(
-            f"Leg {number}, {contract.name}, has no bar in the files today before {now:%H:%M}.",
+            f"{name} has no bar in the files today before {now:%H:%M}.",
             "no price",
         )
     if now - bars[-1].time > MAX_WAIT:
         raise CannotTrade(
-            f"Leg {number}, {contract.name}, has not traded in the last 5 minutes, but last at "
-            f"{bars[-1].time:%H:%M}.",
+            f"{name} has not traded in the last 5 minutes, but last at {bars[-1].time:%H:%M}.",
             "no price",
         )
 
@@ -141,5 +178,4 @@ def _holding(
     if last and contract.kind != "INDEX":
         return contract, units, last.close
     # With no price yet, an option is taken at what it is in the money.
-    gain = (index_price - contract.strike) * (-1 if contract.kind == "PE" else 1)
-    return contract, units, max(gain, 0.0)
+    return contract, units, payoff(contract, index_price)

@@ -23,9 +23,8 @@ class Desk(ABC):
         self.events: list[Event] = []  # of a basket
 
     def reach(self, tick: Tick, price: float) -> None:
-        """All that happens from the tick before until this one is asked."""
-        self.play(tick.since, tick.time)
-        self._settle(tick, price)
+        """Work all that happens from the tick before until this one is asked."""
+        self._play_up_to(tick, price)
         if self._is_squared_off(tick):
             self._close(tick.time, price, "square_off")
 
@@ -55,9 +54,8 @@ class Desk(ABC):
     def play(self, since: datetime, until: datetime) -> None:
         """Work the bars that start in [since, until)."""
 
-    @abstractmethod
-    def _settle(self, tick: Tick, price: float) -> None:
-        """Close what the day's open or close ends by itself."""
+    def _play_up_to(self, tick: Tick, price: float) -> None:
+        self.play(tick.since, tick.time)
 
     @abstractmethod
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None: ...

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from app.market import Market
 from app.market.chain import Bar
 from app.market.clock import stamp
+from app.market.market import OfficialClose
 from app.models import Basket, BasketPlan, Cancelled, Event, Fill, Leg, OpenLeg, Order, Tally
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, Reason, trade_id
+from app.models.orders import MAX_WAIT, MINUTE, Reason, payoff, trade_id
+from app.simulator import leg_after, leg_exit
 
 
 class Need(NamedTuple):
@@ -23,7 +25,7 @@ class Need(NamedTuple):
 
 
 def difference(held: tuple[OpenLeg, ...], wanted: Mapping[Contract, Leg]) -> Iterator[Need]:
-    """What closes comes first, and then what is bought, as a hedge lowers the margin."""
+    """List what is to be traded: exits first, and then buys, as a hedge lowers the margin."""
     kept = {}
     for one in held:
         leg = wanted.get(one.contract)
@@ -35,7 +37,7 @@ def difference(held: tuple[OpenLeg, ...], wanted: Mapping[Contract, Leg]) -> Ite
             yield Need(contract, leg, lacking, opens=True)
 
 
-class Trader:
+class Blotter:
     """Changes the basket, and notes each order and fill in `events`."""
 
     def __init__(
@@ -52,23 +54,33 @@ class Trader:
     def adopt(
         self, plan: BasketPlan, plan_time: datetime, time: datetime, exit_at: datetime | None
     ) -> None:
-        wanted = {leg.contract(self._market.index): leg for leg in plan.legs or ()}
+        """Send the orders that lead from what is held to what the plan wants."""
         basket = self.basket or Basket(trade_id(time))
         self.basket = replace(
             basket, max_loss=plan.max_loss, take_profit=plan.take_profit, exit_at=exit_at
         )
+        wanted = {leg.contract(self._market.index): leg for leg in plan.legs or ()}
         for held in basket.legs:  # a leg that stays takes the plan's exits at once
             if (leg := wanted.get(held.contract)) and leg.side == held.leg.side:
-                self.hold(replace(held, leg=_with_lots(leg, held.leg.lots)))
-        self._order(wanted, time, "plan", plan_time)
+                self.hold(replace(held, leg=leg.with_lots(held.leg.lots)))
+        self._send(wanted, time, "plan", plan_time)
         self.end_if_flat()
 
     def close_all(self, time: datetime, reason: Reason) -> None:
-        self.basket = replace(self.open, max_loss=None, take_profit=None, exit_at=None)
-        self._order({}, time, reason)
+        """Send market orders for every leg that has none yet."""
+        self._send({}, time, reason)
 
-    def close_now(self, time: datetime, reason: Reason, before: date | None = None) -> None:
-        """Close every leg, or those that expire `before` a day, at their last traded prices."""
+    def close_now(
+        self,
+        time: datetime,
+        reason: Reason,
+        before: date | None = None,
+        value: OfficialClose | None = None,
+    ) -> None:
+        """Close every leg, or those that expire `before` a day, with no order to wait for.
+
+        A leg is settled on the index's closing `value`. With none, it takes its last traded price.
+        """
 
         def ends(contract: Contract) -> bool:
             return before is None or contract.expiry < before
@@ -78,32 +90,48 @@ class Trader:
                 self._cancel(order, time)
         for held in self.open.legs:
             if ends(held.contract):
-                self.exit(held, time, reason, held.last_price, note=held.doubt_at(time))
+                price = payoff(held.contract, value.price) if value else held.last_price
+                note = value.note if value else held.doubt_at(time)
+                need = Need(held.contract, held.leg, held.leg.lots, opens=False)
+                self._reduce(self._numbered(need, time, reason), held, time, price, note=note)
         self.end_if_flat()
 
-    def fill(self, order: Order, bar: Bar) -> None:
-        """At the bar's open."""
-        self._drop(order)
-        held = next((one for one in self.open.legs if one.contract == order.contract), None)
-        if order.opens:
-            self._add(order, order.opens, held, bar)
-        elif held:
-            late = bar.time - order.time >= MAX_WAIT
-            note = f"It waited from {stamp(order.time)} for a trade." if late else ""
-            self._reduce(order, held, bar.time, bar.open, None, note)
+    def fill_orders(self, contract: Contract, bar: Bar) -> None:
+        """Fill at the bar's open each order whose size has traded. They queue for its volume."""
+        volume = bar.volume
+        for order in self.open.orders:
+            if order.contract != contract:
+                continue
+            held = self.leg_in(contract)
+            lot = held.lot if held else self._market.lot_size(contract, bar.time.date(), bar)
+            lacking = order.lots * lot - order.traded
+            if volume < lacking:  # never true of NaN, where the files give no volume
+                self._replace(order, replace(order, traded=order.traded + volume))
+                return
+            volume -= lacking
+            self._replace(order)
+            if order.opens:
+                self._add(order, order.opens, held, lot, bar)
+            elif held:
+                self._reduce(order, held, bar.time, bar.open, note=self._wait(order, bar.time))
 
-    def exit(
-        self,
-        held: OpenLeg,
-        time: datetime,
-        reason: Reason,
-        price: float,
-        worst_price: float | None = None,
-        note: str = "",
-    ) -> None:
-        """Close a whole leg at a price that is known already, such as its stop."""
-        order = self._numbered(Need(held.contract, held.leg, held.leg.lots, False), time, reason)
-        self._reduce(order, held, time, price, worst_price, note)
+    def test_exits(self, held: OpenLeg, bar: Bar) -> None:
+        """Move the leg's prices on to the bar's, and fill its stop or target if one is reached."""
+        hit, lots = leg_exit(held, bar), self.open.lots_staying(held)
+        self.hold(leg_after(held, bar))
+        if not (hit and lots):
+            return
+        (reason, price, worst_price), need = hit, Need(held.contract, held.leg, lots, opens=False)
+        for order in self.open.orders:
+            if order.contract == held.contract and order.opens:
+                self._cancel(order, bar.time)
+        if bar.volume < lots * held.lot:  # it goes on as a market order, and waits for the rest
+            self._queue(replace(self._numbered(need, bar.time + MINUTE, reason), traded=bar.volume))
+        else:
+            self._reduce(self._numbered(need, bar.time, reason), held, bar.time, price, worst_price)
+
+    def leg_in(self, contract: Contract) -> OpenLeg | None:
+        return next((held for held in self.open.legs if held.contract == contract), None)
 
     def hold(self, held: OpenLeg) -> None:
         legs = {one.contract: one for one in (*self.open.legs, held)}
@@ -113,14 +141,14 @@ class Trader:
         if not (self.open.legs or self.open.orders):
             self.basket = None
 
-    def _order(
+    def _send(
         self,
         wanted: Mapping[Contract, Leg],
         time: datetime,
         reason: Reason,
         plan_time: datetime | None = None,
     ) -> None:
-        """An order that is waiting stays if it is still needed, and so keeps its time limit."""
+        """Send what is needed. A waiting order that is still needed stays, with its time."""
         needs = list(difference(self.open.legs, wanted))
         for order in self.open.orders:
             if same := [need for need in needs if _meets(order, need)]:
@@ -128,10 +156,12 @@ class Trader:
             else:
                 self._cancel(order, time)
         for need in needs:
-            order = replace(self._numbered(need, time, reason), plan_time=plan_time)
-            self._events.append(order)
-            orders = sorted((*self.open.orders, order), key=lambda one: bool(one.opens))
-            self.basket = replace(self.open, orders=tuple(orders))
+            self._queue(replace(self._numbered(need, time, reason), plan_time=plan_time))
+
+    def _queue(self, order: Order) -> None:
+        orders = sorted((*self.open.orders, order), key=lambda one: bool(one.opens))
+        self.basket = replace(self.open, orders=tuple(orders))
+        self._events.append(order)
 
     def _numbered(self, need: Need, time: datetime, reason: Reason) -> Order:
         self.basket = basket = replace(self.open, orders_sent=self.open.orders_sent + 1)
@@ -148,18 +178,18 @@ class Trader:
             opens=need.leg if need.opens else None,
         )
 
-    def _add(self, order: Order, leg: Leg, held: OpenLeg | None, bar: Bar) -> None:
+    def _add(self, order: Order, leg: Leg, held: OpenLeg | None, lot: int, bar: Bar) -> None:
         time, price = bar.time, bar.open
         if held:
             lots = held.leg.lots + order.lots
             average = (held.entry_price * held.leg.lots + price * order.lots) / lots
-            held = replace(held, leg=_with_lots(leg, lots), entry_price=average)
+            held = replace(held, leg=leg.with_lots(lots), entry_price=average)
         else:
-            lot = self._market.lot_size(order.contract, time.date(), bar)
-            leg = _with_lots(leg, order.lots)
-            held = OpenLeg(order.contract, leg, lot, time, price, price, price, time)
+            leg = leg.with_lots(order.lots)
+            held = OpenLeg(order.contract, leg, lot, time, price, price, price, time, price)
         self.hold(held)
-        self._events.append(Fill(order, time, price, order.lots * held.lot, held.stop, held.target))
+        levels = held.stop, held.target
+        self._events.append(Fill(order, time, price, order.lots * lot, *levels, leg=held.leg))
 
     def _reduce(
         self,
@@ -167,31 +197,34 @@ class Trader:
         held: OpenLeg,
         time: datetime,
         price: float,
-        worst_price: float | None,
-        note: str,
+        worst_price: float | None = None,
+        note: str = "",
     ) -> None:
         units = order.lots * held.lot
         pnl = held.leg.sign * units * (price - held.entry_price)
-        self.hold(replace(held, leg=_with_lots(held.leg, held.leg.lots - order.lots)))
+        self.hold(replace(held, leg=held.leg.with_lots(held.leg.lots - order.lots)))
         self.basket = replace(self.open, closed_pnl=self.open.closed_pnl + pnl)
         self.tally = self.tally.plus(time.date(), pnl)
-        self._events.append(
-            Fill(order, time, price, units, held.stop, held.target, worst_price, note)
-        )
+        levels = held.stop, held.target, worst_price
+        self._events.append(Fill(order, time, price, units, *levels, note, held.leg))
+
+    def _wait(self, order: Order, filled: datetime) -> str:
+        """What must be said of an exit that filled late. The night is no wait."""
+        since, hours = order.time, self._market.contract_hours
+        if since >= hours(since.date()).close:
+            since = hours(filled.date()).open
+        late = filled - since >= MAX_WAIT
+        return f"It waited from {stamp(order.time)} for a trade." if late else ""
 
     def _cancel(self, order: Order, time: datetime) -> None:
-        self._drop(order)
+        self._replace(order)
         self._events.append(Cancelled(order, time))
 
-    def _drop(self, order: Order) -> None:
-        orders = tuple(one for one in self.open.orders if one.id != order.id)
-        self.basket = replace(self.open, orders=orders)
+    def _replace(self, order: Order, successor: Order | None = None) -> None:
+        orders = (successor if one.id == order.id else one for one in self.open.orders)
+        self.basket = replace(self.open, orders=tuple(filter(None, orders)))
 
 
 def _meets(order: Order, need: Need) -> bool:
     opens = need.leg if need.opens else None
     return (order.contract, order.lots, order.opens) == (need.contract, need.lots, opens)
-
-
-def _with_lots(leg: Leg, lots: int) -> Leg:
-    return leg.model_copy(update={"lots": lots})

@@ -53,8 +53,9 @@ class PlanDesk(Desk):
         if row < len(bars):
             self._close(bars.time[row].item(), float(bars.open[row]), "square_off")
 
-    def _settle(self, tick: Tick, price: float) -> None:
-        """The night may have taken the price past a carried position's stop or target."""
+    def _play_up_to(self, tick: Tick, price: float) -> None:
+        super()._play_up_to(tick, price)
+        # The night may have taken the price past a carried position's stop or target.
         if self.position and tick.phase == "morning":
             self._move_to(exit_at_open(self.position, tick.time, price))
 

@@ -1,26 +1,29 @@
 """The whole market, past and future alike, with the moment at which each row became known."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from app.market.bars import INDICATORS, PRICES, Bars
-from app.market.calendar import Calendar
-from app.market.chain import Bar, Chain
+from app.market.calendar import Calendar, Hours
+from app.market.chain import Bar, Chain, LastTrade, Move, candles
 from app.market.clock import Tick
 from app.market.session import Floats, Times
 from app.market.texts import Texts, known_at
-from app.models.instruments import Contract
+from app.models.instruments import Contract, instrument_of
+from app.wording import number
 
 # Gives each expiry with the start of the first bar of any contract that has it. It is a function
 # because finding them means scanning the contract files, which most runs never need.
 Expiries = Callable[[], Mapping[date, datetime]]
+
+_CLOSING_AVERAGE = timedelta(minutes=30)  # the official close is a mean over the day's last minutes
 
 
 class Candle(NamedTuple):
@@ -88,9 +91,16 @@ class Series:
         return list(map(Point, self.times[rows].tolist(), self.values[rows].tolist()))
 
 
+class OfficialClose(NamedTuple):
+    """The value of the index at which the contracts that expire on a day are settled."""
+
+    price: float
+    note: str  # how it was found
+
+
 @dataclass(frozen=True, eq=False)
 class Market:
-    """The engine holds it. A decider sees it only through a `View`."""
+    """All the data of a run, which the engine holds. A decider sees it only through a `View`."""
 
     index: str
     calendar: Calendar
@@ -105,18 +115,24 @@ class Market:
     series: Mapping[str, Series]
     expiries: Expiries
     chain: Chain | None = None  # in a run that trades baskets
+    auction_prices: Mapping[date, float] = field(default_factory=dict)  # of the index's close
+    moves: Callable[[], Sequence[Move]] = tuple  # the expiries that the exchange moved
 
     @cached_property
     def bars_before(self) -> Callable[[datetime], int]:
-        """How many minute bars start before a time. It remembers, as each tick asks again."""
+        """How many minute bars start before a time. Each tick asks again, so it is cached."""
         return cache(self.minutes.count_before)
 
     @cached_property
     def contract_calendar(self) -> Calendar:
         return self.calendar.for_contracts()
 
+    @cached_property
+    def contract_hours(self) -> Callable[[date], Hours]:
+        return cache(self.contract_calendar.hours_of_bars)
+
     def minutes_between(self, since: datetime, until: datetime) -> Bars:
-        """Those that start in [since, until)."""
+        """The index's bars that start in [since, until)."""
         return self.minutes[self.bars_before(since) : self.bars_before(until)]
 
     def last_price(self, tick: Tick) -> float:
@@ -125,39 +141,107 @@ class Market:
         opening = tick.phase == "morning"
         return float(self.minutes.open[row] if opening else self.minutes.close[row - 1])
 
-    def traded_before(self, time: datetime) -> bool:
-        """Whether the index has a bar from earlier on the same day."""
-        row = self.bars_before(time)
-        return row > 0 and self.minutes.time[row - 1].item().date() == time.date()
-
     def day_before(self, time: datetime) -> date | None:
         """The last date before that of `time` on which the index has bars."""
         row = self.minutes.count_before(time.replace(hour=0, minute=0))
         return self.minutes.time[row - 1].item().date() if row else None
 
     def nearest_expiry(self, instrument: str, tick: Tick) -> date | None:
-        """Of those seen so far. What trades at the open counts as listed at the morning tick."""
+        """The nearest seen so far. What trades at the open counts as listed at the morning tick."""
         assert self.chain
         opening = timedelta(minutes=tick.phase == "morning")
         return self.chain.nearest_expiry(instrument, seen_before=tick.time + opening)
 
-    def traded_bars(self, contract: Contract, since: datetime, until: datetime) -> list[Bar]:
-        """Those that start in [since, until), on the day of `since`."""
-        if contract.kind == "INDEX":
-            bars = self.minutes_between(since, until)
-            return list(map(Bar, *(getattr(bars, name).tolist() for name in ("time", *PRICES))))
+    def as_stated(self, contract: Contract, day: date) -> Contract:
+        """The contract under the expiry that it had on `day`, which may have been moved since."""
         assert self.chain
-        day = self.chain.day(since.date()).bars(contract)
-        return day[bisect_left(day, (since,)) : bisect_left(day, (until,))]
+        return replace(contract, expiry=self.chain.stated_expiry(contract, day))
+
+    def bars_of_day(self, contract: Contract, day: date) -> list[Bar]:
+        """Every bar in which the contract traded on that day. The list must not be changed."""
+        if contract.kind == "INDEX":
+            return self._index_bars(day)
+        assert self.chain
+        return self.chain.day(day).bars(contract)
 
     def bars_today(self, contract: Contract, now: datetime) -> list[Bar]:
-        return self.traded_bars(contract, now.replace(hour=0, minute=0), now)
+        bars = self.bars_of_day(contract, now.date())
+        return bars[: bisect_left(bars, (now,))]
 
     def bars_the_day_before(self, contract: Contract, now: datetime) -> list[Bar]:
-        if (day := self.day_before(now)) is None:
-            return []
-        return self.bars_today(contract, datetime(day.year, day.month, day.day, 23, 59))
+        day = self.day_before(now)
+        return self.bars_of_day(contract, day) if day else []
+
+    def last_trades(self, now: datetime) -> Mapping[Contract, LastTrade]:
+        """The latest trade today of each future and option."""
+        assert self.chain
+        return self.chain.day(now.date()).last_trades(now)
+
+    @cached_property
+    def last_trades_of_day(self) -> Callable[[date], Mapping[Contract, LastTrade]]:
+        return lru_cache(4)(lambda day: self.last_trades(_end_of(day)))
+
+    def candles(self, contract: Contract, length: int, now: datetime, count: int) -> list[Bar]:
+        """The last `count` candles of `length` minutes that have finished by `now`."""
+        # Two candles more than are wanted: the first may lack bars, and the last may be unfinished.
+        bars = self.bars_today(contract, now)[-(count + 2) * length :]
+        found, listed = self._joined(contract, bars, length, now), self.listed_since(contract)
+        while (
+            len(found) < count and listed and (day := self.day_before(now)) and day >= listed.date()
+        ):
+            found, now = self._candles_of_day(contract, length, day) + found, _end_of(day)
+        return found[max(0, len(found) - count) :]
+
+    def listed_since(self, contract: Contract) -> datetime | None:
+        """When the files first show a contract of this kind and expiry, if they ever do."""
+        if contract.kind == "INDEX":
+            return datetime.min
+        assert self.chain
+        return self.chain.expiries.get(instrument_of(contract.kind), {}).get(contract.expiry)
+
+    def official_close(self, day: date) -> OfficialClose | None:
+        """Estimate the index's official close. None where the day's last bars are missing."""
+        close = self.calendar.hours_of_bars(day).close
+        closes = self.minutes_between(close - _CLOSING_AVERAGE, close).close
+        if day in self.auction_prices:
+            price, source = self.auction_prices[day], "its price after the closing auction"
+        elif not len(closes):
+            return None
+        elif self.contract_hours(day).close > close:
+            price, source = float(closes[-1]), "its last price, as the files lack the auction's"
+        else:
+            price, source = round(float(closes.mean()), 2), "the mean of its last half hour"
+        estimate = f"{number(price)}, an estimate of the index's official close"
+        return OfficialClose(price, f"It was settled in cash at {estimate}: {source}.")
 
     def lot_size(self, contract: Contract, day: date, bar: Bar | None) -> int:
         assert self.chain
         return (bar and bar.lot) or self.chain.lot_size(contract, day)
+
+    @cached_property
+    def _index_bars(self) -> Callable[[date], list[Bar]]:
+        def read(day: date) -> list[Bar]:
+            bars = self.minutes_between(datetime.combine(day, datetime.min.time()), _end_of(day))
+            return list(map(Bar, *(getattr(bars, name).tolist() for name in ("time", *PRICES))))
+
+        return lru_cache(32)(read)
+
+    @cached_property
+    def _candles_of_day(self) -> Callable[[Contract, int, date], list[Bar]]:
+        """Candles of finished days are kept, or each tick would read those days' files again."""
+
+        def join(contract: Contract, length: int, day: date) -> list[Bar]:
+            return self._joined(contract, self.bars_of_day(contract, day), length, _end_of(day))
+
+        return lru_cache(1024)(join)
+
+    def _joined(self, contract: Contract, bars: list[Bar], length: int, now: datetime) -> list[Bar]:
+        """Candles are counted from the day's open, and the close finishes the last of them."""
+        calendar = self.calendar if contract.kind == "INDEX" else self.contract_calendar
+        hours = calendar.hours_of_bars(now.date())
+        until = datetime.max if now >= hours.close else now
+        return candles(bars, timedelta(minutes=length), hours.open, until)
+
+
+def _end_of(day: date) -> datetime:
+    return datetime(day.year, day.month, day.day, 23, 59)

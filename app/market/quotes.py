@@ -4,11 +4,9 @@ import math
 from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from app.market.chain import Bar
 from app.market.market import Market
-from app.models.instruments import Contract
+from app.models.orders import MAX_WAIT, MINUTE
 
-MAX_STRIKES = 200  # on each side
 _YEAR = timedelta(days=365)
 
 
@@ -27,43 +25,55 @@ class Quote(NamedTuple):
     iv: float | None = None  # implied volatility, in per cent a year
     delta: float | None = None
 
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the option traded lately enough for the engine to open a leg in it."""
+        return self.age * MINUTE < MAX_WAIT
 
-def quotes(market: Market, now: datetime, price: float, expiry: date, strikes: int) -> list[Quote]:
-    """By strike, calls first. An option that traded neither today nor the day before has none."""
-    chain, reach = market.chain, min(strikes, MAX_STRIKES)
+
+def quotes(
+    market: Market, now: datetime, price: float, expiry: date, strikes: float = math.inf
+) -> list[Quote]:
+    """List the options of an expiry that traded today or the day before: by strike, calls first.
+
+    They lie within `strikes` of the one nearest `price`. `with_volatility` adds `iv` and `delta`.
+    """
+    chain, day, eve = market.chain, now.date(), market.day_before(now)
     assert chain
-    kinds: tuple[Literal["CE", "PE"], ...] = ("CE", "PE")
+    today, earlier = market.last_trades(now), market.last_trades_of_day(eve) if eve else {}
+    nearest, step = chain.strike("CE", 0, price, day), chain.strike_step(day)
     found = []
-    for above in range(-reach, reach + 1):
-        strike = chain.strike("CE", above, price, now.date())
-        for kind, offset in zip(kinds, (above, -above), strict=True):
-            option = Contract(chain.index, expiry, kind, strike)
-            earlier, today = market.bars_the_day_before(option, now), market.bars_today(option, now)
-            if earlier or today:
-                found.append(Quote(expiry, strike, kind, offset, *_figures(earlier, today, now)))
-    years = (market.calendar.hours_of_bars(expiry).close - now) / _YEAR
+    for option, last in {**earlier, **today}.items():
+        above = round((option.strike - nearest) / step, 6)
+        if option.expiry != expiry or abs(above) > strikes or not above.is_integer():
+            continue
+        if option.kind == "CE" or option.kind == "PE":
+            offset = int(above if option.kind == "CE" else -above)
+            age = (now - last.time) // MINUTE - 1
+            volume = last.volume if option in today else 0
+            change = (
+                last.open_interest - earlier[option].open_interest if option in earlier else None
+            )
+            named = chain.stated_expiry(option, day), option.strike, option.kind, offset
+            sizes = _known(volume), _known(last.open_interest), _known(change)
+            found.append(Quote(*named, last.price, age, *sizes))
+    return sorted(found)
+
+
+def with_volatility(found: list[Quote], market: Market, now: datetime) -> list[Quote]:
+    """Add `iv` and `delta` to quotes of one expiry, counting time to the contracts' close."""
     forward = _forward(found)
-    if forward is None or years <= 0:
+    if forward is None or (left := market.contract_hours(found[0].expiry).close - now) < MINUTE:
         return found
-    return [_with_volatility(quote, forward, years) for quote in found]
+    return [_with_volatility(quote, forward, left / _YEAR) for quote in found]
 
 
-def _figures(
-    earlier: list[Bar], today: list[Bar], now: datetime
-) -> tuple[float, int, float | None, float | None, float | None]:
-    last = (today or earlier)[-1]
-    age = (now - last.time) // timedelta(minutes=1) - 1
-    change = last.open_interest - earlier[-1].open_interest if earlier else math.nan
-    volume = sum(bar.volume for bar in today)
-    return last.close, age, _known(volume), _known(last.open_interest), _known(change)
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
+def _known(value: float | None) -> float | None:
+    return None if value is None or math.isnan(value) else value
 
 
 def _forward(found: list[Quote]) -> float | None:
-    """By put-call parity, at the strike whose prices are freshest, and then nearest the money."""
+    """The forward by put-call parity, at the freshest strike, and of those the nearest."""
     puts = {quote.strike: quote for quote in found if quote.type == "PE"}
     pairs = [
         (call, puts[call.strike]) for call in found if call.type == "CE" and call.strike in puts

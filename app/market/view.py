@@ -1,33 +1,40 @@
 """The as-of view of the market: all that a decision may see at a tick."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
 from app.errors import InputError
-from app.market.bars import Bars
+from app.market.bars import Bars, india_time
 from app.market.calendar import Hours
-from app.market.clock import Tick
+from app.market.chain import Bar, Chain
+from app.market.clock import Tick, stamp
 from app.market.market import Candle, Market, Point
 from app.market.memory import memory_str
-from app.market.quotes import Quote, quotes
+from app.market.quotes import Quote, quotes, with_volatility
 from app.models import (
     Basket,
     Book,
     Change,
     Declined,
     Fill,
+    Leg,
+    OpenLeg,
+    Order,
     Phase,
     Position,
     SummaryMorning,
     Trade,
     Turn,
 )
+from app.models.instruments import Contract, instrument_of
 
 Answer = TypeVar("Answer", bound=BaseModel)
+Named = TypeVar("Named", Basket, OpenLeg, Order, Fill)
 
 
 class NiftyToday(NamedTuple):
@@ -37,7 +44,7 @@ class NiftyToday(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class View:
-    """What was known at one tick. It is read-only.
+    """A read-only view of what was known at one tick.
 
     Lists run from oldest to newest, and are the caller's own. The text methods return None where
     that input was not supplied.
@@ -81,7 +88,7 @@ class View:
 
     @property
     def since(self) -> datetime:
-        """The tick before."""
+        """The time of the tick before."""
         return self._tick.since
 
     @property
@@ -108,12 +115,12 @@ class View:
     @property
     def basket(self) -> Basket | None:
         """The open trade, with its `legs`, waiting `orders` and `pnl`. None when flat."""
-        return self._book.basket
+        return self._book.basket and self._as_stated(self._book.basket)
 
     @property
     def fills(self) -> list[Fill]:
         """A basket's fills since the tick before was asked."""
-        return [event for event in self._book.unseen if isinstance(event, Fill)]
+        return [self._as_stated(one) for one in self._book.unseen if isinstance(one, Fill)]
 
     @property
     def refusal(self) -> str | None:
@@ -137,9 +144,7 @@ class View:
     @property
     def days_to_expiry(self) -> int | None:
         """Days to the nearest expiry of any contract seen so far: 0 on the day, None with none."""
-        today, expiries = self.time.date(), self._market.expiries().items()
-        seen = [expiry for expiry, first_seen in expiries if first_seen < self.time]
-        return min(((expiry - today).days for expiry in seen if expiry >= today), default=None)
+        return next(((expiry - self.time.date()).days for expiry in self.expiries()), None)
 
     @property
     def series_names(self) -> list[str]:
@@ -149,6 +154,14 @@ class View:
         """The same tick, with no position and no memory."""
         return View(self._market, self._tick, Book())
 
+    def expiries(self) -> list[date]:
+        """The expiries from today on, of any contract seen so far, the nearest first."""
+        market, today = self._market, self.time.date()
+        seen = {
+            day for day, first in market.expiries().items() if day >= today and first < self.time
+        }
+        return sorted(seen - {move.stated for move in market.moves() if move.on <= today})
+
     def chain(self, strikes: int = 5, expiry: date | None = None) -> list[Quote]:
         """The options nearest the money, by strike, calls first.
 
@@ -156,14 +169,12 @@ class View:
             strikes: how many on each side of the one nearest the last price.
             expiry: by default the nearest, as for a leg.
         """
-        market = self._market
-        if not (market.chain and "option" in market.chain.expiries):
-            raise InputError(
-                "The option chain needs --trade basket, and a file or folder called options_1m "
-                "in --data-dir."
-            )
-        expiry = expiry or market.nearest_expiry("option", self._tick)
-        return quotes(market, self.time, self.last_price, expiry, strikes) if expiry else []
+        market, chain = self._market, self._chain_with("option", "The option chain")
+        expiry = chain.final_expiry("option", expiry) if expiry else None
+        if not (expiry := expiry or market.nearest_expiry("option", self._tick)):
+            return []
+        found = quotes(market, self.time, self.last_price, expiry, strikes)
+        return with_volatility(found, market, self.time)
 
     def earlier(self) -> list["View"]:
         """The market as it was known at each of the day's earlier ticks."""
@@ -203,6 +214,30 @@ class View:
         end = self._market.minutes.count_before(self.time)
         return self._market.minutes[max(0, end - count) : end].copy()
 
+    def bars(
+        self,
+        count: int,
+        every: str | int = "5m",
+        contract: Contract | Quote | Literal["FUT"] | None = None,
+    ) -> list[Bar]:
+        """The last `count` finished candles, each labelled by its start.
+
+        A candle has `time`, `open`, `high`, `low`, `close`, `volume` and `open_interest`. The last
+        two are NaN where they are not known. A stretch with no trade has no candle.
+
+        Args:
+            count: how many at most. They reach back into earlier days.
+            every: a candle's length, as in "1m", "15m" or "1h", counted from the day's open.
+            contract: a row of `chain()`, the `contract` of a leg or a fill, or "FUT" for the
+                nearest future. By default, the index.
+        """
+        found = re.fullmatch(r"0*([1-9]\d{0,3}) ?(m|min|h|)", str(every).strip().lower())
+        if not found:
+            raise InputError(f'view.bars takes a length such as "5m" or "1h", not {every!r}.')
+        minutes = int(found[1]) * (60 if found[2] == "h" else 1)
+        named = self._contract(contract)
+        return self._market.candles(named, minutes, self.time, count) if named else []
+
     def hourly(self, count: int) -> list[Candle]:
         return self._market.hourly.latest(self.time, count)
 
@@ -237,15 +272,15 @@ class View:
             f"Put it in the data directory as series/{name}.csv."
         )
 
-    def news(self) -> list[str] | None:
-        """What came out since the tick before."""
-        news = self.timed_news()
+    def news(self, since: datetime | None = None) -> list[str] | None:
+        """What has come out since a time, which by default is that of the tick before."""
+        news = self.timed_news(since)
         return None if news is None else [item for _, item in news]
 
-    def timed_news(self) -> list[tuple[datetime, str]] | None:
-        """The same, each item with the time at which it became known."""
+    def timed_news(self, since: datetime | None = None) -> list[tuple[datetime, str]] | None:
+        """The items of `news`, each with the time at which it became known."""
         news = self._market.news
-        return news.between(self.since, self.time) if news else None
+        return news.between(india_time(since or self.since), self.time) if news else None
 
     def sentiment(self) -> list[str] | None:
         sentiment = self._market.sentiment
@@ -254,3 +289,53 @@ class View:
     def transcripts(self) -> list[str] | None:
         transcript = self._market.transcript
         return transcript.for_the_day_of(self.time) if transcript else None
+
+    def _chain_with(self, instrument: str, what: str) -> Chain:
+        if (chain := self._market.chain) and instrument in chain.expiries:
+            return chain
+        raise InputError(
+            f"{what} needs --trade basket, and a file or folder called {instrument}s_1m in "
+            "--data-dir."
+        )
+
+    def _contract(self, given: object) -> Contract | None:
+        """Find the contract that `bars` was given. None if no future has been seen so far."""
+        if isinstance(given, Quote):
+            given = Contract(self.index, given.expiry, given.type, given.strike)
+        if given is None or (isinstance(given, Contract) and given.kind == "INDEX"):
+            return Contract(self.index, date.max, "INDEX")
+        if given == "FUT":
+            self._chain_with("future", "view.bars of the future")
+            expiry = self._market.nearest_expiry("future", self._tick)
+            return Contract(self.index, expiry, "FUT") if expiry else None
+        if not isinstance(given, Contract):
+            raise InputError(
+                f'view.bars takes a row of view.chain(), a leg\'s contract or "FUT", not {given!r}.'
+            )
+        instrument = instrument_of(given.kind)
+        chain = self._chain_with(instrument, given.name)
+        contract = replace(given, expiry=chain.final_expiry(instrument, given.expiry))
+        if (self._market.listed_since(contract) or datetime.max) > self.time:
+            raise InputError(
+                f"The files lack {given.name}: by {stamp(self.time)} they show no {instrument} "
+                "with that expiry."
+            )
+        return contract
+
+    def _as_stated(self, held: Named) -> Named:
+        """Hide the new date of an expiry that is yet to be moved."""
+        if not (self._market.chain and self._market.chain.moves):
+            return held
+        if isinstance(held, Basket):
+            legs, orders = map(self._as_stated, held.legs), map(self._as_stated, held.orders)
+            return replace(held, legs=tuple(legs), orders=tuple(orders))
+        contract = self._market.as_stated(held.contract, self.time.date())
+
+        def stated(leg: Leg) -> Leg:
+            return leg.model_copy(update={"expiry": leg.expiry and contract.expiry})
+
+        if isinstance(held, OpenLeg):
+            return replace(held, contract=contract, leg=stated(held.leg))
+        if isinstance(held, Order):
+            return replace(held, contract=contract, opens=held.opens and stated(held.opens))
+        return replace(held, order=self._as_stated(held.order), leg=held.leg and stated(held.leg))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import date, time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, SerializerFunctionWrapHandler, model_serializer
 
 from app.models.instruments import Contract
 from app.models.replies import Reply
@@ -13,6 +13,7 @@ BuyOrSell = Literal["buy", "sell"]
 
 MAX_LEGS = 20
 MAX_LOTS = 100_000
+LIMITS = ("max_loss", "take_profit", "exit_at")
 
 
 class Leg(Reply):
@@ -26,10 +27,15 @@ class Leg(Reply):
             money. By default 0.
         strike: the strike itself, in place of `offset`.
         expiry: by default the nearest.
-        stop_pct: the loss that closes the leg, in per cent of its entry price.
-        target_pct: the gain that does.
-        trail: the stop follows the best price so far, at this per cent of the entry price. True
-            means at `stop_pct`.
+        stop_pct: the loss that closes the leg, in per cent of its entry price. 0 is a stop at
+            the entry price.
+        target_pct: the gain that closes it.
+        trail: the stop follows the best price so far, at this per cent of the first entry price.
+            True means at `stop_pct`.
+        stop: the stop as a price, in place of `stop_pct`.
+        target: the target as a price, in place of `target_pct`.
+        premium: choose the strike whose last price is nearest this, in place of `offset`.
+        delta: choose the strike whose delta is nearest this, whatever its sign.
     """
 
     side: BuyOrSell
@@ -41,6 +47,10 @@ class Leg(Reply):
     stop_pct: float | None = None
     target_pct: float | None = None
     trail: bool | float | None = None
+    stop: float | None = None
+    target: float | None = None
+    premium: float | None = None
+    delta: float | None = None
 
     @property
     def sign(self) -> int:
@@ -55,41 +65,71 @@ class Leg(Reply):
         return self.stop_pct if self.trail is True else self.trail or None
 
     def contract(self, index: str) -> Contract:
-        """For a leg whose strike and expiry have been filled in."""
+        """The contract of a leg whose strike and expiry have been filled in."""
         return Contract(index, self.expiry or date.max, self.type, self.strike or 0.0)
 
+    def with_lots(self, lots: int) -> "Leg":
+        return self.model_copy(update={"lots": lots})
+
     def fault(self) -> str | None:
+        """Why no market could trade this leg, as the end of a sentence that names it."""
         if not 1 <= self.lots <= MAX_LOTS:
             return f"needs from 1 to {MAX_LOTS:,} lots"
-        if self.offset and self.strike is not None:
-            return "has both an offset and a strike: give one"
-        if not self.is_option and (self.offset or self.strike is not None):
-            return "is no option, so it takes no offset or strike"
-        if self.type == "INDEX" and self.expiry:
-            return "never expires, so it takes no expiry"
-        if self.trail is True and self.stop_pct is None:
-            return "has no stop to trail: give stop_pct, or a per cent as trail"
-        for name in ("strike", "stop_pct", "target_pct", "trail_pct"):
+        for name in ("strike", "premium", "stop", "target", "target_pct", "trail_pct"):
             if (value := getattr(self, name)) is not None and value <= 0:
                 return f"needs a {name.replace('trail_pct', 'trail')} above 0"
+        return self._fault_of_contract() or self._fault_of_exits()
+
+    def _fault_of_contract(self) -> str | None:
+        if self.delta is not None and not 0 < abs(self.delta) < 1:
+            return "needs a delta between 0 and 1, as in 0.2"
+        ways = [name for name in ("offset", "strike", "premium", "delta") if getattr(self, name)]
+        if ways and not self.is_option:
+            return f"is no option, so it takes no {ways[0]}"
+        if len(ways) > 1:
+            return f"has both {ways[0]} and {ways[1]}: give one"
+        if self.type == "INDEX" and self.expiry:
+            return "never expires, so it takes no expiry"
+        return None
+
+    def _fault_of_exits(self) -> str | None:
+        for name in ("stop", "target"):
+            if getattr(self, name) and getattr(self, f"{name}_pct") is not None:
+                return f"has both {name} and {name}_pct: give one"
+        if (self.stop_pct or 0) < 0:
+            return "needs a stop_pct of 0 or more. To lock in a gain, give stop as a price"
+        if self.trail is True and self.stop_pct is None:
+            return "has no stop to trail: give stop_pct, or a per cent as trail"
+        if self.stop and self.target and self.sign * (self.target - self.stop) <= 0:
+            return f"needs its target {'above' if self.side == 'buy' else 'below'} its stop"
         falls_to = "stop_pct" if self.side == "buy" else "target_pct"
         if (getattr(self, falls_to) or 0) > 100:
             return f"has a {falls_to} over 100, but a price cannot fall below 0"
         return None
 
     def __str__(self) -> str:
-        """Such as `sell 1 CE offset 2, stop 25%`."""
+        """Describe the leg, as in `sell 1 CE offset 2, stop 25%`."""
         words = [self.side, str(self.lots), self.type]
-        if self.is_option:
-            words.append(f"{self.strike:g}" if self.strike else f"offset {self.offset or 0}")
+        if self.strike:
+            words.append(f"{self.strike:g}")
+        elif self.premium or self.delta:
+            words.append(f"premium {self.premium:g}" if self.premium else f"delta {self.delta:g}")
+        elif self.is_option:
+            words.append(f"offset {self.offset or 0}")
         if self.expiry:
             words.append(f"of {self.expiry}")
-        exits = {"stop": self.stop_pct, "target": self.target_pct, "trail": self.trail_pct}
-        return " ".join(words) + "".join(f", {name} {pct:g}%" for name, pct in exits.items() if pct)
+        shares = {"stop": self.stop_pct, "target": self.target_pct, "trail": self.trail_pct}
+        prices = {"stop": self.stop, "target": self.target}
+        exits = [f"{name} {pct:g}%" for name, pct in shares.items() if pct is not None]
+        exits += [f"{name} at {price:.2f}" for name, price in prices.items() if price is not None]
+        return ", ".join([" ".join(words), *exits])
 
 
 class BasketPlan(Reply):
     """The position that is wanted. The engine trades the difference from what is held.
+
+    A plan that leaves out `max_loss`, `take_profit` or `exit_at` keeps that of the open basket.
+    Give None to clear one.
 
     Example:
         legs = [Leg(side="sell", type=kind, stop_pct=25) for kind in ("CE", "PE")]
@@ -98,7 +138,7 @@ class BasketPlan(Reply):
     Args:
         legs: all that should be held. A leg that stays keeps its entry price.
         max_loss: close everything at this loss, in rupees before costs, closed legs included.
-        take_profit: likewise, at this gain.
+        take_profit: close everything at this gain.
         exit_at: close everything at this time today. Without it the basket may be held overnight.
         reason: shown in the logs and the report.
     """
@@ -126,6 +166,18 @@ class BasketPlan(Reply):
     @property
     def brief_reason(self) -> str:
         return self.reason
+
+    def keeping(self, limits: dict[str, Any]) -> "BasketPlan":
+        """This plan, with the value in `limits` for each of LIMITS that it leaves out."""
+        return self.model_copy(update={name: limits[name] for name in self._left_out()})
+
+    def _left_out(self) -> list[str]:
+        return [name for name in LIMITS if name not in self.model_fields_set]
+
+    @model_serializer(mode="wrap")
+    def _without_what_is_left_out(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Written as null, a limit that was left out would be read back as one to clear."""
+        return {name: value for name, value in dump(self).items() if name not in self._left_out()}
 
     def fault(self, last_price: float) -> str | None:
         """Why this plan cannot be traded, in words fit to send back to its author."""

@@ -10,7 +10,8 @@ from app.models.instruments import Contract
 MINUTE = timedelta(minutes=1)
 MAX_WAIT = 5 * MINUTE  # a contract with no trade for so long cannot be relied on
 
-# Why an order went out. "unfilled" closes a basket one of whose legs found no trade.
+# Why an order went out. "unfilled" closes a basket one of whose legs found no trade. At its expiry
+# a leg has a "settlement" in cash, or where the index has no bars, an "expiry" at its last price.
 Reason = Literal[
     "plan",
     "stoploss",
@@ -19,6 +20,8 @@ Reason = Literal[
     "take_profit",
     "exit_at",
     "unfilled",
+    "margin",
+    "settlement",
     "expiry",
     "square_off",
     "day_end",
@@ -31,6 +34,12 @@ def trade_id(began: datetime) -> str:
     return f"{began:%Y%m%d-%H%M}"
 
 
+def payoff(contract: Contract, index_price: float) -> float:
+    """What one unit of a contract is worth at its expiry, with the index at that price."""
+    above = round(index_price - contract.strike, 2)
+    return max(0.0, -above if contract.kind == "PE" else above)
+
+
 @dataclass(frozen=True, slots=True)
 class OpenLeg:
     contract: Contract
@@ -41,10 +50,11 @@ class OpenLeg:
     best_price: float  # of the bars that have finished since the entry
     last_price: float
     last_traded: datetime
+    first_price: float | None = None  # the entry price before any lots were added
 
     @property
     def units(self) -> int:
-        """Negative if sold."""
+        """The units that are held, negative if sold."""
         return self.leg.sign * self.leg.lots * self.lot
 
     @property
@@ -55,33 +65,39 @@ class OpenLeg:
     @property
     def stop(self) -> float | None:
         """The tighter of the fixed stop and the trailing one."""
-        leg = self.leg
-        stops = [
-            self._moved(start, -pct)
-            for start, pct in ((self.entry_price, leg.stop_pct), (self.best_price, leg.trail_pct))
-            if pct
-        ]
-        return (max if leg.side == "buy" else min)(stops, default=None)
+        leg, stop = self.leg, self.leg.stop
+        if leg.stop_pct is not None and leg.trail is not True:
+            stop = self._level(self.entry_price, -leg.stop_pct, of=self.entry_price)
+        if not leg.trail_pct:
+            return stop
+        # Its distance is a share of the first price, so that adding lots does not move it.
+        trailing = self._level(
+            self.best_price, -leg.trail_pct, self.first_price or self.entry_price
+        )
+        return trailing if stop is None else (max if leg.side == "buy" else min)(stop, trailing)
 
     @property
     def target(self) -> float | None:
-        return self._moved(self.entry_price, self.leg.target_pct) if self.leg.target_pct else None
+        pct = self.leg.target_pct
+        return self._level(self.entry_price, pct, of=self.entry_price) if pct else self.leg.target
 
     def doubt_at(self, time: datetime) -> str:
         """What must be said of `last_price` if it is used at that time."""
         stale = time - self.last_traded > MAX_WAIT
         return f"It had last traded at {self.last_traded:%Y-%m-%d %H:%M}." if stale else ""
 
-    def _moved(self, price: float, gain_pct: float) -> float:
+    def _level(self, start: float, gain_pct: float, of: float) -> float:
         # Rounded, so that a float's last bit does not decide whether a bar touched the level.
-        return round(price + self.leg.sign * self.entry_price * gain_pct / 100, 6)
+        return round(start + self.leg.sign * of * gain_pct / 100, 6)
 
 
 @dataclass(frozen=True, slots=True)
 class Order:
+    """A market order. It fills on the first bar by which its size has traded since `time`."""
+
     id: str  # the trade's, and a number
     trade: str
-    time: datetime  # it fills on the first traded bar from then on
+    time: datetime
     contract: Contract
     side: BuyOrSell
     lots: int
@@ -89,18 +105,32 @@ class Order:
     quote: float | None  # the last traded price when it went out
     opens: Leg | None = None  # None if it closes lots that are held
     plan_time: datetime | None = None  # the tick whose plan sent it, if a plan did
+    traded: float = 0.0  # the units that the contract has traded while it waited
 
 
 @dataclass(frozen=True, slots=True)
 class Fill:
     order: Order
-    time: datetime  # its bar's start, or the tick at which a leg was closed at its last price
+    time: datetime  # its bar's start, or the moment at which a leg was settled or closed at once
     price: float
     units: int
     stop: float | None  # the leg's levels at the time
     target: float | None
     worst_price: float | None = None  # of a stop's bar
     note: str = ""  # what is doubtful about the price
+    leg: Leg | None = None  # as it was held. Only a checkpoint of format 3 lacks it
+
+    @property
+    def contract(self) -> Contract:
+        return self.order.contract
+
+    @property
+    def side(self) -> BuyOrSell:
+        return self.order.side
+
+    @property
+    def reason(self) -> Reason:
+        return self.order.reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,17 +156,23 @@ class Basket:
 
     id: str  # from when its first order went out
     legs: tuple[OpenLeg, ...] = ()
-    orders: tuple[Order, ...] = ()  # waiting for a traded bar
+    orders: tuple[Order, ...] = ()  # those that wait for their fill
     orders_sent: int = 0
     closed_pnl: float = 0.0  # rupees before costs
     max_loss: float | None = None
     take_profit: float | None = None
     exit_at: datetime | None = None
+    past_limit_since: datetime | None = None  # the minute since which a limit has been passed
 
     @property
     def pnl(self) -> float:
         """Rupees before costs, closed legs included."""
         return round(self.closed_pnl + sum(held.pnl for held in self.legs), 6)
+
+    def lots_staying(self, held: OpenLeg) -> int:
+        """The lots of a leg that no waiting order is to close. Its stop and target cover these."""
+        closing = (one for one in self.orders if not one.opens and one.contract == held.contract)
+        return held.leg.lots - sum(order.lots for order in closing)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 
 from app.models.instruments import Contract
+from app.models.orders import OpenLeg, Tally
 
 Holding = tuple[Contract, int, float]  # a contract, its units (negative if sold) and its price
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """What a basket is checked against before its orders go out."""
+    """The money that a run of baskets may use and lose."""
 
     capital: float
     daily_loss: float | None
     margin: Callable[[Sequence[Holding], float, date], float]  # at an index price, on a day
+
+    def equity(self, tally: Tally, held: Sequence[OpenLeg]) -> float:
+        """The capital and the P&L so far, before costs."""
+        return self.capital + tally.total + sum(one.pnl for one in held)
 
 
 @dataclass(frozen=True, slots=True)

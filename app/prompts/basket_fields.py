@@ -13,9 +13,8 @@ from app.prompts.structures import (
     OFFSETS,
     STOPS,
     STRUCTURES,
+    LegShape,
     Offer,
-    Row,
-    is_fresh,
     offer_at,
 )
 
@@ -24,7 +23,11 @@ NOT_ASKED = "Not asked"  # starts the reason of a tick at which nothing could be
 
 _EXIT_LEAD = timedelta(minutes=15)  # before the close: an order at the close would fill tomorrow
 _KINDS = {"CE": "call", "PE": "put"}
-_EXITS = {"stoploss": "its stop", "unfilled": "another leg found no trade"}
+_EXITS = {
+    "stoploss": "its stop",
+    "unfilled": "another leg found no trade",
+    "margin": "too little margin",
+}
 
 
 class BasketFields(Fields):
@@ -49,7 +52,7 @@ class BasketFields(Fields):
         return (*((KEEP, CLOSE) if self._view.basket else (STAY_FLAT,)), *self.offer.structures)
 
     def _session(self) -> str:
-        """With no cost of a round trip, which is a future's."""
+        """Describe the session, without the cost of a round trip, which is a future's."""
         now = self._view.time
         today = "" if self._blinding.is_blind else f"Today is {now:%A}, {now.date()}. "
         return f"{today}The market closes at {self._view.hours.close:%H:%M}."
@@ -69,7 +72,7 @@ class BasketFields(Fields):
         )
 
     def _chain(self) -> str:
-        """Only the options that a structure can use."""
+        """Show the options that a structure can use."""
         shown = [quote for quote in self.quotes if quote.offset in OFFSETS]
         interest = sum(quote.open_interest or 0 for quote in shown)
         strike = [] if self._blinding.is_blind else ["strike"]  # their spacing gives the level
@@ -83,7 +86,7 @@ class BasketFields(Fields):
                 "n/a" if quote.iv is None else f"{quote.iv:.0f}",
                 "n/a" if quote.delta is None else f"{quote.delta:.2f}",
                 f"{(quote.open_interest or 0) / interest:.0%}" if known else "n/a",
-                *([] if is_fresh(quote) else ["(old)"]),
+                *([] if quote.is_fresh else ["(old)"]),
             ]
             lines.append(" ".join(cells))
         return "\n".join(lines) if shown else "Absent: no option has traded yet."
@@ -159,7 +162,7 @@ class BasketFields(Fields):
         return f"{round(points * self._blinding.scale, places) + 0.0:{sign}.{places}f}"
 
 
-def _in_words(row: Row) -> str:
+def _in_words(row: LegShape) -> str:
     distance = ("at the money", "one width out", "two widths out")[row.widths]
     return f"{row.side} a {_KINDS[row.type]} {distance}{', with the stop' if row.has_stop else ''}"
 

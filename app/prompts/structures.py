@@ -1,16 +1,16 @@
 """The structures that a model may choose from, and which of them can be traded at a tick."""
 
-from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from app.market import View
 from app.market.quotes import Quote
 from app.models import Leg
 from app.models.baskets import BuyOrSell
-from app.models.orders import MAX_WAIT
 
 
-class Row(NamedTuple):
+class LegShape(NamedTuple):
+    """One leg of a structure, before its width and its stop are chosen."""
+
     side: BuyOrSell
     type: Literal["CE", "PE"]
     widths: int  # how far out of the money
@@ -19,7 +19,7 @@ class Row(NamedTuple):
 
 # A leg that covers another has no stop, since its exit would leave that one uncovered.
 STRUCTURES = {
-    name: tuple(Row(*row) for row in rows)  # type: ignore[arg-type]
+    name: tuple(LegShape(*row) for row in rows)  # type: ignore[arg-type]
     for name, rows in {
         "short straddle": [("sell", "CE", 0, True), ("sell", "PE", 0, True)],
         "long straddle": [("buy", "CE", 0, True), ("buy", "PE", 0, True)],
@@ -68,14 +68,9 @@ def legs_of(structure: str, width: int, stop_pct: int, lots: int) -> list[Leg]:
     ]
 
 
-def is_fresh(quote: Quote) -> bool:
-    """Whether it traded lately enough for the engine to open a leg in it."""
-    return timedelta(minutes=quote.age) < MAX_WAIT
-
-
 def offer_at(view: View, chain: list[Quote]) -> Offer:
     # At the open every price is yesterday's, and the engine waits for a trade.
-    usable = {(q.type, q.offset) for q in chain if view.phase == "morning" or is_fresh(q)}
+    usable = {(q.type, q.offset) for q in chain if view.phase == "morning" or q.is_fresh}
 
     def can_trade(structure: str, width: int) -> bool:
         return all((row.type, row.widths * width) in usable for row in STRUCTURES[structure])

@@ -7,10 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from app.accounting import load_rates
-from app.accounting.baskets import open_basket_account, require_trade
+from app.accounting import Account, closed, load_rates
 from app.checkpoint import basket_log
-from app.errors import InputError
 from app.models import BasketPlan, Leg
 from app.models.instruments import Contract
 from app.settings.verdict import VerdictSettings
@@ -28,16 +26,17 @@ def until_noon(*legs):
     return {"10:15": BasketPlan(legs=legs, exit_at=time(12))}
 
 
-def opened(session, record=None, source=None, **settings):
+def opened(session, record=None, source=None):
     rows = [row for step in session.steps for row in basket_log.rows_of(step)]
     log = pa.Table.from_pylist(rows, basket_log.SCHEMA).to_pandas()
     ticks = pd.DataFrame(
         [(step.time, step.phase, 1000.0) for step in session.steps],
         columns=["timestamp", "phase", "last_price"],
     )
-    settings = VerdictSettings(trade="basket", **settings)
-    account = open_basket_account(settings, "BANKNIFTY", log, ticks, record=record, source=source)
-    return account, account.price(log)
+    bars = session.market.minutes.to_frame()
+    account = Account(VerdictSettings(trade="basket"), "BANKNIFTY", load_rates(), ticks, bars)
+    statement = account.price_baskets(log)
+    return account.with_legs(statement.ledger, source, record), statement
 
 
 def priced(plans, **market):
@@ -63,7 +62,7 @@ def test_every_order_pays_the_slippage_and_charges_of_its_instrument():
     assert option["charges_inr"] == round(sum(charges.values()), 2)
     assert index["brokerage"] == 3
     paid = statement.fills[["charges_inr", "slippage"]].sum().sum()
-    assert statement.ledger["net_inr"].item() == pytest.approx(-paid, abs=0.02)
+    assert statement.trades["net_inr"].item() == pytest.approx(-paid, abs=0.02)
 
 
 def test_a_partial_exit_is_booked_against_the_average_price():
@@ -71,26 +70,26 @@ def test_a_partial_exit_is_booked_against_the_average_price():
     plans = {at: BasketPlan(legs=[sell(lots=n)]) for at, n in lots.items()}
     call = bars_of({"11:00": 130, "12:00": 110, "13:00": 50})
     statement = priced(plans | {"13:15": BasketPlan.close()}, call=call)
-    assert statement.ledger["gross_inr"].item() == 10 * (100 + 2 * 130 - 2 * 110 - 50)
+    assert statement.trades["gross_inr"].item() == 10 * (100 + 2 * 130 - 2 * 110 - 50)
 
 
 def test_a_basket_held_overnight_is_valued_each_day_and_has_paid_only_for_its_entry():
     session = Session({"10:15": BasketPlan(legs=[sell()])}, bars_of({"15:00": 90, "Tue 10:00": 95}))
     account, statement = opened(session)
-    paid = statement.ledger["costs_inr"].item()
-    assert statement.ledger["exit_reason"].item() == "open"
-    assert statement.trades.empty
+    paid = statement.trades["costs_inr"].item()
+    assert statement.trades["exit_reason"].item() == "open"
+    assert closed(statement.trades).empty
     assert statement.daily_pnl(account.marks) == pytest.approx([100 - paid, -50], abs=0.011)
 
 
 def test_a_stop_says_how_much_more_its_bars_worst_price_would_have_cost():
     statement = priced(until_noon(sell(stop_pct=25)), call=bars_of({"11:00": (100, 140, 100, 110)}))
-    assert statement.ledger["gross_inr"].item() == -250
-    assert statement.ledger["stop_gap_inr"].item() == 150
+    assert statement.trades["gross_inr"].item() == -250
+    assert statement.trades["stop_gap_inr"].item() == 150
 
 
 def test_what_a_seller_risked_does_not_trust_the_stop():
-    trade = priced(until_noon(sell(stop_pct=25)), call=bars_of(price=20.0)).ledger.iloc[0]
+    trade = priced(until_noon(sell(stop_pct=25)), call=bars_of(price=20.0)).trades.iloc[0]
     assert trade["risked_inr"] == 10 * (93 - 20)
     assert trade["margin_inr"] == 10 * (93 - 20 + 20)
 
@@ -99,21 +98,21 @@ def test_a_spread_risks_its_width_even_if_its_legs_fill_a_minute_apart():
     hedge = bars_of(price=5.0, silent=[("10:15", "10:15")])
     market = market_of({CALL: bars_of(price=20.0), HEDGE: hedge})
     statement = priced(until_noon(sell(), Leg(side="buy", type="CE", strike=1050)), market=market)
-    assert statement.ledger["risked_inr"].item() == 10 * (50 - 15)
+    assert statement.trades["risked_inr"].item() == 10 * (50 - 15)
 
 
 def test_a_basket_that_was_only_half_entered_counts_its_loss_and_its_margin():
     call, put = bars_of({"10:18": 30}, price=20.0), bars_of(silent=[("10:15", "10:30")])
     statement = priced(until_noon(sell(), sell("PE")), call=call, put=put)
-    assert statement.ledger["exit_reason"].item() == "unfilled"
-    assert statement.ledger["gross_inr"].item() == -100
-    assert statement.ledger["margin_inr"].item() == 930
+    assert statement.trades["exit_reason"].item() == "unfilled"
+    assert statement.trades["gross_inr"].item() == -100
+    assert statement.trades["margin_inr"].item() == 930
     assert PUT.name in statement.declined["reason"].item()
 
 
 def test_an_exit_that_waited_is_flagged():
     statement = priced(until_noon(sell()), call=bars_of(silent=[("12:00", "12:30")]))
-    assert "It waited" in statement.ledger["price_note"].item()
+    assert "It waited" in statement.trades["price_note"].item()
     assert statement.missing_prices == 1
 
 
@@ -131,7 +130,14 @@ def test_the_record_keeps_the_bars_of_the_legs_on_the_days_held():
     assert kept["contract"].value_counts().to_dict() == {CALL.name: 375}
 
 
-@pytest.mark.parametrize(("trade", "baskets"), [("option", True), ("basket", False)])
-def test_baskets_and_signals_cannot_be_priced_as_each_other(trade, baskets):
-    with pytest.raises(InputError, match="--trade basket"):
-        require_trade(VerdictSettings(trade=trade), baskets)
+def test_a_trade_that_ends_in_its_entry_minute_has_its_margin_and_its_risk():
+    call = bars_of({"10:15": (20, 30, 20, 20)}, price=20.0)
+    trade = priced(until_noon(sell(stop_pct=25)), call=call).trades.iloc[0]
+    assert trade["entry_time"] == trade["exit_time"]
+    assert (trade["risked_inr"], trade["margin_inr"]) == (730, 930)
+
+
+def test_only_the_legs_that_are_still_open_are_held():
+    plan = BasketPlan(legs=[sell(), sell("PE", stop_pct=25)])
+    statement = priced({"10:15": plan}, put=bars_of({"11:00": 130}))
+    assert statement.held["contract"].tolist() == [CALL.name]

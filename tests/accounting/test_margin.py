@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from app.accounting import load_rates
-from app.accounting.baskets import margin
+from app.accounting.margin import Margin
 from app.models.instruments import Contract
 
 DAY, EXPIRY = date(2025, 1, 6), date(2025, 1, 30)
@@ -16,7 +16,7 @@ def estimate(index_price, *legs, day=DAY, expiry=EXPIRY):
     held = [
         (Contract("X", expiry, kind, strike), units, price) for units, kind, strike, price in legs
     ]
-    return margin(load_rates(), held, index_price, day)
+    return Margin(load_rates())(held, index_price, day)
 
 
 @pytest.mark.parametrize("premium", [300, 600])  # the broker's page does not give it
@@ -49,3 +49,34 @@ def test_a_future_needs_the_same_on_either_side(units, kind):
 def test_a_hedge_lowers_the_margin_to_the_spreads_width_and_the_exposure():
     spread = (-10, "CE", 50_000, 300), (10, "CE", 50_500, 100)
     assert estimate(50_000, *spread) == 3000 + 10_000
+
+
+def test_a_sold_option_over_ten_per_cent_out_of_the_money_needs_three_per_cent():
+    assert estimate(50_000, (-10, "CE", 54_900, 1)) == 10_000
+    assert estimate(50_000, (-10, "CE", 55_100, 1)) == 15_000
+    assert estimate(50_000, (-10, "PE", 44_900, 1)) == 15_000
+
+
+NEAR, FAR = date(2026, 1, 27), date(2026, 2, 24)
+
+
+def calendar_spread(day, kind="FUT", strike=0, near=NEAR):
+    held = [
+        (Contract("X", expiry, kind, strike), units, 100)
+        for expiry, units in ((near, 65), (FAR, -65))
+    ]
+    return Margin(load_rates())(held, 26_000, day)
+
+
+def test_a_calendar_of_futures_pays_the_spread_charge_and_a_third_of_one_exposure():
+    value = 65 * 26_000
+    assert calendar_spread(date(2026, 1, 23)) == round(value * (0.0175 + 0.02 / 3), 2)
+
+
+def test_a_calendar_of_options_pays_the_spread_charge_on_its_delta():
+    assert calendar_spread(date(2026, 1, 23), "CE", 26_000) == 65 * 26_000 * (0.0175 / 2 + 0.02)
+
+
+def test_a_contract_hedges_no_other_expiry_on_its_last_day_since_february_2025():
+    assert calendar_spread(NEAR) == 381_940
+    assert calendar_spread(EXPIRY, near=EXPIRY) == calendar_spread(DAY)

@@ -67,10 +67,10 @@ def test_a_quote_from_the_minute_that_is_starting_is_caught(audit, monkeypatch):
     assert code == 0
     assert "The model requests stayed the same" in said
 
-    bars_today = Market.bars_today
+    last_trades = Market.last_trades
     a_minute = pd.Timedelta("1min").to_pytimedelta()
     monkeypatch.setattr(
-        Market, "bars_today", lambda self, option, now: bars_today(self, option, now + a_minute)
+        Market, "last_trades", lambda self, now: last_trades(self, now + a_minute * (now.hour < 23))
     )
     code, said = audit()
     assert code == 1

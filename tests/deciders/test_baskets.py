@@ -39,7 +39,8 @@ def choice(name, width=1, stop_pct=30):
 def traded(*choices, end="2024-01-01", changed=(), capital=1e6, **settings):
     """Nothing has traded by Monday's open, so the first question is at 10:15."""
     verdict = VerdictSettings(trade="basket", lots=2, capital=capital)
-    return asked(end, in_turn(*choices), DATA, market=chain(changed), verdict=verdict, **settings)
+    settings = {"verdict": verdict, "delay": 0, **settings}
+    return asked(end, in_turn(*choices), DATA, market=chain(changed), **settings)
 
 
 def fills(result):

@@ -171,4 +171,4 @@ def test_market_entry_fills_at_the_next_open_and_pays_slippage():
     from_python("out", Crossover, "2024-01-03", every=15, verdict=VerdictSettings(slippage=0))
     extra = slipped["costs_inr"] - pd.read_parquet("out/trades.parquet")["costs_inr"]
     at_target = slipped["exit_reason"] == "target"
-    assert list((extra / slipped["units"])[at_target].round(2).unique()) == [2]
+    assert list((extra / slipped["units"])[at_target].round(2).unique()) == [4]  # both orders

@@ -34,7 +34,7 @@ def bars_of(changes=(), silent=(), price=100.0):
         prices = change if isinstance(change, tuple) else (change,) * 4
         price = prices[-1]
         if not any(when(first) <= time <= when(last) for first, last in silent):
-            bars.append(Bar(time, *prices, volume=10.0, open_interest=1000.0 + len(bars)))
+            bars.append(Bar(time, *prices, volume=1000.0, open_interest=1000.0 + len(bars)))
     return bars
 
 

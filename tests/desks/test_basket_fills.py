@@ -1,12 +1,29 @@
+import math
+import re
 from dataclasses import replace
-from datetime import time
+from datetime import time, timedelta
+from statistics import NormalDist
 
 import pytest
 
 from app.errors import InputError
-from app.models import BasketPlan, Leg, TradePlan
+from app.market.chain import Move
+from app.market.clock import ticks_of
+from app.models import BasketPlan, Decision, Leg, TradePlan
 from app.models.rules import Limits
-from tests.desks.session import CALL, LOT, MONDAY, PUT, TUESDAY, Session, bars_of, market_of, when
+from tests.desks.session import (
+    CALL,
+    INDEX,
+    LOT,
+    MONDAY,
+    PUT,
+    TUESDAY,
+    Session,
+    bars_of,
+    market_of,
+    when,
+)
+from tests.support.markets import data_of, level_bars
 
 
 def call(side="sell", **more):
@@ -119,16 +136,45 @@ def test_take_profit_counts_the_legs_that_are_closed():
     assert session.fills[3:] == [("10:41", "buy", "PE", 50)]
 
 
-def test_a_leg_is_closed_at_its_expirys_closing_tick():
-    market = market_of({replace(CALL, expiry=MONDAY): bars_of({"15:29": (5, 5, 1, 2)})})
+def index_with(**closes):
+    """Monday's index stands at 1,000 until the minute that each name gives, as in at_1515."""
+    bars = level_bars(MONDAY, TUESDAY, price=1000.0)
+    for name, price in closes.items():
+        later = bars["datetime"] >= when(f"{name[3:5]}:{name[5:]}")
+        bars.loc[later, ["open", "high", "low", "close"]] = price
+    return data_of(banknifty_1m=bars).market()
+
+
+@pytest.mark.parametrize(
+    ("kind", "strike", "price"), [("CE", 1000, 15), ("PE", 1000, 0), ("FUT", 0, 1015)]
+)
+@pytest.mark.parametrize("closing_lead", [0, 5])
+def test_a_leg_settles_on_the_mean_of_the_last_half_hour(kind, strike, price, closing_lead):
+    contract = replace(CALL, expiry=MONDAY, kind=kind, strike=strike)
+    market = market_of({contract: bars_of(silent=[("14:00", "15:29")])}, index_with(at_1515=1030))
+    ticks = ticks_of(market.minutes.time, market.calendar, closing_lead=closing_lead)
+    session = Session({"10:15": basket(Leg(side="buy", type=kind))}, market=market, ticks=ticks)
+    assert session.fills[1:] == [("15:30", "sell", kind, price)]
+    assert session.reasons == ["settlement"]
+    assert "estimate" in session.filled[1].note
+
+
+def test_the_auctions_price_settles_a_leg_once_the_contracts_have_closed():
+    calendar = replace(INDEX.calendar, usual_for_contracts={MONDAY: ((555, 940),)})
+    index = replace(INDEX, calendar=calendar, auction_prices={MONDAY: 1040.0})
+    market = market_of({replace(CALL, expiry=MONDAY): bars_of()}, index)
     session = Session({"10:15": basket(call())}, market=market)
-    assert session.fills[1:] == [("15:30", "buy", "CE", 2)]
-    assert session.reasons == ["expiry"]
+    assert session.views["15:30"].basket
+    assert session.fills[1:] == [("15:40", "buy", "CE", 40)]
 
 
-def test_a_stale_price_at_expiry_is_flagged():
-    market = market_of({replace(CALL, expiry=MONDAY): bars_of(silent=[("14:00", "15:29")])})
-    assert "13:59" in Session({"10:15": basket(call())}, market=market).filled[1].note
+def test_with_no_index_bars_to_settle_on_a_leg_takes_its_last_price_and_is_flagged():
+    bars = level_bars(MONDAY, TUESDAY, price=1000.0)
+    index = data_of(banknifty_1m=bars[~bars["datetime"].between(when("14:30"), when("15:30"))])
+    option = {replace(CALL, expiry=MONDAY): bars_of(silent=[("14:00", "15:29")])}
+    session = Session({"10:15": basket(call())}, market=market_of(option, index.market()))
+    assert (session.reasons, session.filled[1].price) == (["expiry"], 100)
+    assert "13:59" in session.filled[1].note
 
 
 def test_a_basket_is_held_overnight_and_its_stop_meets_the_gap():
@@ -151,9 +197,6 @@ def test_added_lots_average_the_entry():
 
 
 def test_the_open_legs_can_be_stated_again():
-    def same(view):
-        return basket(*(held.leg for held in view.basket.legs))
-
     assert len(Session({"10:15": basket(call(), put()), "11:15": same}).fills) == 2
 
 
@@ -205,6 +248,14 @@ def test_an_index_leg_needs_no_contract_bars():
     assert Session({"10:15": plan}, market=market_of({})).fills == [("10:15", "buy", "INDEX", 1000)]
 
 
+def test_an_index_leg_neither_fills_nor_is_stopped_in_the_days_first_bar():
+    bars = level_bars(MONDAY, TUESDAY, price=1000.0)
+    bars.loc[bars["datetime"].dt.time == time(9, 15), ["open", "high"]] = 1100.0
+    plan = basket(Leg(side="sell", type="INDEX", stop_pct=1))
+    session = Session({"09:15": plan}, market=market_of({}, data_of(banknifty_1m=bars).market()))
+    assert session.fills == [("09:16", "sell", "INDEX", 1000)]
+
+
 def test_the_nearest_expiry_is_the_default_and_min_days_applies():
     contracts = {replace(CALL, expiry=TUESDAY): bars_of(price=50), CALL: bars_of()}
     plans = {"09:15": basket(call())}
@@ -237,15 +288,22 @@ def test_the_daily_loss_stops_entries_for_that_day_alone():
     [
         (basket(call(), put(offset=1, strike=900)), "leg 2 (sell 1 PE 900) has both"),
         (basket(call(lots=0)), "leg 1 (sell 0 CE offset 0) needs from 1"),
-        (basket(Leg(side="buy", type="FUT", strike=1000)), "takes no offset or strike"),
+        (basket(Leg(side="buy", type="FUT", strike=1000)), "takes no strike"),
         (basket(call(trail=True)), "no stop to trail"),
-        (basket(call(stop_pct=-5)), "stop_pct above 0"),
+        (basket(call(stop_pct=-5)), "stop_pct of 0 or more"),
+        (basket(call(premium=100, delta=0.2)), "leg 1 (sell 1 CE premium 100) has both"),
+        (basket(call(delta=20)), "leg 1 (sell 1 CE delta 20) needs a delta between"),
+        (basket(call(stop=120, stop_pct=0)), "has both stop and stop_pct"),
+        (basket(call(stop=80, target=120)), "target below its stop"),
+        (basket(call(target=-1)), "target above 0"),
         (basket(call("buy", stop_pct=150)), "cannot fall below 0"),
         (basket(call(), max_loss=-1000), "max_loss is an amount in rupees above 0"),
     ],
 )
-def test_an_impossible_basket_is_an_invalid_tick_that_changes_nothing(plan, words):
-    session = Session({"09:15": basket(put()), "10:15": plan})
+def test_an_impossible_basket_stops_code_and_is_an_invalid_tick_of_a_model(plan, words):
+    with pytest.raises(InputError, match=f"2024-01-01 10:15 is impossible.*{re.escape(words)}"):
+        Session({"10:15": plan})
+    session = Session({"09:15": basket(put()), "10:15": Decision(plan)})
     assert words in session.steps[1].decision.fault
     assert len(session.book.basket.legs) == 1
 
@@ -256,6 +314,10 @@ def test_an_impossible_basket_is_an_invalid_tick_that_changes_nothing(plan, word
         (basket(call(), put(offset=7)), "Leg 2, BANKNIFTY 2024-01-04 300 PE, has no bar"),
         (basket(call(), call("buy", strike=1000)), "Leg 2 (buy 1 CE 1000) is BANKNIFTY"),
         (basket(call(expiry=MONDAY.replace(year=2023))), "has expired"),
+        (
+            basket(call(premium=5, expiry=TUESDAY)),
+            "Leg 1 (sell 1 CE premium 5 of 2024-01-02) has no",
+        ),
         (basket(call(), exit_at=time(10)), "exit_at 10:00 has come"),
     ],
 )
@@ -273,3 +335,175 @@ def test_a_leg_with_no_contract_files_names_the_file():
 def test_a_trade_plan_in_a_run_of_baskets_names_the_cure():
     with pytest.raises(InputError, match="Return a BasketPlan, or leave out --trade basket"):
         Session({"10:15": TradePlan.no_trade("flat")})
+
+
+def test_orders_and_refusals_name_the_tick_of_their_plan_and_a_stop_names_none():
+    plans = {"10:15": basket(call(stop_pct=25)), "11:15": basket(put(offset=7))}
+    session = Session(plans, bars_of({"10:30": 130}), delay=3)
+    ticks = [getattr(event, "order", event).plan_time for event in session.events]
+    assert ticks == [when("10:15"), when("10:15"), None, when("11:15")]
+
+
+def thin(bars, volume=LOT):
+    return [bar._replace(volume=volume) for bar in bars]
+
+
+def test_an_order_fills_on_the_first_bar_by_which_its_size_has_traded():
+    session = Session({"10:15": basket(call(lots=3))}, thin(bars_of({"10:17": 104})))
+    assert session.fills == [("10:17", "sell", "CE", 104)]
+
+
+def test_an_entry_that_five_minutes_cannot_cover_is_no_trade():
+    session = Session({"10:15": basket(call(lots=6))}, thin(bars_of()))
+    assert session.fills == []
+    assert "6 lots" in session.declined[0]
+
+
+def test_with_no_volume_in_the_files_any_size_fills():
+    session = Session({"10:15": basket(call(lots=600))}, thin(bars_of(), float("nan")))
+    assert session.fills == [("10:15", "sell", "CE", 100)]
+
+
+def test_two_orders_in_one_contract_do_not_share_its_volume():
+    session = Session({"10:15": basket(call()), "11:15": basket(call("buy"))}, thin(bars_of()))
+    assert [fill[0] for fill in session.fills] == ["10:15", "11:15", "11:16"]
+
+
+def same(view):
+    return basket(*(held.leg for held in view.basket.legs))
+
+
+def test_a_stop_that_its_bar_cannot_cover_waits_and_no_plan_takes_it_back():
+    bars = thin(bars_of({"11:14": (100, 130, 100, 130), "11:16": 150}))
+    session = Session({"10:15": basket(call(lots=3, stop_pct=25)), "11:15": same}, bars)
+    assert session.fills[1:] == [("11:16", "buy", "CE", 150)]
+    assert session.reasons == ["stoploss"]
+
+
+def stale(bars):
+    return [bar._replace(open=bar.close, stale_open=True) for bar in bars]
+
+
+def test_an_entry_at_a_stale_bars_close_meets_neither_level_in_that_bar():
+    bars = stale(bars_of({"10:15": (100, 130, 70, 100), "10:30": (100, 100, 60, 60)}))
+    session = Session({"10:15": basket(call(stop_pct=25, target_pct=25, trail=True))}, bars)
+    assert session.fills == [("10:15", "sell", "CE", 100), ("10:30", "buy", "CE", 75)]
+
+
+def test_a_limit_ignores_a_loss_that_only_an_old_price_shows():
+    plan = basket(call(), put("buy"), max_loss=30 * LOT)
+    hedge = bars_of({"10:30": 140}, silent=[("10:30", "10:34")])
+    assert Session({"10:15": plan}, bars_of({"10:30": 140}), hedge).reasons == []
+
+
+def test_a_limit_acts_on_old_prices_once_it_has_stood_for_five_minutes():
+    plan = basket(call(), put("buy"), max_loss=30 * LOT)
+    session = Session(
+        {"10:15": plan}, bars_of({"10:30": 140}), bars_of(silent=[("10:30", "11:00")])
+    )
+    assert session.fills[2:] == [("10:36", "buy", "CE", 140), ("11:01", "sell", "PE", 100)]
+
+
+def test_a_plan_cannot_take_back_the_exits_of_a_limit():
+    plans = {"10:15": basket(call(), max_loss=30 * LOT), "11:15": same}
+    session = Session(plans, bars_of({"11:14": 140}))
+    assert session.fills[1:] == [("11:15", "buy", "CE", 140)]
+    assert "being closed" in session.declined[0]
+
+
+@pytest.mark.parametrize(("added_at", "stop"), [(200, 180), (81, 80)])
+@pytest.mark.parametrize("exits", [{"trail": 20}, {"stop_pct": 20, "trail": True}])
+def test_adding_lots_does_not_move_a_trailing_stop(added_at, stop, exits):
+    plans = {at: basket(call("buy", lots=n, **exits)) for at, n in (("10:15", 1), ("11:15", 9))}
+    (held,) = Session(plans, bars_of({"11:00": added_at})).book.basket.legs
+    assert (held.leg.lots, held.stop) == (9, stop)
+
+
+def test_a_stop_of_no_per_cent_is_at_the_entry_price():
+    plans = {"10:15": basket(call(stop_pct=25)), "11:15": basket(call(stop_pct=0))}
+    session = Session(plans, bars_of({"11:00": 80, "12:00": (90, 110, 90, 110)}))
+    assert session.fills[1:] == [("12:00", "buy", "CE", 100)]
+
+
+@pytest.mark.parametrize(("bar", "price"), [((100, 120, 100, 100), 111), ((100, 100, 50, 100), 77)])
+def test_a_stop_and_a_target_may_be_prices(bar, price):
+    session = Session({"10:15": basket(call(stop=111, target=77))}, bars_of({"10:30": bar}))
+    assert session.fills[1:] == [("10:30", "buy", "CE", price)]
+
+
+LIMITED = basket(call(), max_loss=500, take_profit=600, exit_at=time(14))
+
+
+@pytest.mark.parametrize("delay", [0, 60])
+@pytest.mark.parametrize("cleared", [(), ("max_loss",), ("take_profit", "exit_at")])
+def test_a_plan_keeps_the_limits_that_it_leaves_out_and_clears_those_given_as_none(cleared, delay):
+    again = basket(call(stop_pct=50), **dict.fromkeys(cleared))
+    again = BasketPlan.model_validate_json(again.model_dump_json())
+    held = Session({"10:15": LIMITED, "11:15": again}, delay=delay).views["13:15"].basket
+    limits = {"max_loss": 500, "take_profit": 600, "exit_at": when("14:00")}
+    assert {name: getattr(held, name) for name in limits} == limits | dict.fromkeys(cleared)
+    assert held.legs[0].stop == 150
+
+
+def test_a_new_trade_takes_no_limit_from_the_one_before():
+    assert Session({"10:15": LIMITED, "14:15": basket(put())}).book.basket.max_loss is None
+
+
+def test_a_basket_is_closed_when_its_loss_takes_equity_below_its_margin():
+    limits = Limits(1300, None, margin_by_the_lot)
+    session = Session(
+        {"10:15": basket(call())}, bars_of({"10:30": 130, "10:40": 131}), limits=limits
+    )
+    assert session.fills[1:] == [("10:41", "buy", "CE", 131)]
+    assert session.reasons == ["margin"]
+
+
+def priced_chain():
+    """Calls and puts at Black's prices for 40% a year. The call of 1,060 trades only early."""
+    spread, contracts = 0.4 * (3.2 / 365) ** 0.5, {}
+    for strike in range(900, 1101, 20):
+        d1 = math.log(1000 / strike) / spread + spread / 2
+        worth = 1000 * NormalDist().cdf(d1) - strike * NormalDist().cdf(d1 - spread)
+        quiet = [("10:10", "15:29")] if strike == 1060 else []
+        contracts[replace(CALL, strike=strike)] = bars_of(price=worth, silent=quiet)
+        contracts[replace(PUT, strike=strike)] = bars_of(price=worth - 1000 + strike)
+    market = market_of(contracts)
+    return replace(market, chain=replace(market.chain, strike_step=lambda day: 20.0))
+
+
+@pytest.mark.parametrize(
+    ("leg", "strike"),
+    [
+        (call(premium=7), 1020),
+        (call(premium=1), 1080),  # the call of 1,060 is nearer, but has not traded lately
+        (call(delta=0.15), 1040),
+        (put(delta=0.3), 980),
+        (put(delta=-0.3), 980),
+    ],
+)
+def test_a_leg_is_chosen_by_premium_or_delta_and_stays_when_it_is_stated_again(leg, strike):
+    session = Session({"10:15": basket(leg), "11:15": same}, market=priced_chain())
+    assert [fill.contract.strike for fill in session.filled] == [strike]
+
+
+def test_a_fill_names_its_leg_and_its_reason():
+    session = Session({"10:15": basket(call(stop_pct=25))}, bars_of({"10:30": 130}))
+    entry, stop = session.views["11:15"].fills
+    assert (entry.reason, stop.reason, stop.side) == ("plan", "stoploss", "buy")
+    assert stop.leg == entry.leg == call(strike=1000, expiry=CALL.expiry, stop_pct=25)
+    assert stop.contract == CALL
+
+
+def test_a_decider_sees_a_moved_expiry_only_from_the_day_of_the_move():
+    stated = CALL.expiry + timedelta(days=1)
+    market = market_of({CALL: bars_of()}, moves=[Move("option", stated, CALL.expiry, TUESDAY)])
+    plans = {"10:15": basket(call(expiry=stated)), "11:15": same, "Tue 10:15": same}
+    session = Session(plans, market=market)
+
+    before, after = session.views["11:15"], session.views["Tue 10:15"]
+    shown = before.basket, before.fills, before.chain()
+    assert repr(stated) in repr(shown)
+    assert repr(CALL.expiry) not in repr(shown)
+    assert len(before.bars(3, contract=before.basket.legs[0].contract)) == 3
+    assert after.basket.legs[0].leg.expiry == CALL.expiry
+    assert len(session.fills) == 1

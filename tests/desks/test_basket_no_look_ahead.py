@@ -28,7 +28,7 @@ def random_bars(seed):
     dice, times = np.random.default_rng(seed), INDEX.minutes.time.tolist()
     prices = 120 * np.exp(dice.normal(0, 0.01, (len(times), 4)).cumsum().reshape(-1, 4))
     return [
-        Bar(at, row[0], max(row), min(row), row[3], 10.0, row[1])
+        Bar(at, row[0], max(row), min(row), row[3], 20.0, row[1])
         for at, row, traded in zip(times, prices.tolist(), dice.random(len(times)), strict=True)
         if traded > 1 / 3
     ]
@@ -111,7 +111,8 @@ def test_a_book_that_is_stored_and_read_at_every_tick_gives_the_same_fills(seed)
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_fills_add_up_to_the_tally_and_leave_nothing_after_expiry(seed):
-    steps = walk(engine_of(seed, {one: random_bars([seed, n]) for n, one in enumerate(OPTIONS)}))
+    engine = engine_of(seed, {one: random_bars([seed, n]) for n, one in enumerate(OPTIONS)})
+    steps = walk(engine, ticks_of(INDEX.minutes.time, INDEX.calendar, every=15))
     fills = [event for step in steps for event in step.events if isinstance(event, Fill)]
     sold = [fill.units * (1 if fill.order.side == "sell" else -1) for fill in fills]
     assert steps[-1].book.basket is None

@@ -20,7 +20,7 @@ def test_a_quote_is_the_last_trade_before_the_tick_with_its_age():
     (quote,) = chain_at("10:15", {CALL: bars})
     assert (quote.strike, quote.type, quote.expiry) == (1000, "CE", THURSDAY)
     assert (quote.price, quote.age) == (104, 3)
-    assert (quote.volume, quote.open_interest) == (570, 1056)
+    assert (quote.volume, quote.open_interest) == (57_000, 1056)
     assert quote.oi_change is None  # the day before is not known
 
 
