@@ -46,7 +46,6 @@ class Account:
     index_bars: pd.DataFrame
     stores: Mapping[str, BarStore] = field(default_factory=dict)  # contracts' bars, by instrument
     missing_days: Sequence[date] = ()  # across which no signal is held
-    lots_from_files: bool = True
 
     @cached_property
     def marks(self) -> Marks:
@@ -74,7 +73,7 @@ class Account:
         """
         settings = self.settings if limits else replace(self.settings, daily_loss=None, margin=None)
         store, sizer = self.stores.get(settings.trade), Sizer(settings, self.tariff)
-        return Router(self.schedule, store, sizer, thinking, self.lots_from_files).lines(signals)
+        return Router(self.schedule, store, sizer, thinking).lines(signals)
 
     def price(
         self, signals: pd.DataFrame, thinking: Thinking = CODE, limits: bool = True
@@ -128,9 +127,16 @@ class Account:
                 stores[instrument].load(held[instrument])
         return replace(self, stores=stores)
 
-    def at_latest_rates(self) -> "Account":
-        """This account with the table's last charges and lot size on every date."""
-        return replace(self, rates=self.rates.latest(), lots_from_files=False)
+    def at_latest_rates(self, statement: Statement) -> Statement:
+        """Price the same fills with the table's last charges.
+
+        Where --lots gave their size, they also get the last lot size.
+        """
+        rates, ledger = self.rates.latest(), statement.ledger
+        if not (self.settings.trade == "basket" or self.settings.risk):
+            lot = int(rates.lot_size(self.index, date.max))
+            ledger = ledger.assign(units=np.sign(ledger["units"]) * ledger["lots"] * lot)
+        return draw_up(ledger, replace(self.tariff, rates=rates), statement.details)
 
     def save(self, record: Path) -> None:
         """Keep the contract bars that were read, so that pricing them again needs no data."""

@@ -78,4 +78,5 @@ def start(tape: Tape, row: int) -> datetime:
 
 
 def count_before(tape: Tape, time: datetime) -> int:
-    return int(tape["datetime"].searchsorted(np.datetime64(time, "s")))
+    starts = tape["datetime"]
+    return int(starts.searchsorted(np.array(time, starts.dtype)))

@@ -4,7 +4,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,6 +15,7 @@ from app.accounting.costs import Rates
 from app.accounting.marks import Marks
 from app.accounting.signals import STILL_OPEN, Thinking
 from app.dataio.contracts import BarStore, ContractDay, days_of
+from app.market.session import day_bounds
 from app.models import Side
 from app.models.instruments import Contract
 from app.models.orders import MINUTE
@@ -97,17 +99,23 @@ class Schedule:
             for day in days_of(hold.contract, hold.start.date(), hold.end.date())
         }
 
-    def last_bar_end(self, day: date) -> datetime | None:
-        """When the index's last bar up to the end of `day` finished."""
-        rows = fills.count_before(self.index_tape, datetime.combine(day, time.max))
-        return fills.start(self.index_tape, rows - 1) + MINUTE if rows else None
+    @cached_property
+    def bars_end(self) -> dict[date, datetime]:
+        """When each day's last bar of the index finished."""
+        starts = self.index_tape["datetime"]
+        return {last.date(): last + MINUTE for last in starts[day_bounds(starts)[1] - 1].tolist()}
+
+    @cached_property
+    def index_lots(self) -> dict[date, int]:
+        lots = self.rates.lot_size(self.index, self.marks.days).astype(int)
+        return dict(zip(self.marks.days.tolist(), lots.tolist(), strict=True))
 
     def _end(self, signal: Intent) -> tuple[datetime, str]:
         """A stop could be hit unseen on a day with no bars, so a position leaves before one."""
         row = bisect_right(self.missing_days, signal.entry_time.date())
         missing = self.missing_days[row] if row < len(self.missing_days) else date.max
-        if missing < signal.exit_time.date() and (end := self.last_bar_end(missing)):
-            return end, MISSING_DAY
+        if missing < signal.exit_time.date():
+            return max(end for day, end in self.bars_end.items() if day < missing), MISSING_DAY
         return signal.exit_time, signal.exit_reason
 
     def _contract(

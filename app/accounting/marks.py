@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -38,17 +39,15 @@ class Marks:
 
     def close_of(self, day: date) -> datetime:
         """When `day` closed. One that the run did not see to its end is given the usual close."""
-        row = self._row_up_to(day)
-        if self.days[row] == np.datetime64(day) and self.finished[row]:
-            close: datetime = self.last_time[row].item()
-            return close
-        return datetime.combine(day, time()) + timedelta(minutes=session.CLOSE)
+        seen = self._closes.get(day)
+        return seen or datetime.combine(day, time()) + timedelta(minutes=session.CLOSE)
+
+    @cached_property
+    def _closes(self) -> dict[date, datetime]:
+        return {close.date(): close for close in self.last_time[self.finished].tolist()}
 
     def last_price_by(self, day: date) -> float:
-        return float(self.last[self._row_up_to(day)])
-
-    def _row_up_to(self, day: date) -> int:
-        return int(np.searchsorted(self.days, np.datetime64(day), side="right")) - 1
+        return float(self.last[np.searchsorted(self.days, np.datetime64(day), side="right") - 1])
 
 
 def dates(times: "pd.Series[pd.Timestamp]") -> Times:

@@ -30,7 +30,6 @@ class Router:
     store: BarStore | None  # None for the index
     sizer: Sizer
     thinking: Thinking
-    lots_from_files: bool = True
 
     def lines(self, signals: pd.DataFrame) -> list[Line]:
         """The ledger's rows for these signals, which are in order of time."""
@@ -78,7 +77,7 @@ class Router:
             stop=signal.first_stop,
             target=signal.first_target,
         )
-        lot = self._lot(contract, tape, sent)
+        lot = self._lot(contract, hold.start)
         to_stop = round(abs(signal.entry_price - (signal.first_stop or signal.entry_price)), 6)
         lots = self.sizer.lots(order, lot, to_stop)
         sells = signal.side == "short" and not contract.strike  # options are only bought
@@ -126,8 +125,8 @@ class Router:
         contract, day, marks = order.contract, order.time.date(), self.schedule.marks
         assert contract
         close = marks.close_of(day)
-        if not self.store and (end := self.schedule.last_bar_end(day)) and end.date() == day:
-            close = end  # however early that is, as the next price is tomorrow's opening value
+        if not self.store:  # however early its bars end, as next comes tomorrow's opening value
+            close = self.schedule.bars_end.get(day, close)
         found = fills.fill(self._tape(contract), order.time, abs(order.units), close)
         if self.store and waits and (found is None or found.time.date() > day):
             self.store.load(days_of(contract, day, min(contract.expiry, marks.days[-1].item())))
@@ -160,13 +159,13 @@ class Router:
         mark = Line("mark", max(time, opened.time), opened.trade_id, contract=opened.contract)
         return mark._replace(lots=opened.lots, units=opened.units, price=last.price), last
 
-    def _lot(self, contract: Contract, tape: Tape, sent: datetime) -> int:
-        rates = self.schedule.rates
+    def _lot(self, contract: Contract, due: datetime) -> int:
+        """A contract's own file knows its lot better than the table does."""
         if not self.store:
-            return int(rates.lot_size(contract.index, sent.date()))
-        row = max(fills.count_before(tape, sent) - 1, 0)
-        given = int(tape["lot"][row : row + 1].sum()) if self.lots_from_files else 0
-        return given or rates.contract_lot(contract)
+            return self.schedule.index_lots[due.date()]
+        tape = self._tape(contract)
+        row = max(fills.count_before(tape, due) - 1, 0)
+        return int(tape["lot"][row : row + 1].sum()) or self.schedule.rates.contract_lot(contract)
 
     def _tape(self, contract: Contract | None) -> Tape:
         return self.store.bars_of(contract) if self.store and contract else self.schedule.index_tape

@@ -72,6 +72,7 @@ class Statement:
     """`trade`, a number counted from 1, links the tables that follow from the ledger."""
 
     ledger: pd.DataFrame
+    details: pd.DataFrame  # as `draw_up` was given them
     trades: pd.DataFrame  # one that is still held is the last row, valued at its last mark
     fills: pd.DataFrame  # with their costs
     held: pd.DataFrame  # the `lots` and `units` of each `contract` that is still open
@@ -157,7 +158,7 @@ def draw_up(ledger: pd.DataFrame, tariff: Tariff, details: pd.DataFrame) -> Stat
     amounts[last_rows] += gross - costs - np.bincount(trade, amounts, len(ids))
     changes = pd.DataFrame({"trade": trade + 1, "day": priced["time"].array, "amount": amounts})
     declined = ledger[(events == "declined") & ~ledger["trade_id"].isin(ids)]
-    return Statement(ledger, trades, fills, held, _declined(declined, details), changes)
+    return Statement(ledger, details, trades, fills, held, _declined(declined, details), changes)
 
 
 def _fills(rows: pd.DataFrame, trade: NDArray[Any], tariff: Tariff) -> pd.DataFrame:

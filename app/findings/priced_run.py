@@ -156,10 +156,7 @@ class PricedRun:
     @cached_property
     def at_latest_rates(self) -> Statement:
         """The same trades, had they paid today's charges. Signals also get today's lot."""
-        today = self.account.at_latest_rates()
-        if self.signals is None:
-            return self._own_part(today.price_baskets(self.run.basket_log))
-        return self._own_part(today.price(self.signals.own, self.thinking))
+        return self._own_part(self.account.at_latest_rates(self.whole))
 
     def between(self, first: np.datetime64 | None, last: np.datetime64 | None) -> "PricedRun":
         """Keep the trades that were entered from `first` to `last`. None sets no limit."""
