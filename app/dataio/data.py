@@ -1,6 +1,6 @@
 """The aligned frames of a run, and its notes on them. No file is touched here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import Enum
@@ -14,11 +14,14 @@ from app.dataio.calendars import load_calendar
 from app.dataio.readers import Table, misnamed
 from app.market.bars import INDICATORS, PRICES, Bars
 from app.market.calendar import Calendar
+from app.market.chain import Move
 from app.market.market import Candles, Expiries, Market, Series
 from app.market.texts import Texts, news_texts
 from app.settings.reading import inputs_of
 
 _CANDLE_COLUMNS = ["datetime", *PRICES, *INDICATORS, "derived"]
+
+Moves = Callable[[], Sequence[Move]]  # gives the expiries that the exchange moved
 
 
 class Note(NamedTuple):
@@ -54,6 +57,7 @@ class Data:
     index: str
     calendar: Calendar
     expiries: Expiries
+    moves: Moves
     hourly_labels: str | None  # how the hourly file was taken to be labelled
     labels_known_from: LabelsKnownFrom
 
@@ -103,6 +107,7 @@ class Data:
             calendar=self.calendar,
             series=self.series if series is None else series,
             expiries=self.expiries,
+            moves=self.moves,
         )
         return replace(other, labels_known_from=self.labels_known_from)
 
@@ -128,6 +133,8 @@ class Data:
             transcript=transcript,
             series={name.lower(): Series.of(table.frame) for name, table in self.series.items()},
             expiries=self.expiries,
+            auction_prices=self.tables[self.minutes_name].auction_prices,
+            moves=self.moves,
         )
 
 
@@ -139,6 +146,7 @@ def assemble(
     calendar: Calendar | None = None,
     series: Mapping[str, Table] | None = None,
     expiries: Expiries = dict,
+    moves: Moves = tuple,
 ) -> Data:
     """Align, derive and compute: everything between reading the files and the first tick.
 
@@ -175,6 +183,7 @@ def assemble(
         index=index,
         calendar=calendar,
         expiries=expiries,
+        moves=moves,
         hourly_labels=hourly_labels,
         labels_known_from=known_from,
     )

@@ -19,6 +19,7 @@ from app.dataio.readers.table import Source
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
+from app.market.chain import Move
 from app.settings.reading import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of, inputs_of
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,7 @@ def load_data(
         expiries=cache(
             partial(known_from, listed) if listed else partial(_expiries, contracts, index)
         ),
+        moves=tuple if listed else cache(partial(_moves, contracts, index)),
     )
     _refuse_misfits(data)
     return data
@@ -128,6 +130,13 @@ def _expiries(contracts: ContractSource, index: str) -> dict[date, datetime]:
     except InputError as fault:
         log.warning("The days to expiry are not known. %s", fault)
         return {}
+
+
+def _moves(contracts: ContractSource, index: str) -> list[Move]:
+    try:
+        return contracts.moves(index)
+    except InputError:  # `_expiries` warns of it
+        return []
 
 
 def _read_each(

@@ -204,5 +204,5 @@ def test_the_auctions_price_is_kept_apart_once_it_has_shown(until, expected):
         )
     data = load(banknifty_1m=bars)
     assert data.df_bn_1m["datetime"].iloc[-1] == pd.Timestamp("2026-08-03 15:14")
-    prices = data.tables["banknifty_1m"].auction_prices
+    prices = data.with_tables(data.tables).market().auction_prices
     assert prices == ({date(2026, 8, 3): expected} if expected else {})
