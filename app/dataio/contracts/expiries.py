@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,8 +65,9 @@ class Expiries:
                     f"{other.day} begin after that, so they are read as one moved expiry"
                 )
                 return self.days[other]
-        open_day = np.busday_offset(expiry.day, 0, "backward", busdaycal=self._open_days).item()
-        if (day := max(last, open_day)) < expiry.day:
+        open_day: Any = np.busday_offset(expiry.day, 0, "backward", busdaycal=self._open_days)
+        day: date = max(last, open_day.item())
+        if day < expiry.day:
             self.notes[expiry] = f"the market is closed on {expiry.day}, so that expiry is {day}"
         return min(day, expiry.day)
 
