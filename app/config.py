@@ -128,8 +128,8 @@ class AppConfig(Settings):
     report: bool = OUTPUTS.flag(True, "write report.html")
 
     index: _IndexName = MARKET.flag("BANKNIFTY", "what to trade", "NAME")
-    every: Annotated[int, Field(ge=5, le=60), BeforeValidator(_minutes)] = MARKET.flag(
-        60, "the time between ticks, from 5m to 1h; default 1h", "15m", parse=str
+    every: Annotated[int, Field(ge=1, le=60), BeforeValidator(_minutes)] = MARKET.flag(
+        60, "the time between ticks, from 1m to 1h; default: your class's, or 1h", "15m", parse=str
     )
     delay: Annotated[int, Field(ge=0, le=60)] | None = DECISIONS.flag(
         None,

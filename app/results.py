@@ -63,6 +63,7 @@ class RunInfo:
     expiries: tuple[str, ...] = ()  # from the user's list, as ISO dates
     model_prices: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of other models
     models_asked: tuple[str, ...] = ()  # by an agent
+    old_fills: bool = False  # its baskets were filled by release 0.2.0, and not taken again
 
     @property
     def labels(self) -> list[str]:
@@ -70,6 +71,11 @@ class RunInfo:
         labels = ["Synthetic data: not a real market."] if self.synthetic else []
         if self.recording:
             labels.append(f"A recording of the model {self.model}: its replies are played again.")
+        if self.old_fills:
+            labels.append(
+                "Filled by release 0.2.0, whose rules for baskets have been corrected since. "
+                "Repeat the run's command for today's fills: it buys no reply twice."
+            )
         if self.mode == "rehearsal":
             labels.append("Rehearsal on stored bars: not forward evidence.")
         if self.decider == "rules":
@@ -222,7 +228,9 @@ def load_run(out_dir: str | Path, ckpt_dir: Path | None = None) -> Run:
     if (saved := read_checkpoint(ckpt_dir)) is None:
         raise CheckpointError(f"{ckpt_dir} holds no checkpoint. Move the run's checkpoint back.")
     bars = _recorded(out_dir / RECORD_DIR / _BARS).to_pandas(split_blocks=True, self_destruct=True)
-    run = _put_together(out_dir, replace(record, ckpt_dir=ckpt_dir), saved.logs, saved.book, bars)
+    info = replace(record.info, old_fills=record.info.baskets and saved.version < 4)
+    record = replace(record, info=info, ckpt_dir=ckpt_dir)
+    run = _put_together(out_dir, record, saved.logs, saved.book, bars)
     same_settings = all(saved.settings.get(n, was) == was for n, was in record.settings.items())
     if saved.last_tick and not (same_settings and _same_prices(run.trade_log, bars)):
         raise CheckpointError(

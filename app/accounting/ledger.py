@@ -74,5 +74,5 @@ def _line(row: Any, index: str) -> Line:
         target=row.target,
         worst_price=row.worst_price,
         note=row.note or "",
-        stale=bool(row.note),
+        stale=bool(row.note) and row.reason != "settlement",
     )

@@ -5,7 +5,7 @@ docs/reference/costs.md states the rule. A backtest's verdict and a forward run 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,14 @@ from app.accounting.sizing import NotTraded, Sizer
 from app.dataio.contracts import BarStore, days_of
 from app.market.clock import stamp
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT
+from app.models.orders import MAX_WAIT, payoff
 
 _LEFT_EARLY = "It left at the last price before a trading day that has no bars."
+_SETTLED = (
+    "It found no trade at its expiry, and was settled in cash at an estimate of the index's "
+    "official close: the mean of its last half hour."
+)
+LAST_HALF_HOUR = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
@@ -107,13 +112,15 @@ class Router:
         sold = self._fill(order, waits=True)
         yield from self._marks(opened, bought, sold.time if sold else hold.end)
         yield order
+        note = _LEFT_EARLY if hold.reason == MISSING_DAY else ""
+        if sold is None and hold.reason == ROLL and (sold := self._settlement(order, hold.end)):
+            order, note = order._replace(reason="settlement"), _SETTLED
         self.sizer.count(opened, order, sold)
         if sold is None:
             mark = self._last_mark(opened, bought, hold.end)
             note = f"No trade came after {stamp(hold.end)}, so no exit was filled. {mark.note}"
             yield mark._replace(note=note.strip(), stale=self.store is not None)
             return
-        note = _LEFT_EARLY if hold.reason == MISSING_DAY else ""
         if sold.late:
             note = f"The exit waited until {stamp(sold.time)} for a trade."
         yield order._replace(
@@ -132,6 +139,14 @@ class Router:
             self.store.load(days_of(contract, day, min(contract.expiry, marks.days[-1].item())))
             found = fills.fill(self._tape(contract), order.time, abs(order.units), close)
         return found
+
+    def _settlement(self, order: Line, close: datetime) -> TradedPrice | None:
+        """What a contract pays that found no trade at its expiry. None without the index's bars."""
+        tape = self.schedule.index_tape
+        first, end = (fills.count_before(tape, time) for time in (close - LAST_HALF_HOUR, close))
+        if not order.contract or first == end:
+            return None
+        return TradedPrice(close, payoff(order.contract, float(tape["close"][first:end].mean())), 0)
 
     def _marks(self, opened: Line, bought: TradedPrice, until: datetime) -> Iterator[Line]:
         """The position's value at the end of each day before that of `until`."""

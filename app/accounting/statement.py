@@ -43,17 +43,21 @@ class Tariff:
         )
         days = np.asarray(fills["time"], "datetime64[us]").astype("datetime64[D]")
         columns = [np.asarray(fills[name], float) for name in ("units", "lots", "price")]
+        strikes = np.array([contract.strike for contract in fills["contract"]], float)
+        settled = np.asarray(fills["reason"], object) == "settlement"
         costs = {item: np.zeros(len(days)) for item in COSTS}
         for instrument in set(instruments.tolist()):
             rows = instruments == instrument
             signed, lots, price = (column[rows] for column in columns)
             buys, units, is_option = signed > 0, np.abs(signed), instrument == "option"
-            paid = self.rates.charges(
-                days[rows], buys, price, units, is_option, index=self.index, lot=units / lots
-            )
+            orders, lot = (days[rows], buys, price, units, is_option), units / lots
+            paid = self.rates.charges(*orders, index=self.index, lot=lot)
             points = self.slippage(instrument, price)
             # An option that is nearly worthless cannot be sold for less than nothing.
             paid["slippage"] = units * np.where(buys, points, np.minimum(points, price))
+            if settled[rows].any():  # no order goes out for those, so nothing slips
+                cash = self.rates.settlement_charges(*orders, strikes[rows], self.index, lot)
+                paid = {i: np.where(settled[rows], cash.get(i, 0.0), paid[i]) for i in COSTS}
             for item, amounts in paid.items():
                 costs[item][rows] = amounts
         return costs

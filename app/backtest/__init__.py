@@ -10,7 +10,7 @@ from datetime import datetime
 
 from app.backtest import parallel
 from app.backtest.baselines import with_habit
-from app.backtest.catch_up import catch_up
+from app.backtest.catch_up import catch_up, start_again
 from app.backtest.outputs import claim_directories, write_mirrors, write_record
 from app.backtest.paths import with_absolute_paths
 from app.backtest.setup import RunSetup
@@ -93,6 +93,9 @@ def walk(
     if client and isinstance(decider, ModelDecider):
         ticks_logged = checkpoint.tables["trade_log"].select(["timestamp", "asked"]).to_pylist()
         client.expect_replies(stamp(row["timestamp"]) for row in ticks_logged if row["asked"])
+    if checkpoint.has_old_fills:
+        watcher.note(start_again(setup, checkpoint))
+        checkpoint = setup.checkpoint()
     if isinstance(decider, CustomDecider) or (
         isinstance(decider, ModelDecider) and setup.prompts.own_fields
     ):

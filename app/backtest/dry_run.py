@@ -14,7 +14,7 @@ from app.llm.budget import cost_at
 from app.llm.completion import Schema
 from app.llm.tokens import Usage, estimate_prompt_tokens, estimate_tokens
 from app.market.clock import by_day
-from app.models import Step
+from app.models import Book, Step
 from app.settings.llm import LLMConfig
 
 MOST_DAYS = 250  # that are searched for the longest question
@@ -43,15 +43,18 @@ class Question(NamedTuple):
 def estimate(setup: RunSetup) -> Estimate:
     config, checkpoint = setup.config, setup.checkpoint()
     files = config.paths.checkpoint / REPLIES_FILE, config.llm.cache
+    left, book = checkpoint.remaining, checkpoint.book
+    if checkpoint.has_old_fills:  # the run will take every tick again
+        left, book = setup.ticks, Book()
     with StoredAsker(config.llm, *files) as stored:
         model = _Rehearsal(stored, not (config.baskets or config.square_off))
         if config.decider_name != "rules":
             engine = setup.engine(setup.decider(model))
-            engine.run(checkpoint.remaining, model.allow_for_a_closing_question, checkpoint.book)
+            engine.run(left, model.allow_for_a_closing_question, book)
     sent = sum(question.prompt_tokens for question in model.unanswered)
     written = sum(question.completion_tokens for question in model.unanswered)
     cost = _cost(config.llm, model.unanswered)
-    ticks, calls = len(checkpoint.remaining), len(model.unanswered)
+    ticks, calls = len(left), len(model.unanswered)
     return Estimate(ticks, calls, sent, written, cost, model.answered)
 
 

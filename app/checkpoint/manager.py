@@ -49,6 +49,8 @@ class CheckpointManager:
 
         saved = read_checkpoint(directory)
         self._outdated = bool(saved and saved.version < formats.CHECKPOINT.version)
+        # Release 0.2.0 filled its baskets by rules that have been corrected since.
+        self.has_old_fills = self._outdated and bool(settings.get("baskets"))
         found = saved.parted if saved else {}
         self._logs = {}
         for name in (*logs.SCHEMAS, logs.fifth_log(settings.get("baskets", False))):
@@ -110,6 +112,8 @@ class CheckpointManager:
             return
         data = self._data.up_to(last, tick.phase)
         for name, was in saved.data.items():
+            if self.has_old_fills and name.startswith("contract"):
+                continue  # those files are read otherwise now, and `start_again` compares the fills
             if data.get(name) != was or (name == "banknifty_1m" and tick.time != last):
                 yield f"the {name} data up to then has changed"
 

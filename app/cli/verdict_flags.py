@@ -7,6 +7,7 @@ from pathlib import Path
 from app.accounting import ContractSource, load_rates
 from app.cli.flags import add_flags, given
 from app.cli.input_flags import add_read_flags, read_options
+from app.deciders.custom import stated_settings
 from app.errors import InputError
 from app.settings.reading import CONTRACT_INPUTS, flag_of
 from app.settings.verdict import COSTS, LIMITS, TRADED, VERDICT, VerdictSettings
@@ -41,6 +42,8 @@ def contract_source(args: argparse.Namespace) -> ContractSource | None:
 def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT) -> VerdictSettings:
     """`base`, with each setting that was given as a flag replaced."""
     flags = given(args, VerdictSettings)
+    if stated := stated_settings(getattr(args, "decider", None)).get("trade"):
+        flags.setdefault("trade", stated)
     trade = flags.get("trade", base.trade)
     if trade == "basket" and "slippage" in flags:  # its legs may be of every kind
         flags = dict.fromkeys(("future_slippage", "option_slippage"), flags["slippage"]) | flags

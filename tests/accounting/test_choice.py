@@ -178,3 +178,10 @@ def test_another_index_takes_only_two_items_of_a_rates_file(tmp_path):
     ]
     assert trade["contract"] == f"FINNIFTY {WED} 21350 CE"
     assert trade["units"] == 40
+
+
+def test_an_option_that_finds_no_trade_at_its_expiry_is_settled_at_its_payoff():
+    deep = bars({f"{WED} 10:01": 100, f"{WED} 12:00": 150})
+    last_half_hour = {f"{WED} 15:{minute:02}": 48_600 + minute for minute in range(30)}
+    statement = priced(signal(f"{WED} 10:00", f"{THU} 10:00"), deep, moves=last_half_hour)
+    assert orders(statement, "reason", "price", "slippage")[1] == ("settlement", 614.5, 0)
