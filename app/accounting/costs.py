@@ -107,7 +107,8 @@ class Rates:
         price: ArrayLike,
         units: ArrayLike,
         option: bool = False,
-        index: str = "BANKNIFTY",
+        *,
+        index: str,
         lot: ArrayLike | None = None,
     ) -> dict[str, Floats]:
         """Rupees for each of CHARGES. `lot` is the contract's, and by default that of the day."""
@@ -155,7 +156,7 @@ class Rates:
         `price` is an option's payoff or a future's final value, and `buy` is the side that closes
         the position. Brokerage is paid on all but a worthless option, and STT by whoever exercises.
         """
-        brokerage = self.charges(days, buy, price, units, option, index, lot)["brokerage"]
+        brokerage = self.charges(days, buy, price, units, option, index=index, lot=lot)["brokerage"]
         on_payoff = np.multiply(price, self.on("exercise_stt_pct", days))
         on_strike = np.multiply(strike, self.on("exercise_strike_stt_pct", days))
         exercised = option & np.logical_not(buy) & np.greater(price, 0)

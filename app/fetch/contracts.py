@@ -179,7 +179,7 @@ def _first_near(
     for listing in listings:
         near = (lowest - reach <= listing.strike) & (listing.strike <= highest + reach)
         if near.any():
-            yield listing, index.index[near.argmax()].to_pydatetime()
+            yield listing, pd.Timestamp(index.index[int(near.argmax())]).to_pydatetime()
 
 
 def _with_stored_span(wanted: _Wanted) -> _Wanted | None:

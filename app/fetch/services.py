@@ -8,7 +8,11 @@ from app.fetch.yahoo import Yahoo
 from app.market.calendar import Calendar
 from app.settings.llm import environment
 
-BROKERS = {"upstox": Upstox, "kite": Kite, "openalgo": OpenAlgo}
+BROKERS: dict[str, type[Upstox | Kite | OpenAlgo]] = {
+    "upstox": Upstox,
+    "kite": Kite,
+    "openalgo": OpenAlgo,
+}
 SERVICES = (*BROKERS, "yahoo")
 
 

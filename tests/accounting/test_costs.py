@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from app.errors import InputError
 from app.models.instruments import Contract
 
 RATES = load_rates()
+charges_of = partial(RATES.charges, index="BANKNIFTY")
 
 CHANGES = [
     ("stt_pct", "2023-04-01", 0.01, 0.0125),
@@ -58,7 +60,7 @@ CHANGES = [
 
 def test_a_round_trip_in_january_2024_costs_185_81():
     orders = ("2024-01-15", [True, False], [48_000, 48_100], 15)
-    items = {name: round(cost.sum(), 2) for name, cost in RATES.charges(*orders).items()}
+    items = {name: round(cost.sum(), 2) for name, cost in charges_of(*orders).items()}
     assert items == {
         "brokerage": 40.00,
         "stt": 90.19,
@@ -67,7 +69,7 @@ def test_a_round_trip_in_january_2024_costs_185_81():
         "stamp": 14.40,
         "gst": 12.39,
     }
-    assert round(sum(RATES.charges(*orders).values()).sum(), 2) == 185.81
+    assert round(sum(charges_of(*orders).values()).sum(), 2) == 185.81
 
 
 @pytest.mark.parametrize(("item", "day", "old", "new"), CHANGES)
@@ -85,13 +87,13 @@ def test_every_change_in_the_table_is_tested_above():
 
 def test_a_sale_of_ten_lakh_pays_the_stt_and_nse_charge_of_its_day():
     days = np.array(["2023-03-31", "2023-04-01", "2024-10-01", "2026-04-01"], "datetime64[D]")
-    charges = RATES.charges(days, False, 50_000, 20)
+    charges = charges_of(days, False, 50_000, 20)
     assert charges["stt"] == pytest.approx([100, 125, 200, 500])
     assert charges["exchange"] == pytest.approx([19, 19, 17.3, 18.3])
 
 
 def test_a_small_order_pays_brokerage_by_value():
-    assert RATES.charges("2024-01-15", True, 10_000, 1)["brokerage"] == pytest.approx(3)
+    assert charges_of("2024-01-15", True, 10_000, 1)["brokerage"] == pytest.approx(3)
 
 
 def test_days_before_the_table_take_its_first_row():
@@ -103,7 +105,7 @@ def test_a_users_file_replaces_only_the_items_it_gives(tmp_path):
     rows = "brokerage_inr = 0\r\nlot_nifty = [{ from = 2020-01-01, value = 7 }]\r\n"
     path.write_text(f"format_version = 1\r\n{rows}", encoding="utf-8-sig")
     rates = load_rates(path)
-    charges = rates.charges("2024-01-15", False, 48_100, 15)
+    charges = rates.charges("2024-01-15", False, 48_100, 15, index="BANKNIFTY")
     assert (charges["brokerage"], round(float(charges["stt"]), 2)) == (0, 90.19)
     assert rates.lot_size("NIFTY", "2026-01-01") == 7
     assert load_rates(BUILT_IN).lot_size("NIFTY", "2026-01-01") == 65
@@ -145,9 +147,7 @@ def test_a_bad_rates_file_is_refused_by_name(tmp_path, content, complaint):
 
 def test_options_pay_their_own_rates_on_the_premium():
     orders = ("2024-11-04", [True, False], [400, 600], 100)
-    items = {
-        name: round(cost.sum(), 2) for name, cost in RATES.charges(*orders, option=True).items()
-    }
+    items = {name: round(cost.sum(), 2) for name, cost in charges_of(*orders, option=True).items()}
     assert items == {
         "brokerage": 40.00,
         "stt": 60.00,
@@ -199,8 +199,8 @@ def test_lots_and_strike_steps_are_those_of_nses_own_daily_file(formats):
 )
 def test_a_crore_pays_the_charge_of_its_own_exchange(index, future, option):
     order = ("2025-06-02", True, 100_000, 100)
-    assert RATES.charges(*order, index=index)["exchange"] == pytest.approx(future)
-    assert RATES.charges(*order, option=True, index=index)["exchange"] == pytest.approx(option)
+    assert charges_of(*order, index=index)["exchange"] == pytest.approx(future)
+    assert charges_of(*order, option=True, index=index)["exchange"] == pytest.approx(option)
 
 
 def test_a_users_exchange_charge_holds_on_bse_too(tmp_path):
@@ -222,14 +222,14 @@ def test_a_users_exchange_charge_holds_on_bse_too(tmp_path):
 def test_an_order_above_the_freeze_quantity_pays_brokerage_for_each_part(
     index, day, units, orders, option
 ):
-    charges = RATES.charges(day, True, 25_000, units, option, index)
+    charges = charges_of(day, True, 25_000, units, option, index=index)
     assert charges["brokerage"].tolist() == [20 * count for count in orders]
 
 
 def test_an_order_is_split_by_the_contracts_own_lot():
-    order = ("2025-09-15", True, 500, 900, True, "BANKNIFTY")
-    assert RATES.charges(*order)["brokerage"] == 40  # 25 lots of 35 fit in 900
-    assert RATES.charges(*order, lot=30)["brokerage"] == 20
+    order = ("2025-09-15", True, 500, 900, True)
+    assert charges_of(*order)["brokerage"] == 40  # 25 lots of 35 fit in 900
+    assert charges_of(*order, lot=30)["brokerage"] == 20
 
 
 def test_each_built_in_index_has_its_own_slippage():

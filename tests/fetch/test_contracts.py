@@ -135,6 +135,16 @@ def test_an_empty_month_of_a_contract_is_asked_for_again(fetch, server):
     assert len(pd.read_parquet(path)) == 7 * 375
 
 
+@pytest.mark.slow
+def test_a_run_is_priced_in_the_fetched_future_with_its_own_lot(fetch, server):
+    server.market = lambda symbol, *span: synthetic_bars("BANKNIFTY", *span)
+    server.contracts, server.lot = {"1": (EXPIRY, "FUT", 0)}, 17
+    fetch(FLAGS.replace("03-12", "03-07"))
+    run = "run --data-dir market --out-dir out --trade future --no-excel"
+    assert main(run.split()) == 0
+    assert set(pd.read_parquet("out/fills.parquet")["units"].abs()) == {17}
+
+
 def test_a_plan_without_expired_contracts_is_named_before_any_download(fetch, server):
     server.has_plus = False
     assert "Upstox Plus" in fetch(FLAGS, expect=3).err

@@ -15,11 +15,12 @@ from app.pairs import summary
 from app.pairs.backtest import KIND, Backtest
 from app.pairs.pnl import PLACES, TITLES, Figures, daily, exposure_words
 from app.pairs.strategy import EXPOSURE_LIMIT, SIDES, spread_of
-from app.reporting.page import chart_times, day_words, records, write_page
+from app.reporting.page import chart_times, records, write_page
 from app.results import RECORD_DIR
 from app.storage import formats
 from app.storage.files import claim, write_atomic, write_json
 from app.verdict import METRICS_FILE, REPORT_FILE
+from app.wording import day_words
 from app.writer import write_workbook
 
 _CSV, _PARQUET, _WORKBOOK = "trades.csv", "trades.parquet", "trades.xlsx"
