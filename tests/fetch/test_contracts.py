@@ -23,6 +23,7 @@ from tests.fetch.stand_in import (
     synthetic_bars,
     upstox_data,
 )
+from tests.support.model_server import ModelServer
 from tests.support.paths import ROOT
 from tests.support.process import Forked, finish
 
@@ -139,9 +140,10 @@ def test_an_empty_month_of_a_contract_is_asked_for_again(fetch, server):
 def test_a_run_is_priced_in_the_fetched_future_with_its_own_lot(fetch, server):
     server.market = lambda symbol, *span: synthetic_bars("BANKNIFTY", *span)
     server.contracts, server.lot = {"1": (EXPIRY, "FUT", 0)}, 17
-    fetch(FLAGS.replace("03-12", "03-07"))
-    run = "run --data-dir market --out-dir out --trade future --no-excel"
-    assert main(run.split()) == 0
+    fetch(FLAGS)
+    with ModelServer() as coin:
+        run = "run --data-dir market --out-dir out --trade future --no-excel"
+        assert main([*run.split(), *coin.flags]) == 0
     assert set(pd.read_parquet("out/fills.parquet")["units"].abs()) == {17}
 
 
