@@ -8,7 +8,7 @@ from app.backtest.setup import RunSetup
 from app.cli.flag_types import whole
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.cli.verdict_flags import add_verdict_flags, verdict_settings
-from app.dataio.misfits import FileShowsFuture
+from app.dataio import FileShowsFuture
 from app.errors import InputError
 from app.results import read_record
 from app.settings.llm import LLMConfig

@@ -136,7 +136,7 @@ def test_prompt_says_what_is_absent_and_what_is_derived():
 def test_series_show_from_the_morning_after_and_never_when_blind(tmp_path):
     data = write_data(tmp_path / "data", banknifty_1m=walk(2))
     daily = pd.DataFrame({"date": ["2023-12-29", "2024-01-01"], "close": [14.51, 15.72]})
-    timed = pd.DataFrame({"time": ["2024-01-01 09:40"], "value": [1234567]})
+    timed = pd.DataFrame({"time_ist": ["2024-01-01 09:40"], "value": [1234567]})
     write_data(data / "series", india_vix=daily, oi=timed)
     prompts = asked("2024-01-02 09:15", data=(loaded := load_data(data))).prompts
     assert "india_vix, oldest first, up to 2023-12-29: 14.51\n" in prompts[0]
