@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from app.dataio import misfits
+from app.dataio import candles
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts import ContractSource
 from app.dataio.data import Data, assemble
@@ -155,6 +155,6 @@ def _read_each(
 def _refuse_misfits(data: Data) -> None:
     for table in (data.tables.get("nifty_daily"), *data.series.values()):
         if table:
-            misfits.refuse_early_dates(table, data.calendar)
+            candles.refuse_early_dates(table, data.calendar)
     if hourly := data.tables.get(data.hourly_name):
-        misfits.refuse_another_series(hourly, Bars.of(data.df_bn_1m), data.index)
+        candles.refuse_another_series(hourly, Bars.of(data.df_bn_1m), data.index)
