@@ -11,7 +11,7 @@ from app.cli.verdict_flags import add_verdict_flags, verdict_settings
 from app.config import OUTPUTS, AppConfig
 from app.errors import InputError
 from app.paper.session import run_paper
-from app.paper.verifier.verify import NotVerified, verify
+from app.paper.verify import NotVerified, verify
 from app.settings.llm import environment
 from app.settings.paper import FORWARD, NOTIFY_VARIABLE, PaperSettings
 from app.verdict import earlier_settings

@@ -15,34 +15,34 @@ from app.config import AppConfig
 from app.dataio.contracts import open_chain
 from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached
-from app.fetch.feeds import ServiceFeed
-from app.fetch.rss import NewsFeeds
 from app.fetch.source import Say
 from app.llm import LLMClient
 from app.logging_setup import logging_to
-from app.paper.feed.bars import BarIntake
-from app.paper.feed.chain import ChainIntake
-from app.paper.feed.contracts import ContractIntake
+from app.paper.announcer import OrderLog
+from app.paper.feed.bars import BarIntake, ServiceFeed
+from app.paper.feed.contracts import ChainIntake, ContractIntake
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
+from app.paper.feed.rss import NewsFeeds
 from app.paper.feed.texts import FileIntake, RssIntake
-from app.paper.journal.chain import Journal
-from app.paper.journal.data_dir import DataCopies
+from app.paper.journal.copies import DataCopies
 from app.paper.journal.entries import NewCalendar
-from app.paper.journal.experiment import info_of
-from app.paper.journal.recorder import Recorder
-from app.paper.journal.replay import LiveEngine
-from app.paper.journal.replies import JournalledReplies
+from app.paper.journal.file import Journal
 from app.paper.journal.state import LiveState
-from app.paper.loop.clock import Clock, RealClock, SimulatedClock
-from app.paper.loop.cycle import Loop
-from app.paper.loop.notices import Notifier
-from app.paper.loop.publisher import Publisher
-from app.paper.loop.timetable import Timetable
-from app.paper.loop.trader import Trader
-from app.paper.orders.log import OrderLog
-from app.paper.orders.notice import holdings
+from app.paper.loop import Loop, TickTaker
 from app.paper.orders.of_plans import PlanOrders
-from app.paper.starting import begin, read_journal, same_setup
+from app.paper.publisher import Publisher
+from app.paper.recorder import (
+    Clock,
+    JournalledReplies,
+    Notifier,
+    RealClock,
+    Recorder,
+    SimulatedClock,
+)
+from app.paper.replay import LiveEngine
+from app.paper.starting import begin, info_of, read_journal, same_setup
+from app.paper.timetable import Timetable
+from app.paper.wording import holdings
 from app.settings.paper import PaperSettings
 from app.verdict import Verdict
 from app.wording import count
@@ -136,7 +136,7 @@ def _loop(
         files=None if inputs.stored else FileIntake(config, recorder),
         broker=broker,
         chain=chain,
-        trader=Trader(engine, decider, replies, timetable, orders, plan_orders),
+        trader=TickTaker(engine, decider, replies, timetable, orders, plan_orders),
         publisher=Publisher(engine, recorder, timetable, files, broker, copies),
         end=inputs.period.end,
     )

@@ -9,8 +9,8 @@ import pytest
 
 from app.cli import main
 from app.dataio import load_calendar
-from app.fetch.feeds import ServiceFeed
 from app.fetch.services import open_service
+from app.paper.feed.bars import ServiceFeed
 from app.results import load_run
 from tests.conftest import real
 from tests.fetch.confine import NOW, confine_this_process, set_clock

@@ -11,14 +11,14 @@ from tests.paper.rehearsed import write_market
 @pytest.fixture(autouse=True, scope="module")
 def no_reports_midway():
     """A rehearsal writes a report every few seconds, and so more of them on a busy machine."""
-    with patch("app.paper.loop.publisher.REHEARSAL_PAUSE", math.inf):
+    with patch("app.paper.publisher.REHEARSAL_PAUSE", math.inf):
         yield
 
 
 @pytest.fixture
 def unpriced(monkeypatch):
     """For tests that read no verdict, which takes longer than a short run does."""
-    monkeypatch.setattr("app.paper.loop.publisher.Publisher.finish", lambda _: None)
+    monkeypatch.setattr("app.paper.publisher.Publisher.finish", lambda _: None)
 
 
 @pytest.fixture
@@ -30,14 +30,14 @@ def published(monkeypatch):
         calls.append((run, live))
         return Mock(lines=[])
 
-    monkeypatch.setattr("app.paper.loop.publisher.publish", note)
+    monkeypatch.setattr("app.paper.publisher.publish", note)
     return calls
 
 
 @pytest.fixture
 def notices(monkeypatch):
     sent = []
-    monkeypatch.setattr("app.paper.loop.notices.Notifier.send", lambda _, text: sent.append(text))
+    monkeypatch.setattr("app.paper.recorder.Notifier.send", lambda _, text: sent.append(text))
     return sent
 
 

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from app.cli import main
-from app.fetch.feeds import MINUTE
 from app.models import TradePlan
-from app.paper.loop.clock import SimulatedClock
+from app.paper.feed.bars import MINUTE
+from app.paper.recorder import SimulatedClock
 from tests.fetch.stand_in import PRICES, synthetic_bars
 from tests.support.markets import QUICK, log
 
@@ -97,9 +97,9 @@ class Live(SimulatedClock):
         with pytest.MonkeyPatch.context() as patch:
             if results != "always":
                 words += QUICK
-                patch.setattr("app.paper.loop.publisher.Publisher.refresh", lambda _: None)
+                patch.setattr("app.paper.publisher.Publisher.refresh", lambda _: None)
             if results is None:
-                patch.setattr("app.paper.loop.publisher.Publisher.finish", lambda _: None)
+                patch.setattr("app.paper.publisher.Publisher.finish", lambda _: None)
             code = main(words)
         self.out, self.err = self.capsys.readouterr()
         assert code == expect, self.out + self.err

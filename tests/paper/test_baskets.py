@@ -10,7 +10,7 @@ import pytest
 
 from app.cli import main
 from app.models import BasketPlan, Leg
-from app.paper.journal.chain import Journal
+from app.paper.journal.file import Journal
 from tests.paper.forging import first, read, write_with_new_hashes
 from tests.paper.live import DAY, entries, missed, short_sessions
 from tests.paper.rehearsed import DAYS, assert_equals_the_backtest, orders, rehearse

@@ -8,7 +8,7 @@ import pytest
 
 from app.cli import main
 from app.models import TradePlan
-from app.paper.loop.publisher import Publisher
+from app.paper.publisher import Publisher
 from tests.paper.live import BRACKET, DAY, at, entries, ticks, true_bars
 from tests.paper.rehearsed import orders
 from tests.support.markets import QUICK, metrics

@@ -7,8 +7,8 @@ import pytest
 
 from app.dataio import load_calendar, load_data
 from app.dataio.readers import ReadOptions
-from app.fetch.feeds import MINUTE, Arrivals
-from app.fetch.folder import FolderFeed
+from app.paper.feed.bars import MINUTE, Arrivals
+from app.paper.feed.folder import FolderFeed
 from tests.paper.live import DAY, at, entries, journalled_bars, missed, ticks, true_bars
 
 FILE = Path("market/banknifty_1m.csv")

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from app.fetch.source import now as unpatched_now
-from app.fetch.waiting import within
+from app.fetch.source import within
 from app.market.calendar import Calendar
-from app.paper.loop.clock import RealClock
+from app.paper.recorder import RealClock
 from tests.fetch.stand_in import kite_error, openalgo_error
 from tests.paper.live import (
     BRACKET,
@@ -221,7 +221,7 @@ def test_the_real_clock_wakes_when_the_wall_clock_has_jumped(monkeypatch):
         wall[0] += timedelta(hours=1)
 
     monkeypatch.setattr("app.fetch.source.now", lambda: wall[0])
-    monkeypatch.setattr("app.paper.loop.clock.time.sleep", suspended)
+    monkeypatch.setattr("app.paper.recorder.time.sleep", suspended)
     RealClock().sleep_until(at("10:30"))
     assert naps == [20, 20]
 

@@ -8,7 +8,7 @@ import pytest
 
 from app.cli import main
 from app.models import TradePlan
-from app.paper.journal.chain import Journal
+from app.paper.journal.file import Journal
 from tests.paper.live import BRACKET, DAY, at
 from tests.paper.rehearsed import DAYS, orders, rehearse
 from tests.support.paths import ROOT

@@ -10,7 +10,7 @@ import pytest
 from app.cli import main
 from app.dataio import load_data
 from app.models import TradePlan
-from app.paper.loop.clock import SimulatedClock
+from app.paper.recorder import SimulatedClock
 from tests.paper import doomed
 from tests.paper.live import at
 from tests.paper.rehearsed import (
@@ -159,7 +159,7 @@ def test_a_rehearsal_cannot_be_continued_as_a_live_run(live, unpriced):
 
 def test_speed_scales_the_session_and_skips_the_night(monkeypatch):
     naps = []
-    monkeypatch.setattr("app.paper.loop.clock.time.sleep", naps.append)
+    monkeypatch.setattr("app.paper.recorder.time.sleep", naps.append)
     clock = SimulatedClock(at("15:29"), speed=30)
     clock.sleep_until(at("15:29:30"))
     clock.sleep_until(at("2024-03-15 09:15"))

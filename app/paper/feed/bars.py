@@ -1,14 +1,164 @@
 """Bars from the feed into the journal: each as first seen, and only once its minute is over."""
 
-from datetime import datetime, timedelta
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from app.errors import BankNiftyError
-from app.fetch.feeds import Arrivals, Bar, Feed, Open
-from app.fetch.source import Unavailable
+from app.fetch.source import DAY, FEED_DELAY, Listing, Source, Unavailable, is_sound
+from app.market.bars import Bars
+from app.market.calendar import Calendar, Hours
 from app.market.clock import stamp
-from app.paper.journal.entries import IgnoredBars, NewBars, Opening
-from app.paper.journal.recorder import Recorder
+from app.paper.journal.entries import FirstPrice, IgnoredBars, NewBars
+from app.paper.recorder import Recorder
 from app.wording import count
+
+MINUTE = timedelta(minutes=1)
+
+
+class IndexBar(NamedTuple):
+    time: datetime  # its start
+    open: float
+    high: float
+    low: float
+    close: float
+
+
+class Open(NamedTuple):
+    """The one price of an unfinished minute that can no longer change."""
+
+    time: datetime
+    price: float
+
+
+class Arrivals(NamedTuple):
+    finished: list[IndexBar]  # oldest first; a bar may come again, changed or not
+    unfinished: Open | None = None
+    complete_until: datetime | None = None  # given by a feed that knows it has held nothing back
+    problem: str | None = None  # with something that was left out
+
+
+class Feed(ABC):
+    name: str
+    retry_after: timedelta  # between looks, while a tick waits for its bars
+    ask_within = 5  # minutes: the default of --ask-within
+
+    def __init__(self, calendar: Calendar) -> None:
+        self.calendar = calendar
+
+    @abstractmethod
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        """The bars in session that follow `last_known`, and perhaps some earlier ones.
+
+        Raises Unavailable or a BankNiftyError if they cannot be had now.
+        """
+
+    def hours(self, day: date) -> Hours | None:
+        """When to expect bars."""
+        return self.calendar.hours(day)
+
+    def _in_session(self, bars: list[IndexBar]) -> list[IndexBar]:
+        if not bars:
+            return []
+        inside = self.calendar.in_session(np.array([bar.time for bar in bars], "datetime64[s]"))
+        return [bar for bar, keep in zip(bars, inside, strict=True) if keep]
+
+
+class ServiceFeed(Feed):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.calendar)
+        self.source, self.name = source, source.name
+        self.retry_after = timedelta(seconds=5)
+        if source.whole_after > self.ask_within:
+            self.retry_after, self.ask_within = timedelta(seconds=20), 20
+
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        rows = self._since(index, last_known.date(), now.date())
+        if rows.empty:
+            return Arrivals([], problem=self._silence(last_known.date(), now))
+        finished_before = self._last_whole(rows, now)
+        bars = self._in_session(bars_of(rows[is_sound(rows)]))
+        begun = [Open(b.time, b.open) for b in bars if finished_before < b.time <= now]
+        problem = None
+        if any(bar.time > now + MINUTE for bar in bars):
+            problem = "it has bars from later than this machine's clock. Set the clock"
+        finished = [bar for bar in bars if bar.time <= finished_before]
+        return Arrivals(finished, begun[0] if begun else None, problem=problem)
+
+    def contract_bars(self, listing: Listing, day: date, now: datetime) -> pd.DataFrame:
+        """One day's finished bars of a contract, with their volume."""
+        rows = self.source.minutes(listing, day, day)
+        if rows.empty:
+            return rows
+        starts = rows["datetime"]
+        finished = (starts.dt.date == day) & (starts <= self._last_whole(rows, now))
+        kept: pd.DataFrame = rows[finished & is_sound(rows)]
+        return kept.drop_duplicates("datetime")
+
+    def _last_whole(self, rows: pd.DataFrame, now: datetime) -> datetime:
+        """The start of the last minute that can no longer change.
+
+        Where a service lags, our clock cannot tell at once that a bar is whole. A later bar can.
+        """
+        before_newest: datetime = rows["datetime"].max() - MINUTE
+        return min(now - MINUTE, max(before_newest, now - self.source.whole_after * MINUTE))
+
+    def _silence(self, first: date, now: datetime) -> str | None:
+        """A service whose login has expired may answer with no bars, and no error."""
+        for day in reversed(self.calendar.open_days(first, now.date())):
+            if self.calendar.hours_of_bars(day).open + FEED_DELAY * MINUTE <= now:
+                return f"it sends no bars, though {day} has some. {self.source.when_silent}"
+        return None
+
+    def _since(self, index: str, first: date, today: date) -> pd.DataFrame:
+        first = max(first, self.source.first_minute_day(today) or first)
+        window, pages = self.source.window["minute"] * DAY, []
+        while first <= today:
+            pages.append(self.source.minutes(index, first, min(first + window - DAY, today)))
+            first += window
+        filled = [page for page in pages if not page.empty]
+        return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+
+
+class StoredFeed(Feed):
+    """Reveals each stored bar when its minute is over."""
+
+    name = "The stored data"
+    retry_after = MINUTE
+
+    def __init__(self, bars: Mapping[str, Bars], calendar: Calendar, end: datetime) -> None:
+        super().__init__(calendar)
+        self._bars, self._end = bars, end
+        days = (np.unique(each.time.astype("datetime64[D]")) for each in bars.values())
+        self._days = {day for each in days for day in each.tolist()}
+
+    def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
+        if index not in self._bars:
+            return Arrivals([])
+        stored, minute = self._bars[index], now.replace(second=0, microsecond=0)
+        row = stored.count_before(minute)
+        new = stored[stored.count_before(last_known + MINUTE) : row]
+        unfinished = None
+        if row < len(stored) and stored.time[row].item() == minute:
+            unfinished = Open(minute, float(stored.open[row]))
+        return Arrivals(one_by_one(new), unfinished, min(minute, self._end))
+
+    def hours(self, day: date) -> Hours | None:
+        """A backtest trades the bars of a day that the calendar calls closed, so this does too."""
+        return self.calendar.hours_of_bars(day) if day in self._days else super().hours(day)
+
+
+def one_by_one(bars: Bars) -> list[IndexBar]:
+    return list(map(IndexBar, *(getattr(bars, name).tolist() for name in IndexBar._fields)))
+
+
+def bars_of(rows: pd.DataFrame) -> list[IndexBar]:
+    return one_by_one(Bars.of(rows))
+
 
 CATCH_UP = timedelta(days=30)  # how far before its start a run asks for bars that it lacks
 
@@ -50,14 +200,14 @@ class BarIntake:
         state = self._state
         earlier = state.opening or state.last_bar.get(state.index)
         if earlier is None or earlier.time.date() < opening.time.date():
-            self._recorder.record(Opening(at=self._recorder.now(), open=opening))
+            self._recorder.record(FirstPrice(at=self._recorder.now(), open=opening))
 
-    def _take(self, index: str, bars: list[Bar]) -> None:
+    def _take(self, index: str, bars: list[IndexBar]) -> None:
         recorder, state = self._recorder, self._state
         history_end = state.history_ends.get(index, datetime.min)
         settled = state.settled if index == state.index else datetime.min
         seen = state.bars_by_time(index, bars[0].time)
-        new: dict[datetime, Bar] = {}
+        new: dict[datetime, IndexBar] = {}
         revised, late = [], []
         for bar in bars:
             if bar.time <= history_end or (index, bar) in state.ignored:
@@ -82,5 +232,5 @@ class BarIntake:
             recorder.say(f"{_some(index, late)} came after later ones were acted on: not used.")
 
 
-def _some(index: str, bars: list[Bar]) -> str:
+def _some(index: str, bars: list[IndexBar]) -> str:
     return f"{count(len(bars), f'{index} bar')}, from {stamp(bars[0].time)},"

@@ -14,12 +14,12 @@ from app.dataio import Data, load_calendar, load_data
 from app.dataio.readers import ReadOptions, find_input
 from app.dataio.readers.finding import data_files
 from app.errors import InputError
-from app.fetch.feeds import MINUTE, Feed, ServiceFeed, StoredFeed
-from app.fetch.folder import FolderFeed, copy_whole_lines, text_files
 from app.fetch.services import BROKERS, open_service
 from app.fetch.source import Say
 from app.market.bars import Bars
-from app.paper.journal.chain import JOURNAL_DIR
+from app.paper.feed.bars import MINUTE, Feed, ServiceFeed, StoredFeed
+from app.paper.feed.folder import FolderFeed, copy_whole_lines, text_files
+from app.paper.journal.file import JOURNAL_DIR
 from app.paper.journal.state import minutes_name
 from app.settings.paper import PaperSettings
 

@@ -12,13 +12,13 @@ from app.dataio.readers import Table, find_input, read_input
 from app.dataio.readers.finding import data_files, find_series
 from app.dataio.readers.series import read_series
 from app.errors import InputError
-from app.fetch.rss import NewsFeeds
 from app.fetch.source import Unavailable
 from app.market.texts import known_at
+from app.paper.feed.rss import NewsFeeds
 from app.paper.journal.entries import NewRows
-from app.paper.journal.history import SERIES
-from app.paper.journal.recorder import Recorder
+from app.paper.journal.file import SERIES
 from app.paper.journal.state import TEXT_TIMES, LiveState, row_key, time_column
+from app.paper.recorder import Recorder
 from app.wording import count
 
 EVERY = timedelta(minutes=5)  # between readings of the feeds

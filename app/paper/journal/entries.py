@@ -1,19 +1,44 @@
 """What a journal holds. `at` is when the run learned of a thing, in naive India time."""
 
 import math
-from datetime import date, timedelta
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, NaiveDatetime
 
-from app.fetch.feeds import Bar, Open
 from app.market import chain
 from app.market.calendar import Calendar
 from app.market.clock import Tick
-from app.models import Decision
+from app.models import Change, Decision, ExitReason, Position, Side, Trade
 from app.models.instruments import Contract
-from app.paper.journal.fills import IndexFill
+from app.paper.feed.bars import IndexBar, Open
 from app.storage import formats
+
+
+@dataclass(frozen=True)
+class IndexFill:
+    time: datetime
+    side: Side  # of the position, for an exit too
+    price: float
+    exit_reason: ExitReason | None = None  # None for an entry
+    pnl_pct: float | None = None
+
+
+def fills_in(changes: Iterable[Change], since: datetime) -> Iterator[IndexFill]:
+    """A fill may come twice. `since` is the tick from which the changes were played."""
+    for change in changes:
+        state = change.state
+        # A trade that opens and closes between two looks is one change, but two fills.
+        held: Position = state.position if isinstance(state, Trade) else state
+        if held.entry_time >= since:
+            yield IndexFill(held.entry_time, held.side, held.entry_price)
+        if isinstance(state, Trade):
+            yield IndexFill(
+                change.time, held.side, state.exit_price, state.exit_reason, state.pnl_pct
+            )
+
 
 LATE = timedelta(minutes=5)  # after which an order is no longer the one that the run made
 
@@ -34,7 +59,7 @@ def _without(retired: str) -> BeforeValidator:
     return BeforeValidator(dropped)
 
 
-_ContractBar = Annotated[chain.Bar, BeforeValidator(_with_nan)]
+_ContractBar = Annotated[chain.IndexBar, BeforeValidator(_with_nan)]
 _Calendar = Annotated[Calendar, _without("ticks_in_halts")]
 
 
@@ -88,7 +113,7 @@ class NewExpiries(_Entry):
     moved: dict[date, date] = {}  # an expiry that was listed before, and its new date
 
 
-class Opening(_Entry):
+class FirstPrice(_Entry):
     """The traded index's first price of a day, seen before its first minute had finished."""
 
     kind: Literal["opening"] = "opening"
@@ -99,7 +124,7 @@ class NewBars(_Entry):
     kind: Literal["bars"] = "bars"
     source: str
     index: str
-    bars: list[Bar] = Field(min_length=1)
+    bars: list[IndexBar] = Field(min_length=1)
 
 
 class IgnoredBars(_Entry):
@@ -107,7 +132,7 @@ class IgnoredBars(_Entry):
 
     kind: Literal["revised", "late"]
     index: str
-    bars: list[Bar]
+    bars: list[IndexBar]
 
 
 class NewRows(_Entry):
@@ -128,7 +153,7 @@ class NewContractBars(_Entry):
     bars: list[tuple[Contract, Annotated[list[_ContractBar], Field(min_length=1)]]]
 
 
-class Reply(_Entry):
+class ModelReply(_Entry):
     kind: Literal["reply"] = "reply"
     sent: NaiveDatetime | None  # None for a reply from a cache
     use: tuple[str, int, str, int]  # its tick, question, schema and attempt
@@ -139,7 +164,7 @@ class Reply(_Entry):
     format: int
 
 
-class Answer(_Entry):
+class TickAnswer(_Entry):
     """What was decided at a tick, or that it was missed."""
 
     kind: Literal["answer"] = "answer"
@@ -197,13 +222,13 @@ Entry = Annotated[
     Start
     | NewCalendar
     | NewExpiries
-    | Opening
+    | FirstPrice
     | NewBars
     | IgnoredBars
     | NewRows
     | NewContractBars
-    | Reply
-    | Answer
+    | ModelReply
+    | TickAnswer
     | NewFill
     | NewOrders
     | Trouble,

@@ -7,7 +7,7 @@ same data at every tick.
 import hashlib
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -18,16 +18,48 @@ import pandas as pd
 from app.backtest.setup import CLOSING_LEAD
 from app.dataio import Data, assemble
 from app.dataio.readers import Table
-from app.fetch.feeds import MINUTE, Bar, Open, one_by_one
 from app.market.bars import Bars
+from app.market.chain import ChainDay, IndexBar
 from app.market.clock import Tick, ticks_of
 from app.models import Phase
+from app.models.instruments import Contract
+from app.models.orders import MINUTE
+from app.paper.feed.bars import MINUTE, IndexBar, Open, one_by_one
 from app.paper.journal import entries
-from app.paper.journal.chain import Journal, Line
-from app.paper.journal.contract_bars import ContractBars
-from app.paper.journal.fills import IndexFill
-from app.paper.journal.history import SERIES, load_history
+from app.paper.journal.entries import IndexFill, NewContractBars
+from app.paper.journal.file import SERIES, Journal, Link, load_history
 from app.settings.reading import inputs_of
+
+
+@dataclass(frozen=True, eq=False)
+class GrowingDay(ChainDay):
+    by_contract: dict[Contract, list[IndexBar]] = field(default_factory=dict)
+
+    def bars(self, contract: Contract) -> list[IndexBar]:
+        return self.by_contract.get(contract, [])
+
+
+class ContractBars:
+    def __init__(self) -> None:
+        self.days: dict[date, GrowingDay] = defaultdict(GrowingDay)
+        self.expiries: dict[str, dict[date, datetime]] = {}  # as a Chain has them
+        self.until = datetime.min  # the end of the latest bar
+
+    def add(self, entry: NewContractBars) -> None:
+        for instrument, expiries in entry.expiries.items():
+            self.expiries.setdefault(instrument, {}).update(expiries)
+        for contract, bars in entry.bars:
+            self.days[bars[0].time.date()].by_contract.setdefault(contract, []).extend(bars)
+            self.until = max(self.until, bars[-1].time + MINUTE)
+
+    def last_time(self, contract: Contract, day: date) -> datetime:
+        bars = self.days[day].bars(contract)
+        return bars[-1].time if bars else datetime.min
+
+    def forget_before(self, day: date) -> None:
+        for old in [other for other in self.days if other < day]:
+            del self.days[old]
+
 
 TEXT_TIMES = {
     "news": "datetime_ist",
@@ -63,8 +95,8 @@ class LiveState:
         self.tables = dict(self.history)
         self._bars: dict[str, Bars] = {}
         # Joined to `_bars` only when a tick needs them all, as that copies the whole history.
-        self._newer_bars: dict[str, list[Bar]] = defaultdict(list)
-        self.last_bar: dict[str, Bar] = {}
+        self._newer_bars: dict[str, list[IndexBar]] = defaultdict(list)
+        self.last_bar: dict[str, IndexBar] = {}
         for index in {self.index, "NIFTY"}:
             table = self.tables.get(minutes_name(index))
             self._bars[index] = Bars.of(table.frame) if table else _NO_BARS
@@ -73,7 +105,7 @@ class LiveState:
         self.history_ends = {index: bar.time for index, bar in self.last_bar.items()}
         self._opening: Open | None = None
         self.contracts = ContractBars()
-        self.ignored: set[tuple[str, Bar]] = set()
+        self.ignored: set[tuple[str, IndexBar]] = set()
         self.row_keys: dict[str, set[str]] = defaultdict(set)
         self.lateness: deque[float] = deque(maxlen=375)  # seconds, of the latest bars
 
@@ -86,7 +118,7 @@ class LiveState:
         self.troubles: dict[str, str] = {}
         self._tick_hashes: dict[datetime, str] = {}
 
-    def apply(self, line: Line) -> None:
+    def apply(self, line: Link) -> None:
         entry = line.entry
         self.latest = entry.at
         match entry:
@@ -94,7 +126,7 @@ class LiveState:
                 self.calendar = entry.calendar
             case entries.NewExpiries():
                 self._add_expiries(entry)
-            case entries.Opening():
+            case entries.FirstPrice():
                 self._opening = entry.open
             case entries.NewBars():
                 self._add_bars(entry)
@@ -104,7 +136,7 @@ class LiveState:
                 self._add_rows(entry)
             case entries.NewContractBars():
                 self.contracts.add(entry)
-            case entries.Answer():
+            case entries.TickAnswer():
                 if self.contracts.days:
                     self.contracts.forget_before(self.day_before(entry.tick.time) or date.min)
                 self.ticks.append(entry.tick)
@@ -169,7 +201,7 @@ class LiveState:
         older, newer = self._bars[index], self._newer_bars[index]
         return _joined(older[older.count_before(since) :], newer[bisect_left(newer, (since,)) :])
 
-    def bars_by_time(self, index: str, since: datetime) -> dict[datetime, Bar]:
+    def bars_by_time(self, index: str, since: datetime) -> dict[datetime, IndexBar]:
         return {bar.time: bar for bar in one_by_one(self.bars(index, since))}
 
     def day_before(self, moment: datetime, within: timedelta = RECENT) -> date | None:
@@ -223,7 +255,7 @@ class LiveState:
             name, bars = minutes_name(index), self.bars(index)
             self._bars[index], self._newer_bars[index] = bars, []
             if opening and index == self.index:
-                bars = _joined(bars, [Bar(opening.time, *[opening.price] * 4)])
+                bars = _joined(bars, [IndexBar(opening.time, *[opening.price] * 4)])
             frame = bars.to_frame()
             if name in self.start.inputs and self.start.inputs[name].synthetic:
                 frame["synthetic"] = True
@@ -266,11 +298,11 @@ def _with_frame(table: Table | None, name: str, frame: pd.DataFrame) -> Table:
     return replace(table, frame=frame) if table else Table(frame, Path(name))
 
 
-def _joined(bars: Bars, more: list[Bar]) -> Bars:
+def _joined(bars: Bars, more: list[IndexBar]) -> Bars:
     """`more` is in order of time, and may fill holes in `bars`."""
     if not more:
         return bars
     columns = list(zip(*more, strict=True))
     rows = bars.time.searchsorted(np.array(columns[0], bars.time.dtype))
-    pairs = zip(Bar._fields, columns, strict=True)
+    pairs = zip(IndexBar._fields, columns, strict=True)
     return Bars(*(np.insert(getattr(bars, name), rows, values) for name, values in pairs))

@@ -11,11 +11,11 @@ from app.backtest.setup import RunSetup
 from app.checkpoint import logs
 from app.deciders import RuleDecider
 from app.engine import Decider, Engine
-from app.fetch.feeds import MINUTE
 from app.market import Market, View
 from app.market.clock import Tick
 from app.models import Book, Change, Decision, Event, Fill, Step
-from app.paper.journal.entries import Answer
+from app.paper.feed.bars import MINUTE
+from app.paper.journal.entries import TickAnswer
 from app.paper.journal.state import RECENT, LiveState
 
 
@@ -42,7 +42,7 @@ class LiveEngine:
         self.book = step.book
         return step
 
-    def retake(self, entry: Answer, decider: Decider | None) -> Step:
+    def retake(self, entry: TickAnswer, decider: Decider | None) -> Step:
         """The step that a journalled answer gives. A `decider` is asked again, and must agree."""
         engine = self._engine(_Answering(lambda view: entry.decision))
         step = engine.step(entry.tick, self.book)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.models.instruments import Contract
+from app.paper.journal.copies import write_orders
 from app.paper.journal.entries import NewOrders, Ticket
-from app.paper.journal.orders_file import write_orders
-from app.paper.journal.recorder import Recorder
-from app.paper.orders.notice import notice_of
+from app.paper.recorder import Recorder
+from app.paper.wording import notice_of
 
 
 class OrderLog:

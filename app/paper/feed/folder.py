@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from app.dataio.readers import ReadOptions, find_input, read_bars
 from app.dataio.readers.finding import data_files
 from app.errors import InputError
-from app.fetch.feeds import MINUTE, Arrivals, Bar, Feed, Open, bars_of
 from app.market.calendar import Calendar
 from app.market.clock import stamp
 from app.market.session import InSession, Times
+from app.paper.feed.bars import MINUTE, Arrivals, Feed, IndexBar, Open, bars_of
 
 TEXT_FILES = (".csv", ".tsv", ".txt")
 BATCH = 400  # lines read at once: more than a day's
@@ -33,7 +33,7 @@ class FolderFeed(Feed):
         super().__init__(calendar)
         self._folder, self._options = folder, options
         self._files: dict[Path, _GrowingFile] = {}
-        self._early: dict[str, dict[datetime, Bar]] = {}  # written before their minute was over
+        self._early: dict[str, dict[datetime, IndexBar]] = {}  # written before their minute was over
 
     def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
         lines, problems = [], []
@@ -54,7 +54,7 @@ class FolderFeed(Feed):
         begun = [Open(time, bar.open) for time, bar in self._early[index].items() if time <= now]
         return Arrivals(finished, min(begun, default=None), problem=next(iter(problems), None))
 
-    def _finished(self, index: str, lines: list[Bar], now: datetime) -> list[Bar]:
+    def _finished(self, index: str, lines: list[IndexBar], now: datetime) -> list[IndexBar]:
         """Of several new lines for one minute, the last counts.
 
         A line that was there before its minute ended may be rewritten. It counts once a later
@@ -109,7 +109,7 @@ class _GrowingFile:
     _last_line: bytes = b""
     _read_to: int = 0
 
-    def new_bars(self, last_known: datetime) -> list[Bar]:
+    def new_bars(self, last_known: datetime) -> list[IndexBar]:
         """Those of the whole lines added since the last call, as far back as `last_known`."""
         with self.path.open("rb") as file:
             file.seek(self._read_to - len(self._last_line))
@@ -125,7 +125,7 @@ class _GrowingFile:
             return []
         if not self._read_to:
             self._refuse_guesses(rows[-BATCH:])
-        bars: list[Bar] = []
+        bars: list[IndexBar] = []
         for end in range(len(rows), 0, -BATCH):
             bars = self._sound_bars(rows[max(0, end - BATCH) : end]) + bars
             if bars and bars[0].time <= last_known:
@@ -148,7 +148,7 @@ class _GrowingFile:
                 "it, with --minute-labels, --timezone or --date-order."
             )
 
-    def _sound_bars(self, rows: list[bytes]) -> list[Bar]:
+    def _sound_bars(self, rows: list[bytes]) -> list[IndexBar]:
         """Halve what cannot be read until the bad line is alone, so that it costs no other."""
         labels = self.options.minute_labels or "start"
         try:
@@ -164,7 +164,7 @@ class _GrowingFile:
             self.problems.append(f"left out the line {line!r}, read alone as {error}")
             return []
 
-    def _parse(self, rows: list[bytes], options: ReadOptions, in_session: InSession) -> list[Bar]:
+    def _parse(self, rows: list[bytes], options: ReadOptions, in_session: InSession) -> list[IndexBar]:
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, self.path.name)
             copy.write_bytes(b"".join([self._header, *rows]))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from app.backtest.setup import CLOSING_LEAD
-from app.fetch.feeds import MINUTE, Feed
 from app.fetch.source import DAY, FEED_DELAY
 from app.market.clock import Tick, ticks_of
+from app.paper.feed.bars import MINUTE, Feed
 
 SETTLE = timedelta(seconds=2)  # after a minute's end, for the source to finish its bar
 BEFORE_OPEN = timedelta(minutes=45)  # time enough to mend an expired token

@@ -22,7 +22,7 @@ _REFERENCE = re.compile(rb"&#(?:(\d{1,20})|[xX]([0-9a-fA-F]{1,20}));")
 _REFERENCES = re.compile(b"(?:%s)+" % _REFERENCE.pattern)
 
 
-class Headline(NamedTuple):
+class FeedItem(NamedTuple):
     text: str
     claimed: str  # the date that the publisher gives, which is recorded and never used
 
@@ -33,7 +33,7 @@ class NewsFeeds:
         self._feedparser = import_client("feedparser", "paper")
         self._requests = import_client("requests", "paper")
 
-    def read(self) -> dict[str, list[Headline] | Unavailable]:
+    def read(self) -> dict[str, list[FeedItem] | Unavailable]:
         """Each feed's items or its failure, under a name that is safe to store."""
         reading = {name: started(partial(self._read_one, url)) for name, url in self._urls.items()}
         done_within(TIMEOUT, *reading.values())
@@ -54,7 +54,7 @@ class NewsFeeds:
                     raise _too_slow()
         return bytes(content)
 
-    def _read_one(self, url: str) -> list[Headline]:
+    def _read_one(self, url: str) -> list[FeedItem]:
         content = _REFERENCES.sub(_as_characters, self._download(url))
         feed = self._feedparser.parse(io.BytesIO(content))
         if not feed.get("version"):
@@ -63,11 +63,11 @@ class NewsFeeds:
         for item in feed.entries:
             parts = dict.fromkeys(_plain(item.get(name, "")) for name in ("title", "summary"))
             if text := ": ".join(filter(None, parts))[:MOST_CHARACTERS]:
-                headlines.append(Headline(text, one_line(item.get("published", ""))[:50]))
+                headlines.append(FeedItem(text, one_line(item.get("published", ""))[:50]))
         return headlines
 
 
-def _outcome(reading: Future[list[Headline]]) -> list[Headline] | Unavailable:
+def _outcome(reading: Future[list[FeedItem]]) -> list[FeedItem] | Unavailable:
     if not reading.done():
         return _too_slow()
     try:

@@ -1,1 +1,0 @@
-"""A run in real time: when it wakes, what it decides, and whom it tells."""

@@ -1,1 +1,0 @@
-"""The real orders behind a run's trades, for a person or a program to carry out."""

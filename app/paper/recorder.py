@@ -1,0 +1,211 @@
+"""The model's replies go into the journal before they are stored or used."""
+
+import contextlib
+import logging
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from app.errors import InputError
+from app.fetch import source
+from app.fetch.source import TIMEOUT, Say, Unavailable, import_client, within
+from app.llm.store import ReplyStore, StoredReply, Use
+from app.paper.journal.entries import Entry, ModelReply, Trouble
+from app.paper.journal.file import Journal
+from app.paper.journal.state import LiveState
+
+LONGEST_SLEEP = 20.0  # seconds
+
+
+class Clock(Protocol):
+    def now(self) -> datetime: ...
+
+    def sleep_until(self, moment: datetime) -> None: ...
+
+
+class RealClock:
+    def now(self) -> datetime:
+        return source.now()
+
+    def sleep_until(self, moment: datetime) -> None:
+        # In short naps, because `sleep` does not count the time that a laptop is suspended.
+        while (seconds := (moment - self.now()).total_seconds()) > 0:
+            time.sleep(min(seconds, LONGEST_SLEEP))
+
+
+class SimulatedClock:
+    """Time passes only in `sleep_until`: at once, or `speed` times faster than real time."""
+
+    def __init__(self, start: datetime, speed: float | None = None) -> None:
+        self._now, self._speed = start, speed
+
+    def now(self) -> datetime:
+        return self._now
+
+    def sleep_until(self, moment: datetime) -> None:
+        if moment <= self._now:
+            return
+        if self._speed:  # a night takes no longer than a minute does
+            time.sleep(min((moment - self._now).total_seconds(), 60) / self._speed)
+        self._now = moment
+
+
+LAST_WAIT = 20  # seconds that an ending run gives its unsent notices
+
+
+class Notifier:
+    """Sends each notice to all of `urls`. They hold keys, so they are never shown or stored."""
+
+    def __init__(self, urls: Sequence[str], say: Say) -> None:
+        self.title = ""
+        self._say = say
+        self._waiting: queue.Queue[str | None] = queue.Queue()
+        self._thread = threading.Thread(target=self._send_all, daemon=True)
+        if not urls:
+            return
+        apprise = import_client("apprise", "paper")
+        # Its own threads would keep the process from exiting while a server hangs.
+        self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+        self._plain_text = apprise.NotifyFormat.TEXT
+        for number, url in enumerate(urls, 1):
+            if not self._apprise.add(url):
+                raise InputError(
+                    f"Apprise does not know the form of notice address number {number}. "
+                    "It looks like tgram://BOT_TOKEN/CHAT_ID: see Apprise's list of services."
+                )
+        self._thread.start()
+
+    def __enter__(self) -> "Notifier":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._thread.is_alive():
+            self._waiting.put(None)
+            self._thread.join(LAST_WAIT)
+        if self._thread.is_alive():
+            self._say(f"Some notices could not be sent within {LAST_WAIT} s, and are dropped.")
+
+    def send(self, text: str) -> None:
+        if self._thread.is_alive():
+            self._waiting.put(text)
+
+    def _send_all(self) -> None:
+        worked = True
+        for text in iter(self._waiting.get, None):
+            sent = self._send(text)
+            if worked and not sent:
+                self._say("A notice could not be sent. Check its address. The run goes on.")
+            worked = sent
+
+    def _send(self, text: str) -> bool:
+        # As plain text, so that a model's words are not taken for markup.
+        notify = partial(self._apprise.notify, text, self.title, body_format=self._plain_text)
+        try:
+            return bool(within(TIMEOUT, notify))
+        except Unavailable:
+            return False
+
+
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(
+        self,
+        journal: Journal,
+        state: LiveState,
+        clock: Clock,
+        say: Callable[[str], None],
+        notifier: Notifier,
+    ) -> None:
+        self.journal, self.state = journal, state
+        self._clock, self._say, self._notifier = clock, say, notifier
+
+    def now(self) -> datetime:
+        """Never before the latest entry, even if the machine's clock is set back."""
+        return max(self._clock.now(), self.state.latest)
+
+    def record(self, entry: Entry) -> None:
+        self.state.apply(self.journal.append(entry))
+
+    def say(self, text: str) -> None:
+        log.info("%s", text)
+        self._say(text)
+
+    def show(self, text: str) -> str:
+        """Print it with the hash that vouches for all that is known so far. Returns the line."""
+        label = "Rehearsal: " if self.state.start.mode == "rehearsal" else ""
+        self.say(line := f"{label}{text} [journal {self.journal.hash}]")
+        return line
+
+    def announce(self, text: str) -> None:
+        """Also send it as a notice. This is for what the user may have to act on."""
+        self._notifier.send(self.show(text))
+
+    def trouble(self, topic: str, text: str | None) -> None:
+        """Say what is wrong with `topic`, or with None that nothing is. Each is said once."""
+        if self.state.troubles.get(topic) != text:
+            now = self.now()
+            self.record(Trouble(at=now, topic=topic, text=text))
+            self.announce(f"{now:%Y-%m-%d %H:%M} {topic}: {text or 'working again.'}")
+
+
+
+class JournalledReplies(ReplyStore):
+    """A run's reply store. It also gives the model's client its gate and its deadline."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._live: tuple[Recorder, datetime] | None = None
+        self._sent: datetime | None = None
+        self._journalled: set[tuple[Use, str]] = set()  # of the tick under way
+
+    @contextlib.contextmanager
+    def asking(self, recorder: Recorder, deadline: datetime) -> Iterator[None]:
+        self._live = recorder, deadline
+        try:
+            yield
+        finally:
+            self._live = None
+
+    @contextlib.contextmanager
+    def gate(self) -> Iterator[None]:
+        self._sent = self._live[0].now() if self._live else None
+        yield
+
+    def seconds_left(self) -> float:
+        if self._live is None or self._live[0].state.start.mode == "rehearsal":
+            return math.inf  # a simulated clock stands still while the model thinks
+        recorder, deadline = self._live
+        return (deadline - recorder.now()).total_seconds()
+
+    def put(self, reply: StoredReply, use: Use | None = None) -> None:
+        if self._live and use and (use, reply.key) not in self._journalled:
+            recorder, _ = self._live
+            entry = ModelReply(
+                at=recorder.now(),
+                sent=self._sent,
+                use=use,
+                request=reply.request,
+                response=reply.response,
+                seconds=reply.latency_s,
+                cached=reply.cached,
+                format=reply.format,
+            )
+            recorder.record(entry)
+        self._sent = None
+        super().put(reply, use)
+
+    def restore(self, entry: ModelReply) -> None:
+        """Store a journalled reply, so that it is never paid for again."""
+        request, response, use = entry.request, entry.response, Use(*entry.use)
+        reply = StoredReply.of(request, response, entry.seconds, entry.cached, entry.format)
+        super().put(reply, use)
+        same_tick = {pair for pair in self._journalled if pair[0].tag == use.tag}
+        self._journalled = {*same_tick, (use, reply.key)}

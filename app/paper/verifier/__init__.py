@@ -1,1 +1,0 @@
-"""`paper verify`: does the journal, played again, give the results that were published?"""
