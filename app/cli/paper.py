@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
     add_verdict_flags(parser)
 
-    summary = "replay a run's journal, and check its decisions and trades"
+    summary = "replay a run's journal, and check its decisions, orders and trades"
     actions = parser.add_subparsers(dest="action", title="checking a run", prog=parser.prog)
     add = actions.add_parser("verify", help=summary, description=summary).add_argument
     add("directory", type=Path, metavar="DIR", help="the run's --out-dir")
@@ -74,10 +74,12 @@ def _verify(args: argparse.Namespace) -> int:
     for label in found.labels:
         print(label)
     print(
-        f"Verified: the chain of {found.entries:,} entries is whole, and replaying it gives the "
-        f"same decisions at {count(found.ticks, 'tick')} ({found.missed:,} missed) and the same "
-        f"{count(found.trades, 'trade')}.\nLatest hash: {found.hash}"
+        f"Verified: the hashes of all {found.entries:,} entries hold, and replaying them gives "
+        f"{count(found.ticks, 'decision')} ({found.missed:,} missed), "
+        f"{count(found.trades, 'trade')} and {count(found.orders, 'order')}.",
+        found.caveat or "All are as the run recorded them.",
     )
+    print(f"Latest hash: {found.hash}")
     for digest, at in found.witnessed.items():
         print(f"{digest[:12]} is the entry of {at:%Y-%m-%d %H:%M:%S}. Was its notice sent then?")
     if not found.witnessed:

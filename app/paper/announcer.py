@@ -1,45 +1,81 @@
-"""Telling the user of each order once: in the journal, then in orders.jsonl and a notice."""
+"""Tells the user of each fill and order once: in the journal, then in orders.jsonl and a notice."""
 
-from collections import Counter
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable
+from datetime import datetime
 
-from app.models.instruments import Contract
-from app.paper.journal.copies import write_orders
-from app.paper.journal.entries import NewOrders, Ticket
+from app.models import Change, Event, Fill
+from app.paper import wording
+from app.paper.feed.contracts import ContractIntake
+from app.paper.journal.copies import append_orders, complete_orders
+from app.paper.journal.entries import NewFill, NewOrders
+from app.paper.orders import DueOrders
 from app.paper.recorder import Recorder
-from app.paper.wording import notice_of
+from app.paper.replay import LiveEngine, fills_in
 
 
-class OrderLog:
-    def __init__(self, recorder: Recorder, out_dir: Path) -> None:
-        self.recorder, self._state, self._out_dir = recorder, recorder.state, out_dir
+class Announcer:
+    """Compares the run with what it has said so far, so it mends whatever a kill left undone."""
+
+    def __init__(self, engine: LiveEngine, recorder: Recorder, contracts: ContractIntake) -> None:
+        self._engine, self._recorder, self._state = engine, recorder, recorder.state
+        self._contracts, self._out_dir = contracts, engine.setup.config.paths.out_dir
+        self.due = DueOrders.of(engine)
+        self.since_tick = 0  # how many things have happened since the last tick
+        self._began = self._state.reached()  # a basket's earlier fills have been shown
+        self._shown: set[str] = set()
 
     def resume(self) -> None:
         """A kill may have come between the journal's last orders and their notice."""
-        lacked, entries = write_orders(self._out_dir, self._state), self._state.orders
+        lacked, entries = complete_orders(self._out_dir, self._state), self._state.orders
         if lacked and entries and entries[-1].at == self._state.latest:
-            self.recorder.announce(notice_of(entries[-1]))
+            self._tell(entries[-1])
 
-    def add(self, trade: str, tickets: list[Ticket], declined: str | None = None) -> None:
-        """Orders that go out together, or why there are none."""
-        entry = NewOrders(at=self.recorder.now(), trade=trade, orders=tickets, declined=declined)
-        self.recorder.record(entry)
-        write_orders(self._out_dir, self._state)
-        self.recorder.announce(notice_of(entry))
+    def catch_up(self) -> None:
+        """Announce what the last tick and the bars since then have done."""
+        engine, state = self._engine, self._state
+        if (last := engine.last_step) is None:
+            return
+        book, step = last.book, None
+        if book.position or book.plan or book.basket or book.pending:
+            step = engine.as_this_minute_begins() if state.baskets else engine.since_last_tick()
+        self._show_fills(last.changes, last.events, state.ticks[-1].since)
+        self.since_tick = 0
+        if step:
+            self._show_fills(step.changes, step.events, state.last_tick)
+            adopted = len(book.pending) - len(step.book.pending)
+            self.since_tick = len(step.changes) + len(step.events) + adopted
+        self._give_orders()
 
-    @property
-    def last_trade(self) -> str:
-        return self._state.orders[-1].trade if self._state.orders else ""
+    def _give_orders(self) -> None:
+        recorder = self._recorder
+        if (needed := self.due.bars_needed()) is not None:
+            self._contracts.record(needed)
+            # That may have shown a new expiry, and so another contract.
+            if more := (self.due.bars_needed() or set()) - needed:
+                self._contracts.record(more)
+        while entry := self.due.first(recorder.now()):
+            named = [
+                ticket.model_copy(update={"symbol": self._contracts.symbol_of(ticket.contract)})
+                for ticket in entry.orders
+            ]
+            recorder.record(entry.model_copy(update={"orders": named}))
+            append_orders(self._out_dir, self._state)
+            self._tell(entry)
 
-    def tickets(self, trade: str) -> list[Ticket]:
-        return [one for entry in self._state.orders if entry.trade == trade for one in entry.orders]
+    def _tell(self, entry: NewOrders) -> None:
+        """A signal that was over before its order could go out calls for no notice."""
+        tell = self._recorder.show if entry.cause == "too short" else self._recorder.announce
+        tell(wording.notice_of(entry))
 
-    def held(self) -> dict[Contract, int]:
-        """The units that the last trade's orders add up to. They are negative if sold."""
-        units: Counter[Contract] = Counter()
-        for ticket in self.tickets(self.last_trade):
-            expiry = self._state.moved_expiries.get(ticket.contract.expiry, ticket.contract.expiry)
-            adds = (ticket.side == "buy") != (ticket.purpose == "cancel")
-            units[replace(ticket.contract, expiry=expiry)] += ticket.units * (1 if adds else -1)
-        return {contract: count for contract, count in units.items() if count}
+    def _show_fills(
+        self, changes: Iterable[Change], events: Iterable[Event], since: datetime
+    ) -> None:
+        recorder = self._recorder
+        for fill in fills_in(changes, since):
+            if fill not in self._state.fills:
+                recorder.record(NewFill(at=recorder.now(), fill=fill))
+                recorder.show(wording.fill_line(fill))
+        for leg in (event for event in events if isinstance(event, Fill)):
+            if leg.time >= self._began and leg.order.id not in self._shown:
+                self._shown.add(leg.order.id)
+                recorder.show(wording.leg_line(leg))

@@ -1,8 +1,7 @@
 """The loop of a forward run: look at the feeds, take the ticks that are due, and sleep."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from app.checkpoint import CheckpointManager
@@ -10,82 +9,46 @@ from app.engine import Decider
 from app.errors import ServerError
 from app.market import View
 from app.market.clock import Tick, stamp
-from app.models import Book, Change, Decision, Event, Fill, Step
+from app.models import Decision, Step
+from app.models.orders import MINUTE
 from app.paper import wording
-from app.paper.announcer import OrderLog
-from app.paper.feed.bars import MINUTE, BarIntake
-from app.paper.feed.contracts import ChainIntake, ContractIntake
+from app.paper.announcer import Announcer
+from app.paper.feed.bars import BarIntake
+from app.paper.feed.contracts import ContractIntake
 from app.paper.feed.texts import NIGHTLY, FileIntake, RssIntake
-from app.paper.journal.entries import NewFill, TickAnswer, fills_in
-from app.paper.orders.of_baskets import give_orders
-from app.paper.orders.of_plans import PlanOrders
+from app.paper.journal.entries import TickAnswer
 from app.paper.publisher import Publisher
-from app.paper.recorder import Clock, JournalledReplies, Recorder
-from app.paper.replay import LiveEngine, unasked_step
+from app.paper.recorder import JournalledReplies, Recorder
+from app.paper.replay import LiveEngine
 from app.paper.timetable import SETTLE, Timetable
 
 
+@dataclass
 class TickTaker:
-    def __init__(
-        self,
-        engine: LiveEngine,
-        decider: Decider,
-        replies: JournalledReplies,
-        timetable: Timetable,
-        orders: OrderLog,
-        plan_orders: PlanOrders | None,  # None for baskets
-    ) -> None:
-        self._engine, self._decider, self._replies = engine, decider, replies
-        self._recorder, self._state = orders.recorder, engine.state
-        self._timetable, self._orders, self._plan_orders = timetable, orders, plan_orders
-        self._checkpoint: CheckpointManager | None = None
-        self._began = self._state.reached()  # a basket's earlier fills have been shown
-        self._shown: set[str] = set()
-        self.since_tick = 0  # how many things have happened since the last tick
+    """Asks the decider while there is time, journals its answer, and commits the tick."""
 
-    def resume(self, uncommitted: list[Step]) -> None:
-        """Bring the checkpoint and the orders up to the journal, which a kill may leave ahead."""
-        self._orders.resume()
-        if uncommitted:
-            self._follow_basket(uncommitted[-1].events)
-            self._show_fills(uncommitted[-1].changes, self._state.ticks[-1].since)
-        if self._state.ticks:
-            self._commit(uncommitted)
-        self.watch()
+    engine: LiveEngine
+    recorder: Recorder
+    timetable: Timetable
+    decider: Decider
+    replies: JournalledReplies
+    _checkpoint: CheckpointManager | None = None
 
     def take(self, tick: Tick) -> None:
-        step = self._engine.take(tick, partial(self._answer, tick))
-        self._recorder.show(wording.plan_line(step))
-        self._follow_basket(step.events)
-        self._show_fills(step.changes, tick.since)
-        self._commit([step])
-        if self._plan_orders:
-            self._plan_orders.follow(None)
+        step = self.engine.take(tick, partial(self._answer, tick))
+        self.recorder.show(wording.plan_line(step))
+        self.commit([step])
 
-    def watch(self) -> None:
-        """Play the bars since the last tick. The next tick will log the same fills."""
-        book, happened = self._engine.book, 0
-        if not (book.position or book.plan or book.basket or book.pending):
-            step = None
-        elif self._plan_orders is None:
-            self._follow_basket(events := self._engine.basket_events())
-            step, happened = None, len(events)
-        elif step := self._engine.since_last_tick():
-            self._show_fills(step.changes, self._state.last_tick)
-            happened = len(step.changes) + len(book.pending) - len(step.book.pending)
-        if self._plan_orders:
-            self._plan_orders.follow(step)
-        self.since_tick = happened
+    def commit(self, steps: list[Step]) -> None:
+        state = self.recorder.state
+        if self._checkpoint is None:
+            self._checkpoint = replace(self.engine.setup, ticks=state.ticks).checkpoint(state)
+            self._checkpoint.begin()
+        for step in steps:
+            self._checkpoint.record(step)
 
     def _answer(self, tick: Tick, view: View) -> Decision:
-        # Orders go out first, as the decider may think for minutes.
-        recorder, changes = self._recorder, list(view.changes)
-        self._show_fills(changes, tick.since)
-        if self._plan_orders is None:
-            self.watch()
-        elif changes:
-            self._plan_orders.follow(unasked_step(tick.time, view.last_price, changes, Book()))
-        now, timetable = recorder.now(), self._timetable
+        recorder, timetable, now = self.recorder, self.timetable, self.recorder.now()
         in_time = now < timetable.ask_by(tick)
         if in_time:
             decision = self._ask(view, timetable.deadline(tick))
@@ -93,77 +56,59 @@ class TickTaker:
             decision = _missed(wording.too_late_to_ask(tick.time, now, timetable.ask_within))
         at, asked = decision.arrived or recorder.now(), now if in_time else None
         recorder.record(TickAnswer(at=at, tick=tick, asked=asked, decision=decision))
+        self.replies.seconds.clear()
         return decision
 
     def _ask(self, view: View, deadline: datetime) -> Decision:
+        recorder, is_forward = self.recorder, self.recorder.state.is_forward
         try:
-            with self._replies.asking(self._recorder, deadline):
-                answer = self._decider.decide(view)
+            with self.replies.asking(recorder, deadline):
+                answer = self.decider.decide(view)
         except ServerError as error:
-            if self._state.start.mode == "rehearsal":  # its clock can wait for the server
+            if not is_forward:  # a rehearsal's clock can wait for the server
                 raise
-            self._recorder.trouble("The model", f"{error} Its ticks are missed until it answers.")
+            recorder.trouble("The model", f"{error} Its ticks are missed until it answers.")
             return _missed(str(error))
-        self._recorder.trouble("The model", None)
-        arrived = self._recorder.now()
+        recorder.trouble("The model", None)
+        if not is_forward:  # the model takes as long on the simulated clock as it really did
+            thought = timedelta(seconds=int(sum(self.replies.seconds.values())))
+            recorder.clock.sleep_until(recorder.now() + thought)
+        arrived = recorder.now()
         if arrived >= deadline:
             return _missed(f"The answer came at {arrived:%H:%M:%S}, after {deadline:%H:%M}.")
         return replace(
             answer if isinstance(answer, Decision) else Decision(answer), arrived=arrived
         )
 
-    def _follow_basket(self, events: Sequence[Event]) -> None:
-        if not events:
-            return
-        give_orders(self._orders, events, self._engine.recent_market())
-        for fill in (event for event in events if isinstance(event, Fill)):
-            if fill.time >= self._began and fill.order.id not in self._shown:
-                self._shown.add(fill.order.id)
-                self._recorder.show(wording.leg_line(fill))
-
-    def _show_fills(self, changes: Iterable[Change], since: datetime) -> None:
-        for fill in fills_in(changes, since):
-            if fill not in self._state.fills:
-                self._recorder.record(NewFill(at=self._recorder.now(), fill=fill))
-                self._recorder.show(wording.fill_line(fill))
-
-    def _commit(self, steps: list[Step]) -> None:
-        if self._checkpoint is None:
-            setup = replace(self._engine.setup, ticks=self._state.ticks)
-            self._checkpoint = setup.checkpoint(self._state)
-            self._checkpoint.begin()
-        for step in steps:
-            self._checkpoint.record(step)
-
 
 def _missed(why: str) -> Decision:
     return Decision(None, fault=why, missed=True)
 
 
-
 @dataclass
 class Loop:
-    clock: Clock
     recorder: Recorder
     timetable: Timetable
     bars: BarIntake
     rss: RssIntake | None
     files: FileIntake | None
-    broker: ContractIntake | None
-    chain: ChainIntake | None
-    trader: TickTaker
+    contracts: ContractIntake
+    taker: TickTaker
+    announcer: Announcer
     publisher: Publisher
     end: datetime  # no tick comes after this
 
     def run(self) -> None:
-        """Until `end`."""
+        """Go on until `end`, and then until the orders that it has caused are out."""
         while True:
             reached, now = self.do_what_is_due(), self.recorder.now()
-            wake = self.timetable.next_look(now, reached)
+            wake, order_at = self._next_look(now, reached), self.announcer.due.next_time
+            if order_at:
+                wake = min(wake, order_at + SETTLE)
             # The bars for the last tick may be late, but are not waited for overnight.
-            if reached >= self.end or wake - self.timetable.ask_within - SETTLE > self.end:
+            elif reached >= self.end or wake - self.timetable.ask_within - SETTLE > self.end:
                 return
-            if wake.date() > now.date() and self.recorder.state.start.mode == "forward":
+            if wake.date() > now.date() and self.recorder.state.is_forward:
                 self._say_good_night(now)
             self._sleep_until(wake)
 
@@ -173,29 +118,45 @@ class Loop:
         before, reached_before = self._shown(), state.reached()
         if self.files:
             self.files.look()
-        if self.chain:
-            self.chain.look()
+        self.contracts.look(self.taker.engine.book)
         reached = self.bars.look()
         self._check_freshness(reached)
         self._check_the_year()
+        self.announcer.catch_up()  # first, as the decider may think for minutes
         # Ticks that wait are taken before anything slower is done.
-        while tick := state.next_tick(min(reached, self.end)):
-            self.trader.take(tick)
-        self.trader.watch()
+        while tick := state.next_tick(min(reached, state.end)):
+            self._take(tick)
         self._read_news()
-        if self.broker:
-            self.broker.look()
         hours = self.timetable.feed.hours(reached.date())
-        just_closed = hours and reached_before < hours.close <= state.reached()
-        if just_closed or (self._shown() != before and not self.publisher.awaits_a_fill):
+        if hours and reached_before < hours.close <= state.reached():
+            self.publisher.refresh(at_once=state.is_forward)
+        elif self.publisher.is_behind or self._shown() != before:
             self.publisher.refresh()
         return reached
+
+    def _take(self, tick: Tick) -> None:
+        state, entries = self.recorder.state, self.recorder.state.length
+        if self.recorder.now() < self.timetable.ask_by(tick):
+            self.contracts.before_asking(tick)
+        if state.length > entries:  # `verify` requires that no order was left to give
+            self.announcer.catch_up()
+        if tick.phase == "morning":  # a basket's run is about to forget its older bars
+            self.publisher.copies.write_contracts()
+        self.taker.take(tick)
+        self.announcer.catch_up()
+
+    def _next_look(self, now: datetime, reached: datetime) -> datetime:
+        wake = self.timetable.next_look(now, reached)
+        # A contract's bar often comes a few seconds after the index's, and orders wait for it.
+        if self.recorder.state.waits_for_contracts and now.second < 30 and wake - now <= MINUTE:
+            return min(wake, now + self.timetable.feed.retry_after)
+        return wake
 
     def _shown(self) -> object:
         """The report is rewritten when this value changes."""
         state = self.recorder.state
-        progress = len(state.ticks), self.trader.since_tick, self.publisher.awaits_a_fill
-        return progress, dict(state.troubles), len(state.moved_expiries)
+        progress = len(state.ticks), self.announcer.since_tick, len(state.orders)
+        return progress, dict(state.troubles), len(state.contracts.moved)
 
     def _check_freshness(self, reached: datetime) -> None:
         expected = self.timetable.expected(self.recorder.now())
@@ -204,12 +165,11 @@ class Loop:
         hours = self.timetable.feed.hours(expected.date())
         stale = hours and expected - max(reached, hours.open) >= self.timetable.ask_within
         since = "at all" if reached == datetime.min else f"since {stamp(reached - MINUTE)}"
-        which = (
-            "the contract files have had none"
-            if self.recorder.state.waits_for_contracts
-            else "none has come"
-        )
+        state = self.recorder.state
+        which = "the contracts have had none" if state.waits_for_contracts else "none has come"
         text = f"{which} {since}. Ticks are missed until they come."
+        if state.held:
+            text += " Exits wait for them too, so watch what you hold."
         self.recorder.trouble("Bars", text if stale else None)
 
     def _check_the_year(self) -> None:
@@ -228,9 +188,9 @@ class Loop:
     def _sleep_until(self, wake: datetime) -> None:
         # A feed holds only its latest items, so news is read through the night.
         while self.rss and self.recorder.now() + NIGHTLY < wake:
-            self.clock.sleep_until(self.recorder.now() + NIGHTLY)
+            self.recorder.clock.sleep_until(self.recorder.now() + NIGHTLY)
             self._read_news()
-        self.clock.sleep_until(wake)
+        self.recorder.clock.sleep_until(wake)
 
     def _say_good_night(self, now: datetime) -> None:
         state, next_tick = self.recorder.state, self.timetable.next_tick(now)

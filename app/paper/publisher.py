@@ -2,21 +2,22 @@
 
 import time
 from dataclasses import replace
+from datetime import timedelta
 
 import pandas as pd
 
-from app.accounting import ContractSource
+from app.accounting import ContractSource, Marks
 from app.accounting.baskets import chain_for
-from app.backtest.baselines import with_habit
+from app.backtest.baselines import Baseline, with_habit
 from app.backtest.outputs import write_mirrors
 from app.backtest.setup import RunSetup
-from app.checkpoint import basket_log, logs
-from app.deciders import RuleDecider
+from app.checkpoint import basket_log, logs, signal_log
 from app.errors import InputError
-from app.models import Book, Step
+from app.findings.priced_run import SignalSets, account_of, thinking_of
+from app.models import Step
+from app.models.orders import MINUTE
 from app.paper import wording
-from app.paper.feed.bars import MINUTE
-from app.paper.feed.contracts import ContractIntake
+from app.paper.feed.contracts import ContractIntake, PlansFromBroker
 from app.paper.journal.copies import DataCopies
 from app.paper.recorder import Recorder
 from app.paper.replay import LiveEngine
@@ -26,17 +27,17 @@ from app.reporting.live import LiveStatus
 from app.results import Run, RunInfo, bars_file, load_run, save_record
 from app.verdict import Verdict, publish
 
-_RULES = RunInfo("rules").source
+REHEARSAL_PAUSE = 10.0  # seconds of real time between reports, at least
 
 
 class RunSoFar:
+    """The run as the verdict takes it: with its baselines, and brought up to the latest bar."""
+
     def __init__(self, engine: LiveEngine, contract_files: ContractSource) -> None:
         self._engine, self._state, self._config = engine, engine.state, engine.setup.config
         self._contract_files = contract_files
-        # The rule baseline, which takes each tick once.
-        self._has_rules = self._config.decider_name != "rules" and not self._config.baskets
-        self._rule_book, self._rule_ticks = Book(), 0
-        self._rule_rows: list[logs.Row] = []
+        has_rules = self._config.decider_name != "rules" and not self._config.baskets
+        self._rules = Baseline.of_the_rules() if has_rules else None
         self._habit_ticks = 0
 
     def at_the_last_tick(self, ended: bool) -> Run:
@@ -52,10 +53,8 @@ class RunSoFar:
         if setup.mode == "forward":
             data = state.data()
             setup = replace(setup, data=data, market=data.market(), ticks=list(state.ticks))
-        if self._has_rules:
-            self._follow_with_the_rules(setup)
+        rules = self._rules.log_over(setup, state.ticks) if self._rules else None
         if setup.mode == "forward":
-            rules = logs.table_of("stats_log", self._rule_rows, _RULES) if self._has_rules else None
             bars = bars_file(setup.bars)
             save_record(
                 paths.out_dir, paths.checkpoint, info_of(setup), setup.settings, bars, rules
@@ -72,51 +71,40 @@ class RunSoFar:
         self._habit_ticks = ticks
         return run
 
-    def _follow_with_the_rules(self, setup: RunSetup) -> None:
-        engine = setup.engine(RuleDecider())
-        for tick in self._state.ticks[self._rule_ticks :]:
-            step = engine.step(tick, self._rule_book)
-            self._rule_rows += logs.state_rows(step)
-            self._rule_book, self._rule_ticks = step.book, self._rule_ticks + 1
-
     def up_to_the_latest_bar(self, run: Run) -> Run:
-        """With what has happened since the last tick, so that every figure is of one moment."""
+        """Add what has happened since the last tick, so that every figure is of one moment."""
         if (own := self._engine.since_last_tick()) is None:
             return run
-        stats_log = rule_stats_log = _with_step(run.stats_log, own, run.info.source)
-        if self._has_rules and (rules := self._engine.since_last_tick(self._rule_book)):
-            rule_stats_log = _with_step(run.rule_stats_log, rules, _RULES)
+        source = run.info.source
+        if self._config.baskets:
+            # The legs are valued at the step's time, in place of the last tick's.
+            log, rows = run.basket_log, basket_log.mark_rows(own.time, own.book.basket)
+            outdated = (log["event"] == "mark") & (log["timestamp"] == self._state.last_tick)
+            rows = basket_log.rows_of(own) + rows
+            run = replace(run, basket_log=_with_rows(log[~outdated], "basket_log", rows, source))
+        else:
+            run = replace(run, signal_log=_with_signals(run.signal_log, own, source))
+        if self._rules and (rules := self._engine.since_last_tick(self._rules.book)):
+            assert run.baseline_log is not None
+            baseline_log = _with_signals(run.baseline_log, rules, RunInfo("rules").source)
+            run = replace(run, baseline_log=baseline_log)
         minutes = self._engine.recent_market().minutes_between(self._state.last_tick, own.time)
         bars = minutes.to_frame().astype(run.bars.dtypes)
-        if self._config.baskets:
-            run = replace(run, basket_log=_with_basket_step(run, own))
         return replace(
             run,
-            stats_log=stats_log,
-            rule_stats_log=rule_stats_log,
+            stats_log=_with_rows(run.stats_log, "stats_log", logs.state_rows(own), source),
             bars=pd.concat([run.bars, bars], ignore_index=True),
             latest=(own.time, own.last_price),
         )
 
 
-def _with_basket_step(run: Run, step: Step) -> pd.DataFrame:
-    """The legs are valued at the step's time, in place of the last tick's."""
-    log, rows = (
-        run.basket_log,
-        basket_log.rows_of(step) + basket_log.mark_rows(step.time, step.book.basket),
-    )
-    outdated = (log["event"] == "mark") & (log["timestamp"] == run.trade_log["timestamp"].iloc[-1])
-    added = logs.table_of(basket_log.NAME, rows, run.info.source).to_pandas()
-    joined: pd.DataFrame = pd.concat([log[~outdated], added], ignore_index=True)
-    return joined
+def _with_signals(log: pd.DataFrame, step: Step, source: str) -> pd.DataFrame:
+    return _with_rows(log, signal_log.NAME, signal_log.rows_of(step), source)
 
 
-def _with_step(stats_log: pd.DataFrame, step: Step, source: str) -> pd.DataFrame:
-    rows = logs.table_of("stats_log", logs.state_rows(step), source).to_pandas()
-    return pd.concat([stats_log, rows], ignore_index=True) if len(rows) else stats_log
-
-
-REHEARSAL_PAUSE = 10.0  # seconds of real time between reports, at least
+def _with_rows(log: pd.DataFrame, name: str, rows: list[logs.Row], source: str) -> pd.DataFrame:
+    added = logs.table_of(name, rows, source).to_pandas()
+    return pd.concat([log, added], ignore_index=True) if rows else log
 
 
 class Publisher:
@@ -126,33 +114,43 @@ class Publisher:
         recorder: Recorder,
         timetable: Timetable,
         contract_files: ContractSource,
-        broker: ContractIntake | None,
+        contracts: ContractIntake,
         copies: DataCopies,
     ) -> None:
-        self._engine, self._recorder, self._state = engine, recorder, recorder.state
-        self._timetable, self._contract_files, self._broker = timetable, contract_files, broker
-        self._config, self._copies = engine.setup.config, copies
-        self._not_before = time.monotonic() + REHEARSAL_PAUSE
+        self._recorder, self._state, self._config = recorder, recorder.state, engine.setup.config
+        self._timetable, self._contract_files, self.copies = timetable, contract_files, copies
+        self._broker = contracts if isinstance(contracts, PlansFromBroker) else None
         self._run = RunSoFar(engine, contract_files)
+        self._not_before = self._seconds() + (0 if self._state.is_forward else REHEARSAL_PAUSE)
+        self.is_behind = False  # a refresh has been put off
+
+    def refresh(self, at_once: bool = False) -> None:
+        """Publish, unless that would take over a tenth of the run's time."""
+        self.is_behind = not at_once and (self._awaits_a_fill or self._seconds() < self._not_before)
+        if self.is_behind:
+            return
+        began, on_the_clock = time.monotonic(), self._seconds()
+        try:
+            self._publish(ended=False)
+        except InputError as error:
+            self._recorder.trouble("The report", str(error))
+        else:
+            self._recorder.trouble("The report", None)
+        least = 0 if self._state.is_forward else REHEARSAL_PAUSE
+        self._not_before = on_the_clock + max(least, 10 * (time.monotonic() - began))
 
     @property
-    def awaits_a_fill(self) -> bool:
+    def _awaits_a_fill(self) -> bool:
         """Whether an order has just gone out in a contract, and has no bar to be priced on yet."""
         state = self._state
         is_fresh = bool(state.orders) and state.latest - state.orders[-1].at < 1.5 * MINUTE
         return is_fresh and self._config.verdict.trade in ("future", "option")
 
-    def refresh(self) -> None:
-        """A rehearsal at full speed spends at most a tenth of its time on this."""
-        began = time.monotonic()
-        if self._state.start.mode == "forward" or began >= self._not_before:
-            try:
-                self._publish(ended=False)
-            except InputError as error:
-                self._recorder.trouble("The report", str(error))
-            else:
-                self._recorder.trouble("The report", None)
-            self._not_before = began + max(REHEARSAL_PAUSE, 10 * (time.monotonic() - began))
+    def _seconds(self) -> float:
+        """Real time, which in a rehearsal is not the run's clock."""
+        if self._state.is_forward:
+            return (self._recorder.now() - self._state.start.at) / timedelta(seconds=1)
+        return time.monotonic()
 
     def finish(self) -> Verdict | None:
         """None if the run had no tick."""
@@ -168,15 +166,12 @@ class Publisher:
     def _publish(self, ended: bool) -> Verdict | None:
         """None while there is nothing to price."""
         state, config = self._state, self._config
+        self.copies.write()
         if not state.ticks:
-            self._copies.write(state)
             return None
         stored = self._run.at_the_last_tick(ended)
         run = self._run.up_to_the_latest_bar(stored)
-        if self._broker:
-            self._broker.look(run)
-        self._copies.write(state)
-        if self._broker and not self._broker.has_bars:  # as in the first minute
+        if self._broker and not self._record_what_prices(run, self._broker):
             return None
         for note in write_mirrors(stored) if config.excel else []:
             self._recorder.say(note)
@@ -189,13 +184,23 @@ class Publisher:
             live=self._status(run, ended),
         )
 
+    def _record_what_prices(self, run: Run, broker: PlansFromBroker) -> bool:
+        """Record the contracts of the run and its baselines. False if none has a bar yet."""
+        state, settings = self._state, self._config.verdict
+        stores = {str(settings.trade): state.contracts.store(state.index, settings.trade)}
+        account = replace(account_of(run, settings), stores=stores)
+        signals = SignalSets.of(run, Marks.of(run.prices)).timed(thinking_of(run, None))
+        broker.record(account.contracts_needed(*signals))
+        self.copies.write_contracts()
+        return (state.directory / f"{settings.trade}s_1m").exists()
+
     def _status(self, run: Run, ended: bool) -> LiveStatus:
         state, now = self._state, self._recorder.now()
         notes = [f"{topic}: {text}" for topic, text in state.troubles.items()]
-        if state.lateness and state.start.mode == "forward":
+        if state.lateness and state.is_forward:
             notes.append(wording.lateness_line(self._timetable.feed.name, state.lateness))
         next_tick = self._timetable.next_tick(now)
-        ended = ended or bool(next_tick and next_tick > self._engine.end)
+        ended = ended or bool(next_tick and next_tick > state.end)
         return LiveStatus(
             as_of=run.prices["timestamp"].iloc[-1].to_pydatetime(),
             next_tick=None if ended else next_tick,

@@ -1,4 +1,4 @@
-"""The model's replies go into the journal before they are stored or used."""
+"""The one way in which a run learns or says anything: the journal first, and then the rest."""
 
 import contextlib
 import logging
@@ -20,10 +20,15 @@ from app.paper.journal.entries import Entry, ModelReply, Trouble
 from app.paper.journal.file import Journal
 from app.paper.journal.state import LiveState
 
+log = logging.getLogger(__name__)
+
 LONGEST_SLEEP = 20.0  # seconds
+LAST_WAIT = 20  # seconds that an ending run gives its unsent notices
 
 
 class Clock(Protocol):
+    """Tells naive India time."""
+
     def now(self) -> datetime: ...
 
     def sleep_until(self, moment: datetime) -> None: ...
@@ -56,11 +61,11 @@ class SimulatedClock:
         self._now = moment
 
 
-LAST_WAIT = 20  # seconds that an ending run gives its unsent notices
-
-
 class Notifier:
-    """Sends each notice to all of `urls`. They hold keys, so they are never shown or stored."""
+    """Sends each notice to all of `urls`, in the background so that none delays a tick.
+
+    The addresses hold keys, so they are never shown or stored.
+    """
 
     def __init__(self, urls: Sequence[str], say: Say) -> None:
         self.title = ""
@@ -112,9 +117,6 @@ class Notifier:
             return False
 
 
-log = logging.getLogger(__name__)
-
-
 class Recorder:
     def __init__(
         self,
@@ -125,11 +127,11 @@ class Recorder:
         notifier: Notifier,
     ) -> None:
         self.journal, self.state = journal, state
-        self._clock, self._say, self._notifier = clock, say, notifier
+        self.clock, self._say, self._notifier = clock, say, notifier
 
     def now(self) -> datetime:
         """Never before the latest entry, even if the machine's clock is set back."""
-        return max(self._clock.now(), self.state.latest)
+        return max(self.clock.now(), self.state.latest)
 
     def record(self, entry: Entry) -> None:
         self.state.apply(self.journal.append(entry))
@@ -139,13 +141,13 @@ class Recorder:
         self._say(text)
 
     def show(self, text: str) -> str:
-        """Print it with the hash that vouches for all that is known so far. Returns the line."""
+        """Print a line with the hash that vouches for all that is known so far, and return it."""
         label = "Rehearsal: " if self.state.start.mode == "rehearsal" else ""
         self.say(line := f"{label}{text} [journal {self.journal.hash}]")
         return line
 
     def announce(self, text: str) -> None:
-        """Also send it as a notice. This is for what the user may have to act on."""
+        """Print a line and send it as a notice, where the user may have to act on it."""
         self._notifier.send(self.show(text))
 
     def trouble(self, topic: str, text: str | None) -> None:
@@ -156,15 +158,17 @@ class Recorder:
             self.announce(f"{now:%Y-%m-%d %H:%M} {topic}: {text or 'working again.'}")
 
 
-
 class JournalledReplies(ReplyStore):
-    """A run's reply store. It also gives the model's client its gate and its deadline."""
+    """A run's reply store, which journals each reply before it is stored or used.
+
+    It also gives the model's client its gate and its deadline.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._live: tuple[Recorder, datetime] | None = None
         self._sent: datetime | None = None
-        self._journalled: set[tuple[Use, str]] = set()  # of the tick under way
+        self.seconds: dict[tuple[Use, str], float] = {}  # of each reply of the tick under way
 
     @contextlib.contextmanager
     def asking(self, recorder: Recorder, deadline: datetime) -> Iterator[None]:
@@ -180,13 +184,13 @@ class JournalledReplies(ReplyStore):
         yield
 
     def seconds_left(self) -> float:
-        if self._live is None or self._live[0].state.start.mode == "rehearsal":
-            return math.inf  # a simulated clock stands still while the model thinks
+        if self._live is None or not self._live[0].state.is_forward:
+            return math.inf  # a simulated clock moves on only after the answer
         recorder, deadline = self._live
         return (deadline - recorder.now()).total_seconds()
 
     def put(self, reply: StoredReply, use: Use | None = None) -> None:
-        if self._live and use and (use, reply.key) not in self._journalled:
+        if self._live and use and (use, reply.key) not in self.seconds:
             recorder, _ = self._live
             entry = ModelReply(
                 at=recorder.now(),
@@ -199,6 +203,7 @@ class JournalledReplies(ReplyStore):
                 format=reply.format,
             )
             recorder.record(entry)
+            self.seconds[use, reply.key] = reply.latency_s
         self._sent = None
         super().put(reply, use)
 
@@ -207,5 +212,4 @@ class JournalledReplies(ReplyStore):
         request, response, use = entry.request, entry.response, Use(*entry.use)
         reply = StoredReply.of(request, response, entry.seconds, entry.cached, entry.format)
         super().put(reply, use)
-        same_tick = {pair for pair in self._journalled if pair[0].tag == use.tag}
-        self._journalled = {*same_tick, (use, reply.key)}
+        self.seconds[use, reply.key] = entry.seconds

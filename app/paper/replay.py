@@ -1,22 +1,32 @@
 """The engine on what the journal holds: for a live tick, and again for a restart or `verify`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime, timedelta
+from functools import partial
 
-from app.accounting import ContractSource
+import pandas as pd
+
+from app.accounting import ContractSource, Thinking
 from app.accounting.baskets import chain_for
 from app.backtest.catch_up import Differs, retake
 from app.backtest.setup import RunSetup
-from app.checkpoint import logs
+from app.checkpoint import logs, signal_log
 from app.deciders import RuleDecider
 from app.engine import Decider, Engine
 from app.market import Market, View
-from app.market.clock import Tick
-from app.models import Book, Change, Decision, Event, Fill, Step
-from app.paper.feed.bars import MINUTE
-from app.paper.journal.entries import TickAnswer
+from app.market.chain import Chain
+from app.market.clock import Tick, stamp
+from app.models import Book, Change, Decision, Fill, Position, Step, Trade
+from app.models.orders import MINUTE
+from app.paper.journal.entries import IndexFill, ModelReply, TickAnswer
+from app.paper.journal.file import Journal, Link
 from app.paper.journal.state import RECENT, LiveState
+from app.paper.recorder import JournalledReplies
+
+
+class DoesNotFit(Exception):
+    """A journalled tick is not the one that the bars and the calendar make due."""
 
 
 @dataclass(frozen=True)
@@ -25,94 +35,186 @@ class _Answering:
 
 
 class LiveEngine:
-    def __init__(self, setup: RunSetup, state: LiveState, book: Book) -> None:
+    """Takes a run's ticks, and remembers what the order rule needs to know of them."""
+
+    def __init__(self, setup: RunSetup, state: LiveState) -> None:
         self.setup, self.state = setup, state
-        self.book = book  # as the last tick left it
-        self.end = datetime.max  # no bar from this time on is played
-        self._chain, config = None, setup.config
+        self.last_step: Step | None = None
+        self.signals: dict[str, list[logs.Row]] = {}  # the rows of signal_log, by trade
+        self.changed_decisions = 0  # see `retake`
+        self._has_filled = False
+        self._day_ends: dict[date, tuple[Step, Step]] = {}  # each day's first and last tick
+        self._asked: list[datetime] = []
+        self._answered: list[datetime] = []
+        self.chain, config = None, setup.config
         if config.baskets:
             terms = chain_for(ContractSource(None), config.index, config.verdict, state.calendar)
             contracts = state.contracts
-            self._chain = replace(
-                terms, read=contracts.days.__getitem__, expiries=contracts.expiries
-            )
+            self.chain = replace(terms, read=contracts.day, expiries=contracts.expiries)
+
+    @property
+    def book(self) -> Book:
+        """Where things stood at the last tick."""
+        return self.last_step.book if self.last_step else Book()
+
+    @property
+    def thinking(self) -> Thinking:
+        return Thinking(starts=self._asked, ends=self._answered)
+
+    @property
+    def day_ends(self) -> pd.DataFrame:
+        """The first and the last tick of each day, with the columns that `Marks` reads."""
+        rows = [step[:3] for ends in self._day_ends.values() for step in ends]
+        return pd.DataFrame(rows, columns=["timestamp", "phase", "last_price"])
 
     def take(self, tick: Tick, answer: Callable[[View], Decision]) -> Step:
-        step = self._engine(_Answering(answer)).step(tick, self.book)
-        self.book = step.book
-        return step
+        return self._note(self._engine(_Answering(answer)).step(tick, self.book))
 
     def retake(self, entry: TickAnswer, decider: Decider | None) -> Step:
         """The step that a journalled answer gives. A `decider` is asked again, and must agree."""
-        engine = self._engine(_Answering(lambda view: entry.decision))
-        step = engine.step(entry.tick, self.book)
+        tick, decision = entry.tick, entry.decision
+        answering = _Answering(lambda view: decision)
+        step = Engine(self.recent_market(), answering, self.setup.rules).step(tick, self.book)
+        self._has_filled |= any(isinstance(event, Fill) for event in step.events)
         if decider and entry.asked:
             try:
-                _ask_again(replace(engine, decider=decider), entry.tick, self.book, step.decision)
+                _ask_again(self._engine(decider), tick, self.book, step.decision)
             except Differs:
+                # A basket's decider sees its fills, and an earlier release made them otherwise.
+                if self.state.is_old and self._has_filled:
+                    self.changed_decisions += 1
                 # A missed tick is asked only because the decider may have kept something from it.
-                if not entry.decision.missed:
+                elif not decision.missed:
                     raise
-        self.book = step.book
-        return step
+        return self._note(step)
 
-    def recent_market(self) -> Market:
-        """Enough to trade on. Nobody is asked with it, so its indicators and texts may be old."""
+    def recent_market(self, until: datetime = datetime.max) -> Market:
+        """Enough bars to trade on. Nobody is asked with it, so its other data may be old."""
         state = self.state
-        minutes = state.bars(state.index, state.last_tick - RECENT * bool(self._chain))
-        return replace(
-            self.setup.market, minutes=minutes, calendar=state.calendar, chain=self._chain
+        minutes = state.bars(state.index, state.last_tick - RECENT, state.opening)
+        chain = self.chain
+        if until < datetime.max:
+            minutes, chain = minutes[: minutes.count_before(until)], self._chain_before(until)
+        calendar = state.calendar.fitted_to(minutes.time)
+        return self._for_the_desk(
+            replace(self.setup.market, minutes=minutes, calendar=calendar), chain
         )
 
-    def since_last_tick(self, book: Book | None = None) -> Step | None:
-        """What the bars since then have done to `book`, by default the run's own.
+    def played_until(self) -> datetime:
+        """The end of the latest bar, or the time of a tick that must be taken before it."""
+        return self._horizon()[0]
 
-        It stops at the latest bar, or at a tick that is due. None if no bar has come.
+    def since_last_tick(self, book: Book | None = None) -> Step | None:
+        """What the bars since then have done to `book`, which by default is the run's own.
+
+        None if no bar has come.
         """
         market, since = self.recent_market(), self.state.last_tick
-        bars = market.minutes_between(since, self._played_until()[0])
+        bars = market.minutes_between(since, self.played_until())
         if not (self.state.ticks and len(bars)):
             return None
         now = bars.time[-1].item() + MINUTE
-        desk = self._unasked(market).played(book or self.book, since, now)
-        return unasked_step(now, float(bars.close[-1]), desk.changes, desk.book, desk.events)
+        return self._played(market, book or self.book, now, now, float(bars.close[-1]))
 
-    def basket_events(self) -> list[Event]:
-        """Those since the last tick, with the orders that go out in the minute now beginning."""
-        until, goes_on = self._played_until()
-        # An order depends only on the bars before its minute, so it is known as that begins.
-        ahead = until + MINUTE if goes_on else until
-        desk = self._unasked(self.recent_market()).played(self.book, self.state.last_tick, ahead)
-        return [
-            one
-            for one in desk.events
-            if one.time < until or (one.time == until and not isinstance(one, Fill))
-        ]
+    def as_this_minute_begins(self) -> Step:
+        """What a basket has done since the last tick, with the orders that go out now.
 
-    def _played_until(self) -> tuple[datetime, bool]:
-        """And whether the next minute is played too, with no tick before it."""
+        An order depends only on the bars before its minute, so it is known as that begins.
+        """
+        now, goes_on = self._horizon()
+        until = now + timedelta(seconds=goes_on)  # which begins the minute, and does not end it
+        step = self._played(self.recent_market(now), self.book, now, until, 0.0)
+        return step._replace(events=tuple(one for one in step.events if one.time <= now))
+
+    def _played(
+        self, market: Market, book: Book, now: datetime, until: datetime, price: float
+    ) -> Step:
+        engine = Engine(market, RuleDecider(), self.setup.rules)
+        desk = engine.played(book, self.state.last_tick, until)
+        happened = desk.changes, desk.book, tuple(desk.events), tuple(desk.signals)
+        return Step(now, "intrahour", price, Decision(None, asked=False), now, *happened)
+
+    def _horizon(self) -> tuple[datetime, bool]:
+        """How far the bars can be played, and whether the next minute's orders are settled."""
         state = self.state
         # In the break of a split session, the bars have already reached the break's end.
         minute = state.latest.replace(second=0, microsecond=0)
-        until = max(min(self.end, state.reached(), minute), state.last_tick)
-        due = state.next_tick(until)
-        return (due.time, False) if due else (until, until < self.end)
+        until = max(min(state.end, state.reached(), minute), state.last_tick)
+        if due := state.next_tick(until):
+            # A day's first and last tick may change the book before any order goes out.
+            return due.time, due.phase == "intrahour" and due.time < state.end
+        return until, until < state.end
+
+    def _chain_before(self, until: datetime) -> Chain | None:
+        read = partial(self.state.contracts.day, until=until)
+        return self.chain and replace(self.chain, read=read)
 
     def _engine(self, decider: Decider) -> Engine:
-        market = replace(self.state.data().market(), chain=self._chain)
+        market = self._for_the_desk(self.state.data().market(), self.chain)
         return Engine(market, decider, self.setup.rules)
 
-    def _unasked(self, market: Market) -> Engine:
-        return Engine(market, RuleDecider(), self.setup.rules)
+    def _for_the_desk(self, market: Market, chain: Chain | None) -> Market:
+        if not (chain and (terms := self.state.terms)):
+            return replace(market, chain=chain)
+        chain = replace(chain, moves=terms.moves)
+        return replace(market, chain=chain, auction_prices=terms.auction_prices)
+
+    def _note(self, step: Step) -> Step:
+        self.last_step, day = step, step.time.date()
+        self._day_ends[day] = self._day_ends.get(day, (step,))[0], step
+        for row in signal_log.rows_of(step):
+            self.signals.setdefault(row["trade_id"], []).append(row)
+        if step.decision.asked and not step.decision.missed:
+            self._asked.append(step.time)
+            self._answered.append(step.effective_at)
+        return step
 
 
-def unasked_step(
-    time: datetime, price: float, changes: list[Change], book: Book, events: Sequence[Event] = ()
-) -> Step:
-    """What has happened by `time`, in the form that the logs take."""
-    return Step(
-        time, "intrahour", price, Decision(None, asked=False), time, changes, book, tuple(events)
-    )
+def play(
+    journal: Journal,
+    state: LiveState,
+    replies: JournalledReplies,
+    retaken: Callable[[TickAnswer], Step],
+    check: Callable[[Link], None] = lambda link: None,
+) -> Iterator[Step]:
+    """Apply each entry to `state`, and yield each tick's step. A restart and `verify` both do so.
+
+    Args:
+        journal: is read from its first line.
+        state: has had no entry applied yet.
+        replies: is given each journalled reply, so that none is paid for again.
+        retaken: gives the step of a journalled answer.
+        check: sees each entry, while `state` is as the entries above it left it.
+    """
+    for link in journal.read():
+        entry = link.entry
+        if isinstance(entry, TickAnswer) and not _was_due(entry, state):
+            raise DoesNotFit(f"{stamp(entry.tick.time)} is not the tick that was due")
+        check(link)
+        if isinstance(entry, ModelReply):
+            replies.restore(entry)
+        elif isinstance(entry, TickAnswer):
+            replies.seconds.clear()
+            yield retaken(entry)
+        state.apply(link)
+
+
+def _was_due(entry: TickAnswer, state: LiveState) -> bool:
+    return entry.tick == state.next_tick(min(entry.asked or entry.at, state.end))
+
+
+def fills_in(changes: Iterable[Change], since: datetime) -> Iterator[IndexFill]:
+    """Each entry from `since` on, and each exit. A fill may come twice."""
+    for change in changes:
+        state = change.state
+        # A trade that opens and closes between two looks is one change, but two fills.
+        held: Position = state.position if isinstance(state, Trade) else state
+        if held.entry_time >= since:
+            yield IndexFill(held.entry_time, held.side, held.entry_price)
+        if isinstance(state, Trade):
+            yield IndexFill(
+                change.time, held.side, state.exit_price, state.exit_reason, state.pnl_pct
+            )
 
 
 def _ask_again(engine: Engine, tick: Tick, book: Book, journalled: Decision) -> None:

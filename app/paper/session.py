@@ -5,31 +5,29 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
+from app.accounting import load_rates
 from app.backtest.outputs import claim_directories, write_record
 from app.backtest.paths import with_absolute_paths
 from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.config import AppConfig
-from app.dataio.contracts import open_chain
 from app.engine import Decider
-from app.errors import BankNiftyError, BudgetReached
+from app.errors import BankNiftyError, BudgetReached, InputError
 from app.fetch.source import Say
 from app.llm import LLMClient
 from app.logging_setup import logging_to
-from app.paper.announcer import OrderLog
+from app.paper import starting, wording
+from app.paper.announcer import Announcer
+from app.paper.feed import contracts
 from app.paper.feed.bars import BarIntake, ServiceFeed
-from app.paper.feed.contracts import ChainIntake, ContractIntake
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
 from app.paper.feed.rss import NewsFeeds
 from app.paper.feed.texts import FileIntake, RssIntake
 from app.paper.journal.copies import DataCopies
-from app.paper.journal.entries import NewCalendar
 from app.paper.journal.file import Journal
 from app.paper.journal.state import LiveState
 from app.paper.loop import Loop, TickTaker
-from app.paper.orders.of_plans import PlanOrders
 from app.paper.publisher import Publisher
 from app.paper.recorder import (
     Clock,
@@ -40,9 +38,7 @@ from app.paper.recorder import (
     SimulatedClock,
 )
 from app.paper.replay import LiveEngine
-from app.paper.starting import begin, info_of, read_journal, same_setup
 from app.paper.timetable import Timetable
-from app.paper.wording import holdings
 from app.settings.paper import PaperSettings
 from app.verdict import Verdict
 from app.wording import count
@@ -58,6 +54,8 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
     """
     # The rule baseline is given a minute to think, which also asks the closing question early.
     config = with_absolute_paths(replace(config, delay=1, checkpoint_interval=0))
+    if config.verdict.thinking_time:
+        raise InputError("--thinking-time is for backtests. Here the real thinking time counts.")
     clock: Clock = RealClock()
     journal = Journal(config.paths.out_dir)
     inputs = rehearsal_inputs(config) if settings.rehearse else live_inputs(config, settings, say)
@@ -66,9 +64,9 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         notifier = stack.enter_context(Notifier(settings.notify, say))
         claim_directories(config.paths, stack, "rehearsal" if settings.rehearse else "forward")
         if is_new := not journal.exists():
-            begin(journal, config, settings, inputs, clock)
+            starting.begin(journal, config, settings, inputs, clock)
         state = LiveState(journal, journal.start())
-        setup = same_setup(config, inputs, state)
+        setup = starting.same_setup(config, inputs, state)
 
         replies = JournalledReplies(config.paths.checkpoint / REPLIES_FILE)
         stack.enter_context(replies)
@@ -76,31 +74,32 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         if config.may_ask:
             client = LLMClient(config.llm, replies, replies.gate, say, replies.seconds_left)
         decider = setup.decider(client and stack.enter_context(client))
-        engine, uncommitted = read_journal(setup, journal, state, replies, decider)
+        engine, uncommitted = starting.read_journal(setup, journal, state, replies, decider)
 
         # Nothing was refused, so the run goes on.
         stack.enter_context(logging_to(config.paths.out_dir))
         if settings.rehearse:
             clock = SimulatedClock(state.latest, settings.speed)
-            write_record(setup, info_of(setup))  # for the whole period, as a backtest does
+            write_record(setup, starting.info_of(setup))  # for the whole period, as a backtest does
         notifier.title = f"banknifty paper: {setup.info.source}"
         recorder = Recorder(journal, state, clock, say, notifier)
-        # A rehearsal ends at its last tick, as the backtest that it must equal does.
-        engine.end = setup.ticks[-1].time if settings.rehearse else inputs.period.end
-        orders = OrderLog(recorder, config.paths.out_dir)
-        loop = _loop(engine, settings, inputs, clock, orders, decider, replies, feeds)
-        loop.trader.resume(uncommitted)
-        _note_the_calendar(recorder, inputs)
+        loop = _loop(engine, settings, inputs, recorder, decider, replies, feeds)
+        loop.announcer.resume()
+        if state.is_old:
+            _say_what_has_changed(recorder, config)
+        starting.note_the_terms(recorder, setup, inputs)
+        if state.ticks:  # a kill may have left the checkpoint behind the journal
+            loop.taker.commit(uncommitted)
         if is_new or not settings.once:
-            _introduce(orders, setup, loop)
+            _introduce(recorder, setup, inputs)
         with _announcing_a_stop(recorder):
-            # A kill may have left the report behind the journal.
-            if uncommitted or not settings.once:
-                loop.publisher.refresh()
+            loop.publisher.is_behind = bool(uncommitted) or not settings.once
             if settings.once:
                 loop.do_what_is_due()
             else:
                 loop.run()
+                if state.is_forward and state.held:
+                    recorder.announce(f"The run has reached its --end.{_what_is_left(state)}")
         return None if settings.once else loop.publisher.finish()
 
 
@@ -108,58 +107,72 @@ def _loop(
     engine: LiveEngine,
     settings: PaperSettings,
     inputs: Inputs,
-    clock: Clock,
-    orders: OrderLog,
+    recorder: Recorder,
     decider: Decider,
     replies: JournalledReplies,
     feeds: NewsFeeds | None,
 ) -> Loop:
-    config, feed, recorder = engine.setup.config, inputs.feed, orders.recorder
+    config, feed = engine.setup.config, inputs.feed
     ask_within = timedelta(minutes=settings.ask_within or feed.ask_within)
     timetable = Timetable(feed, config.every, ask_within)
     calendar = config.calendar or config.paths.data_dir / "calendar.toml"
-    copies, files = DataCopies(recorder.journal.directory, calendar), inputs.contract_files
-    broker = chain = plan_orders = None
-    if isinstance(feed, ServiceFeed) and config.verdict.trade != "index":
-        broker = ContractIntake(feed, config.verdict, recorder, copies, files)
-    if config.baskets:
-        chain = ChainIntake(recorder, files, inputs.stored.market.chain if inputs.stored else None)
-    else:
-        from_files = partial(open_chain, config.index, config.verdict.trade, files, None)
-        plan_orders = PlanOrders(config, orders, broker.bars if broker else from_files)
+    copies = DataCopies(recorder.state, calendar, with_contracts=isinstance(feed, ServiceFeed))
+    intake = _contract_intake(engine, inputs, recorder)
     return Loop(
-        clock=clock,
         recorder=recorder,
         timetable=timetable,
         bars=BarIntake(feed, recorder),
         rss=RssIntake(feeds, recorder) if feeds else None,
         files=None if inputs.stored else FileIntake(config, recorder),
-        broker=broker,
-        chain=chain,
-        trader=TickTaker(engine, decider, replies, timetable, orders, plan_orders),
-        publisher=Publisher(engine, recorder, timetable, files, broker, copies),
+        contracts=intake,
+        taker=TickTaker(engine, recorder, timetable, decider, replies),
+        announcer=Announcer(engine, recorder, intake),
+        publisher=Publisher(engine, recorder, timetable, inputs.contract_files, intake, copies),
         end=inputs.period.end,
     )
 
 
-def _note_the_calendar(recorder: Recorder, inputs: Inputs) -> None:
-    calendar = replace(inputs.feed.calendar, inferred={})
-    if calendar != recorder.state.calendar:
-        recorder.record(NewCalendar(at=recorder.now(), calendar=calendar))
+def _contract_intake(
+    engine: LiveEngine, inputs: Inputs, recorder: Recorder
+) -> contracts.ContractIntake:
+    settings, feed, files = engine.setup.config.verdict, inputs.feed, inputs.contract_files
+    if settings.trade == "index":
+        return contracts.ContractIntake(recorder)
+    if isinstance(feed, ServiceFeed):
+        if engine.chain:
+            return contracts.BasketsFromBroker(recorder, feed, engine.chain)
+        return contracts.PlansFromBroker(recorder, feed, settings.trade)
+    if engine.chain:
+        stored = inputs.stored.market.chain if inputs.stored else None
+        return contracts.BasketsFromFiles(recorder, files, load_rates(settings.rates), stored)
+    return contracts.PlansFromFiles(recorder, files, settings.trade, load_rates(settings.rates))
 
 
-def _introduce(orders: OrderLog, setup: RunSetup, loop: Loop) -> None:
-    recorder = orders.recorder
-    state, feed, now = recorder.state, loop.timetable.feed, recorder.now()
-    info = info_of(setup)
+def _say_what_has_changed(recorder: Recorder, config: AppConfig) -> None:
+    release, kept = recorder.state.start.release, config.paths.out_dir / starting.EARLIER_CHECKPOINT
+    text = (
+        f"Release {release} began this run. Its journal stays as it is, but the rules for orders "
+        "and fills have been corrected since, and all its days are now priced by today's."
+    )
+    recorder.say(f"{text} Its logs as they stood are in {kept}." if kept.exists() else text)
+
+
+def _introduce(recorder: Recorder, setup: RunSetup, inputs: Inputs) -> None:
+    state, feed, now = recorder.state, inputs.feed, recorder.now()
+    info = starting.info_of(setup)
     lines = [*info.labels, *info.notes]
     if isinstance(feed, ServiceFeed) and feed.source.advice:
         lines.append(feed.source.advice)
     for line in lines:
         recorder.say(line)
     doing = f"Resuming after {count(len(state.ticks), 'tick')}" if state.ticks else "Starting"
-    held = f" {holdings(orders.held())}" if state.orders else ""
+    held = f" {wording.holdings(state.held)}" if state.orders else ""
     recorder.announce(f"{now:%Y-%m-%d %H:%M} {doing}, on paper: no order is placed.{held}")
+
+
+def _what_is_left(state: LiveState) -> str:
+    warning = f" {wording.holdings(state.held)} No exit is announced while the run is stopped."
+    return warning if state.is_forward and state.held else ""
 
 
 @contextlib.contextmanager
@@ -168,7 +181,7 @@ def _announcing_a_stop(recorder: Recorder) -> Iterator[None]:
     try:
         yield
     except BudgetReached as stop:
-        recorder.announce(f"Stopped: {stop}")
+        recorder.announce(f"Stopped: {stop}{_what_is_left(recorder.state)}")
     except (KeyboardInterrupt, BankNiftyError, OSError) as stop:
-        recorder.announce(f"Stopped: {str(stop) or 'interrupted.'}")
+        recorder.announce(f"Stopped: {str(stop) or 'interrupted.'}{_what_is_left(recorder.state)}")
         raise

@@ -1,9 +1,11 @@
 """Begin a journal, or bring a restarted run back to where its journal ends."""
 
 import json
+import shutil
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ import pandas as pd
 from app import __version__
 from app.backtest.catch_up import Differs, causes
 from app.backtest.setup import RunSetup
-from app.checkpoint import read_checkpoint
+from app.checkpoint import logs, read_checkpoint
+from app.checkpoint.document import Saved, write_checkpoint
 from app.checkpoint.manager import changed_settings, refusal
 from app.config import AppConfig, LLMConfig, VerdictSettings
 from app.dataio import Data
@@ -21,17 +24,18 @@ from app.engine import Decider
 from app.errors import CheckpointError, InputError
 from app.llm import StoredAsker
 from app.market.clock import stamp
-from app.models import Book, Step
+from app.models import Step
 from app.paper.feed.inputs import Inputs, read_data_dir
-from app.paper.journal.entries import ModelReply, Start, TickAnswer
-from app.paper.journal.file import Journal, save_history
+from app.paper.journal.entries import NewCalendar, NewTerms, Start
+from app.paper.journal.file import JOURNAL, Journal, save_history
 from app.paper.journal.state import LiveState, row_key
-from app.paper.recorder import Clock, JournalledReplies
-from app.paper.replay import LiveEngine
+from app.paper.recorder import Clock, JournalledReplies, Recorder
+from app.paper.replay import DoesNotFit, LiveEngine, play
 from app.results import Mode, RunInfo
 from app.settings.paper import PaperSettings
-from app.storage import formats
+from app.settings.verdict import TradingSettings
 
+EARLIER_CHECKPOINT = "earlier_checkpoint"
 _CONFIG = (
     "index",
     "every",
@@ -46,12 +50,12 @@ _CONFIG = (
 
 
 def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: datetime) -> Start:
-    """Also saves the history that the entry describes."""
+    """Make a journal's first entry, and save the history that it describes."""
     config, data = setup.config, setup.data
     assert setup.mode != "backtest"
     return Start(
         at=now,
-        format_version=formats.JOURNAL.version,
+        format_version=JOURNAL.version,
         release=__version__,
         mode=setup.mode,
         first_tick=first_tick,
@@ -67,12 +71,12 @@ def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: da
         hourly_labels=data.hourly_labels,
         calendar=replace(data.calendar, inferred={}),
         expiries=dict(data.expiries()),
-        rates=_own_rates(config),
+        rates=_own_rates(config) if config.baskets else "",
     )
 
 
 def setup_of(start: Start, data: Data, prompts_dir: Path | None, scratch: Path) -> RunSetup:
-    """The same decider, with no key and no server's address. The templates are the journal's."""
+    """Build the same decider from the journal's templates, with no key or server's address."""
     settings = {**start.config, "llm": LLMConfig(**start.config["llm"])}
     if settings.pop("own_fields", None):
         settings["prompts"] = prompts_dir
@@ -90,7 +94,7 @@ def setup_of(start: Start, data: Data, prompts_dir: Path | None, scratch: Path) 
 
 
 def info_of(setup: RunSetup) -> RunInfo:
-    """Its notes warn only of the run's own days, and not of the history that warms it up."""
+    """Describe the run, with notes on its own days and not on the history that warms it up."""
     if not setup.ticks:
         return setup.info
     data, table = setup.data, setup.data.tables[setup.data.minutes_name]
@@ -105,16 +109,14 @@ def fixed_settings(setup: RunSetup) -> dict[str, Any]:
     config = setup.config
     model = config.llm.shape if config.may_ask else {}
     settings: dict[str, Any] = json.loads(json.dumps(setup.settings | model))
-    if config.baskets:
+    if config.baskets:  # its strikes, lots and margin come from the rates, and decide its orders
         settings["the digest of --rates"] = row_key(_own_rates(config))
     return settings
 
 
 def _own_rates(config: AppConfig) -> str:
-    """A basket's strikes, lots and margin come from the rates, and decide its orders."""
     path = config.verdict.rates
-    return path.read_text("utf-8-sig") if path and config.baskets else ""
-
+    return path.read_text("utf-8-sig") if path else ""
 
 
 def begin(
@@ -141,7 +143,7 @@ def begin(
 
 
 def same_setup(config: AppConfig, inputs: Inputs, state: LiveState) -> RunSetup:
-    """Raises CheckpointError unless it is the one that the journal began with."""
+    """Build the run's setup. Raises CheckpointError unless the journal began with the same."""
     start, stored = state.start, inputs.stored
     mode: Mode = "rehearsal" if stored else "forward"
     if (start.mode, state.index) != (mode, config.index):
@@ -164,37 +166,68 @@ def read_journal(
 ) -> tuple[LiveEngine, list[Step]]:
     """Returns the engine at the journal's end, and the steps that the checkpoint lacks."""
     config, saved = setup.config, read_checkpoint(setup.config.paths.checkpoint)
-    committed, stored_ticks = len(saved.logs["trade_log"]) if saved else 0, replies.tags()
+    committed, engine = len(saved.logs["trade_log"]) if saved else 0, LiveEngine(setup, state)
     # The user's own code gets its state back by seeing every tick again.
     runs_own_code = config.is_custom or setup.prompts.own_fields
     custom = (
         decider if runs_own_code and isinstance(decider, CustomDecider | ModelDecider) else None
     )
-    engine, uncommitted = (
-        LiveEngine(setup, state, saved.book if saved and not custom else Book()),
-        [],
-    )
     with ExitStack() as stack:
         if custom:
             stored = stack.enter_context(StoredAsker(config.llm, replies.path))
             stack.enter_context(custom.asking(stored))
-        for line in journal.read():
-            entry, is_committed = line.entry, len(state.ticks) < committed
-            if isinstance(entry, ModelReply) and not (is_committed and entry.use[0] in stored_ticks):
-                replies.restore(entry)
-            if isinstance(entry, TickAnswer) and (custom or not is_committed):
-                try:
-                    step = engine.retake(entry, custom)
-                except Differs as change:
-                    raise _refusal(config, state, f"{change}. {causes(setup)}") from None
-                if not is_committed:
-                    uncommitted.append(step)
-            state.apply(line)
+        played = play(journal, state, replies, partial(engine.retake, decider=custom))
+        try:
+            steps = [step for n, step in enumerate(played) if n >= committed or state.is_old]
+        except Differs as change:
+            raise _refusal(config, state, f"{change}. {causes(setup)}") from None
+        except DoesNotFit as change:
+            raise _refusal(config, state, str(change)) from None
     if len(state.ticks) < committed:
         raise journal.broken(journal.length, "it ends before the run's last tick")
     if setup.mode == "rehearsal":
         _refuse_other_stored_bars(setup, state)
-    return engine, uncommitted
+    if saved and state.is_old and differing_logs(saved, steps[:committed], setup.info.source):
+        _set_the_checkpoint_aside(config, saved)
+        committed = 0
+    return engine, steps[len(steps) - len(state.ticks) + committed :]
+
+
+def differing_logs(saved: Saved, steps: list[Step], source: str) -> list[str]:
+    """The names of the checkpoint's logs that are not what these steps give."""
+    tables = {name: logs.table_of(name, rows, source) for name, rows in logs.rows_of(steps).items()}
+    return [name for name, own in tables.items() if not own.equals(saved.logs.get(name, own[:0]))]
+
+
+def _set_the_checkpoint_aside(config: AppConfig, saved: Saved) -> None:
+    """Keep an earlier release's logs, and empty the checkpoint for those of today's rules."""
+    paths = config.paths
+    shutil.copytree(paths.checkpoint, paths.out_dir / EARLIER_CHECKPOINT, dirs_exist_ok=True)
+    write_checkpoint(paths.checkpoint, None, dict.fromkeys(saved.logs, 0), saved.settings, {})
+
+
+def note_the_terms(recorder: Recorder, setup: RunSetup, inputs: Inputs) -> None:
+    """Journal the sizes, the end and the calendar, where they are not those of the last start."""
+    state, config, now = recorder.state, setup.config, recorder.now()
+    names = [field.name for field in fields(TradingSettings) if field.name != "rates"]
+    terms = NewTerms(
+        at=now,
+        trading={name: getattr(config.verdict, name) for name in names},
+        rates=_own_rates(config),
+        end=inputs.period.end,
+    )
+    if stored := inputs.stored:  # it ends at its last tick, as the backtest that it must equal does
+        as_a_backtest: dict[str, object] = {"end": stored.ticks[-1].time}
+        if setup.info.leaves_before_missing_days:
+            as_a_backtest["missing_days"] = list(stored.data.missing_days)
+        if chain := stored.market.chain:
+            as_a_backtest["auction_prices"] = dict(stored.market.auction_prices)
+            as_a_backtest["moves"] = list(chain.moves)
+        terms = terms.model_copy(update=as_a_backtest)
+    if not state.terms or terms != state.terms.model_copy(update={"at": now}):
+        recorder.record(terms)
+    if (calendar := replace(inputs.feed.calendar, inferred={})) != state.calendar:
+        recorder.record(NewCalendar(at=now, calendar=calendar))
 
 
 def _refuse_other_stored_bars(setup: RunSetup, state: LiveState) -> None:
@@ -207,4 +240,6 @@ def _refuse_other_stored_bars(setup: RunSetup, state: LiveState) -> None:
 
 def _refusal(config: AppConfig, state: LiveState, change: str) -> CheckpointError:
     saved = read_checkpoint(config.paths.checkpoint)
-    return refusal(config.paths.checkpoint, (saved and saved.last_tick) or state.latest, change)
+    last = (saved and saved.last_tick) or state.latest
+    # Each journal's format came with the next higher format of the checkpoint.
+    return refusal(config.paths.checkpoint, last, change, state.start.format_version + 1)

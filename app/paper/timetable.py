@@ -6,7 +6,8 @@ from datetime import date, datetime, timedelta
 from app.backtest.setup import CLOSING_LEAD
 from app.fetch.source import DAY, FEED_DELAY
 from app.market.clock import Tick, ticks_of
-from app.paper.feed.bars import MINUTE, Feed
+from app.models.orders import MINUTE
+from app.paper.feed.bars import Feed
 
 SETTLE = timedelta(seconds=2)  # after a minute's end, for the source to finish its bar
 BEFORE_OPEN = timedelta(minutes=45)  # time enough to mend an expired token

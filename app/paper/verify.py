@@ -1,12 +1,11 @@
-"""A run's logs and trades, to compare with a replay of its journal."""
+"""`paper verify`: replay a journal with no server or source, and check the run's files."""
 
 import io
 import json
 import tempfile
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -18,19 +17,29 @@ from app.engine import Decider
 from app.errors import InputError
 from app.llm import StoredAsker
 from app.market.clock import stamp
-from app.models import Book, Change, Event, Fill, Step
-from app.paper.feed.bars import MINUTE
+from app.models import Fill, Order, Step
+from app.models.orders import MINUTE, trade_id
 from app.paper.journal import entries
-from app.paper.journal.copies import ORDERS_FILE, altered_copies, has_other_orders
-from app.paper.journal.entries import IndexFill, fills_in
-from app.paper.journal.file import BrokenChain, Journal, Link
+from app.paper.journal.copies import (
+    ORDERS_FILE,
+    altered_contract_copies,
+    altered_copies,
+    has_other_orders,
+)
+from app.paper.journal.file import BrokenJournal, Journal, Link
 from app.paper.journal.state import LiveState
-from app.paper.orders.of_baskets import tickets_of
+from app.paper.orders import DueOrders
 from app.paper.recorder import JournalledReplies
-from app.paper.replay import LiveEngine
-from app.paper.starting import setup_of
-from app.results import TRADES_FILE, RunInfo, read_record
+from app.paper.replay import DoesNotFit, LiveEngine, fills_in, play
+from app.paper.starting import differing_logs, setup_of
+from app.results import TRADES_FILE, read_record
 from app.verdict import METRICS_FILE, earlier_settings
+from app.wording import count
+
+TradeRow = tuple[object, ...]
+
+_OF_PLANS = [name for name in logs.TRADE_COLUMNS if name != "source"]
+_OF_BASKETS = ["trade_id", "entry_time", "exit_time"]  # their prices are in the basket log
 
 
 class NotVerified(Exception):
@@ -45,6 +54,8 @@ class Verified:
     ticks: int
     missed: int
     trades: int
+    orders: int  # that were worked out again
+    caveat: str | None  # what could not be checked, as an earlier release wrote it
     hash: str
     witnessed: dict[str, datetime]  # each hash that was asked for, with its entry's time
 
@@ -55,7 +66,7 @@ def verify(
     hashes: tuple[str, ...] = (),
     prompts: Path | None = None,
 ) -> Verified:
-    """Raises NotVerified unless the chain is whole and the decisions and trades are the same.
+    """Raises NotVerified unless the hashes hold, and the decisions, orders and trades recur.
 
     Args:
         out_dir: the run's directory.
@@ -67,35 +78,88 @@ def verify(
     if not journal.exists():
         raise InputError(f"{journal.path} does not exist. Name the --out-dir of `banknifty paper`.")
     try:
-        # The whole chain first, which is quick.
+        # All the hashes first, which is quick.
         witnessed = {line.hash: line.entry.at for line in journal.read() if line.hash in hashes}
         if unknown := [digest for digest in hashes if digest not in witnessed]:
             raise NotVerified(f"No entry of {journal.path} has the hash {unknown[0]}.")
         state = LiveState(journal, journal.start())
-        _require_consent(state.start, decider, prompts)
-        # Read before the journal is, so that a running process cannot put these ahead of it.
-        outputs = Outputs(out_dir)
-        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-            replies = JournalledReplies(Path(scratch, REPLIES_FILE))
-            stack.enter_context(replies)
-            replay = Verifier(state, replies, stack, prompts)
-            for line in journal.read():
-                if fault := replay.fault_in(line):
-                    raise NotVerified(f"{journal.path}, line {line.number}: {fault}.")
-                state.apply(line)
-    except BrokenChain as broken:
+    except BrokenJournal as broken:
         raise NotVerified(broken.finding) from None
-    if fault := replay.fault_after_last_tick():
-        raise NotVerified(f"{journal.path}, after its last tick: {fault}.")
-    info = replay.engine.setup.info if replay.engine else None
-    if difference := outputs.difference_from(replay.steps, replay.after_last_tick, info, state):
+    _require_consent(state.start, decider, prompts)
+    try:
+        return _replayed(out_dir, journal, state, prompts, witnessed)
+    except NotVerified as finding:
+        if state.start.format_version > 1:
+            raise
+        raise InputError(
+            f"Every hash of {journal.path} holds, but this release cannot replay it: {finding} "
+            f"Release {state.start.release} began it, and the prompts and the calendar have been "
+            "corrected since. Verify it with that release."
+        ) from None
+
+
+def _replayed(
+    out_dir: Path,
+    journal: Journal,
+    state: LiveState,
+    prompts: Path | None,
+    witnessed: dict[str, datetime],
+) -> Verified:
+    # Read before the journal is, so that a running process cannot put these ahead of it.
+    outputs = Outputs(out_dir)
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        replies = JournalledReplies(Path(scratch, REPLIES_FILE))
+        stack.enter_context(replies)
+        verifier = Verifier(state, replies, stack, prompts)
+        try:
+            steps = list(play(journal, state, replies, verifier.retake, verifier.check))
+            after = verifier.after_the_last_tick()
+        except (NotVerified, Differs, DoesNotFit) as fault:
+            raise NotVerified(f"{journal.path}, line {journal.length}: {fault}.") from None
+        except BrokenJournal as broken:
+            raise NotVerified(broken.finding) from None
+    engine = verifier.engine
+    if difference := outputs.difference_from(steps, after, engine, state):
         raise NotVerified(difference)
-    trades = closed_trades([*replay.steps, *replay.after_last_tick])
-    if path := next(altered_copies(journal.directory, state), None):
+    if path := next(altered_copies(state), None):
         raise NotVerified(f"{path} holds rows that the journal does not.")
-    labels = info.labels if info else []
-    counts = journal.length, len(state.ticks), state.missed, trades
-    return Verified(state.start, labels, *counts, journal.hash, witnessed)
+    steps += after
+    return Verified(
+        start=state.start,
+        labels=engine.setup.info.labels if engine else [],
+        entries=journal.length,
+        ticks=len(state.ticks),
+        missed=state.missed,
+        trades=len(_trades(steps) | _baskets(steps)),
+        orders=sum(len(entry.orders) for entry in state.orders) - len(verifier.old_tickets),
+        caveat=_caveat(state, verifier, steps, outputs.has_old_fills),
+        hash=journal.hash,
+        witnessed=witnessed,
+    )
+
+
+def _caveat(
+    state: LiveState, verifier: "Verifier", steps: list[Step], has_old_fills: bool
+) -> str | None:
+    """Say what corrected rules have changed in the entries that an earlier release wrote."""
+    tickets, engine = verifier.old_tickets, verifier.engine
+    if state.baskets:
+        events = [event for step in steps for event in step.events]
+        orders = [one.order if isinstance(one, Fill) else one for one in events]
+        terms = {(o.id, o.contract, o.side, o.lots) for o in orders if isinstance(o, Order)}
+        tickets = [t for t in tickets if (t.order_id, t.contract, t.side, t.lots) not in terms]
+    changed = ["the fills"] if has_old_fills else []
+    if engine and engine.changed_decisions:
+        changed.append(count(engine.changed_decisions, "decision"))
+    if tickets:
+        changed.append(count(len(tickets), "order"))
+    return (
+        f"Release {state.start.release} wrote the first {state.old_entries:,} entries, by rules "
+        "for orders and fills that have been corrected since. That is no sign of damage, but "
+        f"today's rules cannot confirm {' or '.join(changed)} among them."
+        if changed
+        else None
+    )
 
 
 def _require_consent(start: entries.Start, decider: str | None, prompts: Path | None) -> None:
@@ -113,23 +177,51 @@ def _require_consent(start: entries.Start, decider: str | None, prompts: Path | 
         )
 
 
-
 class Verifier:
+    """Checks each entry of a journal against those above it, by playing the run again."""
+
     def __init__(
         self, state: LiveState, replies: JournalledReplies, stack: ExitStack, prompts: Path | None
     ) -> None:
-        self._prompts = prompts
-        self._state, self._replies, self._stack = state, replies, stack
-        self.engine: LiveEngine | None = None  # made at the first tick, when there are bars
-        self.steps: list[Step] = []
+        self._state, self._replies, self._stack, self._prompts = state, replies, stack, prompts
+        # These are made at the first tick, when there are bars.
+        self.engine: LiveEngine | None = None
         self._decider: Decider | None = None
-        # Since the last tick:
-        self._fills: list[IndexFill] = []
-        self._tickets: list[entries.Ticket] = []
+        self._due: DueOrders | None = None
+        self._fills: list[entries.IndexFill] = []  # announced since the last tick
+        self.old_tickets: list[entries.Ticket] = []  # announced by an earlier release
 
-    def fault_in(self, line: Link) -> str | None:
-        entry, state = line.entry, self._state
-        if entry.at < state.latest:
+    def check(self, link: Link) -> None:
+        if fault := self._fault_in(link.entry):
+            raise NotVerified(fault)
+
+    def retake(self, entry: entries.TickAnswer) -> Step:
+        if self.engine is None:
+            state, replies = self._state, self._replies.path
+            setup = setup_of(state.start, state.data(), self._prompts, replies.parent)
+            stored = self._stack.enter_context(StoredAsker(setup.config.llm, replies))
+            self._decider = setup.decider(stored if setup.config.may_ask else None)
+            self.engine = LiveEngine(setup, state)
+            self._due = DueOrders.of(self.engine)
+        before, step = self.engine.last_step, self.engine.retake(entry, self._decider)
+        self._check_fills(before, step)
+        return step
+
+    def after_the_last_tick(self) -> list[Step]:
+        """What the latest bars did, if there are any."""
+        engine = self.engine
+        last, step = (engine.last_step, engine.since_last_tick()) if engine else (None, None)
+        self._check_fills(last, step)
+        return [step] if step else []
+
+    def _check_fills(self, *steps: Step | None) -> None:
+        changes = [change for step in steps if step for change in step.changes]
+        given, self._fills, announced = set(fills_in(changes, datetime.min)), [], self._fills
+        for fill in (fill for fill in announced if fill not in given):
+            raise NotVerified(f"the bars do not give the fill announced for {stamp(fill.time)}")
+
+    def _fault_in(self, entry: entries.Entry) -> str | None:
+        if entry.at < self._state.latest:
             return "its time is before that of the entry above it"
         match entry:
             case entries.NewBars():
@@ -138,45 +230,28 @@ class Verifier:
                 return self._fault_in_contract_bars(entry)
             case entries.FirstPrice() if entry.open.time > entry.at:
                 return "it holds a price from after its own time"
-            case entries.ModelReply():
-                self._replies.restore(entry)
             case entries.NewFill():
                 self._fills.append(entry.fill)
-            case entries.NewOrders() if state.start.settings["baskets"]:
-                self._tickets += entry.orders
+            case entries.NewOrders() if self._state.is_old:
+                self.old_tickets += entry.orders
+            case entries.NewOrders():
+                return self._fault_in_orders(entry)
             case entries.TickAnswer():
                 return self._fault_in_answer(entry)
         return None
 
-    @property
-    def after_last_tick(self) -> list[Step]:
-        step = self.engine and self.engine.since_last_tick()
-        return [step] if step else []
-
-    def fault_after_last_tick(self) -> str | None:
-        changes = [change for step in self.after_last_tick for change in step.changes]
-        baskets = self.engine and self.engine.setup.config.baskets
-        return self._unexplained(
-            changes, self.engine.basket_events() if self.engine and baskets else []
-        )
-
-    def _unexplained(self, changes: list[Change], events: Sequence[Event]) -> str | None:
-        """A fill or an order that was announced, and that neither these nor the last step give."""
-        for step in self.steps[-1:]:
-            changes, events = [*step.changes, *changes], [*step.events, *events]
-        fills = set(fills_in(changes, since=datetime.min))
-        for fill in (fill for fill in self._fills if fill not in fills):
-            return f"the bars do not give the fill that was announced for {stamp(fill.time)}"
-        orders = (
-            tickets_of(events, self.engine.recent_market()) if self.engine and self._tickets else {}
-        )
-        for told in self._tickets:
-            if told.id not in orders or _terms(orders[told.id]) != _terms(told):
-                return f"the bars do not give the order {told.id} that was announced"
-        return None
+    def _fault_in_orders(self, entry: entries.NewOrders) -> str | None:
+        """A broker's symbols are taken on trust, and a reason for declining may be reworded."""
+        due = self._due and self._due.first(entry.at)
+        tickets = [ticket.model_copy(update={"symbol": None}) for ticket in entry.orders]
+        if due and (due.trade, due.orders, due.cause) == (entry.trade, tickets, entry.cause):
+            return None
+        what = f"order {tickets[0].id}" if tickets else "declined entry"
+        return f"the bars do not give the {what} that was announced"
 
     def _fault_in_contract_bars(self, entry: entries.NewContractBars) -> str | None:
-        state, settled = self._state, self._state.settled
+        state = self._state
+        fixed = state.in_play if state.baskets else set()
         for contract, bars in entry.bars:
             times = [
                 state.contracts.last_time(contract, bars[0].time.date()),
@@ -184,7 +259,7 @@ class Verifier:
             ]
             if times[-1] + MINUTE > entry.at:
                 return f"a bar of {contract.name} had not finished by then"
-            if times[1] < settled or times != sorted(set(times)):
+            if (contract in fixed and times[1] < state.settled) or times != sorted(set(times)):
                 return f"a bar of {contract.name} rewrites the past"
         return None
 
@@ -201,38 +276,22 @@ class Verifier:
 
     def _fault_in_answer(self, entry: entries.TickAnswer) -> str | None:
         state, at = self._state, stamp(entry.tick.time)
-        if entry.tick != state.next_tick(entry.asked or entry.at):
-            return f"{at} is not the tick that was due"
         if not entry.decision.missed and not (entry.asked and entry.decision.arrived == entry.at):
             return f"the answer of {at} does not count from when it was written"
-        if self.engine is None:
-            setup = setup_of(state.start, state.data(), self._prompts, self._replies.path.parent)
-            stored = self._stack.enter_context(StoredAsker(setup.config.llm, self._replies.path))
-            self._decider = setup.decider(stored if setup.config.may_ask else None)
-            self.engine = LiveEngine(setup, state, Book())
-        try:
-            step = self.engine.retake(entry, self._decider)
-        except Differs as difference:
-            return str(difference)
-        if fault := self._unexplained(step.changes, step.events):
-            return fault
-        self.steps.append(step)
-        self._fills, self._tickets = [], []
+        if not (state.terms or state.is_old):
+            return "no entry above it gives the sizes of the orders"
+        if owed := self._due and self._due.first(entry.tick.time):
+            return f"an order of the trade {owed.trade} was due before {at}, and is missing"
+        if state.baskets and entry.tick.phase == "morning":  # older days are about to be forgotten
+            eve = state.day_before(entry.tick.time) or date.min
+            older = [day for day in state.contracts.days if day < eve]
+            for path in altered_contract_copies(state, older):
+                return f"{path} holds rows that the journal does not"
         return None
 
 
-def _terms(ticket: entries.Ticket) -> tuple[object, ...]:
-    return ticket.due, ticket.side, ticket.contract, ticket.lots
-
-
-Row = tuple[object, ...]
-
-_OF_PLANS = [name for name in logs.TRADE_COLUMNS if name != "source"]
-_OF_BASKETS = ["trade_id", "entry_time", "exit_time"]  # their prices are in the basket log
-
-
 class Outputs:
-    """These files may stop short of the journal, as after a kill. They may not differ from it."""
+    """A run's own files. They may stop short of the journal, but may not differ from it."""
 
     def __init__(self, out_dir: Path) -> None:
         # In the reverse of the order in which a running process writes them.
@@ -251,54 +310,68 @@ class Outputs:
         self._record = read_record(out_dir)
         self._checkpoint = self._record.ckpt_dir if self._record else out_dir / "checkpoint"
         self._saved = read_checkpoint(self._checkpoint)
+        self.has_old_fills = False  # a basket's, which today's rules make otherwise
 
     def difference_from(
-        self, steps: list[Step], after: list[Step], info: RunInfo | None, state: LiveState
+        self, steps: list[Step], after: list[Step], engine: LiveEngine | None, state: LiveState
     ) -> str | None:
         """The first difference, in words.
 
         Args:
             steps: the replay's, one for each tick.
             after: what the bars after its last tick did.
-            info: describes the replay, if it had a tick.
+            engine: the replay's, if it had a tick.
             state: at the journal's end.
         """
-        source = info.source if info else ""
-        if info and self._record and self._record.info.source != source:
+        source = engine.setup.info.source if engine else ""
+        if engine and self._record and self._record.info.source != source:
             return f"The results are labelled {self._record.info.source!r}, and not {source!r}."
         if self._saved:
             done = len(self._saved.logs["trade_log"])
             if done > len(steps):
                 return f"{self._checkpoint} has {done:,} ticks, more than the journal."
-            for name, table in _logs(steps[:done], source).items():
-                if not table.equals(self._saved.logs.get(name, table[:0])):
-                    return f"The {name} in {self._checkpoint} is not what the journal gives."
-        steps, baskets = [*steps, *after], state.start.settings["baskets"]
-        if self._trades is not None and not self._has_the_trades_of(steps, self._trades, baskets):
+            differing = differing_logs(self._saved, steps[:done], source)
+            self.has_old_fills = state.is_old and "basket_log" in differing
+            if differing and not self.has_old_fills:
+                return f"The {differing[0]} in {self._checkpoint} is not what the journal gives."
+        if not (self.has_old_fills or self._has_the_trades_of([*steps, *after], state)):
             return f"{self._trades_path} does not hold the trades that the journal gives."
         if has_other_orders(self._orders, state):
             return f"{self._orders_path} holds orders that the journal does not."
         return None
 
-    def _has_the_trades_of(self, steps: list[Step], content: bytes, baskets: bool) -> bool:
-        columns, trades = (_OF_BASKETS, _baskets) if baskets else (_OF_PLANS, _trades)
+    def _has_the_trades_of(self, steps: list[Step], state: LiveState) -> bool:
+        if self._trades is None:
+            return True
+        columns, trades = (_OF_BASKETS, _baskets) if state.baskets else (_OF_PLANS, _trades)
         try:
-            published = _rows(pd.read_parquet(io.BytesIO(content)), columns)
+            published = _rows(pd.read_parquet(io.BytesIO(self._trades)), columns)
         except (pa.ArrowException, OSError, KeyError):
             return False
         owed = set() if self._may_decline else trades(steps[: self._ticks_priced])
+        if not state.baskets:
+            owed = {trade for trade in owed if _was_entered(trade, state)}
         return len(set(published)) == len(published) and owed <= set(published) <= trades(steps)
 
 
-def closed_trades(steps: list[Step]) -> int:
-    return len(_trades(steps) | _baskets(steps))
+def _was_entered(trade: TradeRow, state: LiveState) -> bool:
+    """Whether a signal's entry went out, and the index had a bar on which it could fill."""
+    entered = trade[0]
+    assert isinstance(entered, datetime)
+    told = state.told.get(trade_id(entered))
+    if not (told and told.tickets) or trade[1] == entered:
+        return False
+    sent = next(iter(told.tickets.values())).due
+    return bool(len(bars := state.bars(state.index, sent))) and bars.time[0].item() == sent
 
 
-def _trades(steps: list[Step]) -> set[Row]:
-    return set(_rows(logs.closed_trades(_logs(steps, "")["stats_log"].to_pandas()), _OF_PLANS))
+def _trades(steps: list[Step]) -> set[TradeRow]:
+    rows = [row for step in steps for row in logs.state_rows(step)]
+    stats_log = logs.table_of("stats_log", rows, "").to_pandas()
+    return set(_rows(logs.closed_trades(stats_log), _OF_PLANS))
 
 
-def _baskets(steps: list[Step]) -> set[Row]:
+def _baskets(steps: list[Step]) -> set[TradeRow]:
     fills: dict[str, list[Fill]] = {}
     for fill in (one for step in steps for one in step.events if isinstance(one, Fill)):
         fills.setdefault(fill.order.trade, []).append(fill)
@@ -307,9 +380,5 @@ def _baskets(steps: list[Step]) -> set[Row]:
     return {(trade, own[0].time, own[-1].time) for trade, own in fills.items()}
 
 
-def _rows(trades: pd.DataFrame, columns: list[str]) -> list[Row]:
+def _rows(trades: pd.DataFrame, columns: list[str]) -> list[TradeRow]:
     return list(trades[columns].itertuples(index=False, name=None))
-
-
-def _logs(steps: list[Step], source: str) -> dict[str, pa.Table]:
-    return {name: logs.table_of(name, rows, source) for name, rows in logs.rows_of(steps).items()}

@@ -1,4 +1,4 @@
-"""Orders in words."""
+"""Plans, fills, orders and the feed's lateness, each in one line of words."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -76,6 +76,9 @@ _WHY = {
     "exit_at": "as its exit time has come",
     "unfilled": "as a leg found no trade",
     "expiry": "as it expires",
+    "margin": "as the equity no longer covers the margin",
+    "missing_day": "before a day that has no bars",
+    "not_held": "as the run does not hold it",
 }
 
 
@@ -100,8 +103,22 @@ def holdings(held: Mapping[Contract, int]) -> str:
 def _sentence(ticket: Ticket) -> str:
     size = f"{count(ticket.lots, 'lot')} ({ticket.units:,})"
     what = f"{ticket.side.upper()} {size} of {ticket.contract.name}"
-    if ticket.purpose == "cancel":
-        return f"CANCEL order {ticket.id.removesuffix('-cancel')}, which was: {what}."
+    if ticket.rests:
+        kind = "a stop at" if ticket.purpose == "stop" else "a target, with a limit of"
+        what += f" as {kind} {number(ticket.price or 0)}"
+    order = f"order {ticket.order_id}"
+    match ticket.action:
+        case "cancel":
+            undo = "" if ticket.rests else " If it has filled, reverse it."
+            return f"CANCEL {order}, which was: {what}.{undo}"
+        case "move":
+            return f"MOVE {order}, which becomes: {what}."
+        case "filled":
+            return f"HIT: {order}, {what}. If it has not filled, send it at market."
+        case "settled":
+            return f"SETTLED in cash, with no order: {ticket.units:,} of {ticket.contract.name}."
+        case "place" if ticket.rests:
+            return f"PLACE for today: {what} ({order})."
     price = "premium" if ticket.contract.strike else "price"
     facts = [f"last {price} {number(ticket.last_price) if ticket.last_price else 'not known'}"]
     levels = {"stop": ticket.stop, "target": ticket.target}

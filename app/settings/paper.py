@@ -13,7 +13,7 @@ from app.settings.flags import Group
 FORWARD = Group("the forward run")
 NOTIFY_VARIABLE = "BANKNIFTY_NOTIFY"
 
-SourceName = Literal["yahoo", "kite", "openalgo", "folder"]
+SourceName = Literal["upstox", "yahoo", "kite", "openalgo", "folder"]
 
 
 @dataclass(frozen=True, config=CHECKED)
@@ -49,7 +49,7 @@ class PaperSettings(Settings):
                     raise InputError(f"A rehearsal plays stored data. Leave {flag} out.")
         elif self.source is None:
             raise InputError(
-                "Say where the bars come from: --source yahoo, kite, openalgo or folder. "
+                "Say where the bars come from: --source upstox, yahoo, kite, openalgo or folder. "
                 "To try it on stored bars, pass --rehearse."
             )
         elif self.speed:

@@ -14,7 +14,7 @@ import pytest
 
 from app.cli import main
 from app.models import TradePlan
-from app.paper.feed.bars import MINUTE
+from app.models.orders import MINUTE
 from app.paper.recorder import SimulatedClock
 from tests.fetch.stand_in import PRICES, synthetic_bars
 from tests.support.markets import QUICK, log
@@ -59,6 +59,7 @@ class Live(SimulatedClock):
         self.changes = {}  # a bar's time -> its new prices
         server.market = self.market
         patch.setattr("app.paper.session.RealClock", lambda: self)
+        patch.setattr("app.fetch.upstox.now", self.now)
         self.set("09:14")
         Path("market").mkdir()
         Path("market/calendar.toml").write_text(CALENDAR)
@@ -97,7 +98,7 @@ class Live(SimulatedClock):
         with pytest.MonkeyPatch.context() as patch:
             if results != "always":
                 words += QUICK
-                patch.setattr("app.paper.publisher.Publisher.refresh", lambda _: None)
+                patch.setattr("app.paper.publisher.Publisher.refresh", lambda *_, **__: None)
             if results is None:
                 patch.setattr("app.paper.publisher.Publisher.finish", lambda _: None)
             code = main(words)

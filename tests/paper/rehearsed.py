@@ -43,7 +43,7 @@ def scalps(request):
 
     def trade():
         price = last_price(request)
-        return plan("long", price, price + 5, price - 5, reason=f"scalp {digest}")
+        return plan("long", price, price + 30, price - 30, reason=f"scalp {digest}")
 
     return answer_with(request, trade, f"stand-in {digest}")
 

@@ -51,11 +51,12 @@ def copy(rehearsed):
 def test_a_rehearsal_equals_the_backtest_and_verifies(with_contracts, copy, capsys):
     assert_equals_the_backtest(with_contracts, *FLAGS)
     assert main(["paper", "verify", "live", CONSENT]) == 0
-    assert "the same 1 trade" in capsys.readouterr().out
+    assert " 1 trade" in capsys.readouterr().out
 
 
 def test_each_order_is_given_as_it_goes_out_and_a_stop_once_it_is_hit(rehearsed):
     given, logged = pd.DataFrame(orders(rehearsed)), log(rehearsed, "basket_log")
+    given = given[(given["order_type"] == "market") | (given["action"] == "filled")]
     fills = logged[logged["event"] == "fill"]
     columns = ["contract", "side", "lots", "units"]
     assert given["id"].tolist() == fills["order_id"].tolist()
@@ -65,7 +66,7 @@ def test_each_order_is_given_as_it_goes_out_and_a_stop_once_it_is_hit(rehearsed)
     assert is_stop.any()
     assert set(waited[is_stop].dt.total_seconds()) == {62}
     assert set(waited[~is_stop].dt.total_seconds()) == {2}
-    assert given.loc[0, "stop"] == pytest.approx(given.loc[0, "last_price"] * 1.05)
+    assert given.loc[0, "stop"] == pytest.approx(given.loc[0, "last_price"] * 1.05, abs=0.025)
 
 
 def test_a_stop_after_any_order_or_answer_resumes_to_the_same_fills_and_orders(
@@ -109,7 +110,7 @@ def double_an_order(lines):
 @pytest.mark.parametrize(
     ("forge", "words"),
     [
-        (lower_a_premium, "basket_log"),
+        (lower_a_premium, "do not give the order"),
         (see_a_premium_early, "had not finished"),
         (double_an_order, "do not give the order"),
     ],
@@ -146,7 +147,7 @@ def writes(live):
         bar = short_sessions("BANKNIFTY", DAY, DAY).iloc[minute - 15]
         index, start = ",".join(map(str, bar)) + "\n", f"{DAY} 09:{minute}:00"
         high = 150 if minute == 18 else 105
-        option = f"BANKNIFTY,2024-03-20,39500,CE,{start},100,{high},95,101,7\n"
+        option = f"BANKNIFTY,2024-03-20,39500,CE,{start},100,{high},95,101,700\n"
         done = f"09:{minute + 1}"
         live.on(done, lambda: append(Path("market/banknifty_1m.csv"), index))
         live.on(done, lambda: append(OPTIONS, option[:cut] if cut else ""))
@@ -165,10 +166,12 @@ def test_a_folder_is_followed_and_a_tick_waits_for_its_half_written_contract_bar
     [answer] = [entry for entry in entries("answer") if "09:20" in entry["tick"][0]]
     assert answer["asked"] == f"{DAY}T09:20:04"
     assert missed() == []
-    assert "09:17 SELL 1 lot (15) of BANKNIFTY 2024-03-20 39500 CE to enter" in notices[1]
-    assert "last premium 101.00, stop near 121.20" in notices[1]
-    assert "09:19 BUY 1 lot (15) of BANKNIFTY 2024-03-20 39500 CE as the stop was hit" in notices[2]
-    assert len(notices) == 3
+    entry, stop, hit = (text for text in notices if "39500 CE" in text)
+    assert "09:17 SELL 1 lot (15) of BANKNIFTY 2024-03-20 39500 CE to enter" in entry
+    assert "last premium 101.00, stop near 121.20" in entry
+    assert "09:18 PLACE for today: BUY 1 lot (15)" in stop
+    assert "as a stop at 120.00" in stop
+    assert "09:19 HIT: order 20240314-0917-stop-1" in hit
     assert json.loads(Path("live/metrics.json").read_text())["gross_inr"] == -20 * 15
     shutil.rmtree("market")
     assert live.verifies(*CALLER.split())

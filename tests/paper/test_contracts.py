@@ -54,7 +54,8 @@ def test_only_the_needed_contracts_are_recorded_and_they_price_the_run(
     opens, closes = bars["open"], bars["close"]
     fills = pd.read_parquet("live/fills.parquet")
     assert fills["price"].tolist() == [opens[at("09:17")], opens[at("09:19")]]
-    recorded = {(row["expiry"], row["type"]) for entry in entries("rows") for row in entry["rows"]}
+    named = [contract for entry in entries("contract bars") for contract, _ in entry["bars"]]
+    recorded = {(contract["expiry"], contract["kind"]) for contract in named}
     kinds = ("CE", "PE") if trade == "option" else ("FUT",)
     assert recorded == {(str(held[0]), kind) for kind in kinds}
     given = [(order["contract"], order["side"], order["units"]) for order in orders()]
@@ -69,7 +70,7 @@ def test_only_the_needed_contracts_are_recorded_and_they_price_the_run(
 
 def test_the_results_wait_until_an_order_has_a_bar_to_be_priced_on(live, code_of, monkeypatch):
     times = []
-    monkeypatch.setattr(Publisher, "refresh", lambda _: times.append(f"{live.now():%H:%M}"))
+    monkeypatch.setattr(Publisher, "_publish", lambda *_, **__: times.append(f"{live.now():%H:%M}"))
     monkeypatch.setattr(Publisher, "finish", lambda _: None)
     live.run(f"--source kite {BRACKET} --trade future", end=f"{DAY} 09:19", results="always")
     assert orders()[0]["time"] == f"{DAY}T09:17:02"

@@ -7,7 +7,8 @@ import pytest
 
 from app.dataio import load_calendar, load_data
 from app.dataio.readers import ReadOptions
-from app.paper.feed.bars import MINUTE, Arrivals
+from app.models.orders import MINUTE
+from app.paper.feed.bars import Arrivals
 from app.paper.feed.folder import FolderFeed
 from tests.paper.live import DAY, at, entries, journalled_bars, missed, ticks, true_bars
 
@@ -42,14 +43,14 @@ def test_a_run_follows_the_file_and_never_reads_half_a_line(live):
 @pytest.mark.slow
 def test_texts_and_series_added_to_the_data_directory_count_from_when_they_were_seen(live):
     def add():
-        Path("market/news.csv").write_text(f"datetime,headline\n{DAY} 07:00,Backdated\n")
+        Path("market/news.csv").write_text(f"datetime_ist,headline\n{DAY} 07:00,Backdated\n")
         Path("market/sentiment.csv").write_text(
             "predicted_for,proposed_sentiment,reasoning\n"
             f"2024-03-13,bearish,too late\n{DAY},bullish,late\n"
         )
         Path("market/series").mkdir()
         Path("market/series/vix.csv").write_text("date,value\n2024-03-13,14.5\n")
-        Path("market/series/flow.csv").write_text(f"datetime,value\n{DAY} 09:16:30,7\n")
+        Path("market/series/flow.csv").write_text(f"datetime_ist,value\n{DAY} 09:16:30,7\n")
 
     live.on("09:17", add)
     live.run("--source kite", end=f"{DAY} 09:20", results="at the end")

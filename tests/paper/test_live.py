@@ -38,7 +38,7 @@ def withhold(live, first, last, until):
     )
 
 
-@pytest.mark.parametrize("source", ["kite", "openalgo", "yahoo"])
+@pytest.mark.parametrize("source", ["upstox", "kite", "openalgo", "yahoo"])
 def test_each_service_gives_its_finished_minutes_and_every_tick_is_on_time(live, source):
     live.run(f"--source {source}", end=f"{DAY} 09:21")
     assert journalled_bars() == true_bars("09:20")
@@ -281,8 +281,8 @@ def test_a_restart_with_another_decider_is_refused(live):
         ("--source kite --speed 5", "--speed is for --rehearse"),
         ("--rehearse --rss http://127.0.0.1/feed", "Leave --rss out"),
         ("--source kite --delay 1", "the real thinking time counts"),
-        ("--source yahoo --trade option", "Yahoo has no options"),
-        (f"--source kite --trade basket {BRACKET}", "use --source folder"),
+        ("--source yahoo --trade option", "Yahoo has no futures or options"),
+        ("--source kite --thinking-time 3", "the real thinking time counts"),
         ("--source kite --rss feed.xml", "starts with http"),
         ("--source kite --notify nonsense", "notice address number 1"),
         ("--source folder --folder elsewhere", "no banknifty_1m.csv to follow"),

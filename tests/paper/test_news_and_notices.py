@@ -152,7 +152,8 @@ def test_orders_reach_a_server_which_no_tick_waits_for(live, site):
     )
     sent = [notice["message"] for notice in site.notices]
     assert set(sent) <= set(out.splitlines())
-    assert [text.split()[2] for text in sent] == ["Starting,", "BUY"]
+    assert [text.split()[2] for text in sent] == ["Starting,", "BUY", "has"]
+    assert "leave you long 15" in sent[-1]  # as the run ends
     assert live.verifies(*BRACKET.split(), "--hash", sent[1].split()[-1])
 
 

@@ -43,7 +43,6 @@ FLAGS = [SWING, f"--start={DAYS[1]} 09:20", f"--end={DAYS[2]} 09:20"]
 def test_the_orders_are_the_verdicts_fills(with_contracts, flags, purposes):
     assert rehearse(with_contracts, *FLAGS, *flags.split()) == 0
     given, fills = pd.DataFrame(orders()), pd.read_parquet("live/fills.parquet")
-    given["contract"] = given["contract"].str.removesuffix(" index")
     columns = ["contract", "side", "purpose", "units"]
     assert given[columns].to_numpy().tolist() == fills[columns].to_numpy().tolist()
     assert ", ".join(given["purpose"]) == purposes
@@ -76,7 +75,7 @@ def test_a_bought_put_is_announced_as_one_and_nothing_is_sent_while_it_is_held(
 def test_an_entry_that_a_limit_declines_gives_its_reason_and_no_order(market, notices, unpriced):
     assert rehearse(market, *FLAGS[:2], f"--end={DAYS[1]} 09:25", "--risk=5") == 0
     assert orders() == []
-    assert "No order. The long of 2024-01-03 09:21 is not traded. One lot" in notices[-1]
+    assert "No order. For the long of 2024-01-03 09:21: One lot" in notices[-1]
 
 
 def test_an_exit_closes_what_was_ordered_though_the_size_has_changed_since(
@@ -135,7 +134,7 @@ def test_an_order_that_was_due_while_the_run_was_down_is_marked_late(live, notic
         ("entry", False),
         ("exit", True),
     ]
-    assert f"LATE, due at {DAY} 09:18: SELL 1 lot" in notices[-1]
+    assert f"LATE, due at {DAY} 09:19: SELL 1 lot" in notices[-1]
     assert f"stop at {orders()[0]['stop']:,.2f} on the index" in notices[-1]
 
 

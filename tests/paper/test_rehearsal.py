@@ -74,7 +74,7 @@ def test_the_first_bar_is_kept_when_its_open_has_already_closed_a_position():
     assert rehearse(market, *flags) == 0
     assert_equals_the_backtest(market, *flags)
     assert log("live", "stats_log")["exit_time"].eq(bars["datetime"][25]).any()
-    assert orders()[1]["time"] == f"{DAYS[1]}T09:15:02"
+    assert orders()[1]["time"] == f"{DAYS[1]}T09:16:02"
     assert len(load_data("live/journal").df_bn_1m) == len(bars)
 
 

@@ -43,7 +43,7 @@ def verify(rehearsed, capsys):
 def test_a_whole_journal_passes_with_no_server_and_nothing_is_changed(verify):
     before = files_in("live")
     out = verify(expect=0)
-    assert "same decisions at 4 ticks" in out
+    assert "4 decisions" in out
     assert "Rehearsal" in out
     assert "consistent, not when it was made" in out
     assert files_in("live") == before
@@ -101,7 +101,7 @@ def call_it_forward(lines):
         (change_a_reply, "in other words"),
         (change_a_time, "does not count from when it was written"),
         (see_a_bar_early, "had not finished"),
-        (drop_a_tick, "not the tick that was due"),
+        (drop_a_tick, "do not give the"),
         (better_a_fill, "do not give the fill"),
         (cut_the_end, "more than the journal"),
         (call_it_forward, "The results are labelled"),

@@ -1,4 +1,4 @@
-"""Bars from the feed into the journal: each as first seen, and only once its minute is over."""
+"""Minute bars as they finish, from a service or a rehearsal, and their way into the journal."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -13,26 +13,13 @@ from app.fetch.source import DAY, FEED_DELAY, Listing, Source, Unavailable, is_s
 from app.market.bars import Bars
 from app.market.calendar import Calendar, Hours
 from app.market.clock import stamp
-from app.paper.journal.entries import FirstPrice, IgnoredBars, NewBars
+from app.models.orders import MINUTE
+from app.paper.journal.entries import FirstPrice, IgnoredBars, IndexBar, NewBars, Open
+from app.paper.journal.state import one_by_one
 from app.paper.recorder import Recorder
 from app.wording import count
 
-MINUTE = timedelta(minutes=1)
-
-
-class IndexBar(NamedTuple):
-    time: datetime  # its start
-    open: float
-    high: float
-    low: float
-    close: float
-
-
-class Open(NamedTuple):
-    """The one price of an unfinished minute that can no longer change."""
-
-    time: datetime
-    price: float
+CATCH_UP = timedelta(days=30)  # how far before its start a run asks for bars that it lacks
 
 
 class Arrivals(NamedTuple):
@@ -152,18 +139,13 @@ class StoredFeed(Feed):
         return self.calendar.hours_of_bars(day) if day in self._days else super().hours(day)
 
 
-def one_by_one(bars: Bars) -> list[IndexBar]:
-    return list(map(IndexBar, *(getattr(bars, name).tolist() for name in IndexBar._fields)))
-
-
 def bars_of(rows: pd.DataFrame) -> list[IndexBar]:
     return one_by_one(Bars.of(rows))
 
 
-CATCH_UP = timedelta(days=30)  # how far before its start a run asks for bars that it lacks
-
-
 class BarIntake:
+    """Journals each bar as it was first seen, and only once its minute is over."""
+
     def __init__(self, feed: Feed, recorder: Recorder) -> None:
         self._feed, self._recorder, self._state = feed, recorder, recorder.state
 

@@ -1,239 +1,133 @@
-"""For baskets, the bars of every future and option: the engine trades on them, so they are kept."""
+"""The bars of futures and options, from a broker or from files, into the journal.
 
-import tempfile
+A run of plans takes those that its orders and its verdict need. A basket's decider may look at any
+contract, so its run takes all that the files have, or a broker's near the money.
+"""
+
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from app.accounting import ContractSource, Marks, contracts_needed
-from app.dataio.contracts import BarStore, ContractDay
+from app.accounting import ContractSource, Rates
+from app.dataio.contracts import BarStore, ContractDay, open_chain
 from app.dataio.contracts.days import AllDays
-from app.dataio.contracts.store import Fetched
 from app.dataio.readers import find_input
 from app.dataio.readers.finding import data_files
 from app.errors import InputError, ServerError
 from app.fetch.source import DAY, PRICES, Listing, Unavailable
-from app.findings.priced_run import SignalSets
 from app.market.chain import Bar, Chain, ChainDay
-from app.market.clock import stamp
-from app.models.instruments import Contract
-from app.paper.feed.bars import MINUTE, ServiceFeed
-from app.paper.feed.folder import copy_whole_lines
-from app.paper.journal.copies import DataCopies
-from app.paper.journal.entries import NewContractBars, NewExpiries, NewRows
+from app.market.clock import Tick, stamp
+from app.models import BasketPlan, Book
+from app.models.instruments import Contract, instrument_of
+from app.models.orders import MINUTE
+from app.paper.feed.bars import ServiceFeed
+from app.paper.journal.contract_bars import bars_of_rows
+from app.paper.journal.entries import NewContractBars, NewExpiries
 from app.paper.recorder import Recorder
-from app.results import Run
 from app.settings.reading import CONTRACT_INPUTS
-from app.settings.verdict import VerdictSettings
 from app.wording import count
 
 FURTHEST_MOVE = timedelta(days=6)  # of an expiry. A week on, it would be the next one
+LOOK_BACK = 7 * DAY  # before the first tick, whose quotes are compared with the day before
+CHAIN_TIME = timedelta(seconds=40)  # that a tick gives to a broker's contracts near the money
+MOST_STRIKES = 20  # on each side of the money
+GRACE = timedelta(seconds=20)  # after which a minute with no bar is taken to have had no trade
+
+_NO_ANSWER = (Unavailable, ServerError)
 
 
 class ContractIntake:
-    def __init__(
-        self,
-        feed: ServiceFeed,
-        settings: VerdictSettings,
-        recorder: Recorder,
-        copies: DataCopies,
-        recorded: ContractSource,
-    ) -> None:
-        self._feed, self._settings = feed, settings
-        self._copies, self._recorded = copies, recorded
+    """What the loop asks of every kind of intake. On the index there is nothing to do."""
+
+    def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._state = recorder, recorder.state
-        self._folder = f"{settings.trade}s_1m/"  # each day's bars are one input within it
-        self._listings: dict[Contract, Listing] = {}
-        self._listed_on: date | None = None
-        self._finished: set[ContractDay] = set()
 
-    @property
-    def has_bars(self) -> bool:
-        return any(name.startswith(self._folder) for name in self._state.tables)
+    def look(self, book: Book) -> None:
+        """Take in what has arrived. This comes before each look at the index."""
 
-    def look(self, run: Run | None = None) -> None:
-        """Note the broker's expiries. Given the run so far, also record the bars that it needs."""
-        topic = f"{self._feed.name} ({self._settings.trade}s)"
-        try:
-            self._list()
-            if run:
-                self._name_the_unlisted(self._record(self._needed(run)))
-        except (Unavailable, ServerError) as failure:
-            self._recorder.trouble(
-                topic, f"no contract bars ({failure}). They are asked for later."
-            )
-        else:
-            self._recorder.trouble(topic, None)
+    def before_asking(self, tick: Tick) -> None:
+        """Take in what only a decider needs."""
 
-    def bars(self) -> BarStore:
-        """The bars as the verdict will read them. Those that are asked for are recorded first."""
-        index, trade = self._state.index, self._settings.trade
+    def record(self, days: set[ContractDay]) -> None:
+        """Take in the bars of these contracts on these days, for a run of plans."""
 
-        def fetch(days: set[ContractDay]) -> Fetched:
-            self._record(days)
-            self._copies.write(self._state)
-            files = self._recorded.chain(index, trade)
-            return files.fetch(days) if files else Fetched(pd.DataFrame(), [])
-
-        self._list()
-        return BarStore(index, self._state.expiries[trade], fetch)
-
-    def _record(self, days: set[ContractDay]) -> set[Contract]:
-        """Journal the bars of these contracts on these days. Returns those that are not listed."""
-        self._list()
-        unlisted, today = set(), self._recorder.now().date()
-        for contract, day in sorted(days - self._finished):
-            if not self._feed.hours(day):
-                continue
-            if contract in self._listings:
-                self._record_day(contract, day)
-            elif day == today or not self._last_recorded(contract, day):
-                unlisted.add(contract)
-                continue
-            if day < today:
-                self._finished.add((contract, day))
-        return unlisted
-
-    def _list(self) -> None:
-        now, state, trade = self._recorder.now(), self._state, self._settings.trade
-        if self._listed_on == now.date():
-            return
-        self._listings = {
-            Contract(
-                state.index, row.expiry, row.kind, row.strike if trade == "option" else 0.0
-            ): row
-            for row in self._feed.source.listings(state.index)
-            if (row.kind == "FUT") == (trade == "future")
-        }
-        if not self._listings:
-            raise Unavailable(f"it lists no {state.index} {trade}s")
-        self._listed_on = now.date()
-        self._note_expiries({contract.expiry for contract in self._listings})
-
-    def _note_expiries(self, listed: set[date]) -> None:
-        """NSE may move a live contract's expiry, as when it declares a holiday."""
-        recorder, now, trade = self._recorder, self._recorder.now(), self._settings.trade
-        earlier = self._state.expiries[trade]
-        new, moved = listed - earlier.keys(), {}
-        for gone in sorted(day for day in earlier.keys() - listed if day >= now.date()):
-            if near := [(abs(day - gone), day) for day in new if abs(day - gone) <= FURTHEST_MOVE]:
-                moved[gone] = min(near)[1]
-                new.remove(moved[gone])
-        if new or moved:
-            since = datetime.combine(now if earlier else self._state.start.at, time.min)
-            known_from = dict.fromkeys(sorted(new), since)
-            recorder.record(NewExpiries(at=now, of=trade, known_from=known_from, moved=moved))
-        for was, day in moved.items():
-            recorder.announce(
-                f"{stamp(now)} The {trade}s that were to expire on {was} now expire on {day}. "
-                "The run follows them, under the new date."
-            )
-
-    def _name_the_unlisted(self, unlisted: set[Contract]) -> None:
-        text = None
-        if unlisted:
-            self._listed_on = None  # the list may grow during the day
-            others = f" and {count(len(unlisted) - 1, 'other')}" if len(unlisted) > 1 else ""
-            text = (
-                f"{self._feed.name} does not list {min(unlisted).name}{others}, which the run "
-                "needs. Trades in them cannot be priced. Check the broker's list of contracts."
-            )
-        self._recorder.trouble("Contracts", text)
-
-    def _needed(self, run: Run) -> set[ContractDay]:
-        signals, expiries = SignalSets.of(run), self._state.expiries[self._settings.trade]
-        priced = [signals.own, signals.replayed, signals.mirrored, signals.rules]
-        marks = Marks.of(run.prices)
-        return contracts_needed(self._settings, self._state.index, marks, priced, expiries)
-
-    def _last_recorded(self, contract: Contract, day: date) -> datetime | None:
-        if table := self._state.tables.get(f"{self._folder}{day}"):
-            names = _columns(contract)
-            own = (table.frame[list(names)] == pd.Series(names)).all(axis=1)
-            return max(table.frame["datetime"][own], default=None)
+    def symbol_of(self, contract: Contract) -> str | None:
+        """The broker's trading symbol."""
         return None
 
-    def _record_day(self, contract: Contract, day: date) -> None:
-        now, listing = self._recorder.now(), self._listings[contract]
-        close = self._feed.calendar.for_contracts().hours_of_bars(day).close
-        last = self._last_recorded(contract, day) or datetime.min
-        if last + 2 * MINUTE > min(now, close):  # no later bar has finished
-            return
-        rows = [
-            {"symbol": contract.index, **_columns(contract), "lot": listing.lot}
-            | {"datetime": bar["datetime"].isoformat()}
-            | {column: bar[column] for column in (*PRICES, "volume")}
-            for bar in self._feed.contract_bars(listing, day, now).to_dict("records")
-            if last < bar["datetime"] < close
-        ]
-        if rows:
-            name, source = f"{self._folder}{day}", self._feed.name
-            self._recorder.record(NewRows(at=now, source=source, input=name, keys=[], rows=rows))
 
+class PlansFromFiles(ContractIntake):
+    def __init__(self, recorder: Recorder, files: ContractSource, trade: str, rates: Rates) -> None:
+        super().__init__(recorder)
+        self._files, self._trade, self._rates = files, trade, rates
+        self._store: BarStore | None = None
 
-def _columns(contract: Contract) -> dict[str, Any]:
-    return {"expiry": str(contract.expiry), "type": contract.kind, "strike": contract.strike}
-
-
-LOOK_BACK = 7 * DAY  # before the first tick, whose quotes are compared with the day before
-
-
-class ChainIntake:
-    """From a rehearsal's stored `chain`, or else from the `files` that a program appends to."""
-
-    def __init__(self, recorder: Recorder, files: ContractSource, chain: Chain | None) -> None:
-        self._recorder, self._state = recorder, recorder.state
-        self._files, self._chain = files, chain
-        self._read_as: dict[Path, object] = {}  # what changes when the file does
-        self._late: set[tuple[Contract, datetime]] = set()
-
-    def look(self) -> None:
-        if self._chain:
-            self._take(self._chain, self._state.contracts.until)
-            return
+    def record(self, days: set[ContractDay]) -> None:
         try:
-            self._read_the_folder()
+            self._record(days)
         except (InputError, OSError) as error:
             self._recorder.trouble("The contract files", str(error))
         else:
             self._recorder.trouble("The contract files", None)
 
-    def _read_the_folder(self) -> None:
-        """Only the files that have changed, so that months of earlier ones cost nothing."""
-        stamps, copies = {}, {}
-        with tempfile.TemporaryDirectory() as scratch:
-            for name, found, path in self._contract_files():
-                status = path.stat()
-                if self._read_as.get(path) != (now := (status.st_mtime_ns, status.st_size)):
-                    stamps[path] = now
-                    if copy_whole_lines(path, Path(scratch) / path.relative_to(found.parent)):
-                        copies[name] = Path(scratch, found.name)
-            labels = self._files.options.minute_labels or "start"
-            source = ContractSource(
-                None, copies, replace(self._files.options, minute_labels=labels)
+    def _record(self, days: set[ContractDay]) -> None:
+        recorder, state, trade = self._recorder, self._state, self._trade
+        if self._store is None or state.is_forward:  # a live run's files grow
+            self._store = open_chain(
+                state.index, trade, self._files, None, self._rates.contract_lot
             )
-            try:
-                has_more = self._take(
-                    source.days(self._state.index, self._state.calendar), datetime.min
-                )
-            except InputError as error:
-                raise InputError(str(error).replace(scratch, str(self._files.data_dir))) from None
-        if not has_more:
-            self._read_as |= stamps
+        store, known = self._store, state.contracts.expiries.get(trade, {})
+        if new := {day: seen for day, seen in store.expiries.items() if day not in known}:
+            recorder.record(NewExpiries(at=recorder.now(), of=trade, known_from=new))
+        store.load(days)
+        for contract, day in sorted(days):
+            now, rows = recorder.now(), store.bars_of(contract)
+            first = max(state.contracts.last_time(contract, day) + MINUTE, _start_of(day))
+            span = np.array([first, min(_start_of(day + DAY), _minute_of(now))], "datetime64[s]")
+            if len(rows := rows[slice(*rows["datetime"].searchsorted(span))]):
+                bars, minutes = [(contract, bars_of_rows(rows))], int(rows["minutes"][0])
+                recorder.record(NewContractBars(at=now, bars=bars, minutes=minutes))
 
-    def _contract_files(self) -> Iterator[tuple[str, Path, Path]]:
+
+class BasketsFromFiles(ContractIntake):
+    """Reads a rehearsal's stored `chain`, or else the `files` that a program appends to."""
+
+    def __init__(
+        self, recorder: Recorder, files: ContractSource, rates: Rates, chain: Chain | None
+    ) -> None:
+        super().__init__(recorder)
+        labels = files.options.minute_labels or "start"
+        self._files = replace(files, options=replace(files.options, minute_labels=labels))
+        self._rates, self._chain = rates, chain
+        self._read_as: object = None  # what changes when a file does
+        self._late: set[tuple[Contract, datetime]] = set()
+
+    def look(self, book: Book) -> None:
+        state = self._state
+        if self._chain:
+            self._take(self._chain, state.contracts.until)
+            return
+        try:
+            if (stamps := list(self._stamps())) != self._read_as:
+                days = self._files.days(state.index, state.calendar, self._rates.contract_lot)
+                has_more = self._take(days, datetime.min)
+                self._read_as = None if has_more else stamps
+        except (InputError, OSError) as error:
+            self._recorder.trouble("The contract files", str(error))
+        else:
+            self._recorder.trouble("The contract files", None)
+
+    def _stamps(self) -> Iterator[object]:
         folder = self._files.data_dir
         for name in CONTRACT_INPUTS:
             if found := self._files.files.get(name) or (folder and find_input(folder, name)):
                 for path in data_files(found) if found.is_dir() else [found]:
-                    yield name, found, path
+                    yield path, (status := path.stat()).st_mtime_ns, status.st_size
 
     def _take(self, source: Chain | AllDays, since: datetime) -> bool:
         """Journal the finished bars from `since` on. True if today has others, not yet finished."""
@@ -290,7 +184,252 @@ class ChainIntake:
         return list(new.items())
 
 
+class _FromBroker(ContractIntake):
+    """Knows the broker's list of contracts, and asks for one contract's day at a time."""
+
+    def __init__(self, recorder: Recorder, feed: ServiceFeed, instruments: set[str]) -> None:
+        super().__init__(recorder)
+        self._feed, self._instruments = feed, instruments
+        self._topic = f"{feed.name} ({' and '.join(f'{one}s' for one in sorted(instruments))})"
+        self._listings: dict[Contract, Listing] = {}
+        self._listed_on: date | None = None
+
+    def symbol_of(self, contract: Contract) -> str | None:
+        return listing.symbol if (listing := self._listings.get(contract)) else None
+
+    def _list(self) -> bool:
+        """Read the broker's list, once a day. True if it has been read just now."""
+        index, today = self._state.index, self._recorder.now().date()
+        if self._listed_on == today:
+            return False
+        self._listings = {
+            Contract(index, row.expiry, row.kind, 0.0 if row.kind == "FUT" else row.strike): row
+            for row in self._feed.source.listings(index)
+            if instrument_of(row.kind) in self._instruments
+        }
+        if not self._listings:
+            raise Unavailable(f"it lists no {index} {max(self._instruments)}s")
+        self._listed_on = today
+        return True
+
+    def _changes_in_expiries(
+        self, instrument: str
+    ) -> tuple[dict[date, datetime], dict[date, date]]:
+        """The expiries that are new, and those that NSE has moved, as for a new holiday."""
+        state, now = self._state, self._recorder.now()
+        listed = {one.expiry for one in self._listings if instrument_of(one.kind) == instrument}
+        earlier = state.contracts.expiries.get(instrument, {})
+        new, moved = listed - earlier.keys(), {}
+        for gone in sorted(day for day in earlier.keys() - listed if day >= now.date()):
+            if near := [(abs(day - gone), day) for day in new if abs(day - gone) <= FURTHEST_MOVE]:
+                moved[gone] = min(near)[1]
+                new.remove(moved[gone])
+        return dict.fromkeys(sorted(new), _start_of(now if earlier else state.start.at)), moved
+
+    def _new_bars(self, contract: Contract, day: date, since: datetime = datetime.min) -> list[Bar]:
+        """Ask for the finished bars that the journal lacks, unless there can be none."""
+        now, listing = self._recorder.now(), self._listings[contract]
+        hours = self._feed.calendar.for_contracts().hours_of_bars(day)
+        first = max(self._state.contracts.last_time(contract, day) + MINUTE, hours.open, since)
+        if first + MINUTE > min(now, hours.close):
+            return []
+        return [
+            Bar(
+                row["datetime"].to_pydatetime(),
+                **{column: row[column] for column in PRICES},
+                volume=row.get("volume", math.nan),
+                open_interest=row.get("oi", math.nan),
+                lot=listing.lot,
+            )
+            for row in self._feed.contract_bars(listing, day, now).to_dict("records")
+            if first <= row["datetime"] < hours.close and row.get("volume") != 0
+        ]
+
+    def _note_failure(self, failure: Exception | None) -> None:
+        text = failure and f"no contract bars ({failure}). They are asked for later."
+        self._recorder.trouble(self._topic, text or None)
+
+    def _name_the_unlisted(self, unlisted: set[Contract]) -> None:
+        text = None
+        if unlisted:
+            self._listed_on = None  # the list may grow during the day
+            others = f" and {count(len(unlisted) - 1, 'other')}" if len(unlisted) > 1 else ""
+            text = (
+                f"{self._feed.name} does not list {min(unlisted).name}{others}, which the run "
+                "needs. Trades in them cannot be priced. Check the broker's list of contracts."
+            )
+        self._recorder.trouble("Contracts", text)
+
+
+class PlansFromBroker(_FromBroker):
+    def __init__(self, recorder: Recorder, feed: ServiceFeed, trade: str) -> None:
+        super().__init__(recorder, feed, {trade})
+        self._trade = trade
+        self._finished: set[ContractDay] = set()
+
+    def look(self, book: Book) -> None:
+        if self._listed_on != self._recorder.now().date():
+            self.record(set())
+
+    def record(self, days: set[ContractDay]) -> None:
+        try:
+            if self._list():
+                self._note_expiries()
+            if days:
+                self._name_the_unlisted(self._record(days))
+        except _NO_ANSWER as failure:
+            self._note_failure(failure)
+        else:
+            self._note_failure(None)
+
+    def _record(self, days: set[ContractDay]) -> set[Contract]:
+        """Returns the contracts that are not listed."""
+        recorder, unlisted, today = self._recorder, set(), self._recorder.now().date()
+        for contract, day in sorted(days - self._finished):
+            if not self._feed.hours(day):
+                continue
+            if contract in self._listings:
+                if bars := self._new_bars(contract, day):
+                    recorder.record(NewContractBars(at=recorder.now(), bars=[(contract, bars)]))
+            elif day == today or contract not in self._state.contracts.days[day]:
+                unlisted.add(contract)
+                continue
+            if day < today:
+                self._finished.add((contract, day))
+        return unlisted
+
+    def _note_expiries(self) -> None:
+        recorder, now, trade = self._recorder, self._recorder.now(), self._trade
+        new, moved = self._changes_in_expiries(trade)
+        if new or moved:
+            recorder.record(NewExpiries(at=now, of=trade, known_from=new, moved=moved))
+        for was, day in moved.items():
+            recorder.announce(
+                f"{stamp(now)} The {trade}s that were to expire on {was} now expire on {day}. "
+                "The run follows them, under the new date."
+            )
+
+
+class BasketsFromBroker(_FromBroker):
+    """Asks for the contracts in play each minute, and for those near the money before a tick.
+
+    A reply holds a contract's whole day, so one that is asked for only now and then loses no bar.
+    """
+
+    def __init__(self, recorder: Recorder, feed: ServiceFeed, chain: Chain) -> None:
+        super().__init__(recorder, feed, {"future", "option"})
+        self._chain = chain
+        self._in_play: set[Contract] = set()
+
+    def look(self, book: Book) -> None:
+        named = self._state.in_play.union(_named_in(book, self._state.index))
+        self._in_play = {contract for contract in named if contract.kind != "INDEX"}
+        try:
+            if self._list():
+                self._note_expiries()
+            self._record_those_in_play()
+        except _NO_ANSWER as failure:
+            self._note_failure(failure)
+        else:
+            self._note_failure(None)
+
+    def before_asking(self, tick: Tick) -> None:
+        recorder, state = self._recorder, self._state
+        # At the open, a quote is the last of the day before.
+        day = state.day_before(tick.time) if tick.phase == "morning" else tick.time.date()
+        deadline, bars = recorder.now() + CHAIN_TIME, []
+        try:
+            for contract in self._near_the_money(tick):
+                if day and recorder.now() < deadline and contract not in self._in_play:
+                    bars.append((contract, self._new_bars(contract, day)))
+        except _NO_ANSWER as failure:
+            self._note_failure(failure)
+        self._journal(bars, state.contracts.until)
+
+    def _record_those_in_play(self) -> None:
+        """The run moves on only as far as the bars of all of them are known to be whole."""
+        state, contracts, now = self._state, self._state.contracts, self._recorder.now()
+        listed = sorted(self._in_play & self._listings.keys())
+        self._name_the_unlisted({c for c in self._in_play - {*listed} if c.expiry >= now.date()})
+        first = max(contracts.until - MINUTE, state.start.first_tick).date()
+        days = self._feed.calendar.open_days(first, now.date())
+
+        def news_of(contract: Contract) -> list[tuple[Contract, list[Bar]]]:
+            since = state.settled if contract in state.in_play else datetime.min
+            return [(contract, self._new_bars(contract, day, since)) for day in days]
+
+        def end_of(contract: Contract) -> datetime:
+            times = [contracts.last_time(contract, day) for day in days]
+            times += [new[-1].time for one, new in bars if one == contract and new]
+            return max(times, default=datetime.min) + MINUTE
+
+        bars = [found for contract in listed for found in news_of(contract)]
+        whole_until = min(map(end_of, listed), default=_minute_of(now))
+        overdue = _minute_of(now - GRACE - (self._feed.source.whole_after - 1) * MINUTE)
+        if whole_until < overdue:
+            # A contract has not traded, or the broker is late. The future's bars tell which.
+            for future in self._nearest_future(now.date()) - {*listed}:
+                bars += news_of(future)
+                listed.append(future)
+            whole_until = max(whole_until, min(overdue, max(map(end_of, listed))))
+        self._journal(bars, whole_until)
+
+    def _journal(self, bars: Iterable[tuple[Contract, list[Bar]]], whole_until: datetime) -> None:
+        new = [(contract, own) for contract, own in bars if own]
+        if new or whole_until > self._state.contracts.until:
+            entry = NewContractBars(at=self._recorder.now(), bars=new, whole_until=whole_until)
+            self._recorder.record(entry)
+
+    def _nearest_future(self, today: date) -> set[Contract]:
+        futures = [one for one in self._listings if one.kind == "FUT" and one.expiry >= today]
+        return {min(futures)} if futures else set()
+
+    def _near_the_money(self, tick: Tick) -> list[Contract]:
+        """The nearest future and options, nearest first, and as many as the rate limit allows."""
+        state = self._state
+        price = state.opening.price if state.opening else state.last_bar[state.index].close
+        expiry = {one: self._chain.nearest_expiry(one, tick.time) for one in self._instruments}
+        nearest = [one for one in self._listings if one.expiry == expiry[instrument_of(one.kind)]]
+        nearest.sort(key=lambda one: (one.kind != "FUT", abs(one.strike - price), one))
+        affordable = int(CHAIN_TIME.total_seconds() / self._feed.source.pause)
+        return nearest[: min(affordable, 1 + 2 * (2 * MOST_STRIKES + 1))]
+
+    def _note_expiries(self) -> None:
+        """A contract whose expiry moves keeps its first date, by which the log names it."""
+        recorder, now = self._recorder, self._recorder.now()
+        for instrument in sorted(self._instruments):
+            new, moved = self._changes_in_expiries(instrument)
+            if new or instrument not in self._state.contracts.expiries:
+                recorder.record(NewContractBars(at=now, bars=[], expiries={instrument: new}))
+            first_date = {day: was for was, day in moved.items()}
+            for one in [one for one in self._listings if instrument_of(one.kind) == instrument]:
+                renamed = replace(one, expiry=first_date.get(one.expiry, one.expiry))
+                self._listings[renamed] = self._listings.pop(one)
+            dates = ", ".join(f"from {was} to {day}" for was, day in moved.items())
+            text = (
+                f"the expiry has moved {dates}. If that is for a holiday, add it to calendar.toml."
+            )
+            recorder.trouble(f"The {instrument}s", text if moved else None)
+
+
+def _named_in(book: Book, index: str) -> Iterator[Contract]:
+    """The contracts that a basket holds, has ordered, or is about to order."""
+    if book.basket:
+        yield from (one.contract for one in book.basket.legs)
+        yield from (one.contract for one in book.basket.orders)
+    for plan in (answer.plan for answer in book.pending if isinstance(answer.plan, BasketPlan)):
+        yield from (leg.contract(index) for leg in plan.legs or ())
+
+
 def _newly_listed(
     listed: Mapping[date, datetime], known: Mapping[date, datetime], now: datetime
 ) -> dict[date, datetime]:
     return {day: first for day, first in listed.items() if first <= now and day not in known}
+
+
+def _start_of(day: date) -> datetime:
+    return datetime.combine(day, time.min)
+
+
+def _minute_of(moment: datetime) -> datetime:
+    return moment.replace(second=0, microsecond=0)

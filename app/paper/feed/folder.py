@@ -16,7 +16,9 @@ from app.errors import InputError
 from app.market.calendar import Calendar
 from app.market.clock import stamp
 from app.market.session import InSession, Times
-from app.paper.feed.bars import MINUTE, Arrivals, Feed, IndexBar, Open, bars_of
+from app.models.orders import MINUTE
+from app.paper.feed.bars import Arrivals, Feed, bars_of
+from app.paper.journal.entries import IndexBar, Open
 
 TEXT_FILES = (".csv", ".tsv", ".txt")
 BATCH = 400  # lines read at once: more than a day's
@@ -33,14 +35,16 @@ class FolderFeed(Feed):
         super().__init__(calendar)
         self._folder, self._options = folder, options
         self._files: dict[Path, _GrowingFile] = {}
-        self._early: dict[str, dict[datetime, IndexBar]] = {}  # written before their minute was over
+        self._early: dict[
+            str, dict[datetime, IndexBar]
+        ] = {}  # written before their minute was over
 
     def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
         lines, problems = [], []
         try:
             for path in text_files(self._folder, f"{index.lower()}_1m"):
                 file = self._files.setdefault(
-                    path, _GrowingFile(path, self._options, self.calendar)
+                    path, _GrowingFile(path, index, self._options, self.calendar)
                 )
                 lines += file.new_bars(last_known)
                 problems += file.problems
@@ -102,6 +106,7 @@ def _at_any_time(starts: Times) -> NDArray[np.bool_]:
 @dataclass
 class _GrowingFile:
     path: Path
+    index: str
     options: ReadOptions
     calendar: Calendar
     problems: list[str] = field(default_factory=list)
@@ -110,7 +115,7 @@ class _GrowingFile:
     _read_to: int = 0
 
     def new_bars(self, last_known: datetime) -> list[IndexBar]:
-        """Those of the whole lines added since the last call, as far back as `last_known`."""
+        """Read the whole lines that were added since the last call, back to `last_known`."""
         with self.path.open("rb") as file:
             file.seek(self._read_to - len(self._last_line))
             if file.read(len(self._last_line)) != self._last_line:  # it was written anew
@@ -164,12 +169,14 @@ class _GrowingFile:
             self.problems.append(f"left out the line {line!r}, read alone as {error}")
             return []
 
-    def _parse(self, rows: list[bytes], options: ReadOptions, in_session: InSession) -> list[IndexBar]:
+    def _parse(
+        self, rows: list[bytes], options: ReadOptions, in_session: InSession
+    ) -> list[IndexBar]:
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, self.path.name)
             copy.write_bytes(b"".join([self._header, *rows]))
             try:
-                table = read_bars(copy, "minute", options, in_session=in_session)
+                table = read_bars(copy, "minute", options, in_session=in_session, index=self.index)
             except InputError as error:
                 raise InputError(str(error).replace(str(copy), str(self.path))) from None
         return bars_of(table.frame)

@@ -1,4 +1,4 @@
-"""Settings -> the history, the feed and the period of a live run or a rehearsal."""
+"""The history, the feed and the period of a live run or a rehearsal, from its settings."""
 
 import tempfile
 from dataclasses import dataclass, replace
@@ -17,7 +17,8 @@ from app.errors import InputError
 from app.fetch.services import BROKERS, open_service
 from app.fetch.source import Say
 from app.market.bars import Bars
-from app.paper.feed.bars import MINUTE, Feed, ServiceFeed, StoredFeed
+from app.models.orders import MINUTE
+from app.paper.feed.bars import Feed, ServiceFeed, StoredFeed
 from app.paper.feed.folder import FolderFeed, copy_whole_lines, text_files
 from app.paper.journal.file import JOURNAL_DIR
 from app.paper.journal.state import minutes_name
@@ -58,14 +59,9 @@ def live_inputs(config: AppConfig, settings: PaperSettings, say: Say) -> Inputs:
             )
         feed = FolderFeed(folder, config.read, calendar)
         return Inputs(feed, replace(config.contracts, data_dir=folder), period)
-    if config.baskets:
-        raise InputError(
-            f"--trade basket needs the bars of the whole chain, which --source {settings.source} "
-            "does not record yet. Have your own program write them, and use --source folder."
-        )
     if settings.source not in BROKERS and config.verdict.trade != "index":
         raise InputError(
-            f"Yahoo has no {config.verdict.trade}s. Use --source kite, openalgo or folder."
+            "Yahoo has no futures or options. Use --source upstox, kite, openalgo or folder."
         )
     source = open_service(str(settings.source), say, calendar)
     source.require_index(config.index)

@@ -63,16 +63,22 @@ class FileIntake:
 
     def look(self) -> None:
         try:
-            for name, path in self._paths():
-                files = data_files(path) if path.is_dir() else [path]
-                stats = [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files)]
-                if self._changed_at.get(name) != stats:
-                    self._take(name, path)
-                    self._changed_at[name] = stats
+            faults = list(filter(None, (self._fault_in_reading(*found) for found in self._paths())))
         except (InputError, OSError) as error:
-            self._recorder.trouble("The data directory", str(error))
-        else:
-            self._recorder.trouble("The data directory", None)
+            faults = [str(error)]
+        self._recorder.trouble("The data directory", " ".join(faults) or None)
+
+    def _fault_in_reading(self, name: str, path: Path) -> str | None:
+        """Take in one input if it has changed. A fault in it must not hold up the others."""
+        try:
+            files = data_files(path) if path.is_dir() else [path]
+            stats = [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files)]
+            if self._changed_at.get(name) != stats:
+                self._take(name, path)
+                self._changed_at[name] = stats
+        except (InputError, OSError) as error:
+            return str(error)
+        return None
 
     def _paths(self) -> Iterator[tuple[str, Path]]:
         paths = self._config.paths

@@ -1,20 +1,34 @@
 """What a journal holds. `at` is when the run learned of a thing, in naive India time."""
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, NaiveDatetime
 
-from app.market import chain
 from app.market.calendar import Calendar
+from app.market.chain import Bar, Move
 from app.market.clock import Tick
-from app.models import Change, Decision, ExitReason, Position, Side, Trade
+from app.models import Decision, ExitReason, Side
 from app.models.instruments import Contract
-from app.paper.feed.bars import IndexBar, Open
-from app.storage import formats
+
+LATE = timedelta(minutes=5)  # after which an order is no longer the one that the run made
+
+
+class IndexBar(NamedTuple):
+    time: datetime  # its start
+    open: float
+    high: float
+    low: float
+    close: float
+
+
+class Open(NamedTuple):
+    """The one price of an unfinished minute that can no longer change."""
+
+    time: datetime
+    price: float
 
 
 @dataclass(frozen=True)
@@ -26,41 +40,12 @@ class IndexFill:
     pnl_pct: float | None = None
 
 
-def fills_in(changes: Iterable[Change], since: datetime) -> Iterator[IndexFill]:
-    """A fill may come twice. `since` is the tick from which the changes were played."""
-    for change in changes:
-        state = change.state
-        # A trade that opens and closes between two looks is one change, but two fills.
-        held: Position = state.position if isinstance(state, Trade) else state
-        if held.entry_time >= since:
-            yield IndexFill(held.entry_time, held.side, held.entry_price)
-        if isinstance(state, Trade):
-            yield IndexFill(
-                change.time, held.side, state.exit_price, state.exit_reason, state.pnl_pct
-            )
-
-
-LATE = timedelta(minutes=5)  # after which an order is no longer the one that the run made
-
-
 def _with_nan(bar: object) -> object:
     """JSON has no NaN, so a volume or an open interest that is not known is written as null."""
     return [math.nan if one is None else one for one in bar] if isinstance(bar, list) else bar
 
 
-def _without(retired: str) -> BeforeValidator:
-    """Drop a key that earlier releases wrote."""
-
-    def dropped(given: object) -> object:
-        if not isinstance(given, dict):
-            return given
-        return {name: value for name, value in given.items() if name != retired}
-
-    return BeforeValidator(dropped)
-
-
-_ContractBar = Annotated[chain.IndexBar, BeforeValidator(_with_nan)]
-_Calendar = Annotated[Calendar, _without("ticks_in_halts")]
+_ContractBar = Annotated[Bar, BeforeValidator(_with_nan)]
 
 
 class _Entry(BaseModel):
@@ -86,26 +71,39 @@ class Start(_Entry):
     mode: Literal["forward", "rehearsal"]
     first_tick: NaiveDatetime  # no tick comes before this
     # All that `verify` needs to build the same decider.
-    config: Annotated[dict[str, Any], _without("prompt_edition")]
+    config: dict[str, Any]
     # What a restart must not change.
-    settings: Annotated[dict[str, Any], BeforeValidator(formats.upgraded_settings)]
+    settings: dict[str, Any]
     templates: dict[str, str]
     inputs: dict[str, StoredInput]
     hourly_labels: str | None
-    calendar: _Calendar
+    calendar: Calendar
     expiries: dict[date, NaiveDatetime]  # those of the history's contract files
     rates: str = ""  # the text of --rates, in a run of baskets
+
+
+class NewTerms(_Entry):
+    """What the orders depend on beside bars and decisions. A restart may change any of it."""
+
+    kind: Literal["terms"] = "terms"
+    trading: dict[str, Any]  # TradingSettings, without the path of --rates
+    rates: str  # the text of --rates
+    end: NaiveDatetime  # no bar from this time on is played
+    # These three are what a backtest knows from its files, and only a rehearsal has them.
+    missing_days: list[date] = []
+    auction_prices: dict[date, float] = {}
+    moves: list[Move] = []
 
 
 class NewCalendar(_Entry):
     """The calendar has changed since the start, as when a new year is added to it."""
 
     kind: Literal["calendar"] = "calendar"
-    calendar: _Calendar
+    calendar: Calendar
 
 
 class NewExpiries(_Entry):
-    """Expiries that the broker lists for the first time."""
+    """Expiries that a run of plans sees listed for the first time."""
 
     kind: Literal["expiries"] = "expiries"
     of: str  # "future" or "option"
@@ -136,7 +134,7 @@ class IgnoredBars(_Entry):
 
 
 class NewRows(_Entry):
-    """Rows of news, sentiment, transcripts, a series or contract bars."""
+    """Rows of news, sentiment, transcripts or a series."""
 
     kind: Literal["rows"] = "rows"
     source: str
@@ -146,11 +144,15 @@ class NewRows(_Entry):
 
 
 class NewContractBars(_Entry):
-    """For baskets: the finished bars of each contract, a day at a time, and each new expiry."""
+    """Finished bars of futures or options. Each contract's list is of one day."""
 
     kind: Literal["contract bars"] = "contract bars"
-    expiries: dict[str, dict[date, NaiveDatetime]]  # with its first bar, for futures and options
     bars: list[tuple[Contract, Annotated[list[_ContractBar], Field(min_length=1)]]]
+    minutes: int = 1  # how long each bar lasts
+    # For baskets: each new expiry of futures and of options, with its first bar.
+    expiries: dict[str, dict[date, NaiveDatetime]] = {}
+    # For baskets on a broker: no more bars from before this time are waited for.
+    whole_until: NaiveDatetime | None = None
 
 
 class ModelReply(_Entry):
@@ -179,23 +181,35 @@ class NewFill(_Entry):
 
 
 class Ticket(BaseModel):
-    """An order as the user is told of it. docs/reference/forward.md describes the fields."""
+    """One instruction to the user. docs/reference/forward.md describes the fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     id: str
+    order_id: str
     trade: str
     due: NaiveDatetime
-    purpose: Literal["entry", "exit", "roll out", "roll in", "cancel"]
+    action: Literal["place", "move", "cancel", "filled", "settled"]
+    purpose: Literal["entry", "exit", "roll out", "roll in", "stop", "target"]
     reason: str | None = None
     side: Literal["buy", "sell"]
     contract: Contract
+    symbol: str | None = None  # the broker's, where there is one
     lots: int
     units: int
-    last_price: float | None
-    stop: float | None
-    target: float | None
+    price: float | None = None  # at which the order rests
+    last_price: float | None = None
+    stop: float | None = None
+    target: float | None = None
     levels_of: Literal["index", "contract"]
+
+    @property
+    def rests(self) -> bool:
+        return self.purpose in ("stop", "target")
+
+    @property
+    def opens(self) -> bool:
+        return self.purpose in ("entry", "roll in")
 
 
 class NewOrders(_Entry):
@@ -204,7 +218,8 @@ class NewOrders(_Entry):
     kind: Literal["orders"] = "orders"
     trade: str
     orders: list[Ticket]
-    declined: str | None  # why an order that a plan called for does not go out
+    declined: str | None = None  # why an order that a plan called for does not go out
+    cause: str | None = None  # the ledger's word for that
 
     def is_late(self, ticket: Ticket) -> bool:
         return self.at - ticket.due > LATE
@@ -220,6 +235,7 @@ class Trouble(_Entry):
 
 Entry = Annotated[
     Start
+    | NewTerms
     | NewCalendar
     | NewExpiries
     | FirstPrice

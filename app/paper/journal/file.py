@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,18 +13,20 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from app.dataio import Data
 from app.dataio.readers import Table
 from app.errors import CheckpointError
-from app.paper.feed.bars import MINUTE
-from app.paper.journal.entries import Entry, Start, StoredInput
-from app.storage import formats
+from app.models.orders import MINUTE
+from app.paper.journal.entries import Entry, NewTerms, Start, StoredInput
 from app.storage.files import write_atomic
+from app.storage.formats import Document, Format, upgraded_settings
 
+JOURNAL = Format(3)
 JOURNAL_DIR, JOURNAL_FILE = "journal", "journal.jsonl"
 NO_HASH = "0" * 64  # stands before the first entry
+SERIES = "series/"  # begins the name of each of the user's own series
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 _LINE = re.compile(rb'\{"hash":"([0-9a-f]{64})","entry":(.*)\}\r?\n')
@@ -31,12 +34,14 @@ _VERSION = re.compile(rb'"format_version":(\d{1,9})')
 
 
 class Link(NamedTuple):
+    """One line of a journal."""
+
     number: int
     hash: str
     entry: Entry
 
 
-class BrokenChain(CheckpointError):
+class BrokenJournal(CheckpointError):
     """The journal is not as it was written."""
 
     def __init__(self, finding: str) -> None:
@@ -48,13 +53,14 @@ class BrokenChain(CheckpointError):
 
 
 class Journal:
-    """Read it to its end before appending. A writer holds the run's lock."""
+    """A run's journal. A writer holds the run's lock, and reads to the end before it appends."""
 
     def __init__(self, out_dir: Path) -> None:
         self.directory = out_dir / JOURNAL_DIR
         self.path = self.directory / JOURNAL_FILE
         self.hash = NO_HASH
         self.length = 0
+        self._version = JOURNAL.version  # of the entries that are being read
         self._size = 0  # in bytes, up to the end of the last whole line
 
     def exists(self) -> bool:
@@ -87,20 +93,24 @@ class Journal:
             write_atomic(self.path, text)
         return self._advance(digest, text, entry)
 
-    def broken(self, number: int, why: str) -> BrokenChain:
-        return BrokenChain(f"{self.path}, line {number}: {why}.")
+    def broken(self, number: int, why: str) -> BrokenJournal:
+        return BrokenJournal(f"{self.path}, line {number}: {why}.")
 
     def _checked(self, text: bytes) -> Link:
         number = self.length + 1
         if number == 1 and (version := _VERSION.search(text)):
-            formats.JOURNAL.refuse_newer(self.path, int(version[1]))
+            self._version = int(version[1])
+            JOURNAL.refuse_newer(self.path, self._version)
         parts = _LINE.fullmatch(text)
         if parts is None or parts[1].decode() != _hash(self.hash, parts[2]):
             raise self.broken(number, "it does not match its hash")
         try:
-            entry = _ENTRY.validate_json(parts[2])
-        except ValidationError:
+            is_old = self._version < JOURNAL.version
+            entry = _ENTRY.validate_json(_upgraded(parts[2]) if is_old else parts[2])
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise self.broken(number, "it is not a journal entry") from None
+        if isinstance(entry, NewTerms):  # this release writes one before any other entry of its own
+            self._version = JOURNAL.version
         if isinstance(entry, Start) != (number == 1):
             raise self.broken(number, "a journal has one start, on its first line")
         return self._advance(parts[1].decode(), text, entry)
@@ -126,11 +136,40 @@ def _hash(previous: str, body: bytes) -> str:
     return hashlib.sha256(previous.encode() + body).hexdigest()
 
 
-SERIES = "series/"  # begins the name of each of the user's own series
+def _upgraded(body: bytes) -> str:
+    """Convert an entry of format 1 or 2. Its hash stays that of the bytes as they were written."""
+    entry = json.loads(body)
+    kind = entry["kind"]
+    if kind in ("start", "calendar"):
+        entry["calendar"].pop("ticks_in_halts", None)
+    if kind == "start":
+        entry["config"].pop("prompt_edition", None)
+        entry["settings"] = upgraded_settings(entry["settings"])
+    elif kind == "orders":
+        entry["orders"] = list(map(_upgraded_ticket, entry["orders"]))
+    elif kind == "rows" and entry["input"].startswith(("futures_1m/", "options_1m/")):
+        first, prices = entry["rows"][0], ("open", "high", "low", "close", "volume")
+        names = {"index": "symbol", "expiry": "expiry", "kind": "type", "strike": "strike"}
+        contract = {name: first[column] for name, column in names.items()}
+        bars = [[r["datetime"], *map(r.get, prices), None, r["lot"]] for r in entry["rows"]]
+        entry = {"kind": "contract bars", "at": entry["at"], "bars": [[contract, bars]]}
+    return json.dumps(entry)
+
+
+def _upgraded_ticket(ticket: Document) -> Document:
+    if "action" in ticket:
+        raise ValueError("a journal of an earlier format cannot hold an order of this one")
+    if ticket["purpose"] != "cancel":
+        return ticket | {"action": "place", "order_id": ticket["id"]}
+    purpose, order_id = "exit" if ticket["reason"] else "entry", ticket["id"][: -len("-cancel")]
+    return ticket | {"action": "cancel", "purpose": purpose, "order_id": order_id}
 
 
 def save_history(journal: Journal, data: Data, now: datetime) -> dict[str, StoredInput]:
-    """Minute bars that have not finished by `now` are left out: they must come from the feed."""
+    """Keep the inputs as they stand at the start, beside the journal that holds their hashes.
+
+    Minute bars that have not finished by `now` are left out, as they must come from the feed.
+    """
     stored = {}
     for name, table in (data.tables | {SERIES + n: t for n, t in data.series.items()}).items():
         frame = table.frame

@@ -7,7 +7,7 @@ same data at every tick.
 import hashlib
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -19,47 +19,16 @@ from app.backtest.setup import CLOSING_LEAD
 from app.dataio import Data, assemble
 from app.dataio.readers import Table
 from app.market.bars import Bars
-from app.market.chain import ChainDay, IndexBar
 from app.market.clock import Tick, ticks_of
 from app.models import Phase
 from app.models.instruments import Contract
 from app.models.orders import MINUTE
-from app.paper.feed.bars import MINUTE, IndexBar, Open, one_by_one
 from app.paper.journal import entries
-from app.paper.journal.entries import IndexFill, NewContractBars
+from app.paper.journal.contract_bars import ContractBars
+from app.paper.journal.entries import IndexBar, IndexFill, Open
 from app.paper.journal.file import SERIES, Journal, Link, load_history
+from app.paper.journal.told import Told
 from app.settings.reading import inputs_of
-
-
-@dataclass(frozen=True, eq=False)
-class GrowingDay(ChainDay):
-    by_contract: dict[Contract, list[IndexBar]] = field(default_factory=dict)
-
-    def bars(self, contract: Contract) -> list[IndexBar]:
-        return self.by_contract.get(contract, [])
-
-
-class ContractBars:
-    def __init__(self) -> None:
-        self.days: dict[date, GrowingDay] = defaultdict(GrowingDay)
-        self.expiries: dict[str, dict[date, datetime]] = {}  # as a Chain has them
-        self.until = datetime.min  # the end of the latest bar
-
-    def add(self, entry: NewContractBars) -> None:
-        for instrument, expiries in entry.expiries.items():
-            self.expiries.setdefault(instrument, {}).update(expiries)
-        for contract, bars in entry.bars:
-            self.days[bars[0].time.date()].by_contract.setdefault(contract, []).extend(bars)
-            self.until = max(self.until, bars[-1].time + MINUTE)
-
-    def last_time(self, contract: Contract, day: date) -> datetime:
-        bars = self.days[day].bars(contract)
-        return bars[-1].time if bars else datetime.min
-
-    def forget_before(self, day: date) -> None:
-        for old in [other for other in self.days if other < day]:
-            del self.days[old]
-
 
 TEXT_TIMES = {
     "news": "datetime_ist",
@@ -67,6 +36,7 @@ TEXT_TIMES = {
     "transcript": "prediction_for",
 }
 RECENT = timedelta(days=14)  # longer than any run of holidays
+_MOST_UNJOINED = 60
 _NO_BARS = Bars(np.empty(0, "datetime64[s]"), *np.empty((4, 0)))
 
 
@@ -78,23 +48,31 @@ def time_column(name: str) -> str:
     return "expiry" if name == "expiries" else TEXT_TIMES.get(name, "datetime")
 
 
+def one_by_one(bars: Bars) -> list[IndexBar]:
+    return list(map(IndexBar, *(getattr(bars, name).tolist() for name in IndexBar._fields)))
+
+
 def row_key(*values: object) -> str:
     return hashlib.sha256(repr(list(map(str, values))).encode()).hexdigest()[:16]
 
 
 class LiveState:
     def __init__(self, journal: Journal, start: entries.Start) -> None:
-        self.start, self.latest = start, start.at
+        self.start, self.latest, self.directory = start, start.at, journal.directory
         self.index: str = start.config["index"]
         self.every: int = start.config["every"]
         self.calendar = start.calendar
-        self.expiries: dict[str, dict[date, datetime]] = {"future": {}, "option": {}}
-        self.moved_expiries: dict[date, date] = {}
+        self.baskets: bool = start.settings["baskets"]
+        self.is_forward = start.mode == "forward"
+        self.terms: entries.NewTerms | None = None
+        self.length = 0  # how many entries have been applied
+        # How many of them an earlier release wrote, and the time of the last of those.
+        self.old_entries, self.old_until = 0, datetime.min
 
         self.history = load_history(journal, start.inputs)
         self.tables = dict(self.history)
         self._bars: dict[str, Bars] = {}
-        # Joined to `_bars` only when a tick needs them all, as that copies the whole history.
+        # Joined to `_bars` only now and then, as that copies the whole history.
         self._newer_bars: dict[str, list[IndexBar]] = defaultdict(list)
         self.last_bar: dict[str, IndexBar] = {}
         for index in {self.index, "NIFTY"}:
@@ -113,15 +91,20 @@ class LiveState:
         self.missed = 0
         self.fills: deque[IndexFill] = deque(maxlen=32)  # more than two ticks can have
         self.orders: list[entries.NewOrders] = []
-        self.given: set[str] = set()  # the id of each order, and each reason for giving none
+        self.told: dict[str, Told] = {}  # by trade
+        self.open_trades: set[str] = set()  # those in which the user was told to hold something
+        self.last_trade = ""
+        self._ordered_since_tick: set[Contract] = set()
         self._reached_at_last_order = datetime.min
         self.troubles: dict[str, str] = {}
         self._tick_hashes: dict[datetime, str] = {}
 
     def apply(self, line: Link) -> None:
         entry = line.entry
-        self.latest = entry.at
+        self.latest, self.length = entry.at, line.number
         match entry:
+            case entries.NewTerms():
+                self.terms = entry
             case entries.NewCalendar():
                 self.calendar = entry.calendar
             case entries.NewExpiries():
@@ -137,21 +120,43 @@ class LiveState:
             case entries.NewContractBars():
                 self.contracts.add(entry)
             case entries.TickAnswer():
-                if self.contracts.days:
+                if self.baskets:
                     self.contracts.forget_before(self.day_before(entry.tick.time) or date.min)
+                self._ordered_since_tick = set()
                 self.ticks.append(entry.tick)
                 self.missed += entry.decision.missed
                 self._tick_hashes[entry.tick.time] = line.hash
             case entries.NewFill():
                 self.fills.append(entry.fill)
             case entries.NewOrders():
-                self.orders.append(entry)
-                self.given |= {entry.declined or "", *(ticket.id for ticket in entry.orders)}
-                self._reached_at_last_order = self.reached()
+                self._add_orders(entry)
             case entries.Trouble(text=None):
                 self.troubles.pop(entry.topic, None)
             case entries.Trouble(text=str(text)):
                 self.troubles[entry.topic] = text
+        if self.is_old:
+            self.old_entries, self.old_until = line.number, entry.at
+
+    @property
+    def is_old(self) -> bool:
+        """Whether an earlier release wrote every entry so far."""
+        return self.start.format_version < 3 and self.terms is None
+
+    @property
+    def end(self) -> datetime:
+        """No bar from this time on is played."""
+        return self.terms.end if self.terms else datetime.max
+
+    @property
+    def held(self) -> dict[Contract, int]:
+        """The units that the orders so far add up to. They are negative if sold."""
+        trades = (self.told[trade] for trade in sorted(self.open_trades))
+        return {contract: units for told in trades for contract, units in told.held.items()}
+
+    @property
+    def in_play(self) -> set[Contract]:
+        """The contracts whose earlier bars have led to orders, and so must not change."""
+        return self._ordered_since_tick.union(self.held)
 
     def up_to(self, time: datetime, phase: Phase) -> dict[str, str]:
         """The checkpoint's fingerprint, which ties it to this journal."""
@@ -178,11 +183,10 @@ class LiveState:
 
     @property
     def waits_for_contracts(self) -> bool:
-        """Whether the index has a bar for a minute that a basket's contract files have not."""
-        last, is_live = self.last_bar.get(self.index), self.start.mode == "forward"
-        return bool(
-            is_live and self.contracts.expiries and last and last.time >= self.contracts.until
-        )
+        """Whether the index has a bar for a minute for which a basket's contracts have none yet."""
+        last, contracts = self.last_bar.get(self.index), self.contracts
+        is_live = self.is_forward and self.baskets and contracts.expiries
+        return bool(is_live and last and last.time >= contracts.until)
 
     def reached(self) -> datetime:
         """The time up to which the feed has delivered all that is traded."""
@@ -197,9 +201,15 @@ class LiveState:
         # No bar is due between the parts of a split session.
         return next((b[0] for a, b in pairwise(parts) if a[1] == end), end)
 
-    def bars(self, index: str, since: datetime = datetime.min) -> Bars:
+    def bars(self, index: str, since: datetime = datetime.min, opening: Open | None = None) -> Bars:
+        """The index's bars. An `opening` price stands in for its unfinished bar."""
+        if since == datetime.min or len(self._newer_bars[index]) > _MOST_UNJOINED:
+            self._bars[index] = _joined(self._bars[index], self._newer_bars.pop(index, []))
         older, newer = self._bars[index], self._newer_bars[index]
-        return _joined(older[older.count_before(since) :], newer[bisect_left(newer, (since,)) :])
+        newer = newer[bisect_left(newer, (since,)) :]
+        if opening:
+            newer.append(IndexBar(opening.time, *[opening.price] * 4))
+        return _joined(older[older.count_before(since) :], newer)
 
     def bars_by_time(self, index: str, since: datetime) -> dict[datetime, IndexBar]:
         return {bar.time: bar for bar in one_by_one(self.bars(index, since))}
@@ -215,9 +225,7 @@ class LiveState:
         after = self.last_tick
         # The first tick's news reaches back to the trading day before, however long ago.
         eve = None if self.ticks else self.day_before(after, after - datetime.min)
-        starts = self.bars(self.index, datetime.combine(eve or after, time.min)).time
-        if opening := self.opening:
-            starts = np.append(starts, np.datetime64(opening.time, "s"))
+        starts = self.bars(self.index, datetime.combine(eve or after, time.min), self.opening).time
         for tick in ticks_of(starts, self.calendar, self.every, CLOSING_LEAD, now):
             if self.ticks and tick.time > after:
                 return tick._replace(since=after)
@@ -226,19 +234,20 @@ class LiveState:
         return None
 
     def data(self) -> Data:
-        """As a backtest has it. An opening price stands in for its unfinished bar.
+        """The data as a backtest has it. An opening price stands in for its unfinished bar.
 
         No decider or fill sees more of that bar than its open: both stop at the tick.
         """
         tables = self.inputs(self.opening)
         series = {n.removeprefix(SERIES): t for n, t in tables.items() if n.startswith(SERIES)}
         plain = [name for name in tables if name in inputs_of(self.index)]
-        expiries = self.expiries["future"] | self.expiries["option"]
-        if self.start.mode == "forward" and "expiries" not in tables:  # else `start` has them all
-            for listed in self.contracts.expiries.values():
-                expiries |= listed
-        expiries |= self.start.expiries
-        expiries = {self.moved_expiries.get(day, day): seen for day, seen in expiries.items()}
+        expiries: dict[date, datetime] = {}
+        # A rehearsal's `start` has every expiry, and a basket's decider prefers the user's list.
+        if self.is_forward and not (self.baskets and "expiries" in tables):
+            for instrument in sorted(self.contracts.expiries):
+                expiries |= self.contracts.expiries[instrument]
+        moved = self.contracts.moved
+        expiries = {moved.get(day, day): at for day, at in (expiries | self.start.expiries).items()}
         return assemble(
             {name: tables[name] for name in plain},
             self.start.hourly_labels,
@@ -252,11 +261,8 @@ class LiveState:
         """Each input that has rows, by name."""
         tables = dict(self.tables)
         for index in self._bars:
-            name, bars = minutes_name(index), self.bars(index)
-            self._bars[index], self._newer_bars[index] = bars, []
-            if opening and index == self.index:
-                bars = _joined(bars, [IndexBar(opening.time, *[opening.price] * 4)])
-            frame = bars.to_frame()
+            name = minutes_name(index)
+            frame = self.bars(index, opening=opening if index == self.index else None).to_frame()
             if name in self.start.inputs and self.start.inputs[name].synthetic:
                 frame["synthetic"] = True
             tables[name] = _with_frame(tables.get(name), name, frame)
@@ -271,15 +277,21 @@ class LiveState:
             self.lateness.append((entry.at - newest - MINUTE).total_seconds())
 
     def _add_expiries(self, entry: entries.NewExpiries) -> None:
-        """A contract whose expiry has moved is the same contract, so its bars take the new date."""
-        known = self.expiries[entry.of]
-        self.expiries[entry.of] = {entry.moved.get(day, day): seen for day, seen in known.items()}
-        self.expiries[entry.of] |= entry.known_from
-        self.moved_expiries |= entry.moved
-        dates = {str(was): str(day) for was, day in entry.moved.items()}
-        for name, table in self.tables.items():
-            if dates and name.startswith(f"{entry.of}s_1m/"):
-                self.tables[name] = replace(table, frame=table.frame.replace({"expiry": dates}))
+        self.contracts.add_expiries(entry)
+        for trade in self.open_trades:
+            self.told[trade].move_expiries(entry.moved)
+
+    def _add_orders(self, entry: entries.NewOrders) -> None:
+        self.orders.append(entry)
+        told = self.told.setdefault(entry.trade, Told(entry.trade))
+        for ticket in entry.orders:
+            told.add(ticket)
+            self._ordered_since_tick.add(ticket.contract)
+        if entry.declined:
+            told.declined.add(entry.declined)
+        (self.open_trades.add if told.held else self.open_trades.discard)(entry.trade)
+        self.last_trade = max(self.last_trade, entry.trade)
+        self._reached_at_last_order = self.reached()
 
     def _add_rows(self, entry: entries.NewRows) -> None:
         self.row_keys[entry.input].update(entry.keys)
