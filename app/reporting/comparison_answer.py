@@ -72,6 +72,8 @@ def in_hindsight(ranking: Ranking) -> str:
         least = f"lost least: it {outcome(best.net)}" if best.metrics.traded else "did not trade"
         return f"No run made money from {period_of(best.metrics)}. {best.name} {least}."
     subject = f"In hindsight, {best.name} did best of {others + 1:,}: it"
+    if best.metrics.may_remember or best.metrics.timing.too_slow:  # so its lead may be unfair
+        return _result(subject, best.metrics, best.headline)
     lead = "Its lead could be luck"
     if ranking.beaten:
         whom = (

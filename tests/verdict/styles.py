@@ -57,7 +57,9 @@ def drawn(style, runs, days, edge=0.0):
 def first_day_called_profitable(pnl, risked):
     """For an owner who looks after every day; None if that day never comes."""
     for day in range(MIN_DAYS, len(pnl) + 1):
-        if profit.p_open_ended(pnl[:day], risked[:day]) < 0.05:
+        so_far = pnl[:day], risked[:day]
+        # The e-value is quick, and no look passes unless it is over 20.
+        if profit.e_value(*so_far) > 20 and profit.p_open_ended(*so_far) < 0.05:
             return day
     return None
 

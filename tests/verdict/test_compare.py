@@ -17,12 +17,13 @@ def compared(runs, groups=None):
 
 
 def test_the_best_comes_first_and_a_real_lead_is_significant():
-    runs = {"a": WORLD.run(Coin(1)), "oracle": WORLD.run(Oracle(WORLD)), "b": WORLD.run(Coin(2))}
+    oracle = WORLD.run(Oracle(WORLD), blind=True)
+    runs = {"a": WORLD.run(Coin(1)), "oracle": oracle, "b": WORLD.run(Coin(2))}
     table, text = compared(runs)
     assert table.index[0] == "oracle"
     assert (table["p_vs_best"][1:] < 0.01).all()
     assert table.loc["oracle", "p_profit_corrected"] > table.loc["oracle", "p_profit"]
-    assert table["finding"].tolist().count("profit") == 1
+    assert table["finding"].tolist() == ["profit", "loss", "loss"]
     own = price_run(runs["a"], SETTINGS)
     assert table.loc["a", "net_inr"] == pytest.approx(own.trades["net_inr"].sum())
     assert table.loc["a", "p_value"] == own.flips.p_value
@@ -74,6 +75,8 @@ def test_a_group_shows_its_spread_over_seeds():
 def test_the_gap_between_a_blind_and_an_open_run_is_named():
     _, text = compared({"open": WORLD.run(Oracle(WORLD)), "blind": WORLD.run(Coin(), blind=True)})
     assert "more open than blind" in text
+    assert "does not support trading open" in text
+    assert "beats" not in text
 
 
 def test_doubtful_runs_are_named():

@@ -34,7 +34,7 @@ def crossovers(random, days=SWEPT):
 
 @cache
 def some_entry():
-    return Entry.of("", random_walk(3).run(Coin()), VerdictSettings())
+    return Entry.of("", random_walk(3).run(Coin(), decider="mine:Coin"), VerdictSettings())
 
 
 def entry(name, pnl, days=DAYS):
