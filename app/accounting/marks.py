@@ -21,7 +21,7 @@ class Marks:
     last: Floats
     first_time: Times
     last_time: Times
-    finished: NDArray[np.bool_]  # the day's last tick was its close
+    closing_tick: Times  # NaT for a day that the run has not seen to its end
 
     @classmethod
     def of(cls, trade_log: pd.DataFrame) -> "Marks":
@@ -31,8 +31,10 @@ class Marks:
         last = first + ticks - 1
         prices = trade_log["last_price"].to_numpy(float)
         times = trade_log["timestamp"].to_numpy("datetime64[us]")
-        finished = (trade_log["phase"] == "closing").to_numpy(bool)[last]
-        return cls(days, prices[first], prices[last], times[first], times[last], finished)
+        # A live run repeats its last row at a later price, so the first closing row is the tick.
+        closing = np.where(trade_log["phase"] == "closing", times, np.datetime64("NaT"))
+        closing_tick = np.fmin.reduceat(closing, first) if len(first) else closing
+        return cls(days, prices[first], prices[last], times[first], times[last], closing_tick)
 
     def __getitem__(self, kept: NDArray[np.bool_]) -> "Marks":
         return Marks(*(getattr(self, field.name)[kept] for field in fields(self)))
@@ -44,7 +46,7 @@ class Marks:
 
     @cached_property
     def _closes(self) -> dict[date, datetime]:
-        return {close.date(): close for close in self.last_time[self.finished].tolist()}
+        return {close.date(): close for close in self.closing_tick.tolist() if close}
 
     def last_price_by(self, day: date) -> float:
         return float(self.last[np.searchsorted(self.days, np.datetime64(day), side="right") - 1])

@@ -107,8 +107,5 @@ def upgraded_log(table: pa.Table) -> pa.Table:
 CHECKPOINT = Format(4, {1: _checkpoint_1_to_2, 3: _checkpoint_3_to_4})
 RECORD = Format(4, {1: _record_1_to_2, 3: _record_3_to_4})
 METRICS = Format(4, error=InputError)
-CALENDAR = Format(2, error=InputError)
 AUDIT = Format(1)
-JOURNAL = Format(2)
 SKILL = Format(1)
-ORDERS = Format(1)
