@@ -37,13 +37,15 @@ def look_in_working_directory() -> None:
 
 
 def guarded(who: str, when: str, action: Callable[[], Result]) -> Result:
-    """Raises InputError with the user's file and line, whatever `action` raises but Ctrl-C."""
+    """Run `action`, and turn its failure into an InputError with the user's file and line."""
     try:
         return action()
     except (InvalidReply, NotStored, KeyboardInterrupt):
         raise
     except BaseException as error:  # SystemExit and asyncio's CancelledError are no Exception
         log.exception("%s failed %s", who, when)
+        if isinstance(error, InputError):  # the view refused something, and has said what to do
+            raise InputError(f"{who} failed {when}{_place(error)}: {error}") from error
         what = ": ".join(filter(None, (type(error).__name__, storable(str(error)).rstrip("."))))
         raise InputError(
             f"{who} failed {when}{_place(error)}: {what}. Mend its name or its code, and run again."
@@ -52,7 +54,7 @@ def guarded(who: str, when: str, action: Callable[[], Result]) -> Result:
 
 @cache
 def is_users_file(filename: str) -> bool:
-    """Whether it belongs neither to us, nor to Python, nor to an installed library."""
+    """Whether a file belongs neither to this package, nor to Python, nor to a library."""
     libraries = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     return not (_is_ours(filename) or any(map(Path(filename).is_relative_to, libraries)))
 

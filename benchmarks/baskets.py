@@ -1,7 +1,7 @@
-"""The short straddle, as a whole process: beside Lumibot, and beside pyarrow on a year's chain.
+"""Coded baskets, each as a whole process: beside Lumibot, pyarrow and backtesting.py.
 
-`python -m benchmarks.baskets [lumibot] [year]`. Lumibot installs 320 packages, so give it an
-environment of its own, and put that environment's Python in LUMIBOT_PYTHON.
+`python -m benchmarks.baskets [lumibot] [year] [minutes]`. Lumibot installs 320 packages, so give it
+an environment of its own, and put that environment's Python in LUMIBOT_PYTHON.
 """
 
 import json
@@ -31,11 +31,12 @@ LIGHT = "--no-excel", "--no-report"  # neither peer writes a workbook or a repor
 PEER = Path(__file__).with_name("lumibot_straddle.py")
 
 
-def straddle(data_dir: Path, work: Path, outputs: Sequence[str] = LIGHT) -> tuple[Usage, dict]:
+def straddle(
+    data_dir: Path, work: Path, outputs: Sequence[str] = LIGHT, decider: str = "straddle:Straddle"
+) -> tuple[Usage, dict]:
     shutil.rmtree(work / "run", ignore_errors=True)
     folders = "--data-dir", data_dir, "--out-dir", "run"
-    flags = "--decider", "examples.straddle:Straddle", "--every", "5m", "--trade", "basket"
-    usage = measured(banknifty("run", *folders, *flags, *outputs), work)
+    usage = measured(banknifty("run", *folders, "--decider", f"examples.{decider}", *outputs), work)
     return usage, json.loads((work / "run" / "metrics.json").read_bytes())
 
 
@@ -48,6 +49,8 @@ def lumibot(work: Path) -> None:
     ours = fastest(usage for usage, _ in runs)
     print(f"baskets, November 2022: {ours.seconds:.2f} s, gross {runs[0][1]['gross_inr']:.2f}")
     print(f"  with the workbooks and the report: {straddle(data, work, ())[0].seconds:.2f} s")
+    reentry = fastest(straddle(data, work, (), "reentry:Reentry")[0] for _ in range(ROUNDS))
+    print(f"  with re-entry, at one-minute ticks and with both: {reentry.seconds:.2f} s")
     if not peer:
         print("  Lumibot: not measured, as LUMIBOT_PYTHON is not set")
         return
@@ -56,7 +59,8 @@ def lumibot(work: Path) -> None:
     gross, fills = (work / "lumibot_gross.txt").read_text().split()
     print(
         f"  Lumibot: {theirs.seconds:.2f} s, gross {gross} in {fills} fills: "
-        f"{at_least(theirs.seconds / ours.seconds, 4)}"
+        f"{at_least(theirs.seconds / ours.seconds, 4)}; against the re-entry, "
+        f"{at_least(theirs.seconds / reentry.seconds, 4)}"
     )
 
 
@@ -81,8 +85,27 @@ def year(work: Path, days: int = DAYS) -> None:
     )
 
 
+def minutes(work: Path, days: int = DAYS) -> None:
+    made_up_market(work / "market", days)
+    runs, peers = [], []
+    for _ in range(ROUNDS):
+        shutil.rmtree(work / "result", ignore_errors=True)
+        flags = "--data-dir", "market", "--decider", "benchmarks.once_a_day:OnceADay"
+        runs.append(measured(banknifty("run", *flags), work))
+        peers.append(measured(python("-m", "benchmarks.once_a_day_peer"), work))
+    ours, theirs = fastest(runs), fastest(peers)
+    report = (work / "result" / "report.html").stat().st_size / 2**20
+    print(
+        f"baskets, {days} synthetic days of one-minute ticks, with the workbooks and the report\n"
+        f"  {ours.seconds:.2f} s, backtesting.py {theirs.seconds:.2f} s: "
+        f"{at_most(ours.seconds / theirs.seconds, 5)}\n"
+        f"  peak memory: {at_most(ours.megabytes, 1024, ' MB')}\n"
+        f"  the report: {at_most(report, 10, ' MB')}"
+    )
+
+
 def main(*names: str) -> None:
-    for row in chosen_rows({"lumibot": lumibot, "year": year}, names):
+    for row in chosen_rows({"lumibot": lumibot, "year": year, "minutes": minutes}, names):
         with tempfile.TemporaryDirectory() as scratch:
             row(Path(scratch))
 

@@ -1,6 +1,6 @@
 """A breakout of the first half hour, with a trailing stop and a partial exit, on index bars alone.
 
-banknifty run --decider examples.breakout:Breakout --every 5m --trade basket
+banknifty run --decider examples.breakout:Breakout
 """
 
 from datetime import date, time
@@ -13,6 +13,8 @@ RANGE_ENDS, LAST_ENTRY, EXIT = time(9, 45), time(14), time(15, 15)
 
 class Breakout:
     """Trade two lots once a day, take one off at a gain, and let the other run."""
+
+    every, trade = "5m", "basket"
 
     def __init__(self, stop_pct: float = 0.3, gain_pct: float = 0.3) -> None:
         self.stop_pct, self.gain_pct = stop_pct, gain_pct

@@ -1,6 +1,6 @@
 """A short straddle: sell the call and the put at 09:20, with a stop on each, and leave at 15:15.
 
-banknifty run --data-dir market --decider examples.straddle:Straddle --every 5m --trade basket
+banknifty run --data-dir market --decider examples.straddle:Straddle
 """
 
 from datetime import time
@@ -10,6 +10,8 @@ from app.models import BasketPlan, Leg
 
 
 class Straddle:
+    every, trade = "5m", "basket"
+
     def __init__(self, stop_pct: float | None = 25) -> None:
         self.stop_pct = stop_pct
 
