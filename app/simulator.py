@@ -1,7 +1,6 @@
 """Fills and exits on minute bars. Where a bar cannot tell the order of events, assume the worse."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -114,9 +113,10 @@ def leg_exit(held: OpenLeg, bar: Bar) -> tuple[Reason, float, float | None] | No
 
 
 def leg_after(held: OpenLeg, bar: Bar) -> OpenLeg:
-    """A trailing stop moves only now: within the bar, its best price may have come last."""
+    """The leg once a bar is over. A trail moves only now, as the best price may have come last."""
     best = max(held.best_price, bar.high) if held.leg.sign > 0 else min(held.best_price, bar.low)
-    return replace(held, best_price=best, last_price=bar.close, last_traded=bar.time)
+    entry = held.contract, held.leg, held.lot, held.entry_time, held.entry_price
+    return OpenLeg(*entry, best, bar.close, bar.time, held.first_price)
 
 
 def _jump(plan: TradePlan, made_at: float, bars: Bars) -> int | None:

@@ -1,6 +1,6 @@
-"""Coded baskets, each as a whole process: beside Lumibot, pyarrow and backtesting.py.
+"""Coded baskets, each as a whole process: beside Lumibot, and beside backtesting.py.
 
-`python -m benchmarks.baskets [lumibot] [year] [minutes]`. Lumibot installs 320 packages, so give it
+`python -m benchmarks.baskets [lumibot] [minutes]`. Lumibot installs 320 packages, so give it
 an environment of its own, and put that environment's Python in LUMIBOT_PYTHON.
 """
 
@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.contracts import DAYS, write_chain
+from benchmarks.contracts import DAYS
 from benchmarks.measure import (
     Usage,
     at_least,
@@ -64,27 +64,6 @@ def lumibot(work: Path) -> None:
     )
 
 
-def year(work: Path, days: int = DAYS) -> None:
-    made_up_market(work / "market", days)
-    rows, reads, runs = write_chain(work / "market"), [], []
-    for _ in range(ROUNDS):
-        measured(python("-m", "benchmarks.contracts", "read"), work)
-        reads.append(json.loads((work / "figures.json").read_text())["cpu"])
-        runs.append(straddle(Path("market"), work)[0])
-    ours = min(runs, key=lambda usage: usage.cpu_seconds)
-    print(
-        f"baskets, a straddle a day on {rows:,} synthetic rows in {days} Parquet files\n"
-        f"  CPU time: the whole run {ours.cpu_seconds:.2f} s, pyarrow's reading "
-        f"{min(reads):.2f} s: {at_most(ours.cpu_seconds / min(reads), 4)}\n"
-        f"  peak memory: {at_most(ours.megabytes, 1024, ' MB')}"
-    )
-    whole = straddle(Path("market"), work, ())[0]
-    print(
-        f"  with the workbooks and the report: {whole.cpu_seconds:.2f} s, "
-        f"{whole.cpu_seconds / min(reads):.3g}x, {whole.megabytes:.0f} MB"
-    )
-
-
 def minutes(work: Path, days: int = DAYS) -> None:
     made_up_market(work / "market", days)
     runs, peers = [], []
@@ -105,7 +84,7 @@ def minutes(work: Path, days: int = DAYS) -> None:
 
 
 def main(*names: str) -> None:
-    for row in chosen_rows({"lumibot": lumibot, "year": year, "minutes": minutes}, names):
+    for row in chosen_rows({"lumibot": lumibot, "minutes": minutes}, names):
         with tempfile.TemporaryDirectory() as scratch:
             row(Path(scratch))
 

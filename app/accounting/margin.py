@@ -56,7 +56,9 @@ class Margin:
 def limits_for(index: str, settings: TradingSettings) -> Limits:
     rates = load_rates(settings.rates)
     rates.require_index(index)
-    return Limits(settings.capital, settings.daily_loss, Margin(rates))
+    items = ("move", "exposure", "far_exposure", "expiry_day", "calendar")
+    most = sum(float(rates.schedules[f"margin_{item}_pct"][1].max()) for item in items) / 100
+    return Limits(settings.capital, settings.daily_loss, Margin(rates), most)
 
 
 def _profit(held: Sequence[Holding], index_price: float, at: float) -> float:

@@ -113,13 +113,11 @@ class CustomDecider:
 
 
 def stated_settings(decider: object) -> dict[str, str]:
-    """The `every` and `trade` that the class called `decider` states, as defaults for those flags.
+    """The `every` and `trade` that a decider's class states, as defaults for those settings.
 
     Only text counts, as a class may have a method or a number by either name.
     """
-    if not (isinstance(decider, str) and ":" in decider):
-        return {}
-    found = _imported(decider)
+    found = _imported(decider) if isinstance(decider, str) and ":" in decider else decider
     every, trade = getattr(found, "every", None), getattr(found, "trade", None)
     stated = {"every": every} if isinstance(every, str) else {}
     return stated | (

@@ -98,17 +98,14 @@ class BasketDesk(Desk):
         A stale open is no price, so orders fill at that bar's close, after its high and its low.
         """
         blotter = self._blotter
-        ordered = dict.fromkeys(order.contract for order in blotter.open.orders)
-        bars = [(contract, bar) for contract in ordered if (bar := self._bar(contract, minute))]
-        for contract, bar in bars:
-            if not bar.stale_open:
-                blotter.fill_orders(contract, bar)
-        for held in blotter.open.legs:
-            if bar := self._bar(held.contract, minute):
-                blotter.test_exits(held, bar)
-        for contract, bar in bars:
-            if bar.stale_open:
-                blotter.fill_orders(contract, bar)
+        self._fill_orders(minute, stale=False)
+        blotter.test_exits([self._bar(held.contract, minute) for held in blotter.open.legs])
+        self._fill_orders(minute, stale=True)
+
+    def _fill_orders(self, minute: datetime, stale: bool) -> None:
+        for contract in {order.contract: None for order in self._blotter.open.orders}:
+            if (bar := self._bar(contract, minute)) and bar.stale_open == stale:
+                self._blotter.fill_orders(contract, bar)
 
     def _test_limits(self, minute: datetime) -> None:
         """Close the basket if it is past a limit at the minute's closes.
@@ -121,8 +118,9 @@ class BasketDesk(Desk):
         since = reason and (basket.past_limit_since or minute)
         if since != basket.past_limit_since:
             blotter.basket = replace(basket, past_limit_since=since)
-        all_traded = all(held.last_traded == minute for held in basket.legs)
-        if reason and since and (all_traded or minute - since >= MAX_WAIT):
+        if not (reason and since):
+            return
+        if minute - since >= MAX_WAIT or all(held.last_traded == minute for held in basket.legs):
             blotter.close_all(end, reason)
 
     def _limit_passed(self, now: datetime) -> Reason | None:
@@ -138,9 +136,12 @@ class BasketDesk(Desk):
         basket, limits, market = self._blotter.open, self._rules.limits, self._market
         if basket.orders or not (limits and basket.legs):
             return False
-        holdings = [(held.contract, held.units, held.last_price) for held in basket.legs]
         index_price = float(market.minutes.close[market.bars_before(now) - 1])
         equity = limits.equity(self._blotter.tally, basket.legs)
+        holdings = [(held.contract, held.units, held.last_price) for held in basket.legs]
+        most = index_price * limits.most_margin
+        if sum(abs(units) * (price + most) for _, units, price in holdings) <= equity:
+            return False  # this runs every minute, and the full estimate is slow
         return limits.margin(holdings, index_price, now.date()) > equity
 
     def _settle(self, close: datetime) -> None:

@@ -1,6 +1,6 @@
 """The bookkeeping of one basket: which orders a plan needs, and what each fill leaves open."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from typing import NamedTuple
@@ -62,7 +62,7 @@ class Blotter:
         wanted = {leg.contract(self._market.index): leg for leg in plan.legs or ()}
         for held in basket.legs:  # a leg that stays takes the plan's exits at once
             if (leg := wanted.get(held.contract)) and leg.side == held.leg.side:
-                self.hold(replace(held, leg=leg.with_lots(held.leg.lots)))
+                self._hold(replace(held, leg=leg.with_lots(held.leg.lots)))
         self._send(wanted, time, "plan", plan_time)
         self.end_if_flat()
 
@@ -102,7 +102,7 @@ class Blotter:
         for order in self.open.orders:
             if order.contract != contract:
                 continue
-            held = self.leg_in(contract)
+            held = next((one for one in self.open.legs if one.contract == contract), None)
             lot = held.lot if held else self._market.lot_size(contract, bar.time.date(), bar)
             lacking = order.lots * lot - order.traded
             if volume < lacking:  # never true of NaN, where the files give no volume
@@ -115,31 +115,36 @@ class Blotter:
             elif held:
                 self._reduce(order, held, bar.time, bar.open, note=self._wait(order, bar.time))
 
-    def test_exits(self, held: OpenLeg, bar: Bar) -> None:
-        """Move the leg's prices on to the bar's, and fill its stop or target if one is reached."""
-        hit, lots = leg_exit(held, bar), self.open.lots_staying(held)
-        self.hold(leg_after(held, bar))
-        if not (hit and lots):
-            return
-        (reason, price, worst_price), need = hit, Need(held.contract, held.leg, lots, opens=False)
-        for order in self.open.orders:
-            if order.contract == held.contract and order.opens:
-                self._cancel(order, bar.time)
-        if bar.volume < lots * held.lot:  # it goes on as a market order, and waits for the rest
-            self._queue(replace(self._numbered(need, bar.time + MINUTE, reason), traded=bar.volume))
-        else:
-            self._reduce(self._numbered(need, bar.time, reason), held, bar.time, price, worst_price)
-
-    def leg_in(self, contract: Contract) -> OpenLeg | None:
-        return next((held for held in self.open.legs if held.contract == contract), None)
-
-    def hold(self, held: OpenLeg) -> None:
-        legs = {one.contract: one for one in (*self.open.legs, held)}
-        self.basket = replace(self.open, legs=tuple(one for one in legs.values() if one.leg.lots))
+    def test_exits(self, bars: Sequence[Bar | None]) -> None:
+        """Move each leg on to its bar's prices, and fill its stop or target if one is reached."""
+        pairs = list(zip(self.open.legs, bars, strict=True))
+        moved = [leg_after(held, bar) if bar else held for held, bar in pairs]
+        self.basket = replace(self.open, legs=tuple(moved))
+        for held, bar in pairs:
+            if bar and (hit := leg_exit(held, bar)) and self.open.lots_staying(held):
+                self._exit(held, bar, *hit)
 
     def end_if_flat(self) -> None:
         if not (self.open.legs or self.open.orders):
             self.basket = None
+
+    def _exit(
+        self, held: OpenLeg, bar: Bar, reason: Reason, price: float, worst_price: float | None
+    ) -> None:
+        need = Need(held.contract, held.leg, self.open.lots_staying(held), opens=False)
+        for order in self.open.orders:
+            if order.contract == held.contract and order.opens:
+                self._cancel(order, bar.time)
+        if (
+            bar.volume < need.lots * held.lot
+        ):  # it goes on as a market order, and waits for the rest
+            self._queue(replace(self._numbered(need, bar.time + MINUTE, reason), traded=bar.volume))
+        else:
+            self._reduce(self._numbered(need, bar.time, reason), held, bar.time, price, worst_price)
+
+    def _hold(self, held: OpenLeg) -> None:
+        legs = {one.contract: one for one in (*self.open.legs, held)}
+        self.basket = replace(self.open, legs=tuple(one for one in legs.values() if one.leg.lots))
 
     def _send(
         self,
@@ -187,7 +192,7 @@ class Blotter:
         else:
             leg = leg.with_lots(order.lots)
             held = OpenLeg(order.contract, leg, lot, time, price, price, price, time, price)
-        self.hold(held)
+        self._hold(held)
         levels = held.stop, held.target
         self._events.append(Fill(order, time, price, order.lots * lot, *levels, leg=held.leg))
 
@@ -202,7 +207,7 @@ class Blotter:
     ) -> None:
         units = order.lots * held.lot
         pnl = held.leg.sign * units * (price - held.entry_price)
-        self.hold(replace(held, leg=held.leg.with_lots(held.leg.lots - order.lots)))
+        self._hold(replace(held, leg=held.leg.with_lots(held.leg.lots - order.lots)))
         self.basket = replace(self.open, closed_pnl=self.open.closed_pnl + pnl)
         self.tally = self.tally.plus(time.date(), pnl)
         levels = held.stop, held.target, worst_price

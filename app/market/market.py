@@ -17,13 +17,12 @@ from app.market.clock import Tick
 from app.market.session import Floats, Times
 from app.market.texts import Texts, known_at
 from app.models.instruments import Contract, instrument_of
+from app.models.orders import LAST_HALF_HOUR
 from app.wording import number
 
 # Gives each expiry with the start of the first bar of any contract that has it. It is a function
 # because finding them means scanning the contract files, which most runs never need.
 Expiries = Callable[[], Mapping[date, datetime]]
-
-_CLOSING_AVERAGE = timedelta(minutes=30)  # the official close is a mean over the day's last minutes
 
 
 class Candle(NamedTuple):
@@ -202,7 +201,7 @@ class Market:
     def official_close(self, day: date) -> OfficialClose | None:
         """Estimate the index's official close. None where the day's last bars are missing."""
         close = self.calendar.hours_of_bars(day).close
-        closes = self.minutes_between(close - _CLOSING_AVERAGE, close).close
+        closes = self.minutes_between(close - LAST_HALF_HOUR, close).close
         if day in self.auction_prices:
             price, source = self.auction_prices[day], "its price after the closing auction"
         elif not len(closes):

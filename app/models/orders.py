@@ -9,6 +9,7 @@ from app.models.instruments import Contract
 
 MINUTE = timedelta(minutes=1)
 MAX_WAIT = 5 * MINUTE  # a contract with no trade for so long cannot be relied on
+LAST_HALF_HOUR = 30 * MINUTE  # an index's official close is its mean over this time
 
 # Why an order went out. "unfilled" closes a basket one of whose legs found no trade. At its expiry
 # a leg has a "settlement" in cash, or where the index has no bars, an "expiry" at its last price.

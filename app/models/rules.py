@@ -1,5 +1,6 @@
 """The rules under which a run's plans are traded."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -17,6 +18,7 @@ class Limits:
     capital: float
     daily_loss: float | None
     margin: Callable[[Sequence[Holding], float, date], float]  # at an index price, on a day
+    most_margin: float = math.inf  # no unit needs more than its price and this share of the index
 
     def equity(self, tally: Tally, held: Sequence[OpenLeg]) -> float:
         """The capital and the P&L so far, before costs."""

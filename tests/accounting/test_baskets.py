@@ -57,7 +57,7 @@ def test_a_trade_runs_from_flat_to_flat():
 def test_every_order_pays_the_slippage_and_charges_of_its_instrument():
     statement = priced(until_noon(sell(), Leg(side="buy", type="INDEX")))
     index, option = statement.fills[:2].sort_values("type", ascending=False).to_dict("records")
-    charges = load_rates().charges(MONDAY, False, 100, 10, option=True)
+    charges = load_rates().charges(MONDAY, False, 100, 10, option=True, index="BANKNIFTY")
     assert (index["slippage"], option["slippage"]) == (20, 5)
     assert option["charges_inr"] == round(sum(charges.values()), 2)
     assert index["brokerage"] == 3

@@ -66,7 +66,7 @@ def write_parquets(folder, **frames):
 def data_with(series=None, banknifty_1m=BARS, **frames):
     write_data(write_parquets(Path("data"), banknifty_1m=banknifty_1m), **frames)
     if series is not None:
-        write_data(Path("data/series"), vix=series)
+        write_data(Path("data/series"), vix=series.rename(columns={"time": "time_ist"}))
     return Path("data")
 
 
