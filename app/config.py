@@ -27,6 +27,8 @@ DECISIONS = Group("decisions")
 SPEED = Group("speed")
 OUTPUTS = Group("outputs")
 
+HOURLY = 60  # minutes between ticks, unless the user or their class gives others
+
 _IndexName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]+$", to_upper=True)]
 
 
@@ -34,7 +36,7 @@ def _minutes(given: object) -> object:
     if not isinstance(given, str):
         return given
     found = re.fullmatch(r"(\d+) ?(m|min|h|)", given.strip().lower())
-    if not found:
+    if not (found and int(found[1])):
         raise ValueError("should be minutes or an hour, as in 15m or 1h")
     return int(found[1]) * (60 if found[2] == "h" else 1)
 
@@ -128,8 +130,8 @@ class AppConfig(Settings):
     report: bool = OUTPUTS.flag(True, "write report.html")
 
     index: _IndexName = MARKET.flag("BANKNIFTY", "what to trade", "NAME")
-    every: Annotated[int, Field(ge=1, le=60), BeforeValidator(_minutes)] = MARKET.flag(
-        60, "the time between ticks, from 1m to 1h; default: your class's, or 1h", "15m", parse=str
+    every: Annotated[int, Field(ge=0, le=60), BeforeValidator(_minutes)] = MARKET.flag(
+        0, "the time between ticks, from 1m to 1h; default: your class's, or 1h", "15m", parse=str
     )
     delay: Annotated[int, Field(ge=0, le=60)] | None = DECISIONS.flag(
         None,
@@ -153,6 +155,8 @@ class AppConfig(Settings):
     )
 
     def __post_init__(self) -> None:
+        if not (self.every or self.is_custom):  # a class may state its own: see `RunSetup`
+            object.__setattr__(self, "every", HOURLY)
         if self.workers > 1 and not self.independent_days:
             raise InputError(
                 "--workers needs --independent-days: otherwise each day waits for the one before."

@@ -13,7 +13,7 @@ from app.backtest.baselines import with_habit
 from app.backtest.catch_up import catch_up, start_again
 from app.backtest.outputs import claim_directories, write_mirrors, write_record
 from app.backtest.paths import with_absolute_paths
-from app.backtest.setup import RunSetup
+from app.backtest.setup import RunSetup, with_stated_settings
 from app.checkpoint import REPLIES_FILE, CheckpointManager
 from app.config import AppConfig
 from app.deciders import CustomDecider, ModelDecider
@@ -58,7 +58,7 @@ def run_backtest(
         watcher: is told of notes and progress.
         gate: is entered around each request to the model, to limit how many are out at once.
     """
-    config, watcher = with_absolute_paths(config), watcher or Watcher()
+    config, watcher = with_stated_settings(with_absolute_paths(config)), watcher or Watcher()
     with ExitStack() as stack:
         run = walk(RunSetup.load(config), stack, watcher, gate)
         return write_results(run, config, watcher)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 from app.accounting.baskets import chain_for
 from app.accounting.costs import round_trip_points
@@ -16,9 +16,10 @@ from app.backtest.shared import Result, Shared
 from app.checkpoint import CheckpointManager
 from app.checkpoint.document import read_settings
 from app.checkpoint.fingerprint import DataFingerprint, Fingerprint
-from app.config import AppConfig
+from app.config import HOURLY, AppConfig
 from app.dataio import Data, load_data
 from app.deciders import BasketDecider, CustomDecider, ModelDecider, RuleDecider, Strategy
+from app.deciders.custom import stated_settings
 from app.engine import Decider, Engine
 from app.llm import Asker
 from app.market import Market, View
@@ -30,7 +31,7 @@ from app.prompts.fields import Context
 from app.prompts.forecast import SkillPrompts
 from app.prompts.quoting import cut_warnings
 from app.results import Mode, RunInfo
-from app.settings.verdict import STEER_BASKETS
+from app.settings.verdict import STEER_BASKETS, Traded
 from app.storage import formats
 
 # The slippage in the cost that prompts show. It is fixed, so that --slippage changes no decision.
@@ -52,6 +53,7 @@ class RunSetup:
 
     @classmethod
     def load(cls, config: AppConfig, shared: Shared | None = None) -> "RunSetup":
+        config = with_stated_settings(config)
         period, shared = Period.parse(config.start, config.end), shared or Shared()
         if config.delay is None and config.baskets:  # the default must not stop a resume
             config = replace(config, delay=read_settings(config.paths.checkpoint).get("delay"))
@@ -68,6 +70,7 @@ class RunSetup:
     def of(
         cls, config: AppConfig, data: Data, ticks: list[Tick], market: Market | None = None
     ) -> "RunSetup":
+        config = with_stated_settings(config)
         round_trip = partial(_round_trip, config.index)
         context = Context(config.text_budget, config.every, round_trip, config.square_off)
         prompts = Prompts.load(config.prompts, context, config.baskets)
@@ -203,6 +206,15 @@ class RunSetup:
         first = self.ticks[0].time
         chain_from = self.market.day_before(first) or first.date()  # quotes look back a day
         return DataFingerprint(self.market, self._shows_expiry, chain_from)
+
+
+def with_stated_settings(config: AppConfig) -> AppConfig:
+    """Fill in `every` and `trade` from the decider's class, where they are at their defaults."""
+    stated, verdict = stated_settings(config.decider), config.verdict
+    if verdict.trade == "index" and "trade" in stated:
+        verdict = replace(verdict, trade=cast(Traded, stated["trade"]))
+    every: Any = config.every or stated.get("every", HOURLY)
+    return replace(config, every=every, verdict=verdict) if config.is_custom else config
 
 
 def ticks_for(config: AppConfig, data: Data, now: datetime | None = None) -> list[Tick]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from app.cli.flags import add_flags, given
 from app.cli.input_flags import add_input_flags, input_files, read_options
-from app.config import DECISIONS, MARKET, AppConfig, Paths
+from app.config import DECISIONS, HOURLY, MARKET, AppConfig, Paths
 from app.deciders.custom import stated_settings
 
 
@@ -25,5 +25,5 @@ def app_config(args: argparse.Namespace, **settings: Any) -> AppConfig:
     flags = given(args, AppConfig) | {"params": dict(getattr(args, "params", ()))}
     flags |= settings
     if flags.get("every") is None:
-        flags["every"] = stated_settings(flags.get("decider")).get("every", AppConfig.every)
+        flags["every"] = stated_settings(flags.get("decider")).get("every", HOURLY)
     return AppConfig(paths, read=read_options(args), **flags)

@@ -104,7 +104,7 @@ def test_flag_beats_environment_beats_dotenv(monkeypatch):
         (["--workers", "2"], "--workers needs --independent-days"),
         (["--checkpoint-interval", "nan"], "--checkpoint-interval should be a finite number"),
         (["--decider", "model"], "Set OPENAI_MODEL"),
-        (["--every", "0m"], "--every should be greater than or equal to 1"),
+        (["--every", "0m"], "should be minutes or an hour"),
         (["--every", "daily"], "should be minutes or an hour"),
         (["--param", "stop"], "give NAME=VALUE"),
         (["--param", "stop=1"], "--param is for your own class"),
