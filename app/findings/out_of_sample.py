@@ -15,7 +15,7 @@ from app.findings.figures import Metrics
 from app.findings.headline import Headline, headline
 from app.findings.metrics import narrowed
 from app.findings.priced_run import PricedRun, price_run
-from app.findings.ranking import Entry, Ranking, Row, after_bill
+from app.findings.ranking import Entry, RankedRun, Ranking, after_bill
 from app.findings.track_record import TrackRecord
 from app.market.session import Floats, Times
 from app.results import load_run
@@ -27,7 +27,7 @@ Window = tuple[date, date, date]
 
 @dataclass(frozen=True)
 class WalkStep:
-    chosen: Row
+    chosen: RankedRun
     trained_inr: float  # what it made on the days that it was chosen on
     record: TrackRecord  # of the days that it then traded
     place: int  # among all the variants on those days; 1 is the best
@@ -181,7 +181,7 @@ class _Positions:
 
 
 def _costs(orders: pd.DataFrame, tariff: Tariff) -> float:
-    items = tariff.costs({**dict(orders), "lots": orders["lots"].abs()})
+    items = tariff.costs(dict(orders.assign(lots=orders["lots"].abs(), reason="switch")))
     return float(sum(amounts.sum() for amounts in items.values()))
 
 
@@ -192,43 +192,42 @@ def _follow(positions: _Positions, days: Times) -> tuple[TrackRecord, float]:
     price within them. Each part of a trade that is cut in this way counts as a trade.
     """
     whole = positions.entry.record
-    part, all_trades = whole.on(days), whole.trades
+    part = whole.on(days)
     taken_over = positions.after(days[0] - np.timedelta64(1, "D"))
     given_up = positions.after(days[-1]) if days[-1] < whole.days[-1] else None
     if not (taken_over or given_up):
         return part, 0.0
 
     kept = [*part.trades["trade_id"], *([taken_over.trade_id] if taken_over else [])]
-    trades = all_trades[all_trades["trade_id"].isin(kept)].set_index("trade_id", drop=False)
+    rows = whole.trades[whole.trades["trade_id"].isin(kept)].to_dict("records")
+    trades = {trade["trade_id"]: trade for trade in rows}
     risked, paid = part.risked.copy(), np.zeros(len(days))
     if given_up:
         paid[-1] += given_up.closing_inr
-        cut = ["net_inr", "exit_time", "exit_reason"]
-        trades.loc[given_up.trade_id, cut] = [
-            given_up.worth - given_up.closing_inr,
-            given_up.time,
-            "switch",
-        ]
+        net = given_up.worth - given_up.closing_inr
+        trades[given_up.trade_id].update(net_inr=net, exit_time=given_up.time, exit_reason="switch")
     if taken_over:
         paid[0] += taken_over.opening_inr
-        entered = whole.days.searchsorted(dates(trades["entry_time"])[0])
+        trade = trades[taken_over.trade_id]
+        entered = whole.days.searchsorted(np.datetime64(trade["entry_time"].date()))
         risked[0] = max(risked[0], whole.risked[entered])
-        trades.loc[taken_over.trade_id, "net_inr"] -= taken_over.worth + taken_over.opening_inr
-        trades.loc[taken_over.trade_id, "entry_time"] = pd.Timestamp(days[0])
-    if "opposite_inr" in trades:  # the other side of a cut trade is its mirror image
-        for held in filter(None, (taken_over, given_up)):
-            trade = trades.loc[held.trade_id]
+        trade["net_inr"] -= taken_over.worth + taken_over.opening_inr
+        trade["entry_time"] = pd.Timestamp(days[0])
+    for held in filter(None, (taken_over, given_up)):
+        trade = trades[held.trade_id]
+        if "opposite_inr" in trade:  # the other side of a cut trade is its mirror image
             mirrored = -trade["net_inr"] - 2 * (held.opening_inr + held.closing_inr)
-            other_side = ["opposite_inr", "mirrored_inr", "opposite_exit_time"]
-            trades.loc[held.trade_id, other_side] = [mirrored, mirrored, trade["exit_time"]]
+            trade["opposite_inr"] = trade["mirrored_inr"] = mirrored
+            trade["opposite_exit_time"] = trade["exit_time"]
+    cut = pd.DataFrame(rows).astype(whole.trades.dtypes)
     daily_pnl = (part.daily_pnl - paid).round(2)
-    return replace(part, trades=trades, daily_pnl=daily_pnl, risked=risked), float(paid.sum())
+    return replace(part, trades=cut, daily_pnl=daily_pnl, risked=risked), float(paid.sum())
 
 
-def _with_every_doubt(chosen: list[Row]) -> Metrics:
+def _with_every_doubt(chosen: list[RankedRun]) -> Metrics:
     """Give the figures to build the walk's on. A doubt about any chosen run holds for the walk."""
 
-    def doubt(row: Row) -> tuple[bool, bool, str, bool]:
+    def doubt(row: RankedRun) -> tuple[bool, bool, str, bool]:
         metrics = row.metrics
         remembers_until = metrics.cutoff.date if metrics.cutoff else str(date.max)
         has_faults = row.headline.finding in ("invalid", "missing_prices")

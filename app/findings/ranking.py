@@ -46,7 +46,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Row:
+class RankedRun:
     """A run on the shared days."""
 
     entry: Entry
@@ -83,11 +83,11 @@ class Row:
 class Ranking:
     """The runs of one period."""
 
-    rows: list[Row]  # the best first
+    rows: list[RankedRun]  # the best first
     overfitting: float | None  # see `chance_of_overfitting`
 
     @property
-    def best(self) -> Row:
+    def best(self) -> RankedRun:
         return self.rows[0]
 
     @property
@@ -159,7 +159,7 @@ def _ranking(period: list[Entry], tried: int) -> Ranking:
         standing = Standing(period[at].name, tried, tests=tests)
         judged = among(metrics[at], records[at], standing)
         p_lead = None if at == order[0] else float(p_vs_best[at])
-        rows.append(Row(period[at], records[at], judged, standing, p_lead))
+        rows.append(RankedRun(period[at], records[at], judged, standing, p_lead))
     return Ranking(rows, chance_of_overfitting(daily))
 
 

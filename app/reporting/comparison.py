@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from app.findings.out_of_sample import OutOfSample
-from app.findings.ranking import Ranking, Row
+from app.findings.ranking import RankedRun, Ranking
 from app.reporting import comparison_text as text
 from app.reporting.comparison_answer import ComparisonAnswer, answer
 
@@ -26,7 +26,7 @@ class Comparison:
     remarks: list[str] = field(default_factory=list)  # such as the cells that a sweep left out
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[RankedRun]:
         return [row for ranking in self.rankings for row in ranking.rows]
 
     @cached_property
@@ -53,7 +53,7 @@ class Comparison:
         return [*details, *self.remarks, "", *self.answer]
 
 
-def _columns(row: Row, ranking: Ranking) -> dict[str, object]:
+def _columns(row: RankedRun, ranking: Ranking) -> dict[str, object]:
     metrics = row.metrics
     return {
         **vars(metrics),

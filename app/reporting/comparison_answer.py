@@ -14,8 +14,7 @@ from app.findings.figures import Metrics
 from app.findings.headline import Headline, outcome
 from app.findings.out_of_sample import OutOfSample
 from app.findings.ranking import Ranking
-from app.reporting.page import day_words, sentence
-from app.wording import count, how_often, listed
+from app.wording import count, day_words, how_often, listed, sentence
 
 BLIND_PICK = 0.5  # the chance of overfitting, if the winner is drawn by lot
 

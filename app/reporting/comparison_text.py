@@ -8,13 +8,12 @@ from statistics import mean, stdev
 from app.findings.cautions import MANY_INVALID
 from app.findings.headline import outcome
 from app.findings.out_of_sample import OutOfSample, WalkForward
-from app.findings.ranking import Ranking, Row
+from app.findings.ranking import RankedRun, Ranking
 from app.findings.track_record import MIN_TRADES
 from app.reporting import summary
 from app.reporting.comparison_answer import days_between, in_hindsight, overfitting, period_of
-from app.reporting.page import day_words
 from app.reporting.terminal import table_lines
-from app.wording import UNDEFINED, count, how_often, inr, number, percent, points
+from app.wording import UNDEFINED, count, day_words, how_often, inr, number, percent, points
 
 _FEW = 5  # the most runs that are named, or given a sentence, one by one
 
@@ -27,7 +26,7 @@ def _in_100(p: float | None) -> str:
 
 
 # The columns of figures: each one's title, its value in a row, and how that is written.
-FIGURES: dict[str, tuple[Callable[[Row], float | None], Callable[..., str]]] = {
+FIGURES: dict[str, tuple[Callable[[RankedRun], float | None], Callable[..., str]]] = {
     "Trades": (lambda row: row.metrics.trades, "{:,}".format),
     "Net P&L": (lambda row: row.net, inr),
     "Sharpe": (lambda row: row.metrics.sharpe, number),
@@ -56,7 +55,7 @@ def details(rankings: list[Ranking], unseen: OutOfSample) -> list[str]:
     return [*lines, *_walk_lines(unseen), *_hold_out_lines(unseen)]
 
 
-def pricing(rows: list[Row]) -> str:
+def pricing(rows: list[RankedRun]) -> str:
     first = rows[0].metrics
     instruments = " and ".join(dict.fromkeys(row.metrics.priced_in for row in rows))
     return (
@@ -65,7 +64,7 @@ def pricing(rows: list[Row]) -> str:
     )
 
 
-def legend(rows: list[Row]) -> list[str]:
+def legend(rows: list[RankedRun]) -> list[str]:
     tried = count(rows[0].metrics.tried, "variant")
     return [
         "Sharpe is a year's return over its ups and downs. Drawdown is the deepest fall.",
@@ -75,7 +74,7 @@ def legend(rows: list[Row]) -> list[str]:
     ]
 
 
-def cautions(rows: list[Row]) -> dict[str, str]:
+def cautions(rows: list[RankedRun]) -> dict[str, str]:
     """Each label or doubt, and the runs that it is about."""
     affected = defaultdict(list)
     for row in rows:

@@ -56,7 +56,8 @@ def check(sweep: Sweep) -> list[CheckedCell]:
     mistakes.refuse_any()
 
     cells, labels = [], dict[str, str]()
-    pricing_files = _contents(_pricing_files(sweep.cells[0].config))
+    by_trade = {cell.config.verdict.trade: cell.config for cell in sweep.cells}
+    pricing_files = {trade: _contents(_pricing_files(config)) for trade, config in by_trade.items()}
     for cell in sweep.cells:
         with mistakes.at(cell.label), importable_from(sweep.home, cell.config):
             _check_cache(cell.config.llm)
@@ -69,7 +70,7 @@ def check(sweep: Sweep) -> list[CheckedCell]:
                 )
             config = setup.config
             version = _digest(code_digest(sweep.home, config), _decided_by(setup))
-            pricing = config.verdict, config.read, pricing_files, config.excel
+            pricing = config.verdict, config.read, pricing_files[config.verdict.trade], config.excel
             digest = _digest(__version__, version, setup.info, pricing)
             cells.append(CheckedCell(cell, setup, _ticks_done(setup), version, digest))
     for checked in {_traded(checked.cell.config): checked for checked in cells}.values():
@@ -108,8 +109,8 @@ def _check_validation(sweep: Sweep, cell: Cell, whole: RunSetup) -> None:
 
 
 def _traded(config: AppConfig) -> tuple[object, ...]:
-    """The index and period. Cells that share them need the same contracts and rates."""
-    return config.index, config.start, config.end
+    """What is traded, and when. Cells that share it need the same contracts and rates."""
+    return config.index, config.verdict.trade, config.start, config.end
 
 
 def _experiment(setup: RunSetup) -> str:
@@ -128,7 +129,7 @@ def _ticks_done(setup: RunSetup) -> int:
 
 
 def _pricing_files(config: AppConfig) -> list[Path]:
-    """The files that a verdict reads. They are the same for every cell."""
+    """The files that a verdict reads. They depend only on what is traded."""
     paths = [value for value in vars(config.verdict).values() if isinstance(value, Path)]
     if config.report or config.verdict.trade != "index":  # a report shows every instrument
         for name in CONTRACT_INPUTS:

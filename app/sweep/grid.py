@@ -1,15 +1,25 @@
 """A sweep file -> its cells: each combination of the grid, with the settings its decider uses."""
 
+import contextlib
 import itertools
 import math
 from pathlib import Path
 
 from app.backtest.period import Period
 from app.config import AppConfig
-from app.errors import InputError
+from app.deciders.custom import stated_settings
+from app.errors import BankNiftyError, InputError
 from app.settings.llm import environment
 from app.settings.reading import INPUTS, inputs_of
-from app.sweep.cells import Cell, Sweep, directory_name, identity_of, label_of, varied_in
+from app.sweep.cells import (
+    Cell,
+    Sweep,
+    directory_name,
+    identity_of,
+    importable_from,
+    label_of,
+    varied_in,
+)
 from app.sweep.file import Mistakes, SweepFile, given_in, read_file, unknown
 from app.sweep.settings import (
     DAY,
@@ -50,15 +60,27 @@ def read_sweep(path: Path) -> Sweep:
 
     out_dir, cells = home / (file.out_dir or Path(f"{path.stem}-result")).expanduser(), []
     varied = varied_in([identity_of(settings) for settings in runs.values()])
+    stated: dict[str, Settings] = {}  # by decider. These are defaults, so no cell is named for them
     for (directory, settings), values in zip(runs.items(), varied, strict=True):
         label = label_of(values)
         variant = directory_name(identity_of(settings | {"start": None}))
         with mistakes.at(label or "[run]"):
-            config = config_of(settings | _before_hold_out(file), home, out_dir / directory)
+            given, cell_dir = settings | _before_hold_out(file), out_dir / directory
+            if (decider := settings["decider"]) not in stated:
+                stated[decider] = _stated_by(config_of(given, home, cell_dir), home)
+            config = config_of(stated[decider] | given, home, cell_dir)
             server = _server(file, settings) if config.may_ask and not config.llm.replay else None
             cells.append(Cell(label, variant, values, config, server))
     mistakes.refuse_any()
     return Sweep(path, home, out_dir, cells, file.validation, fixed.get("end"))
+
+
+def _stated_by(config: AppConfig, home: Path) -> Settings:
+    """Read the `every` and `trade` that the decider's class states."""
+    # A class that fails to load is reported when its cell is checked.
+    with contextlib.suppress(BankNiftyError), importable_from(home, config):
+        return stated_settings(config.decider_name)
+    return {}
 
 
 def _flattened(settings: Settings) -> Settings:

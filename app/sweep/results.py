@@ -11,7 +11,7 @@ import pandas as pd
 from app.errors import InputError
 from app.findings.metrics import among
 from app.findings.out_of_sample import Confirmation
-from app.findings.ranking import Row
+from app.findings.ranking import RankedRun
 from app.findings.standing import Standing, read_standing
 from app.findings.stored import write_metrics
 from app.reporting.comparison_page import PAGE_FILE, write_comparison
@@ -30,7 +30,7 @@ TABLE = "comparison"
 _WORKBOOK = "results.xlsx"
 
 
-def update_verdict(cell: Cell, row: Row, sentence: str) -> bool:
+def update_verdict(cell: Cell, row: RankedRun, sentence: str) -> bool:
     """Make the cell's verdict agree with its row. Returns whether a worker has files to write."""
     standing, stored = row.standing_on(f"../{PAGE_FILE}", sentence), None
     with contextlib.suppress(InputError):  # a damaged one is replaced

@@ -77,7 +77,7 @@ def refusal(path, capsys, *flags):
         ({"run": "trade = 'futures'"}, "trade should be 'index', 'future', 'option' or 'basket'"),
         ({"run": "trade = 'option'"}, "options_1m"),
         ({"run": 'news = "my\\news.csv"'}, "Put it in 'single quotes'"),
-        ({"grid": "every = [2]"}, "every should be greater than or equal to 5"),
+        ({"grid": "every = [0]"}, "every should be greater than or equal to 1"),
         ({"grid": "every = [60, '1h']"}, "every has 60 twice"),
         ({"grid": "index = ['BANKNIFTY', 'FINNIFTY']"}, "has no finnifty_1m.csv"),
         ({"grid": "index = ['A', 'B']", "run": "index_1m = 'a.csv'"}, "index_1m names one file"),
@@ -249,7 +249,7 @@ def test_the_manuals_file_is_sound(tmp_path):
     cells = [checked.cell for checked in check(read_sweep(tmp_path / "sweep.toml"))]
     servers = [cell.server and cell.server.name for cell in cells]
     assert [servers.count(name) for name in ("ours", "hosted", None)] == [24, 12, 2]
-    name = re.search(r"`(Qwen-\S+)` and six hex digits", manual)[1]
+    name = "Qwen-Qwen3-8B_temperature-0.2_start-2024-01-01_seed-1_"
     assert name in [cell.config.paths.out_dir.name[:-6] for cell in cells]
 
 
@@ -317,6 +317,16 @@ def test_an_agent_gets_the_prompts_that_no_cell_of_the_model_itself_uses(sweep_f
 def test_an_unset_delay_and_one_of_0_have_the_directory_that_they_always_had(sweep_file):
     unset, zero = (directories(sweep_file("seed = [1]", run)) for run in ("", "delay = 0"))
     assert unset == zero == {"stand-in": "stand-in_seed-1_95256f"}
+
+
+def test_what_a_class_states_is_the_default_for_its_own_cells(sweep_file):
+    path = sweep_file("decider = ['model', 'quick:Quick']")
+    code = "class Quick:\n    every, trade = '5m', 'future'\n    def decide(self, view): pass"
+    path.with_name("quick.py").write_text(code)
+    found = [(cell.config.every, cell.config.verdict.trade) for cell in read_sweep(path).cells]
+    assert found == [(60, "index"), (5, "future")]
+    given = sweep_file("decider = ['model', 'quick:Quick']", "every = 30")
+    assert [cell.config.every for cell in read_sweep(given).cells] == [30, 30]
 
 
 def test_a_misspelt_agent_is_named(sweep_file, capsys):

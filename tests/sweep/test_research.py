@@ -148,6 +148,7 @@ def test_a_walk_pays_for_each_switch_between_held_positions(swept, sweep, tmp_pa
     index = Contract("BANKNIFTY", date.max, "INDEX", 0.0)
     fills = {"time": times, "units": signed, "price": prices}
     fills |= {"contract": [index] * len(orders), "lots": [1] * len(orders)}
+    fills["reason"] = ["switch"] * len(orders)
     paid = sum(item.sum() for item in account.tariff.costs(fills).values())
 
     assert len(orders) >= 5

@@ -1,5 +1,6 @@
 """Sweeps on a Dask cluster inside the test's own process, which starts in a moment."""
 
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -269,6 +270,38 @@ def test_baskets_are_swept_walked_forward_and_compared(sweep):
 
     assert main(["compare", *(str(cell(path, label)) for label in nets), "--out-dir", "two"]) == 0
     assert "sell 1 CE offset 0, stop 90%" in Path("two/index.html").read_text(encoding="utf-8")
+
+
+HOLDS_A_SPREAD = """
+from app.models import BasketPlan, Leg
+
+class Spread:
+    every, trade = "60m", "basket"
+
+    def __init__(self, kind):
+        self.legs = [Leg(side="buy", type=kind, lots=2), Leg(side="sell", type=kind, offset=1)]
+
+    def decide(self, view):
+        is_first = (view.time.day, view.time.hour) == (1, 10)
+        return BasketPlan(legs=self.legs, reason="It holds on.") if is_first else BasketPlan.keep()
+"""
+
+
+def test_a_walk_pays_to_open_every_leg_of_a_basket_that_it_takes_over(sweep):
+    index = walk(2)
+    low, high = (int(price // 100) for price in (index["low"].min(), index["high"].max()))
+    options = option_bars(index, pd.Timestamp("2024-01-10"), np.arange(low - 2, high + 4) * 100)
+    write_data(Path("data"), banknifty_1m=index, options_1m=options)
+    Path("spread.py").write_text(HOLDS_A_SPREAD)
+    path = Path("spread.toml")
+    path.write_text(
+        "[run]\ndecider = 'spread:Spread'\nexcel = false\nreport = false\n"
+        "params.kind = 'CE'\n[validate]\ntrain = '1 day'\ntest = '1 day'"
+    )
+    paid = int(re.search(r"₹(\d+) for switching", sweep(path))[1])
+    # The same three lots, at the close's premiums and not the morning's.
+    own = metrics_of(cell(path, table(path).index[0]))
+    assert paid == pytest.approx(own["costs_inr"], rel=0.15)
 
 
 def test_an_agent_gets_the_server_its_key_and_its_cap(sweep_file, sweep, server, monkeypatch):

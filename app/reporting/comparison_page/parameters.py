@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 
-from app.findings.ranking import Ranking, Row
+from app.findings.ranking import RankedRun, Ranking
 
 _MOST_VALUES = 16  # of one parameter; more are shown as ranges
 
@@ -14,7 +14,7 @@ _MOST_VALUES = 16  # of one parameter; more are shown as ranges
 class Runs:
     """The runs that share a value, or a pair of values."""
 
-    rows: list[Row]
+    rows: list[RankedRun]
 
     @property
     def median(self) -> float:
@@ -32,7 +32,7 @@ class HeatMap:
 
 def strips(ranking: Ranking) -> dict[str, dict[str, Runs]]:
     """For each numeric parameter that varies, the runs at each of its values."""
-    values: dict[str, list[tuple[float, Row]]] = {}
+    values: dict[str, list[tuple[float, RankedRun]]] = {}
     for row in ranking.rows:
         for name, value in row.entry.parameters.items():
             if isinstance(value, int | float) and not isinstance(value, bool):
@@ -55,7 +55,7 @@ def heat_map(ranking: Ranking) -> HeatMap | None:
     return max(apart, key=_filled, default=None)
 
 
-def _by_value(pairs: list[tuple[float, Row]]) -> dict[str, Runs]:
+def _by_value(pairs: list[tuple[float, RankedRun]]) -> dict[str, Runs]:
     distinct = sorted({value for value, _ in pairs})
     groups = {}
     for part in np.array_split(distinct, min(len(distinct), _MOST_VALUES)):
