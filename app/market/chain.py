@@ -96,7 +96,7 @@ class ChainDay:
         names = (hashlib.sha256(contract.name.encode()).digest()[:8] for contract in self.contracts)
         hashes = np.frombuffer(b"".join(names), "<u8")[self.codes]
         for name in _DIGESTED if self.contracts else ():
-            hashes ^= self.columns[name].astype(float).view(np.uint64)
+            hashes ^= self.columns[name].astype(float, copy=False).view(np.uint64)
             hashes *= _ODD_MULTIPLIER
             hashes ^= hashes >> np.uint64(32)
         return int(hashes.sum())

@@ -1,6 +1,6 @@
 """The converted files of one input, kept on disk so that each is read only once.
 
-Each file has a JSON entry, and each of its sheets a binary one with its series and then its bars.
+Each file has a JSON entry that describes its sheets, and each sheet has an entry with its bars.
 An entry's name is a digest of all that it depends on, so processes can share the folder.
 """
 
@@ -32,7 +32,7 @@ from app.settings.reading import ReadOptions
 from app.storage.files import write_atomic
 
 CACHE_VARIABLE = "BANKNIFTY_CACHE_DIR"
-FORMAT_VERSION = 1  # part of each name, so another version's entries are never opened
+FORMAT_VERSION = 2  # part of each name, so another version's entries are never opened
 KEPT_UNUSED = 30 * 24 * 60 * 60  # seconds
 _SOURCE = "source.txt"  # names the input, and is written at each use
 
@@ -90,6 +90,7 @@ class ConvertedFiles:
             self._clear_out()
         if fault := next((sheet.found.fault for sheet in self.sheets if sheet.found.fault), None):
             raise InputError(fault)
+        self.others = sorted({name for sheet in self.sheets for name in sheet.found.others})
         if self._no_bars and not self.sheets:
             raise max(self._no_bars, key=lambda fault: len(fault.titles))
 
@@ -106,7 +107,7 @@ class ConvertedFiles:
         """Fill each array with the sheet's bars from a given one on. Raises OSError if lost."""
         with (self._folder / sheet.entry).open("rb", buffering=0) as stream:
             for start, bars in places:
-                stream.seek(sheet.series.nbytes + start * BAR.itemsize)
+                stream.seek(start * BAR.itemsize)
                 if stream.readinto(bars.view(np.uint8).data) < bars.nbytes:
                     raise OSError(f"{sheet.entry} is cut short")
 
@@ -124,10 +125,9 @@ class ConvertedFiles:
         """The file's sheets from the cache, or None unless they are all there and whole."""
         sheets = []
         try:
-            for entry, size, found in json.loads((self._folder / self._stamps[file]).read_bytes()):
-                series = np.fromfile(path := self._folder / entry, SERIES, size)
-                whole = size * SERIES.itemsize + series["traded"].sum() * BAR.itemsize
-                if path.stat().st_size != whole:
+            for entry, text, found in json.loads((self._folder / self._stamps[file]).read_bytes()):
+                series = np.frombuffer(bytes.fromhex(text), SERIES)
+                if (self._folder / entry).stat().st_size != series["traded"].sum() * BAR.itemsize:
                     return None
                 sheets.append(
                     Converted(f"{file}{found['sheet']}", Findings(**found), series, entry)
@@ -152,18 +152,18 @@ class ConvertedFiles:
                 # The series are in the name, as the file may have grown since its stamp was taken.
                 series, self._has_converted = work.series.tobytes(), True
                 entry = _digest(self._stamps[file], len(sheets), work.found.assumes, series)
-                self._write(entry, series + work.bars.view(np.uint8).data)
+                self._write(entry, work.bars.view(np.uint8).data)
                 sheets.append(Converted(sheet.name, work.found, work.series, entry))
         except MissingColumn as fault:
             if sheets or set(PRICES) & set(map(key, fault.titles)):
                 raise
             self._no_bars.append(fault)  # an empty download, a log or a list of instruments
         if sheets and not any(sheet.found.fault for sheet in sheets):
-            items = [(sheet.entry, len(sheet.series), vars(sheet.found)) for sheet in sheets]
+            items = [(one.entry, one.series.tobytes().hex(), vars(one.found)) for one in sheets]
             self._write(self._stamps[file], json.dumps(items).encode())
         return sheets
 
-    def _write(self, entry: str, content: bytes) -> None:
+    def _write(self, entry: str, content: bytes | memoryview) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         write_atomic(self._folder / entry, content)
 

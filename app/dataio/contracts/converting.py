@@ -237,13 +237,13 @@ def _tidy(
     tickers: list[Ticker], every: pd.DataFrame, traded: pd.DataFrame
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The series of `every` row, and the `traded` bars. Both are in order of contract and time."""
-    bars, last = np.zeros(len(traded), BAR), _last_closes(traded)
+    bars = np.zeros(len(traded), BAR)
     for name in ("datetime", *PRICES, "volume", "oi", "minutes"):
         bars[name] = traded.get(name, np.nan)
     bars["lot"] = traded["lot"].fillna(0) if "lot" in traded else 0
 
-    contract_days, places = _places(every) // _DAY_SECONDS, _places(traded)
-    starts = np.flatnonzero(np.diff(contract_days, prepend=-1))
+    places, contract_days = _places(traded), _places(every) // _DAY_SECONDS
+    starts = np.flatnonzero(np.append(True, contract_days[1:] != contract_days[:-1]))
     edges = np.append(places.searchsorted(contract_days[starts] * _DAY_SECONDS), len(bars))
     series, times = np.zeros(len(starts), SERIES), times_of(every)
     names = [(KIND_CODES.index(kind), strike or 0, *rest) for kind, strike, *rest in tickers]
@@ -253,14 +253,14 @@ def _tidy(
     series["first"], series["last"] = times[starts], times[starts + series["rows"] - 1]
     series["start"], series["traded"] = edges[:-1], np.diff(edges)
 
-    volume = np.nan_to_num(bars["volume"]).astype(np.int64)
-    change = np.diff(volume, prepend=0) * (np.diff(places // _DAY_SECONDS, prepend=-1) == 0)
+    last, volume = _last_closes(traded), np.fmax(bars["volume"], 0).astype(int)  # NaN becomes 0
+    change, days = np.diff(volume, prepend=0), np.unique(edges)
+    change[days[:-1]] = 0
     # A formula's price is as good at the open as at the close.
     moved = (np.abs(bars["close"] - last) >= 1) & np.asarray(traded.get("synthetic", 0) != 1)
     # Units come in whole lots. Every index's lot is a multiple of 5, and any other lot is a factor
     # of all of a day's volumes.
     if (odd := volume % 5 != 0).any():
-        days = np.unique(edges)
         odd &= (np.gcd.reduceat(volume, days[:-1]) == 1).repeat(np.diff(days))
     marks = {
         "moved": moved,
@@ -268,7 +268,7 @@ def _tidy(
         "rises": change > 0,
         "falls": change < 0,
         "odd": odd,
-        "overlaps": np.diff(places, prepend=-1) == 0,
+        "overlaps": places[1:] == places[:-1],
     }
     for name, marked in marks.items():
         series[name] = np.diff(np.flatnonzero(marked).searchsorted(edges))
@@ -277,11 +277,12 @@ def _tidy(
 
 def _last_closes(frame: pd.DataFrame) -> NDArray[np.float64]:
     """The close of the row before, or NaN where that is another contract's."""
-    follows = np.diff(frame["contract"], prepend=-1) == 0
-    return np.where(follows, np.roll(frame["close"], 1), np.nan)
+    last, contracts = np.roll(frame["close"].to_numpy(), 1), frame["contract"].to_numpy()
+    last[:1] = last[1:][contracts[1:] != contracts[:-1]] = np.nan
+    return last
 
 
 def _places(frame: pd.DataFrame) -> NDArray[np.int64]:
     """A number for each row that rises with its contract, and then with its time in seconds."""
-    contracts = frame["contract"].to_numpy() * 2**20 * _DAY_SECONDS
+    contracts = frame["contract"].to_numpy() * (2**20 * _DAY_SECONDS)
     return np.asarray(contracts + times_of(frame).view(np.int64))

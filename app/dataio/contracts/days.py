@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from app.dataio.contracts.listing import Listing, LotSize
-from app.dataio.contracts.store import BAR, Rows
 from app.errors import InputError
 from app.market.calendar import Calendar
 from app.market.chain import Bar, ChainDay, StoredDay
@@ -31,23 +30,25 @@ class AllDays:
         return StoredDay(partial(self._bars, self._listings, day), partial(self._digest, day))
 
     def _digest(self, day: date) -> int:
-        def digest(listing: Listing) -> int:
-            return self._bars([listing], day).digest()
+        """The day's digest, which is kept in the cache, as working it out reads every bar."""
+        total, hours = 0, self._calendar.hours_of_bars(day)
+        for listing in (listing for listing in self._listings if day in listing.days):
+            work, origin = partial(self._digest_of, listing, day), listing.origin_of(day)
+            total += listing.files.remembered((origin, hours), work) if origin else work()
+        return total % 2**64
 
-        hours = self._calendar.hours_of_bars(day)
-        traded = (listing for listing in self._listings if day in listing.days)
-        return sum(one.remembered(day, hours, partial(digest, one)) for one in traded) % 2**64
+    def _digest_of(self, listing: Listing, day: date) -> int:
+        return self._bars([listing], day).digest()
 
     def _bars(
         self, listings: Sequence[Listing], day: date, only: Contract | None = None
     ) -> ChainDay:
-        found: dict[Contract, Rows] = {}
-        for listing in listings:
-            found |= listing.read({(only, day)} if only else day, self._lot_size)
-        if not found:
+        read = (one.read({(only, day)} if only else day, self._lot_size) for one in listings)
+        if not (parts := [part for part in read if part.contracts]):
             return ChainDay()
-        bars = np.concatenate([rows.view(np.uint8) for rows in found.values()]).view(BAR)
-        codes = np.arange(len(found)).repeat(list(map(len, found.values())))
+        contracts = tuple(contract for part in parts for contract in part.contracts)
+        codes = np.arange(len(contracts)).repeat(np.concatenate([part.sizes for part in parts]))
+        bars = np.concatenate([part.bars for part in parts]) if parts[1:] else parts[0].bars
         if (minutes := bars["minutes"].max()) > 1:
             raise InputError(
                 f"The contract files have {minutes}-minute bars on {day}, and a basket's stops "
@@ -65,4 +66,4 @@ class AllDays:
         inside = np.any([(start <= times) & (times < end) for start, end in spans], axis=0)
         bars, codes = (bars, codes) if inside.all() else (bars[inside], codes[inside])
         columns = {name: bars[_COLUMNS.get(name, name)] for name in Bar._fields}
-        return ChainDay(tuple(found), codes, columns) if len(bars) else ChainDay()
+        return ChainDay(contracts, codes, columns) if len(bars) else ChainDay()

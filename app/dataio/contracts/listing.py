@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,17 @@ _HABITS = {
 _BORROWED_BARS = 5  # how much the whole input weighs in judging one contract or sheet
 _EPOCH = date(1970, 1, 1)
 _CONTRACT_STEP = 2**20  # more than any count of days since the epoch
+
+
+class Joined(NamedTuple):
+    """The bars of several contracts, one after another, and how many each has."""
+
+    contracts: list[Contract]
+    sizes: NDArray[np.intp]
+    bars: Rows
+
+    def apart(self) -> dict[Contract, Rows]:
+        return dict(zip(self.contracts, np.split(self.bars, self.sizes.cumsum())[:-1], strict=True))
 
 
 class Listing:
@@ -82,9 +93,7 @@ class Listing:
         bounds = (self._keys.searchsorted(keys, side).tolist() for side in ("left", "right"))
         return self.series[[at for found in map(range, *bounds) for at in found]]
 
-    def read(
-        self, days: date | set[ContractDay], lot_size: LotSize | None = None
-    ) -> dict[Contract, Rows]:
+    def read(self, days: date | set[ContractDay], lot_size: LotSize | None = None) -> Joined:
         """The traded bars of `series_of` these days, with each minute's own volume in units."""
         series = self.series_of(days)
         try:
@@ -96,15 +105,16 @@ class Listing:
         if series["running"].any():
             traded = _undo_running_totals(bars, series[["contract", "running"]][of_bar])
             bars, of_bar = bars[traded], of_bar[traded]
-        bars["stale_open"] = series["stale"][of_bar]
+        if series["stale"].any():
+            bars["stale_open"] = series["stale"][of_bar]
         if series["in_lots"].any():
             contracts = (self.contracts[number] for number in series["contract"])
             lots = np.array([lot_size(one) if lot_size else np.nan for one in contracts])
             lots = np.where(bars["lot"] > 0, bars["lot"], lots[of_bar])
             bars["volume"] *= np.where(series["in_lots"][of_bar], lots, 1)
         numbers, firsts = np.unique(series["contract"], return_index=True)
-        parts = zip(numbers.tolist(), np.split(bars, of_bar.searchsorted(firsts))[1:], strict=True)
-        return {self.contracts[number]: rows for number, rows in parts if len(rows)}
+        sizes = np.diff(of_bar.searchsorted(firsts), append=len(bars))
+        return Joined([self.contracts[at] for at in numbers[sizes > 0]], sizes[sizes > 0], bars)
 
     def usable(self) -> "Listing":
         """This listing, unless it is empty, or has faulty rows that may belong to its contracts."""
@@ -117,23 +127,16 @@ class Listing:
             raise InputError(f"{fault}. To go on without such rows, add --drop-bad-rows.")
         if not self.contracts:
             wanted = f"{files.path} holds no {files.index} {self.instrument}s"
-            if others := self.others:
+            if others := listed(files.others):
                 raise InputError(f"{wanted}, but contracts of {others}. Choose with --index.")
             raise InputError(f"{wanted}. Put their bars in it, or choose another --trade.")
         return self
 
-    def remembered(self, day: date, facts: object, work: Callable[[], int]) -> int:
-        """The result of `work`, which follows from the day's bars and `facts` alone."""
+    def origin_of(self, day: date) -> object:
+        """All that the day's bars follow from, or None if they need the table of lots too."""
         series = self.series_of(day)
-        if series["in_lots"].any():  # the bars then depend on the table of lots too
-            return work()
         entries = [self._sheets[at].entry for at in np.unique(series["sheet"])]
-        return self.files.remembered((entries, series.tobytes(), facts), work)
-
-    @property
-    def others(self) -> str:
-        """The other underlyings in the same files."""
-        return listed(sorted({name for sheet in self._sheets for name in sheet.found.others}))
+        return None if series["in_lots"].any() else (entries, series.tobytes())
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

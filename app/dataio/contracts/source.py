@@ -55,7 +55,7 @@ class ContractSource:
         notes, synthetic, path = listing.notes, listing.synthetic, listing.files.path
 
         def fetch(days: set[ContractDay]) -> Fetched:
-            return Fetched(listing.read(days, lot_size), notes, synthetic)
+            return Fetched(listing.read(days, lot_size).apart(), notes, synthetic)
 
         return BarStore(index, listing.expiries, fetch, notes, synthetic, path, listing.strikes)
 
@@ -75,7 +75,7 @@ class ContractSource:
             listing = self._listing(index, each)
             days = [day for day in listing.days if first_day <= day <= last_day] if listing else []
             if listing and days and bars is not None:
-                one = dict(list(listing.read(days[0]).items())[:1])
+                one = dict(list(listing.read(days[0]).apart().items())[:1])
                 require_near_index(listing.files.path, one, bars.time, bars.close)
             if days or instrument == "basket":  # a basket may trade only the index
                 continue
@@ -114,8 +114,8 @@ class ContractSource:
             for listing in found or sorted(listings, key=lambda listing: not listing.unnamed):
                 listing.usable()
             details = [line for listing in found for line in _summary(listing)]
-            if others := found[0].others:
-                details.append(f"not used: the rows of {others}")
+            if files.others:
+                details.append(f"not used: the rows of {listed(files.others)}")
             if any(listing.synthetic for listing in found):
                 details.append("Synthetic contracts: not a real market.")
             details += dict.fromkeys(note for each in found + listings for note in each.notes)
@@ -156,9 +156,8 @@ class ContractSource:
 
 def _summary(listing: Listing) -> list[str]:
     contracts, traded, lots = listing.contracts, 0, set[int]()
-    for rows in (rows for day in listing.days for rows in listing.read(day).values()):
-        traded += len(rows)
-        lots.add(int(rows["lot"].max()))
+    for bars in (listing.read(day).bars for day in listing.days):
+        traded, lots = traded + len(bars), lots.union(bars["lot"].tolist())
     lines = [
         f"{count(len(contracts), f'{listing.files.index} {listing.instrument}')}, from "
         f"{listing.days[0]} to {listing.days[-1]}: {count(listing.series['rows'].sum(), 'bar')}, "
