@@ -55,7 +55,7 @@ class ContractSource:
         notes, synthetic, path = listing.notes, listing.synthetic, listing.files.path
 
         def fetch(days: set[ContractDay]) -> Fetched:
-            return Fetched(listing.read(days, lot_size).apart(), notes, synthetic)
+            return listing.read(days, lot_size).apart()
 
         return BarStore(index, listing.expiries, fetch, notes, synthetic, path, listing.strikes)
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ BAR = np.dtype(
     align=True,
 )
 Rows = NDArray[Any]  # of BAR, in order of time
+Fetched = dict[Contract, Rows]
 NO_ROWS: Rows = np.empty(0, BAR)
 
 # How far a price may lie from the contract's worth at expiry, as a share of the index.
@@ -50,12 +51,6 @@ _KEY = b"banknifty"
 
 class NoContractBars(InputError):
     """Neither the data nor the record has the contracts that were asked for."""
-
-
-class Fetched(NamedTuple):
-    rows: Mapping[Contract, Rows]
-    notes: Sequence[str] = ()
-    synthetic: bool = False
 
 
 @dataclass
@@ -74,10 +69,7 @@ class BarStore:
 
     def load(self, days: set[ContractDay]) -> None:
         if missing := days - self.loaded:
-            fetched = self.fetch(missing)
-            self.add(missing, fetched.rows)
-            self.notes = tuple(dict.fromkeys((*self.notes, *fetched.notes)))
-            self.synthetic = self.synthetic or fetched.synthetic
+            self.add(missing, self.fetch(missing))
 
     def add(self, days: set[ContractDay], rows: Mapping[Contract, Rows]) -> None:
         """Take in the bars of `days`, which are not loaded yet. Other days are left out."""
