@@ -87,19 +87,20 @@ def _habit_log(setup: RunSetup, run: Run) -> pa.Table | None:
 
 
 def _shape(plan: BasketPlan) -> tuple[tuple[str, str], ...]:
-    """What kind of structure it is, whatever its width and its stops."""
+    """The sides and types of a plan's legs, which leave out its width and its stops."""
     return tuple(sorted((leg.side, leg.type) for leg in plan.legs or ()))
 
 
 def _by_offsets(text: str, chain: Chain, at: datetime, price: float) -> BasketPlan:
-    """A logged plan, in a form that can be entered on any day."""
+    """Rewrite a logged plan without its day's strikes and prices, so that it suits any day."""
 
     def floating(leg: Leg) -> Leg:
         offset = leg.offset or 0
         if leg.strike:
             above = leg.strike - chain.strike("CE", 0, price, at.date())
             offset = round(above / chain.strike_step(at.date())) * (1 if leg.type == "CE" else -1)
-        return leg.model_copy(update={"offset": offset, "strike": None, "expiry": None})
+        of_that_day = dict.fromkeys(("strike", "expiry", "stop", "target"))
+        return leg.model_copy(update={"offset": offset, **of_that_day})
 
     plan = BasketPlan.model_validate_json(text)
     return plan.model_copy(update={"legs": tuple(map(floating, plan.legs or ())), "reason": ""})

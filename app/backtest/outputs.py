@@ -6,9 +6,9 @@ from pathlib import Path
 
 from app.backtest.baselines import Baseline
 from app.backtest.setup import RunSetup
-from app.checkpoint import logs
 from app.config import Paths
 from app.errors import InputError
+from app.reporting.logs import filled_rows, shown_ticks
 from app.results import (
     RECORD_DIR,
     Mode,
@@ -22,7 +22,7 @@ from app.storage.files import claim
 
 
 def claim_directories(paths: Paths, stack: ExitStack, mode: Mode = "backtest") -> None:
-    """Hold them until `stack` closes."""
+    """Keep other runs out of this run's directories until `stack` closes."""
     refuse_other_results(paths.out_dir, mode)
     stack.enter_context(claim(paths.checkpoint))
     stack.enter_context(claim(paths.out_dir / RECORD_DIR))
@@ -56,13 +56,20 @@ def write_record(setup: RunSetup, info: RunInfo) -> None:
 
 
 def write_mirrors(run: Run) -> list[str]:
-    """The logs as workbooks. Returns what the user must be told of them, if anything."""
-    from app.writer import write_workbook  # openpyxl is slow to import
+    """Write the logs as workbooks, and return what the user must be told of them, if anything."""
+    from app.writer import write_workbook  # XlsxWriter is slow to import
 
+    mirrors = {
+        "trade_log": shown_ticks(run),
+        "stats_log": run.stats_log,
+        "expert_log": filled_rows(run.expert_log),
+        "summary_log": filled_rows(run.summary_log),
+        **({"basket_log": run.basket_log} if run.info.baskets else {}),
+    }
     return [
         note
-        for name in ([*logs.SCHEMAS, "basket_log"] if run.info.baskets else logs.SCHEMAS)
-        for note in write_workbook(getattr(run, name), run.out_dir / f"{name}.xlsx")
+        for name, rows in mirrors.items()
+        for note in write_workbook(rows, run.out_dir / f"{name}.xlsx")
     ]
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from app.cli.flag_types import day
 from app.cli.flags import add_flags, given
@@ -11,8 +12,10 @@ from app.cli.verdict_flags import (
     contract_source,
     verdict_settings,
 )
-from app.results import load_run
-from app.settings.verdict import BILL, refuse_steering
+from app.errors import InputError
+from app.results import Run, load_run
+from app.settings.reading import flag_of
+from app.settings.verdict import BILL, fitted_to_run, refuse_steering
 from app.verdict import REPORT_FILE, VerdictSettings, earlier_settings, publish
 
 
@@ -31,10 +34,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    earlier = VerdictSettings() if args.defaults else earlier_settings(args.out_dir)
-    settings = verdict_settings(args, earlier)
     stored, contracts = load_run(args.out_dir), contract_source(args)
-    refuse_steering(given(args, VerdictSettings), stored.settings)
+    _refuse_idle_flags(given(args, VerdictSettings), stored)
+    earlier = VerdictSettings() if args.defaults else earlier_settings(args.out_dir)
+    # Fitted first, as --slippage is for what is traded, and a run of baskets has fixed that.
+    settings = verdict_settings(args, fitted_to_run(earlier, stored.settings, stored.info.mode))
     verdict = publish(stored, settings, contracts, start=args.start, end=args.end)
     print(f"Report: {args.out_dir / REPORT_FILE}", *verdict.lines, sep="\n")
     return 0
+
+
+def _refuse_idle_flags(flags: dict[str, Any], run: Run) -> None:
+    """Refuse a flag that could change nothing in this run's verdict."""
+    refuse_steering(flags, run.settings)
+    idle, why = [], "this run asked no model"
+    if not run.calls:
+        idle = ["price_in", "price_out", "price_cached", "rupees_per_unit"]
+        idle += ["thinking_time"] if run.info.baskets else []
+    if run.info.baskets and flags.get("trade") == "index":
+        idle, why = ["trade"], "this run chose its own contracts"
+    for name in idle:
+        if name in flags:
+            raise InputError(f"{flag_of(name)} can have no effect, as {why}. Leave it out.")

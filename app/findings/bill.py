@@ -11,7 +11,7 @@ from app.settings.verdict import VerdictSettings
 
 
 def bill_figures(run: Run, settings: VerdictSettings) -> Bill | None:
-    """None if no model was asked. `cost` is in the currency of the prices."""
+    """Count the calls, the tokens and their cost. A run that asked no model has no bill."""
     if not run.calls:
         return None
     counted, costs = _counted(run), _costs(run, settings)
@@ -72,5 +72,5 @@ def _costs(run: Run, settings: VerdictSettings) -> Floats | None:
 
 
 def unpriced_models(run: Run) -> list[str]:
-    """Those that an agent asked besides the run's own, and that --model-price does not name."""
+    """The models that an agent asked besides the run's own, and that have no --model-price."""
     return sorted({*run.info.models_asked} - {str(run.info.model), *run.info.model_prices})

@@ -1,27 +1,25 @@
 """What must be said beside the headline: warnings, and what the result rests on."""
 
 from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShare
-from app.findings.headline import headline, outcome
-from app.findings.rounding import remainder
+from app.findings.headline import outcome
 from app.wording import count, inr, listed, percent
 
 MANY_INVALID = 0.10  # of the ticks that were asked
-_TRADING_YEAR = 250  # days
 
 
 def warnings(metrics: Metrics) -> list[str]:
     """What makes every figure of the run doubtful. Doubts about its inputs are in `labels`."""
     ticks, asked, found = metrics.ticks, metrics.asked_ticks, []
     if not (metrics.complete or metrics.part):
-        found.append(f"The run is unfinished: {ticks:,} of {metrics.planned_ticks:,} ticks.")
+        found.append(f"The run is unfinished: {ticks:,} of {metrics.planned_ticks:,} decisions.")
     if (invalid := metrics.invalid_ticks) > MANY_INVALID * asked:
         found.append(
-            f"{percent(invalid / asked * 100, 0)} of ticks got no valid reply. "
+            f"{percent(invalid / asked * 100, 0)} of decisions got no valid reply. "
             "The faults are in trade_log; a stronger model or a clearer prompt may help."
         )
     if missed := metrics.missed_ticks:
         found.append(
-            f"{missed:,} of {count(ticks, 'tick')} could not be answered in time. "
+            f"{missed:,} of {count(ticks, 'decision')} could not be made in time. "
             "Stops and targets stood meanwhile; the causes are in trade_log."
         )
     if ruin := metrics.ruin:
@@ -68,26 +66,13 @@ def trades_named(numbers: list[int]) -> str:
     return f"trade{'s' * (len(numbers) > 1)} {listed(numbers)}"
 
 
-def days_needed(metrics: Metrics) -> str:
-    days = metrics.tested.days_needed
-    if days is None or headline(metrics).finding not in ("too_few", "not_established"):
-        return ""
-    if days > 100 * _TRADING_YEAR:
-        return "At this rate, even a century of trading would not establish a profit."
-    about = round(days, 2 - len(str(days)))  # two digits are all that the estimate is worth
-    wait = count(about, "more trading day")
-    if days >= 2 * _TRADING_YEAR:
-        wait += f" ({days / _TRADING_YEAR:.0f} years)"
-    return f"At this rate it would take about {wait} to establish a profit."
-
-
 def rests_on(metrics: Metrics) -> list[str]:
     """A sentence for each item of `metrics.rests_on`, in its order."""
     return [_share_sentence(share, metrics) for share in metrics.rests_on]
 
 
 def _share_sentence(share: Share, metrics: Metrics) -> str:
-    own, rest = outcome(share.inr), outcome(remainder(metrics.net_inr, share.inr))
+    own, rest = outcome(share.inr), outcome(share.without_inr)
     match share:
         case TradeShare():
             gap = " in a gap past its level" if share.gap else ""

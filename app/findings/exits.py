@@ -17,4 +17,6 @@ EXITS = {
     "exit_at": "Planned time",
     "unfilled": "A leg did not fill",
     "expiry": "Expiry",
+    "margin": "Too little margin",
+    "settlement": "Settled at expiry",
 }

@@ -15,7 +15,7 @@ from app.settings.verdict import Traded, VerdictSettings
 
 @dataclass(frozen=True)
 class Returns:
-    """Of daily P&L, with an open position marked to market."""
+    """Figures of the daily P&L, in which an open position counts at its last price."""
 
     net_inr: float
     return_pct: float
@@ -97,7 +97,7 @@ class TickCounts:
 
     @property
     def invalid_pct(self) -> float | None:
-        """Of the ticks that were asked."""
+        """The invalid ticks, in percent of those that were asked."""
         return ratio(self.invalid_ticks * 100, self.asked_ticks)
 
 
@@ -145,7 +145,7 @@ class BasketFigures:
     stop_gap_inr: float  # what they would have cost more at their bars' worst prices
     stale_trades: list[int]  # those with a price that was old or late
     habit: str | None  # the baseline, in words
-    p_habit: float | None  # of doing this well by skipping as many of its days at random
+    p_habit: float | None  # of doing as well on the tested days by skipping as many at random
     is_its_habit: bool  # it entered the same basket at the same time every day
 
 
@@ -159,12 +159,13 @@ class Subtotal:
 
 @dataclass(frozen=True)
 class Timing:
-    """How long the decider thought, and what its signals were worth before any order."""
+    """When the decider was asked, how long it thought, and what its signals alone were worth."""
 
     thinking_minutes: int
     delay: int
     too_slow: bool  # a model thought for longer than its baskets' orders waited
     simulated_inr: float | None  # gross, at the simulator's prices; None for baskets
+    asked: str  # when in the day the decider was asked, in words
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Part:
+class ChosenDays:
     """The days of entry that `report --start` and `--end` chose. None sets no limit."""
 
     start: str | None
@@ -268,7 +269,7 @@ class Metrics(PeriodFigures, TickCounts):
     timing: Timing
     losses_over_risk: list[Loss]  # the worst first
     basket: BasketFigures | None
-    part: Part | None
+    part: ChosenDays | None
     pricings: dict[Traded, Pricing]
     cutoff: Cutoff | None
     model_bill: Bill | None

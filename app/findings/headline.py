@@ -1,4 +1,4 @@
-"""The verdict in one sentence. The terminal, the report and `compare` all take it from here."""
+"""The verdict in one sentence, and what to do next. Every page and command takes them from here."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,6 +9,8 @@ from app.findings.track_record import MIN_DAYS, MIN_TRADES
 from app.wording import count, how_often, inr, money
 
 MANY_MISSING_PRICES = 0.05  # of the signals
+_MANY_TRIES = 1000  # more than anyone tries by hand
+_TRADING_YEAR = 250  # days
 
 Finding = Literal[
     "empty",
@@ -38,10 +40,10 @@ def headline(metrics: Metrics) -> Headline:
     """What must be said first: the gravest doubt if there is one, or else the tests' result."""
     ticks, signals = metrics.asked_ticks, metrics.signals
     if not metrics.ticks:
-        detail = "no tick has been run"
+        detail = "no decision has been made yet"
         return Headline("empty", "", "Nothing to judge", detail, _nothing_to_judge(detail))
     if metrics.invalid_ticks > ticks / 2:
-        detail = f"{metrics.invalid_ticks:,} of {count(ticks, 'tick')} got no valid reply"
+        detail = f"{metrics.invalid_ticks:,} of {count(ticks, 'decision')} got no valid reply"
         sentence = f"No verdict: {detail}, so this run says little about trading."
         return Headline("invalid", "doubt", "Cannot tell", detail, sentence)
     found = _judged(metrics)
@@ -52,6 +54,34 @@ def headline(metrics: Metrics) -> Headline:
         sentence = f"{_capitalised(detail)}, so this result is partial. {found.sentence}"
         return Headline("missing_prices", "doubt", "Prices are missing", detail, sentence)
     return found
+
+
+def next_step(metrics: Metrics) -> str:
+    """What the reader should do about the headline."""
+    top = headline(metrics)
+    if top.finding == "may_remember":
+        cure = "Run days after its cutoff" if metrics.cutoff else "Give its --model-cutoff DATE"
+        other = "run it forward with `banknifty paper`" if metrics.custom_decider else "use --blind"
+        return f"{cure}, or {other}."
+    if top.finding == "profit" and top.tone != "gain":
+        return "Judge a whole run" + (" on a live feed." if metrics.mode == "rehearsal" else ".")
+    if top.finding == "profit" and metrics.mode == "forward":
+        return "If you trade it, start small: paper fills are kinder than real ones."
+    if top.finding == "no_trades" and metrics.signals.total:
+        return "See in the report why each signal was not traded."
+    return {
+        "empty": "Let the run go on.",
+        "invalid": "Read the faults in trade_log, and try a stronger model or a clearer prompt.",
+        "missing_prices": "Add the contracts' missing bars, and judge it again.",
+        "no_trades": f"The decider was asked {metrics.timing.asked}. If it waits for another "
+        "time, set --every so that it is asked then.",
+        "ruin": "Do not trade this.",
+        "too_few": f"Run it on more days before you trust it. {_days_needed(metrics)}",
+        "loss": "Do not trade this as it stands.",
+        "not_established": f"Do not trade it on this evidence. {_days_needed(metrics)}",
+        "too_slow": f"Run it again with --delay {metrics.timing.thinking_minutes}.",
+        "profit": "Run it forward with `banknifty paper` before you risk money.",
+    }[top.finding].strip()
 
 
 def outcome(amount: float) -> str:
@@ -129,26 +159,38 @@ def _with_doubts(found: Headline, metrics: Metrics) -> Headline:
     if found.finding != "profit":
         return found
     if metrics.timing.too_slow:
-        minutes = metrics.timing.thinking_minutes
-        detail = f"the model thought for {count(minutes, 'minute')}, longer than its orders waited"
-        sentence = f"{found.sentence}. But {detail}: run it again with --delay {minutes}"
+        thought = count(metrics.timing.thinking_minutes, "minute")
+        detail = f"the model thought for {thought}, which is longer than its orders waited"
+        sentence = f"{found.sentence}. But {detail}"
         return Headline("too_slow", "doubt", "Not at this speed", detail, sentence)
     if metrics.may_remember and metrics.tested is metrics:
         detail = "memory is not ruled out, as the model may know these days from its training"
-        cure = "run days after its cutoff" if metrics.cutoff else "give --model-cutoff"
-        cures = f"test that with `banknifty skill`, {cure}, or use --blind"
-        sentence = f"{found.sentence}. But {detail}: {cures}"
+        sentence = f"{found.sentence}. But {detail}, which `banknifty skill` can test"
         return Headline("may_remember", "doubt", "Only if it does not remember", detail, sentence)
     if metrics.tried > 1:
         return found
     # A lone run cannot know how many others were tried before it.
     tries = metrics.tested.tries_survived or 1
-    survived = "no second one" if tries == 1 else f"{min(tries, 1000):,} tries in all"
+    survives = f"would survive up to {tries:,} tries" if tries > 1 else "would not survive a second"
+    if tries > _MANY_TRIES:
+        survives = f"would survive over {_MANY_TRIES:,} tries"
     sentence = (
-        f"{found.sentence}. That figure holds only for a first try, and the profit would survive "
-        f"{survived}: if you tried other variants, count them with --tried"
+        f"{found.sentence}. That figure holds only for a first try, and the profit {survives}: "
+        "count any other variants with --tried"
     )
     return replace(found, answer="Probably, if a first try", sentence=sentence)
+
+
+def _days_needed(metrics: Metrics) -> str:
+    if (days := metrics.tested.days_needed) is None:
+        return ""
+    if days > 100 * _TRADING_YEAR:
+        return "At this rate, even a century of trading would not establish a profit."
+    about = round(days, 2 - len(str(days)))  # two digits are all that the estimate is worth
+    wait = count(about, "more trading day")
+    if days >= 2 * _TRADING_YEAR:
+        wait += f" ({days / _TRADING_YEAR:.0f} years)"
+    return f"At this rate it would take about {wait} to establish a profit."
 
 
 def _sides_of_a_loss(figures: Results, tried: int) -> str:

@@ -15,12 +15,12 @@ from app.findings.direction import Score, score_plans
 from app.findings.figures import (
     BasketFigures,
     Bill,
+    ChosenDays,
     Cutoff,
     Loss,
     Metrics,
     OpenBasket,
     OpenPosition,
-    Part,
     PeriodFigures,
     Pricing,
     SignalCounts,
@@ -60,7 +60,7 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
     crossed = priced.trades.loc[list(map(bool, across)), ["trade", "net_inr"]]
     basket = _basket_figures(priced) if info.baskets else None
     ways = {one.settings.trade: one for one in (priced, *others)}
-    return Metrics(
+    metrics = Metrics(
         **vars(_tick_counts(priced.ticks)),
         **vars(_period_figures(priced, intervals)),
         decider=info.decider,
@@ -93,10 +93,21 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
         model_bill=_bill(priced),
         settings=priced.settings,
     )
+    if basket and "habit" in priced.baselines:
+        p_habit = _p_habit(tested_part(priced, metrics))
+        return replace(metrics, basket=replace(basket, p_habit=p_habit))
+    return metrics
+
+
+def tested_part(priced: PricedRun, metrics: Metrics) -> PricedRun:
+    """The part of the run that `metrics.tested` describes."""
+    if metrics.cutoff and metrics.tested is not metrics:
+        return priced.between(np.datetime64(metrics.cutoff.date) + 1, None)
+    return priced
 
 
 def narrowed(metrics: Metrics, part: TrackRecord) -> Metrics:
-    """`metrics`, with the results, the ruin and the bill in rupees of a part of its record."""
+    """Replace the results, the ruin and the bill in `metrics` with those of a part of the run."""
     capital, bill = metrics.settings.capital, metrics.model_bill
     if bill and bill.cost_inr is not None:
         bill = replace(bill, cost_inr=rupees(part.daily_bill.sum()))
@@ -116,7 +127,7 @@ def narrowed(metrics: Metrics, part: TrackRecord) -> Metrics:
 
 
 def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:
-    """`metrics`, which are those of `record`, with its tests corrected for the other variants."""
+    """Correct the tests in `metrics`, which are those of `record`, for the other variants."""
     allowed_for, metrics = metrics.tried, replace(metrics, standing=standing)
     own_tries, more_tries = metrics.settings.tried, max(metrics.tried / allowed_for, 1)
 
@@ -219,9 +230,9 @@ def missing_days_crossed(priced: PricedRun) -> list[list[str]]:
     return [missing[start:stop] for start, stop in zip(first, end, strict=True)]
 
 
-def _part(priced: PricedRun) -> Part | None:
+def _part(priced: PricedRun) -> ChosenDays | None:
     start, end = (None if day is None else str(day) for day in (priced.first_day, priced.last_day))
-    return Part(start, end) if start or end else None
+    return ChosenDays(start, end) if start or end else None
 
 
 def _bill(priced: PricedRun) -> Bill | None:
@@ -250,9 +261,19 @@ def _timing(priced: PricedRun) -> Timing:
         taken = _points(statement.trades) * statement.trades["units"].to_numpy()
         simulated = rupees(taken.sum() + (_points(unsent) * units).sum())
     waits_for_a_model = run.info.baskets and run.info.mode == "backtest" and bool(run.calls)
-    return Timing(
-        minutes, run.info.delay, waits_for_a_model and minutes > run.info.delay, simulated
-    )
+    too_slow = waits_for_a_model and minutes > run.info.delay
+    return Timing(minutes, run.info.delay, too_slow, simulated, _when_asked(priced))
+
+
+def _when_asked(priced: PricedRun) -> str:
+    """The times of the first day's ticks, as in "every 60 minutes from 09:15 to 15:15"."""
+    times = priced.ticks["timestamp"][priced.ticks["phase"] != "closing"]
+    if times.empty:
+        return "never"
+    first_day = times[dates(times) == dates(times)[0]]
+    every = priced.run.info.every
+    often = "every minute" if every == 1 else f"every {every} minutes"
+    return f"{often} from {first_day.iloc[0]:%H:%M} to {first_day.iloc[-1]:%H:%M}"
 
 
 def _points(signals: pd.DataFrame) -> Floats:
@@ -289,14 +310,12 @@ def _basket_figures(priced: PricedRun) -> BasketFigures:
         stop_gap_inr=rupees(trades["stop_gap_inr"].sum()),
         stale_trades=trades.loc[trades["stale"], "trade"].tolist(),
         habit=habit,
-        p_habit=_p_habit(priced),
+        p_habit=None,  # `measure` sets it, once it knows which days are tested
         is_its_habit=baseline is None and priced.run.info.mode == "backtest",
     )
 
 
-def _p_habit(priced: PricedRun) -> float | None:
-    if "habit" not in priced.baselines:
-        return None
+def _p_habit(priced: PricedRun) -> float:
     days, bill = priced.marks.days, priced.track_record.daily_bill.sum()
     own, habit = (
         trades["net_inr"].groupby(dates(trades["entry_time"])).sum().reindex(days).to_numpy()

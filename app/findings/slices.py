@@ -15,7 +15,7 @@ from app.findings.priced_run import PricedRun
 from app.findings.rows import bar_rows
 from app.findings.track_record import MIN_TRADES
 from app.market.session import Floats, Times
-from app.wording import count, inr, p_value, percent
+from app.wording import count, how_often, inr, percent
 
 FEWEST_TRADES = 5  # in a slice that is tested, and outside it
 _SHUFFLES = 2_000
@@ -83,14 +83,14 @@ def slices_of(priced: PricedRun) -> list[Slice]:
 
 
 def findings(slices: list[Slice]) -> list[str]:
-    """What may be concluded from them, in sentences."""
+    """Say in sentences which slices stand out, if any do."""
     tested = count(sum(one.p_value is not None for one in slices), "slice")
     if all(one.p_value is None for one in slices):
         return [f"No slice was tested: that needs at least {MIN_TRADES} closed trades."]
     said = [
         f"{one.cut}: {one.name} is notable. Its {count(one.trades, 'trade')} averaged "
-        f"{inr(one.net_inr / one.trades)}, and the others {inr(one.others_mean_inr)} "
-        f"({p_value(one.p_value)}, allowing for all {tested} tested)."
+        f"{inr(one.net_inr / one.trades)}, and the others {inr(one.others_mean_inr)}. "
+        f"Among {tested}, luck alone gives such a gap {how_often(one.p_value or 0)}."
         for one in slices
         if one.notable
     ]

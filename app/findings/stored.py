@@ -8,7 +8,7 @@ from typing import Any
 from app.errors import InputError, SettingError
 from app.findings.cautions import warnings
 from app.findings.figures import Metrics
-from app.findings.headline import headline
+from app.findings.headline import headline, next_step
 from app.results import read_record
 from app.settings.verdict import ONLY_FOR_SIGNALS, STEER_BASKETS, VerdictSettings
 from app.storage import formats
@@ -23,7 +23,7 @@ def metrics_json(metrics: Metrics) -> dict[str, Any]:
     return {
         "format_version": formats.METRICS.version,
         "sentence": top.pop("sentence"),
-        "headline": top,
+        "headline": top | {"next_step": next_step(metrics)},
         "warnings": warnings(metrics),
         **asdict(metrics),
         "settings": metrics.settings.as_json(),

@@ -23,7 +23,7 @@ MIN_DAYS = 10
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """It holds no bars or prompts, so a comparison can keep one for each of many runs."""
+    """A run's results without its bars or prompts, so a comparison can keep many in memory."""
 
     trades: pd.DataFrame  # of signals, it has `opposite_inr`, `opposite_exit_time`, `mirrored_inr`
     days: Times
@@ -46,7 +46,6 @@ class TrackRecord:
 
     @cached_property
     def closed(self) -> pd.DataFrame:
-        """The closed ones."""
         return closed(self.trades)
 
     @cached_property
@@ -172,7 +171,7 @@ def _separate_bets(trades: pd.DataFrame) -> Rows:
 
 
 def _tries_survived(p_profit: float | None, flips: CoinFlips | None) -> int | None:
-    """None where the tests do not pass even for a first try."""
+    """The largest --tried with which both tests pass, or None if they fail at a first try."""
     if p_profit is None or max(p_profit, flips.p_value if flips else 0) >= SIGNIFICANT:
         return None
     weaker = max(p_profit, min(flips.p_value, flips.p_bound) if flips else 0, 1e-12)

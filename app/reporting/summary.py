@@ -1,28 +1,44 @@
 """Each figure in words, for the terminal, the report and the workbook alike."""
 
+from html import escape
+
 from app.findings import cautions
-from app.findings.direction import describe
 from app.findings.figures import Metrics, OpenBasket
-from app.findings.headline import headline, outcome, period
+from app.findings.headline import headline, next_step, outcome, period
 from app.findings.luck import SIGNIFICANT, bonferroni
-from app.findings.rounding import remainder
 from app.reporting.terminal import table_lines
 from app.settings.verdict import VerdictSettings
-from app.wording import count, how_often, inr, money, number, p_value, percent, points
+from app.wording import count, how_often, inr, money, number, percent, points
 
 
 def lines(metrics: Metrics, *, report: bool) -> list[str]:
-    """The terminal summary, which ends with the headline."""
-    if not metrics.ticks:
-        return [*notices(metrics), headline(metrics).sentence]
-    reasons = "each trade's chart and reasons are in report.html"
-    if not report:
-        reasons = "`banknifty report` shows each trade's chart and reasons"
-    table = table_lines([*rows(metrics).items(), ("Reasons", reasons)])
-    said = [*notices(metrics), *(f"  {line}" for line in table)]
-    if closing_notes := notes(metrics):
-        said += ["", *closing_notes]
-    return [*said, "", headline(metrics).sentence]
+    """The terminal summary, which ends with the headline and what to do next."""
+    said = notices(metrics)
+    if metrics.ticks:
+        reasons = "each trade's chart and reasons are in report.html"
+        if not report:
+            reasons = "`banknifty report` shows each trade's chart and reasons"
+        said += [
+            f"  {line}" for line in table_lines([*rows(metrics).items(), ("Reasons", reasons)])
+        ]
+    if shares := cautions.rests_on(metrics):
+        said += ["", "What the result rests on:", *(f"- {share}" for share in shares)]
+    return [*said, "", headline(metrics).sentence, f"What next: {next_step(metrics)}"]
+
+
+def as_html(metrics: Metrics) -> str:
+    """The same summary for a notebook."""
+    above = [
+        *(f"<em>{escape(notice)}</em>" for notice in notices(metrics)),
+        f"<strong>{escape(headline(metrics).sentence)}</strong>",
+        *map(escape, [next_step(metrics), *cautions.rests_on(metrics)]),
+    ]
+    table = "".join(
+        f'<tr><th style="text-align:left">{escape(name)}</th>'
+        f'<td style="text-align:left">{escape(words)}</td></tr>'
+        for name, words in rows(metrics).items()
+    )
+    return f"<div><p>{'</p><p>'.join(above)}</p><table>{table}</table></div>"
 
 
 def notices(metrics: Metrics) -> list[str]:
@@ -36,10 +52,10 @@ def rows(metrics: Metrics) -> dict[str, str]:
         return {}
     every_row = {
         "Period": f"{metrics.first_day} to {metrics.last_day}, "
-        f"{count(metrics.days, 'day')}, {count(metrics.ticks, 'tick')}",
+        f"{count(metrics.days, 'day')}, {count(metrics.ticks, 'decision')}",
         "Invalid replies": replies(metrics),
         "Trades": _trades(metrics),
-        "Declined": declined(metrics),
+        "Not traded": declined(metrics),
         "Open position": open_position(metrics),
         "Priced as": priced_as(metrics),
         "Orders": orders(metrics),
@@ -52,41 +68,57 @@ def rows(metrics: Metrics) -> dict[str, str]:
         "Stale prices": stale_prices(metrics),
         "Model's bill": bill(metrics),
         "Baselines": _baselines(metrics),
-        "Against its habit": habit(metrics),
-        "Profit": profit(metrics),
+        "Tested on": tested_days(metrics),
+        "Against its usual basket": habit(metrics),
+        "Luck": profit(metrics),
         "Coin flips": luck(metrics),
-        "Direction": describe(metrics.direction),
+        "Direction": direction(metrics),
         "Look-ahead": memory(metrics),
     }
     return {name: words for name, words in every_row.items() if words}
 
 
-def notes(metrics: Metrics) -> list[str]:
-    """What the result rests on, and how far it is from being established."""
-    said = [f"- {part}" for part in cautions.rests_on(metrics)]
-    if said:
-        said.insert(0, "What the result rests on:")
-    needed = cautions.days_needed(metrics)
-    return [*said, needed] if needed else said
+def tested_days(metrics: Metrics) -> str:
+    """Name the days to which the tests are kept, if those are not all of the run's."""
+    if (tested := metrics.tested) is metrics:
+        return ""
+    return f"only the {count(tested.days, 'day')} after the model's cutoff"
 
 
 def profit(metrics: Metrics) -> str:
-    if (p := metrics.p_profit) is None:
+    tested = metrics.tested
+    if (p := tested.p_profit) is None:
         return "too little to test"
-    words = f"{p_value(p)} in the test that mean daily P&L is above zero"
-    if metrics.e_value is not None:
-        words += ", valid however often you look"
-    return words + _corrected(metrics, metrics.p_profit_corrected)
+    words = f"a strategy with no edge does as well or better {how_often(p)}"
+    if tested.e_value is not None:
+        words += ", however often you look"
+    return words + _allowing_for_variants(metrics, tested.p_profit_corrected)
 
 
 def luck(metrics: Metrics) -> str:
     if metrics.basket:
         return ""
-    if (p := metrics.p_value) is None:
+    if (p := metrics.tested.p_value) is None:
         return "no trades to test"
-    share = "under 0.1%" if p < 0.001 else percent(p * 100, 1 if p < 0.1 or p > 0.99 else 0)
-    words = f"{share} of coin-flip versions of these trades did as well or better"
-    return words + _corrected(metrics, metrics.p_value_corrected)
+    words = f"a coin, tossed for each trade's side, does as well or better {how_often(p)}"
+    return words + _allowing_for_variants(metrics, metrics.tested.p_value_corrected)
+
+
+def direction(metrics: Metrics) -> str:
+    if (score := metrics.tested.direction) is None:
+        return "no plan took a side that could be scored"
+    by_luck = f"luck alone does this well {how_often(score.p_value)}"
+    judged = {
+        None: "those are too few to judge",
+        "none_that_pays": "that is too seldom to pay",
+        "skill": f"that is better than chance, as {by_luck}",
+        "undecided": by_luck,
+    }[score.finding]
+    return (
+        f"{percent(score.hit_rate_pct, 0)} of {count(score.forecasts, 'plan')} had the right side "
+        f"until the next decision, and it takes {percent(score.break_even_pct, 0)} to cover the "
+        f"costs; {judged}"
+    )
 
 
 def habit(metrics: Metrics) -> str:
@@ -99,15 +131,15 @@ def habit(metrics: Metrics) -> str:
         if metrics.basket.is_its_habit:
             return "nothing to compare: it entered the same basket at the same time every day"
         return "nothing to compare: it has no one usual basket and time"
-    lead = metrics.net_after_bill_inr - metrics.baselines["habit"].net_inr
-    words = f"{inr(abs(lead))} {'more' if lead > 0 else 'less'} than its habit"
+    lead = metrics.tested.net_after_bill_inr - metrics.tested.baselines["habit"].net_inr
+    words = f"it did {inr(abs(lead))} {'better' if lead > 0 else 'worse'}"
     if lead > 0:
         p = bonferroni(p, metrics.tried)
         words += (
             f", {'beyond' if p < SIGNIFICANT else 'which could be'} chance: skipping as many days "
             f"at random does this well {how_often(p)}"
         )
-    return f"it made {words}. The habit: {metrics.basket.habit}"
+    return f"{words}. Its usual basket is entered {metrics.basket.habit}"
 
 
 def margin(metrics: Metrics) -> str:
@@ -163,7 +195,7 @@ def memory(metrics: Metrics) -> str:
         before, after = map(period, sides)
         return f"up to the model's cutoff, {cutoff.date}, it {before}; after it, it {after}"
     if metrics.may_remember and cutoff:
-        return f"every day is within the model's training (to {cutoff.date}); try --blind"
+        return f"every day is within the model's training, which ran to {cutoff.date}"
     if metrics.may_remember:
         return "no --model-cutoff was given, so the model may remember these days from training"
     if metrics.custom_decider:
@@ -179,14 +211,14 @@ def memory(metrics: Metrics) -> str:
 
 def replies(metrics: Metrics) -> str:
     invalid, asked = metrics.invalid_ticks, metrics.asked_ticks
-    words = f"{invalid:,} of {count(asked, 'tick')}{' asked' if asked < metrics.ticks else ''}"
+    words = f"{invalid:,} of {count(asked, 'decision')}{' asked' if asked < metrics.ticks else ''}"
     if asked:
         words += f" ({percent(metrics.invalid_pct)})"
     if mended := metrics.mended_ticks:
         plans = metrics.trade_plans
         words += (
             f"; {mended:,} of {count(plans, 'plan')} to trade ({percent(mended / plans * 100, 0)}) "
-            "had levels mended by asking again"
+            "had unusable levels at first, and were asked again"
         )
     if metrics.missed_ticks:
         words += f"; {metrics.missed_ticks:,} missed"
@@ -212,13 +244,14 @@ def declined(metrics: Metrics) -> str:
     signals = metrics.signals
     if not signals.declined:
         return ""
-    causes = ", ".join(f"{cause}: {n:,}" for cause, n in signals.declined.items())
+    plainer = {"too short": "over before an order could go out"}
+    causes = ", ".join(f"{plainer.get(why, why)}: {n:,}" for why, n in signals.declined.items())
     return f"{signals.total - signals.taken:,} of {count(signals.total, 'signal')} ({causes})"
 
 
 def rivals(metrics: Metrics) -> dict[str, str]:
     """The title of each baseline that is not the run itself, by its key in `metrics.baselines`."""
-    titles = {"buy_and_hold": "Buy and hold", "rules": "Rule decider", "habit": "Its habit"}
+    titles = {"buy_and_hold": "Buy and hold", "rules": "Rule decider", "habit": "Its usual basket"}
     return {key: titles[key] for key in metrics.baselines if key != metrics.decider}
 
 
@@ -248,7 +281,7 @@ def bill(metrics: Metrics) -> str:
     if used.cached_calls:
         words += f" ({used.cached_calls:,} from the cache)"
     if lost := used.ticks_without_calls:
-        words += f" (incomplete: the stored replies of {count(lost, 'tick')} are lost)"
+        words += f" (incomplete: the stored replies of {count(lost, 'decision')} are lost)"
     if used.prompt_tokens is None:
         return f"{words}; the server counted no tokens"
     words += f", {used.prompt_tokens:,} tokens in and {used.completion_tokens:,} out"
@@ -280,28 +313,30 @@ def open_position(metrics: Metrics) -> str:
     return f"{words}. {held.price_note}" if held.price_note else words
 
 
-def _corrected(metrics: Metrics, p: float | None) -> str:
-    tried = metrics.tried
-    return f"; {p_value(p)} allowing for {tried:,} variants" if tried > 1 else ""
+def _allowing_for_variants(metrics: Metrics, p: float | None) -> str:
+    if metrics.tried == 1 or p is None:
+        return ""
+    return f"; the best of {metrics.tried:,} variants, {how_often(p)}"
 
 
 def _trades(metrics: Metrics) -> str:
     if not metrics.trades:
         return "none closed"
-    words = f"{metrics.trades:,} closed"
-    if metrics.total_pnl_pct is not None:
-        words += (
-            f", {percent(metrics.total_pnl_pct, 2, signed=True)} of the index in all before costs"
-        )
-    return f"{words}; {percent(metrics.win_rate_pct, 0)} won after costs"
+    words = (
+        f"{metrics.trades:,} closed, of which {percent(metrics.win_rate_pct, 0)} won after costs"
+    )
+    if metrics.total_pnl_pct is None:
+        return words
+    moved = percent(metrics.total_pnl_pct, 2, signed=True)
+    return f"{words}; their signals add up to {moved} of the index, before costs"
 
 
 def _pnl(metrics: Metrics) -> str:
-    gross, net = metrics.gross_inr, metrics.net_inr
-    words = f"{inr(gross)} gross − {inr(remainder(gross, net))} costs = {inr(net)} net"
-    if metrics.ruin:
-        return f"{words} (with unlimited credit)"
-    return f"{words} ({percent(metrics.return_pct, signed=True)} of capital)"
+    share = f"{percent(metrics.return_pct, signed=True)} of capital"
+    return (
+        f"{inr(metrics.gross_inr)} gross, less {inr(metrics.costs_inr)} of costs, leaves "
+        f"{inr(metrics.net_inr)} ({'with unlimited credit' if metrics.ruin else share})"
+    )
 
 
 def _pricings(metrics: Metrics) -> str:
@@ -317,12 +352,12 @@ def _pricings(metrics: Metrics) -> str:
 
 
 def _risk(metrics: Metrics) -> str:
-    words = (
-        f"Sharpe {number(metrics.sharpe)}, Sortino {number(metrics.sortino)}, "
-        f"deepest end-of-day drawdown {inr(metrics.max_drawdown_inr)}"
-    )
-    fall = metrics.drawdown
-    return f"{words} ({fall.peak_day} to {fall.trough_day})" if fall else words
+    words = f"its deepest fall from a peak was {inr(metrics.max_drawdown_inr)}"
+    if fall := metrics.drawdown:
+        words += f" ({fall.peak_day} to {fall.trough_day})"
+    if metrics.sharpe is None:
+        return words
+    return f"{words}; Sharpe (a year's P&L over its usual swing) is {number(metrics.sharpe)}"
 
 
 def _baselines(metrics: Metrics) -> str:

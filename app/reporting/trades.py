@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from app.accounting import COSTS
+from app.findings.exits import EXITS
 from app.findings.metrics import missing_days_crossed
 from app.findings.priced_run import PricedRun
 from app.wording import day_words, listed, number
@@ -25,6 +26,20 @@ def trade_notes(priced: PricedRun) -> list[str]:
     ]
     each = zip(of_fills, trades["price_note"], of_days, strict=True)
     return [" ".join(filter(None, notes)) for notes in each]
+
+
+def endings(priced: PricedRun) -> list[str]:
+    """How each trade ended. A basket names every way in which one of its legs did, in turn."""
+    trades, fills = priced.trades, priced.statement.fills
+    ways: dict[int, list[str]] = {trade: [] for trade in trades["trade"]}
+    if priced.signals is None:
+        exits = fills[fills["purpose"] == "exit"]
+        for trade, reason in zip(exits["trade"], exits["reason"], strict=True):
+            ways[trade].append(EXITS[reason])
+    return [
+        ", then ".join(dict.fromkeys([*ways[trade], EXITS[reason]])).capitalize()
+        for trade, reason in zip(trades["trade"], trades["exit_reason"], strict=True)
+    ]
 
 
 def fill_costs(fills: pd.DataFrame) -> "pd.Series[float]":

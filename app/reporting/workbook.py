@@ -4,25 +4,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.chart import LineChart, Reference
-from openpyxl.chart.axis import DateAxis
-from openpyxl.chart.shapes import GraphicalProperties
-from openpyxl.drawing.line import LineProperties
-from openpyxl.styles import Alignment, Font
-from openpyxl.utils import get_column_letter
 
 from app.accounting import COSTS
 from app.accounting.performance import drawdown
 from app.findings import cautions, excursions, slices
 from app.findings.exits import EXITS
 from app.findings.figures import Metrics
-from app.findings.headline import headline
+from app.findings.headline import headline, next_step
 from app.findings.priced_run import PricedRun
-from app.findings.rounding import rounded_parts
 from app.reporting import summary
-from app.reporting.trades import fill_costs, trade_notes
+from app.reporting.trades import endings, fill_costs, trade_notes
 from app.wording import sentence
 from app.writer import (
     INDENT,
@@ -30,16 +21,16 @@ from app.writer import (
     add_sheet,
     add_table,
     excel_text,
-    fill,
     height_of,
     lock_notes,
+    new_book,
     save,
 )
 
 _VERDICT_WIDTH = 105  # characters
-_TONES = {"gain": "0D7A5A", "loss": "BB3529", "doubt": "A86708", "": "1B2129"}
-_CURVES = {"Running total": "2152C4", "Buy and hold": "868E99", "Rule decider": "A86708"}
-_CURVES["Its habit"] = _CURVES["Rule decider"]
+_TONES = {"gain": "#0D7A5A", "loss": "#BB3529", "doubt": "#A86708", "": "#1B2129"}
+_CURVES = {"Running total": "#2152C4", "Buy and hold": "#868E99", "Rule decider": "#A86708"}
+_CURVES["Its usual basket"] = _CURVES["Rule decider"]
 _RESULT = Look(f"#,##0.00{INDENT};[Red]-#,##0.00{INDENT}", 11, "right")
 _CHARGE = Look(f"#,##0.00{INDENT}", 7, "right")
 _LONG_TEXT = Look("General", 48, "left", wrap=True)
@@ -49,10 +40,9 @@ _LOOKS = {
     **dict.fromkeys(["Why it entered", "Why it left", "Why not", "Legs"], _LONG_TEXT),
     "Trade": Look("0", 4, "left"),
 }
-_INDEX_COLUMNS = {
-    "units": "Units",
-    "entry_price": "Index entry",
-    "exit_price": "Index exit",
+_SIGNAL_COLUMNS = {
+    "entry_price": "Signal to enter",
+    "exit_price": "Signal to leave",
     "stoploss": "Last stop",
     "target": "Last target",
 }
@@ -69,10 +59,10 @@ class _Line(NamedTuple):
 
 def write_results(path: Path, priced: PricedRun, metrics: Metrics) -> list[str]:
     """Write the workbook, and return what the user must be told of it, if anything."""
-    book = Workbook(write_only=True)
+    book = new_book()
     days, cuts = _days(priced, metrics), slices.slices_of(priced)
     _add_verdict(book, priced, metrics, slices.findings(cuts) if cuts else [])
-    _add_chart(add_table(book, "Daily P&L", days, _LOOKS), days, priced.run.info.source)
+    _add_chart(book, add_table(book, "Daily P&L", days, _LOOKS), days, priced.run.info.source)
     add_table(book, "Trades", _trades(priced), _LOOKS)
     if cuts:
         add_table(book, "Slices", _slices(cuts), _LOOKS)
@@ -82,13 +72,14 @@ def write_results(path: Path, priced: PricedRun, metrics: Metrics) -> list[str]:
     return lock_notes(path, save(book, path))
 
 
-def _add_verdict(book: Workbook, priced: PricedRun, metrics: Metrics, findings: list[str]) -> None:
+def _add_verdict(book: Any, priced: PricedRun, metrics: Metrics, findings: list[str]) -> None:
     info, top = priced.run.info, headline(metrics)
     blocks = [
         [_Line("Index", info.index), _Line("Decided by", info.source)],
         [
             _Line("Is there a real profit?", top.answer, 20, top.tone),
-            _Line("", f"{top.sentence} {cautions.days_needed(metrics)}".strip(), 13),
+            _Line("", top.sentence, 13),
+            _Line("What next", next_step(metrics), 13),
         ],
         _listed("Keep in mind", [*metrics.labels, *cautions.warnings(metrics)], "doubt"),
         _listed("What it rests on", cautions.rests_on(metrics)),
@@ -97,18 +88,16 @@ def _add_verdict(book: Workbook, priced: PricedRun, metrics: Metrics, findings: 
         [_Line("The other sheets", "Money is in rupees, prices in points, and times are India's.")],
     ]
     sheet = add_sheet(book, "Verdict")
-    sheet.sheet_view.showGridLines = False
-    sheet.column_dimensions["A"].width = 26
-    sheet.column_dimensions["B"].width = _VERDICT_WIDTH
+    sheet.hide_gridlines(2)
+    sheet.set_column(0, 0, 26, book.add_format({"bold": True, "valign": "top"}))
+    sheet.set_column(1, 1, _VERDICT_WIDTH)
     lines = [line for block in blocks if block for line in [*block, _Line("", "")]]
-    for number, line in enumerate(lines, 1):
-        name, words = (fill(WriteOnlyCell(sheet), text or None) for text in (line.name, line.words))
-        name.font = Font("Calibri", 11, bold=True)
-        words.font = Font("Calibri", line.size, color=_TONES[line.tone])
-        name.alignment = words.alignment = Alignment(vertical="top", wrap_text=True)
-        letters = _VERDICT_WIDTH * 11 // line.size
-        sheet.row_dimensions[number].height = height_of(line.words, letters, line.size)
-        sheet.append([name, words])
+    for row, line in enumerate(lines):
+        font = {"font_size": line.size, "font_color": _TONES[line.tone]}
+        style = book.add_format(font | {"valign": "top", "text_wrap": True})
+        sheet.write_string(row, 0, line.name)
+        sheet.write_string(row, 1, excel_text(line.words), style)
+        sheet.set_row(row, height_of(line.words, _VERDICT_WIDTH * 11 // line.size, line.size))
 
 
 def _listed(name: str, sentences: list[str], tone: str = "") -> list[_Line]:
@@ -128,31 +117,30 @@ def _days(priced: PricedRun, metrics: Metrics) -> pd.DataFrame:
     return pd.DataFrame(columns).round(2)
 
 
-def _add_chart(sheet: Any, days: pd.DataFrame, source: str) -> None:
-    """The running totals as lines, to the right of the table."""
+def _add_chart(book: Any, sheet: Any, days: pd.DataFrame, source: str) -> None:
+    """Draw the running totals as lines, to the right of the table."""
     if days.empty:
         return
-    chart: Any = LineChart()  # its stubs leave the title, legend and gridlines optional
-    last_row = len(days) + 1
-    for column, name in enumerate(days.columns, 1):
+    chart = book.add_chart({"type": "line"})
+    for column, name in enumerate(days.columns):
         if name in _CURVES:
-            chart.add_data(Reference(sheet, column, 1, column, last_row), titles_from_data=True)
-            width = 25_000 if name == "Running total" else 12_000  # 12,700 is one point
-            series = chart.series[-1]
-            series.graphicalProperties.line = LineProperties(width, solidFill=_CURVES[name])
-            series.smooth = False
-    chart.set_categories(Reference(sheet, 1, 2, 1, last_row))
-    chart.title = f"P&L after costs, in rupees ({excel_text(source)})"
-    chart.title.overlay = False
-    chart.legend.position = "b"
-    chart.x_axis = DateAxis(crossAx=100, tickLblPos="low", delete=False)
-    chart.x_axis.majorTimeUnit, chart.x_axis.majorUnit = "days", len(days) // 5 + 1
-    chart.x_axis.number_format = "d mmm yy"
-    chart.y_axis.crossAx, chart.y_axis.delete = chart.x_axis.axId, False
-    chart.y_axis.number_format = "#,##0"
-    chart.y_axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill="E3E1DA"))
-    chart.width, chart.height = 22, 11  # centimetres
-    sheet.add_chart(chart, f"{get_column_letter(days.shape[1] + 2)}3")
+            series = {
+                "name": [sheet.name, 0, column],
+                "categories": [sheet.name, 1, 0, len(days), 0],
+                "values": [sheet.name, 1, column, len(days), column],
+                "line": {"color": _CURVES[name], "width": 2 if name == "Running total" else 1},
+            }
+            chart.add_series(series)
+    # A title that holds something like !A1 would be taken for the address of a cell.
+    title = f"P&L after costs, in rupees ({excel_text(source).replace('!', ' ')})"
+    chart.set_title({"name": title, "name_font": {"size": 12}})
+    chart.set_legend({"position": "bottom"})
+    labels = {"num_format": "d mmm yy", "label_position": "low", "major_unit": len(days) // 5 + 1}
+    chart.set_x_axis({"date_axis": True, "major_unit_type": "days", **labels})
+    gridlines = {"visible": True, "line": {"color": "#E3E1DA"}}
+    chart.set_y_axis({"num_format": "#,##0", "major_gridlines": gridlines})
+    chart.set_size({"width": 830, "height": 415})
+    sheet.insert_chart(2, days.shape[1] + 1, chart)
 
 
 def _trades(priced: PricedRun) -> pd.DataFrame:
@@ -164,16 +152,21 @@ def _trades(priced: PricedRun) -> pd.DataFrame:
         terms: dict[str, Any] = {"Peak margin (estimate)": trades["margin_inr"]}
     else:
         what = {"Side": trades["side"].map(str.capitalize)}
+        fills = priced.statement.fills
+        exits = fills[fills["purpose"] == "exit"]
         terms = {
             "Instrument": trades["contract"],
-            **{title: trades[name] for name, title in _INDEX_COLUMNS.items()},
+            "Units": trades["units"],
+            "Entry's fill": trades["trade"].map(fills.groupby("trade")["price"].first()),
+            "Exit's fill": trades["trade"].map(exits.groupby("trade")["price"].last()),
+            **{title: trades[name] for name, title in _SIGNAL_COLUMNS.items()},
         }
     columns = {
         "Trade": trades["trade"],
         "Entered": trades["entry_time"],
         "Exited": trades["exit_time"],
         **what,
-        "Closed by": trades["exit_reason"].map(EXITS),
+        "Closed by": endings(priced),
         "Net": trades["net_inr"],
         "Why it entered": entered,
         "Why it left": left,
@@ -184,7 +177,7 @@ def _trades(priced: PricedRun) -> pd.DataFrame:
     unit = "rupees" if info.baskets else "points"
     titles = {name: f"{title}, {unit}" for name, title in excursions.COLUMNS.items()}
     reach = excursions.excursions(priced).rename(columns=titles)
-    table = pd.DataFrame(columns).join(_itemised(trades, trades["costs_inr"])).join(reach)
+    table = pd.DataFrame(columns).join(_itemised(trades)).join(reach)
     return table.assign(Source=info.source)
 
 
@@ -209,7 +202,7 @@ def _slices(cuts: list[slices.Slice]) -> pd.DataFrame:
             "Trades": one.trades,
             "Net": one.net_inr,
             "Won, %": round(one.won_pct, 1),
-            "p, allowing for all slices": one.p_value,
+            "Luck gives such a gap, times in 100": one.p_value and one.p_value * 100,
             "Notable": "Not tested" if one.p_value is None else "Yes" if one.notable else "No",
         }
         for one in cuts
@@ -218,16 +211,13 @@ def _slices(cuts: list[slices.Slice]) -> pd.DataFrame:
 
 def _fills(fills: pd.DataFrame) -> pd.DataFrame:
     names = ["trade", "time", "contract", "purpose", "reason", "side", "units", "price"]
-    costs = fill_costs(fills)
-    shown = fills[names].rename(columns=str.capitalize).assign(Costs=costs)
-    return shown.join(_itemised(fills, costs))
+    reasons = fills["reason"].map(EXITS | {"plan": "Decision", "missing_day": "A day with no bars"})
+    shown = fills[names].assign(reason=reasons, costs=fill_costs(fills))
+    return shown.rename(columns=str.capitalize).join(_itemised(fills))
 
 
-def _itemised(rows: pd.DataFrame, totals: "pd.Series[float]") -> pd.DataFrame:
-    """Each row's costs in whole paise that add up to its total."""
-    items = zip(rows[list(COSTS)].to_numpy(float).tolist(), totals, strict=True)
-    paise = [rounded_parts(parts, total, places=2) for parts, total in items]
-    return pd.DataFrame(paise, rows.index, list(COSTS.values()))
+def _itemised(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[list(COSTS)].rename(columns=COSTS)
 
 
 def _declined(declined: pd.DataFrame) -> pd.DataFrame:

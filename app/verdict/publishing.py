@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass, field, replace
 from datetime import date
-from html import escape
 from typing import Any, get_args
 
 import numpy as np
@@ -37,7 +36,7 @@ _OF_BASKETS = [
 @dataclass(frozen=True, repr=False)
 class Verdict:
     sentence: str
-    lines: list[str]  # the terminal summary, which ends with the sentence
+    lines: list[str]  # the terminal summary, which ends with the sentence and the next step
     metrics: dict[str, Any]  # as in metrics.json
     # These two are not public.
     figures: Metrics
@@ -48,16 +47,7 @@ class Verdict:
 
     def _repr_html_(self) -> str:
         """How a notebook shows it."""
-        metrics = self.figures
-        notices = "".join(f"<p><em>{escape(line)}</em></p>" for line in summary.notices(metrics))
-        rows = "".join(
-            f'<tr><th style="text-align:left">{escape(name)}</th>'
-            f'<td style="text-align:left">{escape(words)}</td></tr>'
-            for name, words in summary.rows(metrics).items()
-        )
-        notes = "".join(f"<p>{escape(note)}</p>" for note in summary.notes(metrics))
-        sentence = f"<p><strong>{escape(self.sentence)}</strong></p>"
-        return f"<div>{notices}{sentence}{notes}<table>{rows}</table></div>"
+        return summary.as_html(self.figures)
 
 
 def check_pricing(
@@ -130,7 +120,7 @@ def publish(
     write_atomic(out_dir / FILLS_FILE, fills.to_parquet(index=False))
     write_metrics(out_dir, metrics)
     if excel:
-        from app.reporting.workbook import write_results  # openpyxl is slow to import
+        from app.reporting.workbook import write_results  # XlsxWriter is slow to import
         from app.writer import write_workbook
 
         notes += write_workbook(trades, out_dir / "trades.xlsx")

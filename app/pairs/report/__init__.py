@@ -9,7 +9,6 @@ import pandas as pd
 
 from app.accounting import COSTS
 from app.errors import InputError
-from app.findings.rounding import waterfall
 from app.market.session import Floats, minute_of_day
 from app.pairs import summary
 from app.pairs.backtest import KIND, Backtest
@@ -115,7 +114,7 @@ def _write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
         limit=EXPOSURE_LIMIT,
         titles=TITLES,
         places=PLACES,
-        steps=waterfall(metrics["before_costs"]["total_pnl"], costs, net["total_pnl"], places=2),
+        steps=(metrics["before_costs"]["total_pnl"], costs, net["total_pnl"]),
     )
 
 

@@ -7,6 +7,7 @@ on those of scripts/, each of which defines one name, such as `Page` or `Charts`
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,16 +16,18 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+from markupsafe import Markup, escape
 
 from app import __version__
 from app import wording as text
-from app.findings.rounding import rounded
 from app.market.session import Times
 from app.storage.files import write_atomic
 from app.wording import count, day_words, sentence
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ["page", "charts", "address", "list", "explorer"]
+# A signed amount, in group 1, or else a stretch of markup in which no element may be put.
+_SIGNED = re.compile(r"<svg.*?</svg>|<option.*?</option>|<[^>]*>|([−+]₹[\d,]*\d(\.\d+)?)", re.S)
 
 
 def write_page(
@@ -94,10 +97,25 @@ def _environment(folder: Path) -> jinja2.Environment:
         p=text.p_value,
         many=count,
         day=day_words,
-        whole=rounded,
+        often=text.how_often,
+        unbroken=_unbroken,
+        with_code=_with_code,
         sentence=sentence,
     )
     return environment
+
+
+def _unbroken(html: str) -> Markup:
+    """Keep each sign on the line of its amount, as a browser would break before the ₹."""
+    return Markup(
+        _SIGNED.sub(lambda found: f"<bdi>{found[1]}</bdi>" if found[1] else found[0], html)
+    )
+
+
+def _with_code(words: str) -> Markup:
+    """Show the `commands` and the --flags in a sentence as code."""
+    code = re.compile(r"`(banknifty \w+)`|(--[a-z][a-z-]*)")
+    return Markup(code.sub(r"<code>\1\2</code>", str(escape(words))))
 
 
 def _joined(*paths: Path) -> str:

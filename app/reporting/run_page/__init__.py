@@ -1,11 +1,14 @@
 """report.html: the verdict on one run, with the evidence for each of its four answers."""
 
 from pathlib import Path
+from typing import Any
 
+from app.accounting import closed
 from app.findings import cautions, excursions, intervals, luck, slices
 from app.findings.exits import EXITS
 from app.findings.figures import Metrics
-from app.findings.headline import headline
+from app.findings.headline import headline, next_step
+from app.findings.metrics import tested_part
 from app.findings.priced_run import PricedRun
 from app.reporting import summary
 from app.reporting.live import LiveStatus
@@ -30,7 +33,8 @@ def write_report(
     effects = tick_effects(priced, running=not live.ended if live else not metrics.complete)
     cuts, reach = slices.slices_of(priced), excursions.excursions(priced)
     last_ticks = [
-        tick | {"effects": effects[-1]} for tick in run.trade_log.tail(1).to_dict("records")
+        tick | {"effects": effects[len(run.trade_log) - 1]}
+        for tick in run.trade_log.tail(1).to_dict("records")
     ]
     rates_matter = any(share.kind == "old_rates" for share in metrics.rests_on)
     data = {
@@ -59,6 +63,9 @@ def write_report(
         last_decision=last_ticks[0] if last_ticks else None,
         notes=list(dict.fromkeys([*run.info.notes, *priced.account.notes])),
         headline=headline(metrics),
+        next_step=next_step(metrics),
+        extremes=_worst_and_best(priced),
+        drawdown=data["drawdown"],
         cautions=cautions,
         intervals=intervals,
         summary=summary,
@@ -68,13 +75,18 @@ def write_report(
         shares=answers.linked_shares(metrics),
         steps=gross_to_net(priced.statement),
         todays_charges=todays_charges(priced) if rates_matter else None,
-        histogram=charts.histogram(priced),
+        histogram=charts.histogram(tested_part(priced, metrics)),
         breakdowns=charts.breakdowns(cuts, priced.trades),
         findings=slices.findings(cuts),
         typical=excursions.typical(priced, reach),
         excursion_titles=excursions.COLUMNS,
         declined=declined.to_dict("records"),
     )
+
+
+def _worst_and_best(priced: PricedRun) -> dict[str, Any]:
+    by_result = closed(priced.trades).sort_values("net_inr")
+    return {"worst": by_result.iloc[0], "best": by_result.iloc[-1]} if len(by_result) > 1 else {}
 
 
 def _decider_name(info: RunInfo) -> str:

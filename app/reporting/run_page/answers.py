@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShare
 from app.findings.headline import headline
-from app.findings.rounding import remainder
 from app.reporting import summary
 from app.reporting.run_page.audit import Audit
 from app.wording import count, day_words, inr
 
 
-class Answer(NamedTuple):
+class ShortAnswer(NamedTuple):
     short: str
     detail: str
     tone: str = ""  # a colour class of page.css
@@ -27,7 +26,7 @@ class LinkedShare(NamedTuple):
 
 def linked_shares(metrics: Metrics) -> list[LinkedShare]:
     return [
-        LinkedShare(*_title_and_address(share), share.inr, remainder(metrics.net_inr, share.inr))
+        LinkedShare(*_title_and_address(share), share.inr, share.without_inr)
         for share in metrics.rests_on
     ]
 
@@ -46,7 +45,7 @@ def _title_and_address(share: Share) -> tuple[str, str]:
     return "Old charges and lots, not today's", "#old-rates"
 
 
-def four_answers(metrics: Metrics, audit: Audit | None) -> dict[str, tuple[str, Answer]]:
+def four_answers(metrics: Metrics, audit: Audit | None) -> dict[str, tuple[str, ShortAnswer]]:
     """The question and answer for each section of the page, by its id."""
     return {
         "costs": ("What is left after costs?", _costs(metrics)),
@@ -56,54 +55,56 @@ def four_answers(metrics: Metrics, audit: Audit | None) -> dict[str, tuple[str, 
     }
 
 
-def _costs(metrics: Metrics) -> Answer:
+def _costs(metrics: Metrics) -> ShortAnswer:
     gross, net = metrics.gross_inr, metrics.net_after_bill_inr
-    detail = f"{inr(gross)} gross, less {inr(remainder(gross, metrics.net_inr))} of costs"
-    if bill := remainder(metrics.net_inr, net):
+    detail = f"{inr(gross)} gross, less {inr(metrics.costs_inr)} of costs"
+    if bill := metrics.model_bill and metrics.model_bill.cost_inr:
         detail += f" and a model's bill of {inr(bill)}"
     tone = "gain" if headline(metrics).tone == "gain" else ""
-    return Answer(inr(net, signed=True), detail, "loss" if net < 0 else tone)
+    return ShortAnswer(inr(net, signed=True), detail, "loss" if net < 0 else tone)
 
 
-def _luck(metrics: Metrics) -> Answer:
+def _luck(metrics: Metrics) -> ShortAnswer:
     verdict = headline(metrics)
     short = {"profit": "Probably not", "not_established": "It could be", "loss": "It lost money"}
+    if verdict.finding in ("may_remember", "too_slow"):
+        return ShortAnswer("Not luck alone", f"but {verdict.detail}", "doubt")
     if verdict.finding not in short:
-        return Answer("Cannot tell", verdict.detail, "doubt")
-    return Answer(short[verdict.finding], verdict.detail, verdict.tone)
+        return ShortAnswer("Cannot tell", verdict.detail, "doubt")
+    return ShortAnswer(short[verdict.finding], verdict.detail, verdict.tone)
 
 
-def _future(metrics: Metrics, audit: Audit | None) -> Answer:
+def _future(metrics: Metrics, audit: Audit | None) -> ShortAnswer:
     if audit and "FAIL" in audit.outcomes:
-        return Answer("The audit failed", "later data may have reached a decision", "loss")
+        return ShortAnswer("The audit failed", "later data may have reached a decision", "loss")
     memory = _memory(metrics)
     if audit and audit.outcomes == {"pass"}:
         return memory._replace(detail=f"{memory.detail}. The inputs passed the audit")
     return memory
 
 
-def _memory(metrics: Metrics) -> Answer:
+def _memory(metrics: Metrics) -> ShortAnswer:
     if sides := metrics.sides_of_cutoff:
         after = sides[1]
         detail = f"{inr(after.net_inr)} in the {count(after.days, 'day')} after its cutoff"
         if metrics.may_remember:
-            return Answer("Perhaps in part", detail, "doubt")
-        return Answer("Split at the cutoff", detail)
+            return ShortAnswer("Perhaps in part", detail, "doubt")
+        return ShortAnswer("Split at the cutoff", detail)
     detail = summary.memory(metrics)
     if metrics.mode == "forward":
-        return Answer("It ran live", detail)
+        return ShortAnswer("It ran live", detail)
     if metrics.may_remember:
-        return Answer("It may remember", detail, "doubt")
+        return ShortAnswer("It may remember", detail, "doubt")
     if metrics.custom_decider:
-        return Answer("Cannot tell", detail, "doubt")
-    return Answer("Run blind" if metrics.blind else "Not from memory", detail)
+        return ShortAnswer("Cannot tell", detail, "doubt")
+    return ShortAnswer("Run blind" if metrics.blind else "Not from memory", detail)
 
 
-def _why(metrics: Metrics) -> Answer:
+def _why(metrics: Metrics) -> ShortAnswer:
     evidence = "reasons and exact prompt" if metrics.model_bill else "reasons"
     if not metrics.trades:
-        return Answer(count(metrics.ticks, "tick"), f"see each one's {evidence}")
+        return ShortAnswer(count(metrics.ticks, "decision"), f"see each one's {evidence}")
     detail = f"see each one's chart, with its {evidence}"
     if metrics.open_position:
         detail = f"one more is still open. {detail.capitalize()}"
-    return Answer(count(metrics.trades, "trade"), detail)
+    return ShortAnswer(count(metrics.trades, "trade"), detail)

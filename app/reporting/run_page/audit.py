@@ -8,7 +8,7 @@ from app.results import RECORD_DIR, Run
 from app.storage import formats
 
 
-class Finding(BaseModel):
+class AuditLine(BaseModel):
     outcome: Literal["pass", "unsure", "FAIL"]
     text: str
 
@@ -16,7 +16,7 @@ class Finding(BaseModel):
 class Audit(BaseModel):
     format_version: int = Field(le=formats.AUDIT.version)
     inputs_digest: str
-    findings: list[Finding]
+    findings: list[AuditLine]
 
     @property
     def outcomes(self) -> set[str]:
@@ -24,7 +24,7 @@ class Audit(BaseModel):
 
 
 def audit_of(run: Run) -> Audit | None:
-    """None unless a readable audit of this run's very inputs is there."""
+    """Read the stored audit, if there is a readable one of this run's very inputs."""
     try:
         audit = Audit.model_validate_json((run.out_dir / RECORD_DIR / "audit.json").read_bytes())
     except (OSError, ValidationError):

@@ -10,7 +10,6 @@ from app.accounting.performance import drawdown
 from app.findings import luck
 from app.findings.figures import Metrics
 from app.findings.priced_run import PricedRun
-from app.findings.rounding import rounded, rounded_parts
 from app.findings.slices import Slice
 from app.reporting import summary
 from app.reporting.page import chart_times
@@ -18,7 +17,7 @@ from app.reporting.page import chart_times
 _BINS = 48
 
 
-class Subtotal(NamedTuple):
+class BreakdownRow(NamedTuple):
     """Some of the trades, and the rupees that they make up."""
 
     name: str
@@ -56,10 +55,9 @@ def drawdown_days(priced: PricedRun, metrics: Metrics) -> dict[str, int] | None:
     if (deepest := metrics.drawdown) is None:
         return None
     days = priced.marks.days.astype(str).tolist()
-    return {
-        "peak": days.index(deepest.peak_day) if deepest.peak_day else -1,
-        "trough": days.index(deepest.trough_day),
-    }
+    peak = days.index(deepest.peak_day)
+    from_the_start = peak == 0 and priced.daily_pnl[0] < 0
+    return {"peak": -1 if from_the_start else peak, "trough": days.index(deepest.trough_day)}
 
 
 def histogram(priced: PricedRun) -> dict[str, Any] | None:
@@ -82,15 +80,11 @@ def histogram(priced: PricedRun) -> dict[str, Any] | None:
     }
 
 
-def breakdowns(slices: list[Slice], trades: pd.DataFrame) -> dict[str, list[Subtotal]]:
-    """A table for each cut, in whole rupees that add up to the run's."""
+def breakdowns(slices: list[Slice], trades: pd.DataFrame) -> dict[str, list[BreakdownRow]]:
+    """A table for each cut. Each ends with the position that is still open, if there is one."""
     held = trades.drop(closed(trades).index)["net_inr"]
-    still_open = [Subtotal("Still open", None, float(net)) for net in rounded(held)]
-    of_closed = float(rounded(trades["net_inr"].sum().round(2)) - rounded(held).sum())
-    tables = {}
-    for title in dict.fromkeys(one.cut for one in slices):
-        own = [one for one in slices if one.cut == title]
-        sums = zip(own, rounded_parts([one.net_inr for one in own], of_closed), strict=True)
-        tables[title] = [Subtotal(one.name, one.trades, net, one.notable) for one, net in sums]
-        tables[title] += still_open
-    return tables
+    tables: dict[str, list[BreakdownRow]] = {one.cut: [] for one in slices}
+    for one in slices:
+        tables[one.cut].append(BreakdownRow(one.name, one.trades, one.net_inr, one.notable))
+    still_open = [BreakdownRow("Still open", None, net) for net in held]
+    return {title: rows + still_open for title, rows in tables.items()}

@@ -15,6 +15,7 @@ import pandas as pd
 
 from app.findings.priced_run import PricedRun
 from app.llm.store import Call
+from app.reporting.logs import filled_rows
 from app.reporting.page import chart_times, records
 from app.reporting.run_page.effects import Effect
 from app.results import Run
@@ -24,7 +25,7 @@ Row = dict[str, Any]
 _DAY = 24 * 60 * 60
 
 
-def packed_days(priced: PricedRun, effects: list[list[Effect]]) -> list[str]:
+def packed_days(priced: PricedRun, effects: dict[int, list[Effect]]) -> list[str]:
     """For each day of the run, its JSON, gzipped and in base64."""
     run = priced.run
     ticks, index_bars = _ticks_by_day(run, effects), _bars_by_day(run.bars)
@@ -73,14 +74,18 @@ def _contract_bars_by_day(priced: PricedRun) -> dict[int, dict[str, Row]]:
     return by_day
 
 
-def _ticks_by_day(run: Run, effects: list[list[Effect]]) -> dict[int, list[Row]]:
+def _ticks_by_day(run: Run, effects: dict[int, list[Effect]]) -> dict[int, list[Row]]:
     # The rules' summaries only repeat their reasons.
     logs = () if run.info.decider == "rules" else (run.expert_log, run.summary_log)
     summaries = {
-        row.pop("timestamp"): row for log in logs for row in records(log.drop(columns="source"))
+        row.pop("timestamp"): row
+        for log in logs
+        for row in records(filled_rows(log).drop(columns="source"))
     }
-    ticks = defaultdict(list)
-    for tick, its_effects in zip(records(run.trade_log), effects, strict=True):
+    rows, ticks = list(effects), defaultdict(list)
+    # The ticks that are left out are counted with the one that they repeat.
+    shown = run.trade_log.iloc[rows].assign(repeats=np.diff([*rows, len(run.trade_log)]) - 1)
+    for tick, its_effects in zip(records(shown), effects.values(), strict=True):
         time = tick["timestamp"]
         tick["summary"] = summaries.get(time, {})
         tick["effects"] = [effect._asdict() for effect in its_effects]

@@ -10,6 +10,7 @@ from app.accounting import STILL_OPEN
 from app.accounting.baskets import legs_in_words
 from app.findings.priced_run import PricedRun
 from app.findings.rows import square_off_times
+from app.reporting.logs import shown_ticks
 from app.wording import number
 
 Kind = Literal["opened", "declined", "moved", "closed", "kept", "unfilled", "waiting", "nothing"]
@@ -24,8 +25,8 @@ class Effect(NamedTuple):
 Caused = Iterator[tuple[pd.Timestamp, Effect]]  # each with the tick whose plan caused it
 
 
-def tick_effects(priced: PricedRun, running: bool = False) -> list[list[Effect]]:
-    """For each row of trade_log, what came of it. `running` says that more ticks are to come."""
+def tick_effects(priced: PricedRun, running: bool = False) -> dict[int, list[Effect]]:
+    """What came of each of the run's `shown_ticks`, by row. If `running`, more are to come."""
     run, whole = priced.run, priced.whole
     numbers = dict(zip(whole.trades["trade_id"], whole.trades["trade"], strict=True))
     found: dict[pd.Timestamp, list[Effect]] = defaultdict(list)
@@ -35,8 +36,9 @@ def tick_effects(priced: PricedRun, running: bool = False) -> list[list[Effect]]
     ticks, held = run.trade_log, _held_at_ticks(priced, numbers)
     end, square_offs = run.prices["timestamp"].max(), square_off_times(ticks["timestamp"], run.info)
     what = "basket" if run.info.baskets else "position"
-    columns = ticks[["timestamp", "effective_at", "status", "phase"]].to_numpy()
-    for row, (time, effective_at, status, phase) in enumerate(columns):
+    shown = shown_ticks(run)
+    columns = shown[["timestamp", "effective_at", "status", "phase"]].to_numpy()
+    for row, (time, effective_at, status, phase) in zip(shown.index, columns, strict=True):
         own = found[time]
         kinds = {effect.kind for effect in own}
         wants_entry = status == "Trade" and kinds <= {"closed"} and not run.info.baskets
@@ -56,7 +58,7 @@ def tick_effects(priced: PricedRun, running: bool = False) -> list[list[Effect]]
             own.append(Effect("unfilled", "No signal: no bar touched its entry in time"))
         elif not kinds:
             own.append(Effect("nothing", "Stayed flat"))
-    return [found[time] for time in ticks["timestamp"]]
+    return {row: found[time] for row, time in zip(shown.index, shown["timestamp"], strict=True)}
 
 
 def _of_signals(priced: PricedRun, numbers: dict[str, int]) -> Caused:

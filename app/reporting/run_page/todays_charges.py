@@ -4,8 +4,13 @@ from typing import NamedTuple
 
 from app.accounting import COSTS, Statement, dates
 from app.findings.priced_run import PricedRun
-from app.findings.rounding import Waterfall, waterfall
 from app.market.session import Floats
+
+
+class Waterfall(NamedTuple):
+    gross: float
+    costs: dict[str, float]
+    net: float
 
 
 class TodaysCharges(NamedTuple):
@@ -29,10 +34,9 @@ def todays_charges(priced: PricedRun) -> TodaysCharges:
 
 
 def gross_to_net(statement: Statement) -> Waterfall:
-    """To the paisa."""
     total = statement.trades[["gross_inr", "net_inr", *COSTS]].sum()
     costs = {name: total[item] for item, name in COSTS.items()}
-    return waterfall(total["gross_inr"], costs, total["net_inr"], places=2)
+    return Waterfall(total["gross_inr"], costs, total["net_inr"])
 
 
 def _span(values: Floats) -> str:

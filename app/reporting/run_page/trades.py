@@ -10,7 +10,7 @@ from app.findings.metrics import missing_days_crossed
 from app.findings.priced_run import PricedRun
 from app.reporting.page import records
 from app.reporting.run_page.basket_trades import basket_details
-from app.reporting.trades import fill_costs, trade_notes
+from app.reporting.trades import endings, fill_costs, trade_notes
 
 Row = dict[str, Any]
 
@@ -24,6 +24,7 @@ def trade_rows(priced: PricedRun, excursions: pd.DataFrame) -> list[Row]:
         trades[["entry_time", "exit_time", "exit_reason"]].assign(
             number=trades["trade"],
             open=trades["exit_reason"] == STILL_OPEN,
+            ending=endings(priced),
             gross=trades["gross_inr"],
             costs=trades["costs_inr"],
             net=trades["net_inr"],

@@ -88,7 +88,7 @@ const Explorer = (() => {
   // A tap on the chart of that id, whose points are the run's days, shows `describe(dayIndex)` under
   // it, with a link to the day.
   function linkDays(chart, id, describe) {
-    chart.subscribeClick(({ time }) => time && byId(`${id}-tapped`).replaceChildren(
+    chart.subscribeClick(({ time }) => time && Page.fill(byId(`${id}-tapped`),
       element("strong", {}, day(time)), `: ${describe(dayNumber(time))} `, dayLink(time, "See this day")));
   }
 

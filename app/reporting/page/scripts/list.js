@@ -40,7 +40,8 @@ const TradeList = (() => {
     const place = listed[asked] ? asked : Math.max(listed.findIndex((trade) => chosen.includes(trade)), 0);
     const first = place - (place % PAGE_SIZE);
     body.replaceChildren(...listed.slice(first, first + PAGE_SIZE).map((trade, i) => {
-      const onclick = () => onChoose(trade, { scroll: true });
+      // Enter gives a click with no `detail`, and takes the keyboard on to the trade.
+      const onclick = (event) => onChoose(trade, { scroll: true, focus: !event.detail });
       const onkeydown = (event) => {
         const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
         if (!by) return;

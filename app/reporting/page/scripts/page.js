@@ -30,17 +30,25 @@ const Page = (() => {
   // BANKNIFTY 2022-11-03 41200 CE reads 41200 CE, 3 Nov.
   const contractName = (name) => name.replace(/^\S+ (\d{4}-\d\d-\d\d) (.*)/, (_, expiry, rest) => `${rest}, ${day(Date.parse(expiry) / 1000).slice(0, -5)}`);
 
+  // A browser would break a line between − and ₹, so a signed amount gets an element of its own.
+  const unbroken = (words) => words.split(/([−+]₹[\d,]*\d(?:\.\d+)?)/).map((part, i) =>
+    (i % 2 ? Object.assign(document.createElement("bdi"), { textContent: part }) : part));
+
   // Children that are strings become text nodes, so they are never read as markup.
-  function element(tag, properties, ...children) {
-    const node = Object.assign(document.createElement(tag), properties);
-    node.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  function fill(node, ...children) {
+    const shown = children.flat(Infinity).filter((child) => child || child === 0);
+    node.replaceChildren(...shown.flatMap((child) => (typeof child === "string" ? unbroken(child) : child)));
     return node;
   }
+  const element = (tag, properties, ...children) => {
+    const node = Object.assign(document.createElement(tag), properties);
+    return children.length ? fill(node, children) : node;
+  };
   const span = (className, ...children) => element("span", { className }, children);
 
   // One entry of a <dl>, with an optional note under its value.
   const fact = (name, value, note) =>
     element("div", {}, element("dt", {}, name), element("dd", {}, value), note && element("dd", { className: "note" }, note));
 
-  return { data, byId, inr, paise, number, tone, capitalised, day, isoDay, clock, moment, dayNumber, dayRange, contractName, element, span, fact };
+  return { data, byId, inr, paise, number, tone, capitalised, day, isoDay, clock, moment, dayNumber, dayRange, contractName, fill, element, span, fact };
 })();

@@ -3,14 +3,19 @@ const Baskets = (() => {
   const { data, byId, element, span, inr, paise, number, tone, capitalised, contractName } = Page;
   const { plain, barAt, arrow } = Bars;
   const { colour, legendItem } = Charts;
-  const COLOURS = ["accent", "second", "gain", "loss", "third", "ink"];
+  // Green and red are kept for gains and losses.
+  const COLOURS = ["accent", "second", "violet", "sky", "third", "ink"];
   const onTheIndex = ({ contract }) => contract.endsWith(" index");
 
+  const contractsOf = (trade) => [...new Set(trade.fills.filter((fill) => !onTheIndex(fill)).map(({ contract }) => contract))];
+
   function drawLegs(trade) {
+    const swatch = (leg) => !onTheIndex(leg) &&
+      element("i", { className: "swatch", style: `color: var(--${COLOURS[contractsOf(trade).indexOf(leg.contract) % COLOURS.length]})` });
     const cell = (content, className = "") => element("td", { className }, content);
     byId("legs").hidden = !trade;
     byId("legs").tBodies[0].replaceChildren(...(trade?.legs ?? []).map((leg) => element("tr", {}, [
-      cell([element("strong", {}, `${capitalised(leg.side)} ${leg.lots} `), contractName(leg.contract)], "words"),
+      cell([swatch(leg), element("strong", {}, `${capitalised(leg.side)} ${leg.lots} `), contractName(leg.contract)], "words"),
       cell(number(leg.entry)),
       cell(leg.stop === null ? "–" : number(leg.stop), "wide"),
       cell([number(leg.exit), element("div", { className: "note" }, data.exits[leg.reason])]),
@@ -29,7 +34,7 @@ const Baskets = (() => {
 
   // A line for each contract while it was held, in a pane under the index's.
   function addPane(chart, days, trades, within) {
-    const legs = trades.flatMap((trade) => [...new Set(trade.fills.filter((fill) => !onTheIndex(fill)).map(({ contract }) => contract))]
+    const legs = trades.flatMap((trade) => contractsOf(trade)
       .map((contract) => ({ contract, trade, fills: trade.fills.filter((fill) => fill.contract === contract) })));
     legs.forEach(({ contract, trade, fills }, i) => {
       const all = days.barsOf(contract);
@@ -55,7 +60,7 @@ const Baskets = (() => {
     if (!trade) return;
     const { payoff } = trade;
     byId("payoff-picture").replaceChildren(...(payoff ? picture(payoff) : []));
-    byId("payoff-words").textContent = payoff ? payoffWords(payoff) : "Its options expire on different days, so it has no single payoff.";
+    Page.fill(byId("payoff-words"), payoff ? payoffWords(payoff) : "Its options expire on different days, so it has no single payoff.");
   }
 
   function payoffWords({ gains, break_even: even }) {

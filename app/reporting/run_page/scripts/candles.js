@@ -27,7 +27,7 @@ const Candles = (() => {
     const withWords = trades.length <= byId("candles").clientWidth / ROOM;
     function words(trade) {
       if (!withWords) return {};
-      const entry = { long: "Buy", short: "Sell" }[trade.side] ?? "In";
+      const entry = { long: "Long", short: "Short" }[trade.side] ?? "In";
       const exit = trade.beyond_level ? `Past the ${data.exits[trade.exit_reason].toLowerCase()}` : { stoploss: "Stop", target: "Target", open: "Open" }[trade.exit_reason] ?? "Out";
       if (chosen) return { entry, exit };
       return { entry: `#${trade.number}`, exit: trade.exit_time - trade.entry_time < BRIEF ? "" : exit };

@@ -4,6 +4,8 @@ const Decisions = (() => {
   const LONG_LIST = 12; // in a longer list, a stretch of ticks that changed nothing is folded
   const QUIET = ["kept", "nothing"];
 
+  // A tick stands also for the later ones that only repeated it.
+  const decisionsIn = (ticks) => ticks.reduce((sum, { repeats }) => sum + 1 + repeats, 0);
   const fold = (title, open, content) => element("details", { open }, element("summary", {}, title), content);
 
   function heading(tick) {
@@ -45,10 +47,11 @@ const Decisions = (() => {
     const summary = Object.entries(tick.summary).filter(([, words]) => words);
     const asked = Prompts.count(tick);
     return element("li", { className: unanswered ? "unanswered" : kinds.join(" ") },
-      element("h4", {}, `${when(tick.timestamp)} · ${heading(tick)}`, tick.mended && element("span", { className: "tag" }, "Mended")),
+      element("h4", {}, `${when(tick.timestamp)} · ${heading(tick)}`, tick.mended && element("span", { className: "tag" }, "Asked again")),
       tick.effects.map(({ words, trade }) => outcome(words, trade, chosen)),
       plan(tick, when),
       reason(tick),
+      tick.repeats > 0 && element("p", { className: "note" }, `It then gave the same plan ${tick.repeats === 1 ? "once more" : `${tick.repeats} more times`}.`),
       asked > 0 && element("button", { onclick: () => Prompts.open(tick) }, asked > 1 ? "Exact prompts and replies" : "Exact prompt and reply"),
       tick.news && fold("The news it saw", opensChosen && tick.news.length < 600, element("p", { className: "news" }, tick.news)),
       summary.length > 0 && fold("Its reading of the market", false, Prompts.fields(Object.fromEntries(summary))),
@@ -85,7 +88,7 @@ const Decisions = (() => {
     return stretches.flatMap((stretch) => {
       const items = stretch.map(({ item }) => item);
       if (stretch.length < 3) return items;
-      const title = `${when(stretch[0].time)} to ${when(stretch.at(-1).time)}: ${stretch.length} ticks changed nothing`;
+      const title = `From ${when(stretch[0].time)}, ${decisionsIn(stretch)} decisions changed nothing`;
       return element("li", { className: "quiet" }, fold(title, false, element("ol", {}, items)));
     });
   }
@@ -95,11 +98,11 @@ const Decisions = (() => {
     const when = severalDays ? moment : clock;
     const isQuiet = (tick) => ["Trade", "No trade", "Keep"].includes(tick.status) && tick.effects.every(({ kind }) => QUIET.includes(kind));
     const entries = [
-      ...ticks.map((tick) => ({ time: tick.timestamp, quiet: isQuiet(tick), item: tickItem(tick, chosen, when) })),
+      ...ticks.map((tick) => ({ time: tick.timestamp, repeats: tick.repeats, quiet: isQuiet(tick), item: tickItem(tick, chosen, when) })),
       ...trades.flatMap((trade) => exits(trade).filter(({ time }) => isShown(time))
         .map((exit) => ({ time: exit.order, item: exitItem(exit, trade, chosen, when) }))),
     ].sort((a, b) => a.time - b.time);
-    byId("decisions").replaceChildren(...(ticks.length > LONG_LIST ? folded(entries, when) : entries.map(({ item }) => item)));
+    byId("decisions").replaceChildren(...(decisionsIn(ticks) > LONG_LIST ? folded(entries, when) : entries.map(({ item }) => item)));
     byId("decisions").scrollTop = 0;
   }
 

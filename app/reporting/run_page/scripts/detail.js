@@ -27,7 +27,7 @@ const Detail = (() => {
     byId("detail-title").textContent = trade
       ? `Trade ${trade.number}${trade.open ? ", still open" : ""}: ${trade.side ?? `${trade.legs.length} leg${trade.legs.length > 1 ? "s" : ""}`}, ${dayRange(trade.entry_time, trade.exit_time)}`
       : `Every decision of ${day(data.days[dayIndex])}`;
-    byId("facts").replaceChildren(...(trade ? Facts.of(trade) : []).map((row) => element("dl", {}, row)));
+    Page.fill(byId("facts"), trade && Facts.of(trade));
     byId("trade-note").textContent = trade?.note ?? "";
     drawFills(trades.flatMap(({ fills }) => fills).filter(({ time }) => isShown(time)));
     if (data.instrument === "basket") {

@@ -1,9 +1,9 @@
 // The figures that head a trade: first what was traded and at which prices, and then the money.
 const Facts = (() => {
-  const { data, span, fact, inr, paise, number, tone, capitalised, moment, contractName } = Page;
+  const { data, element, span, fact, inr, paise, number, tone, capitalised, moment, contractName } = Page;
   const money = (amount) => span(tone(amount), paise(amount, true));
   const when = (time) => Explorer.dayLink(time, moment(time));
-  const ending = (trade) => `${trade.beyond_level ? "past " : ""}${data.exits[trade.exit_reason].toLowerCase()}`;
+  const ending = (trade) => `${trade.beyond_level ? "past " : ""}${trade.ending.toLowerCase()}`;
 
   const result = (trade, size) => [
     fact("Gross", paise(trade.gross, true), size),
@@ -25,12 +25,11 @@ const Facts = (() => {
 
   function theOrders(trade) {
     const [first, last] = [trade.fills[0], trade.fills.at(-1)];
-    const price = data.instrument === "option" ? "Premium" : "Price";
     const closed = !["entry", "roll in"].includes(last.purpose);
     return [
       fact(first.side === "buy" ? "Bought" : "Sold", contractName(first.contract), last.contract !== first.contract && `rolled to ${contractName(last.contract)}`),
-      fact(`${price} in`, number(first.price), moment(first.time)),
-      fact(`${price} out`, closed ? number(last.price) : "–", closed ? moment(last.time) : "still open"),
+      fact("Entry's fill", number(first.price), moment(first.time)),
+      fact("Exit's fill", closed ? number(last.price) : "–", closed ? moment(last.time) : "still open"),
     ];
   }
 
@@ -38,19 +37,23 @@ const Facts = (() => {
     trade.opposite === null ? "–" : inr(trade.opposite, true),
     trade.opposite === null ? "that had no price" : "net, with its stop and target mirrored");
 
-  // Rows of facts.
+  const row = (title, facts) => [title && element("h4", {}, title), element("dl", {}, facts)];
+
   function of(trade) {
     if (data.instrument === "basket") {
-      return [[
+      return row(null, [
         fact("Entered", when(trade.entry_time)),
         fact(trade.open ? "Valued" : "Closed", when(trade.exit_time), ending(trade)),
         ...result(trade),
         fact("Margin", inr(trade.margin), "estimated, at its peak"),
         trade.best !== null && fact("How far it went", `${inr(trade.best, true)} to ${inr(-trade.worst)}`, "before costs"),
-      ]];
+      ]);
     }
     const rupees = [...result(trade, `${number(trade.units, 0)} units`), otherSide(trade)];
-    return [[...theOrders(trade), ...rupees], theSignal(trade)];
+    return [
+      row("The orders, which made the money", [...theOrders(trade), ...rupees]),
+      row("The signal that they followed, on the index", theSignal(trade)),
+    ];
   }
 
   return { of, money };

@@ -30,14 +30,17 @@ const Overlays = (() => {
     }
   }
 
+  // A signal is a dot. The orders that followed are arrows, here or in their contract's pane.
   function tradeMarks(bars, trade, within, words) {
-    const long = trade.side === "long";
     const at = (time) => bars[barAt(bars, time)].time;
-    const exit = arrow(at(trade.exit_time), trade.exit_price, !long, words.exit);
+    const onTheIndex = Page.data.instrument === "index";
+    const signals = [[trade.entry_time, trade.entry_price, words.entry], [trade.exit_time, trade.exit_price, words.exit]];
     return [
-      within(trade.entry_time) && arrow(at(trade.entry_time), trade.entry_price, long, words.entry),
-      within(trade.exit_time) && (trade.open ? { ...exit, position: "atPriceMiddle", shape: "circle", size: 0.5 } : exit),
-    ].filter(Boolean);
+      ...signals.filter(([time]) => within(time)).map(([time, price, text]) =>
+        ({ time: at(time), price, text: onTheIndex ? "" : text, position: "atPriceMiddle", shape: "circle", size: 0.6, color: colour("violet") })),
+      ...trade.fills.filter(({ time }) => onTheIndex && within(time)).map(({ time, price, side, purpose }) =>
+        arrow(at(time), price, side === "buy", words[purpose])),
+    ];
   }
 
   function markKinds(tick) {
@@ -64,7 +67,7 @@ const Overlays = (() => {
   function drawLegend(trades, ticks) {
     const kinds = new Set(ticks.flatMap(markKinds));
     byId("candles-legend").replaceChildren(
-      ...(trades.length ? [legendItem("Fill", "ink", "arrow"), ...LEVELS.map(([name, colourName]) => legendItem(name, colourName))] : []),
+      ...(trades.length ? [legendItem("Signal", "violet", "dot"), legendItem("Order's fill", "ink", "arrow"), ...LEVELS.map(([name, colourName]) => legendItem(name, colourName))] : []),
       ...Object.entries(TICK_MARKS).filter(([kind]) => kinds.has(kind)).map(([, mark]) => legendItem(mark.name, mark.colour, mark.key)),
     );
   }

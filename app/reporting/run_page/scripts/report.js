@@ -8,7 +8,7 @@
   const side = (className) => column("side", "Side", className, (t) => t.side, capitalised);
   const legs = (trade) => trade.legs.map((leg) => `${leg.side === "buy" ? "+" : "−"}${contractName(leg.contract).split(",")[0].replace(" ", "\u00a0")}`).join(" ");
   const traded = {
-    index: [side("words"), column("entry", "In", "wide", (t) => t.fills[0].price, number), column("exit", "Out", "wide", (t) => (t.fills.length > 1 ? t.fills.at(-1).price : t.exit_price), number)],
+    index: [side("words"), column("entry", "Entry's fill", "wide", (t) => t.fills[0].price, number), column("exit", "Exit's fill", "wide", (t) => t.fills[1]?.price ?? null, (price) => (price === null ? "–" : number(price)))],
     basket: [column("legs", "Legs", "words wraps", legs), column("margin", "Margin", "wide", (t) => t.margin, inr)],
   }[data.instrument] ?? [side("words wide"), column("contract", "Contract", "words wraps", (t) => t.contract, contractName)];
 
@@ -16,7 +16,7 @@
     trades: data.trades,
     columns: [
       ...traded,
-      column("closed", "Closed by", "wide", (t) => data.exits[t.exit_reason]),
+      column("closed", "Closed by", "wide wraps", (t) => t.ending),
       column("gross", "Gross", "wide", (t) => t.gross, (amount) => paise(amount, true)),
       column("costs", "Costs", "wide", (t) => t.costs, paise),
       column("net", "Net", "", (t) => t.net, Facts.money),
@@ -30,7 +30,7 @@
       gaps: ["Left past a level", (t) => t.beyond_level],
       missing: ["Met a day with no bars", (t) => t.crossed_missing_day],
       risk: ["Lost more than --risk", (t) => t.over_risk],
-      mended: ["From a mended plan", (t) => t.mended],
+      mended: ["Levels were asked for again", (t) => t.mended],
     },
     show: Detail.show,
   });
