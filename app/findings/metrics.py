@@ -28,10 +28,9 @@ from app.findings.figures import (
     TickCounts,
     Timing,
 )
-from app.findings.habit import p_against_habit
-from app.findings.intervals import bootstrap_intervals
 from app.findings.luck import SIGNIFICANT, bonferroni
 from app.findings.priced_run import PricedRun, plans_of
+from app.findings.resampling import bootstrap_intervals, p_against_habit
 from app.findings.rests_on import rests_on
 from app.findings.rows import bar_rows
 from app.findings.standing import Standing, Test

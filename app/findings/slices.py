@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from app.accounting import closed, dates
+from app.accounting import STILL_OPEN, closed, dates
 from app.findings import luck
-from app.findings.exits import EXITS
 from app.findings.priced_run import PricedRun
 from app.findings.rows import bar_rows
 from app.findings.track_record import MIN_TRADES
@@ -21,6 +20,26 @@ FEWEST_TRADES = 5  # in a slice that is tested, and outside it
 _SHUFFLES = 2_000
 _DAY = 375  # minutes
 _UNKNOWN = "Not known"
+
+# The ways in which a trade can end, as a reader is told them.
+EXITS = {
+    "target": "Target",
+    "stoploss": "Stop",
+    "flip": "Change of side",
+    "no_trade": "Decision to exit",
+    "day_end": "Day's end",
+    "square_off": "Square-off",
+    STILL_OPEN: "Still open",
+    # Only a basket ends in these ways.
+    "plan": "Decision to exit",
+    "max_loss": "Maximum loss",
+    "take_profit": "Profit taken",
+    "exit_at": "Planned time",
+    "unfilled": "A leg did not fill",
+    "expiry": "Expiry",
+    "margin": "Too little margin",
+    "settlement": "Settled at expiry",
+}
 
 # A name for each trade. The categories are in the order to show.
 Labels: TypeAlias = "pd.Categorical[Any]"

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from app.accounting import COSTS
-from app.findings.exits import EXITS
 from app.findings.metrics import missing_days_crossed
 from app.findings.priced_run import PricedRun
+from app.findings.slices import EXITS
 from app.wording import day_words, listed, number
 
 Row = dict[Any, Any]

@@ -8,10 +8,10 @@ import pandas as pd
 from app.accounting import COSTS
 from app.accounting.performance import drawdown
 from app.findings import cautions, excursions, slices
-from app.findings.exits import EXITS
 from app.findings.figures import Metrics
 from app.findings.headline import headline, next_step
 from app.findings.priced_run import PricedRun
+from app.findings.slices import EXITS
 from app.reporting import summary
 from app.reporting.trades import endings, fill_costs, trade_notes
 from app.wording import sentence

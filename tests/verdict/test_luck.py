@@ -6,7 +6,7 @@ from scipy import stats
 
 from app.accounting import performance
 from app.findings import luck
-from app.findings.intervals import bootstrap_intervals
+from app.findings.resampling import bootstrap_intervals
 
 
 def test_the_draws_agree_with_counting_every_choice_of_sides():

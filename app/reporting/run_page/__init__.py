@@ -4,20 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from app.accounting import closed
-from app.findings import cautions, excursions, intervals, luck, slices
-from app.findings.exits import EXITS
+from app.findings import cautions, excursions, luck, resampling, slices
 from app.findings.figures import Metrics
 from app.findings.headline import headline, next_step
 from app.findings.metrics import tested_part
 from app.findings.priced_run import PricedRun
+from app.findings.slices import EXITS
 from app.reporting import summary
 from app.reporting.live import LiveStatus
 from app.reporting.page import chart_times, write_page
 from app.reporting.run_page import answers, charts
-from app.reporting.run_page.audit import audit_of
 from app.reporting.run_page.days import packed_days
 from app.reporting.run_page.effects import tick_effects
-from app.reporting.run_page.todays_charges import gross_to_net, todays_charges
 from app.reporting.run_page.trades import trade_rows
 from app.results import RunInfo
 
@@ -29,7 +27,7 @@ def write_report(
     path: Path, priced: PricedRun, metrics: Metrics, live: LiveStatus | None = None
 ) -> None:
     run, declined = priced.run, priced.statement.declined
-    name, audit = _decider_name(run.info), audit_of(run)
+    name, audit = _decider_name(run.info), answers.audit_of(run)
     effects = tick_effects(priced, running=not live.ended if live else not metrics.complete)
     cuts, reach = slices.slices_of(priced), excursions.excursions(priced)
     last_ticks = [
@@ -67,14 +65,14 @@ def write_report(
         extremes=_worst_and_best(priced),
         drawdown=data["drawdown"],
         cautions=cautions,
-        intervals=intervals,
+        resampling=resampling,
         summary=summary,
         luck=luck,
         audit=audit,
         answers=answers.four_answers(metrics, audit),
         shares=answers.linked_shares(metrics),
-        steps=gross_to_net(priced.statement),
-        todays_charges=todays_charges(priced) if rates_matter else None,
+        steps=charts.gross_to_net(priced.statement),
+        todays_charges=charts.todays_charges(priced) if rates_matter else None,
         histogram=charts.histogram(tested_part(priced, metrics)),
         breakdowns=charts.breakdowns(cuts, priced.trades),
         findings=slices.findings(cuts),

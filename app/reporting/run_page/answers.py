@@ -1,12 +1,41 @@
 """The top of the report: what the result rests on, and four questions with short answers."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
 
 from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShare
 from app.findings.headline import headline
 from app.reporting import summary
-from app.reporting.run_page.audit import Audit
+from app.results import RECORD_DIR, Run
+from app.storage import formats
 from app.wording import count, day_words, inr
+
+
+class AuditLine(BaseModel):
+    outcome: Literal["pass", "unsure", "FAIL"]
+    text: str
+
+
+class Audit(BaseModel):
+    """The result of `banknifty audit`, as it is stored with a run."""
+
+    format_version: int = Field(le=formats.AUDIT.version)
+    inputs_digest: str
+    findings: list[AuditLine]
+
+    @property
+    def outcomes(self) -> set[str]:
+        return {finding.outcome for finding in self.findings}
+
+
+def audit_of(run: Run) -> Audit | None:
+    """Read the stored audit, if there is a readable one of this run's very inputs."""
+    try:
+        audit = Audit.model_validate_json((run.out_dir / RECORD_DIR / "audit.json").read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return audit if audit.inputs_digest == run.inputs_digest else None
 
 
 class ShortAnswer(NamedTuple):

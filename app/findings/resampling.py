@@ -1,11 +1,11 @@
-"""How far the total P&L and Sharpe could be from their true values."""
+"""What drawing a run's days again at random shows: its likely range, and its lead on its habit."""
 
 import math
 
 import numpy as np
 
 from app.accounting.performance import ANNUAL
-from app.findings.luck import DRAWS, SEED
+from app.findings.luck import DRAWS, PAISA, SEED, random_subset_sums, share_of_draws
 from app.market.session import Floats
 
 CONFIDENCE = 0.95
@@ -39,3 +39,22 @@ def bootstrap_intervals(daily_pnl: Floats) -> tuple[Interval | None, Interval | 
     tail = ndtr(-math.sqrt(few / (few - 1)) * stdtrit(few - 1, (1 + CONFIDENCE) / 2))
     low, high = np.quantile([mean * days, mean / deviation * ANNUAL], [tail, 1 - tail], axis=1)
     return (float(low[0]), float(high[0])), (float(low[1]), float(high[1]))
+
+
+def p_against_habit(own: Floats, habit: Floats, bill: float = 0.0) -> float:
+    """The share of random versions of the run that do as well as it did.
+
+    Each version follows the habit on as many days as the run traded, chosen at random. Whatever
+    the run did otherwise on its own days is added or taken away by the toss of a coin.
+
+    Args:
+        own: the net of the trades that the run entered on each day, or NaN if it entered none.
+        habit: the same for its habit.
+        bill: the model's, which only the run pays.
+    """
+    either = ~(np.isnan(own) & np.isnan(habit))
+    traded, own, habit = ~np.isnan(own[either]), own[either], np.nan_to_num(habit[either])
+    leads = (own - habit)[traded]
+    chosen = np.random.default_rng(SEED).permuted(np.tile(traded, (DRAWS, 1)), axis=1)
+    versions = chosen @ habit + leads.sum() - 2 * random_subset_sums(leads)
+    return share_of_draws(versions >= own[traded].sum() - bill - PAISA)
