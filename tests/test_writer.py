@@ -20,7 +20,9 @@ def test_dates_and_numbers_are_real_and_gaps_are_blank():
     assert sheet.column_dimensions["A"].width > len("2024-01-01 09:15")
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+91", "@SUM(A1)", "#N/A", "007", "बैंक 📈\nline"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+91", "@SUM(A1)", "{=1+1}", "#N/A", "http://a.b", "007", "बैंक 📈\nline"]
+)
 def test_text_stays_text(text):
     cell = sheet_of(reason=[text])["A2"]
     assert (cell.value, cell.data_type) == (text, "s")
@@ -62,3 +64,13 @@ def test_times_with_a_zone_become_india_time(times):
 
 def test_a_time_of_day_with_a_zone_is_kept_as_text():
     assert sheet_of(at=[time(3, 45, tzinfo=timezone.utc)])["A2"].value == "03:45:00+00:00"
+
+
+def test_text_that_looks_like_the_workbooks_own_markup_stays_text():
+    assert sheet_of(reason=["<r><t>a & b</r>"])["A2"].value.strip() == "<r><t>a & b</r>"
+
+
+def test_prose_is_wrapped_and_its_row_is_tall_enough():
+    sheet = sheet_of(side=["long"] * 600, reason=["Up."] * 599 + ["The banks look strong. " * 20])
+    assert [cell.alignment.wrap_text or False for cell in sheet[601]] == [False, True]
+    assert sheet.row_dimensions[601].height >= 8 * 15 > sheet.row_dimensions[2].height

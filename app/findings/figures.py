@@ -165,6 +165,7 @@ class Timing:
     delay: int
     too_slow: bool  # a model thought for longer than its baskets' orders waited
     simulated_inr: float | None  # gross, at the simulator's prices; None for baskets
+    old_fills: bool  # release 0.2.0 filled its baskets, by rules that were corrected since
     asked: str  # when in the day the decider was asked, in words
 
 

@@ -23,6 +23,7 @@ Finding = Literal[
     "not_established",
     "may_remember",
     "too_slow",
+    "old_fills",
     "profit",
 ]
 
@@ -79,6 +80,7 @@ def next_step(metrics: Metrics) -> str:
         "too_few": f"Run it on more days before you trust it. {_days_needed(metrics)}",
         "loss": "Do not trade this as it stands.",
         "not_established": f"Do not trade it on this evidence. {_days_needed(metrics)}",
+        "old_fills": "Repeat the run's command, which fills its orders anew.",
         "too_slow": f"Run it again with --delay {metrics.timing.thinking_minutes}.",
         "profit": "Run it forward with `banknifty paper` before you risk money.",
     }[top.finding].strip()
@@ -158,6 +160,10 @@ def _with_doubts(found: Headline, metrics: Metrics) -> Headline:
     """Take back or limit a profit that the tests alone cannot vouch for."""
     if found.finding != "profit":
         return found
+    if metrics.timing.old_fills:
+        detail = "an earlier release made its fills, by rules that have been corrected since"
+        sentence = f"{found.sentence}. But {detail}"
+        return Headline("old_fills", "doubt", "Not by today's fills", detail, sentence)
     if metrics.timing.too_slow:
         thought = count(metrics.timing.thinking_minutes, "minute")
         detail = f"the model thought for {thought}, which is longer than its orders waited"

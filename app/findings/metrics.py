@@ -261,7 +261,9 @@ def _timing(priced: PricedRun) -> Timing:
         simulated = rupees(taken.sum() + (_points(unsent) * units).sum())
     waits_for_a_model = run.info.baskets and run.info.mode == "backtest" and bool(run.calls)
     too_slow = waits_for_a_model and minutes > run.info.delay
-    return Timing(minutes, run.info.delay, too_slow, simulated, _when_asked(priced))
+    return Timing(
+        minutes, run.info.delay, too_slow, simulated, run.info.old_fills, _when_asked(priced)
+    )
 
 
 def _when_asked(priced: PricedRun) -> str:

@@ -21,7 +21,7 @@ from app.market.clock import ticks_of
 from app.models import Decision, Rules, TradePlan
 from app.results import Run, RunInfo
 from app.sample import random_walks
-from app.verdict import VerdictSettings
+from app.verdict import VerdictSettings, publish
 
 
 class World:
@@ -115,6 +115,16 @@ class Oracle:
         return bracket("long" if rising != self.wrong else "short", view.last_price, 300, 300)
 
 
+class Remembers:
+    """Knows the prices up to the day `cutoff`, and tosses a coin after it."""
+
+    def __init__(self, world, cutoff):
+        self.oracle, self.coin, self.cutoff = Oracle(world), Coin(), cutoff
+
+    def decide(self, view):
+        return (self.oracle if view.time.date() <= self.cutoff else self.coin).decide(view)
+
+
 class Script:
     """Gives these plans in turn, then No trade. None is a tick without a valid reply."""
 
@@ -158,13 +168,18 @@ def oracle_run(**info):
     return with_info(_twenty_days(skilled=True), **info)
 
 
-def billed(run, tokens):
+def billed(run, tokens, seconds=1.0):
     """With a price of 1 for a million tokens, and one call at each tick."""
     tags = run.trade_log["timestamp"].dt.strftime("%Y-%m-%d %H:%M")
-    calls = [Call(tag, "TradePlan", 0, [], "{}", tokens, 0, 1.0, False) for tag in tags]
+    calls = [Call(tag, "TradePlan", 0, [], "{}", tokens, 0, seconds, False) for tag in tags]
     return with_info(replace(run, calls=calls), price_in=1.0, price_out=1.0)
 
 
 def figures_of(run, **settings):
     """The typed figures, with no file written."""
     return measure(price_run(run, VerdictSettings(**settings)), intervals=False)
+
+
+def verdict_on(run, **settings):
+    """The verdict, with no workbook or page written."""
+    return publish(run, VerdictSettings(**settings), excel=False, report=False)

@@ -96,7 +96,7 @@ def _costs(metrics: Metrics) -> ShortAnswer:
 def _luck(metrics: Metrics) -> ShortAnswer:
     verdict = headline(metrics)
     short = {"profit": "Probably not", "not_established": "It could be", "loss": "It lost money"}
-    if verdict.finding in ("may_remember", "too_slow"):
+    if verdict.finding in ("may_remember", "too_slow", "old_fills"):
         return ShortAnswer("Not luck alone", f"but {verdict.detail}", "doubt")
     if verdict.finding not in short:
         return ShortAnswer("Cannot tell", verdict.detail, "doubt")

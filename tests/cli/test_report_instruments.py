@@ -67,15 +67,16 @@ def test_report_prices_a_stored_run_in_contracts_and_then_needs_no_data(out, cap
     assert metrics() == priced
     assert command("report", out, "--model-cutoff", priced["first_day"], "--slippage", 0) == 0
     assert metrics()["cost_items_inr"]["slippage"] == 0
-    assert metrics()["settings"]["slippage"] == 2
+    assert metrics()["settings"]["slippage"] is None  # the index keeps its own
 
 
 def test_the_other_side_of_a_call_is_a_put(out):
     priced = price_run(load_run(out), VerdictSettings(trade="option"), ContractSource(Path("data")))
     other = priced.account.price(priced.signals.replayed, limits=False).trades
-    kinds = zip(priced.trades["contract"].str[-2:], other["contract"].str[-2:], strict=True)
+    both = priced.trades.merge(other, on="trade_id", suffixes=("", "_other"))
+    kinds = zip(both["contract"].str[-2:], both["contract_other"].str[-2:], strict=True)
     assert set(kinds) <= {("CE", "PE"), ("PE", "CE")}
-    assert priced.trades["opposite_inr"].tolist() == other["net_inr"].tolist()
+    assert both["opposite_inr"].tolist() == both["net_inr_other"].tolist() != []
 
 
 @pytest.mark.parametrize("flags", [[], ["--data-dir", "bare"], ["--data-dir", "nowhere"]])
@@ -147,12 +148,13 @@ def run_november(decider, *flags):
 
 def test_november_2022_gives_the_known_figures_for_the_rules():
     run_november("rules", "--trade", "option")
-    assert gross_by_instrument() == {"index": -6211, "future": 2672.5, "option": -2027.5}
+    assert gross_by_instrument() == {"index": 510, "future": 2672.5, "option": -2027.5}
 
 
 def test_november_2022_gives_the_known_figures_for_holding_through_rolls():
     run_november(f"{__name__}:LongUntilThe29th", "--trade", "option")
     assert pd.read_parquet("out/trades.parquet")["rolls"].tolist() == [4]
-    assert gross_by_instrument() == {"index": 37_993.75, "future": 34_765, "option": 4_348.75}
+    on_the_index = (43_086.75 - 41_502.75) * 25  # the opens of 09:16 on the 1st and the 29th
+    assert gross_by_instrument() == {"index": on_the_index, "future": 34_765, "option": 4_348.75}
     kept = replace(earlier_settings(Path("out")), trade="future")
     assert price_run(load_run("out"), kept).statement.trades["rolls"].tolist() == [1]

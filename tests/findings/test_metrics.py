@@ -11,8 +11,18 @@ from app.findings.metrics import measure
 from app.findings.priced_run import price_run
 from app.findings.stored import metrics_json
 from app.llm.store import Call
+from app.models import TradePlan
 from app.verdict import VerdictSettings, publish
-from tests.verdict.runs import Coin, Script, bracket, coin_run, random_walk, steps
+from tests.verdict.runs import (
+    Coin,
+    Script,
+    billed,
+    bracket,
+    coin_run,
+    random_walk,
+    steps,
+    verdict_on,
+)
 
 NO_SLIPPAGE = VerdictSettings(slippage=0)
 LONG = bracket("long", 48_000, 100, 100)
@@ -41,15 +51,24 @@ def test_a_short_pays_stt_on_its_entry_and_stamp_duty_on_its_exit():
 
 
 @pytest.mark.parametrize(
-    ("price", "exit_reason", "slipped"),
-    [(48_100, "target", 0), (47_900, "stoploss", 45), (48_010, "no_trade", 45)],
+    ("price", "exit_reason"), [(48_130, "target"), (47_850, "stoploss"), (48_010, "no_trade")]
 )
-def test_stops_and_flattens_slip_and_limit_fills_do_not(price, exit_reason, slipped):
+def test_every_order_slips_and_none_fills_at_its_level(price, exit_reason):
     run = one_day(price).run(Script(LONG))
     assert run.trades["exit_reason"].tolist() == [exit_reason]
     slipping, exact = metrics_of(run, VerdictSettings(slippage=3)), metrics_of(run)
-    assert slipping["gross_inr"] == exact["gross_inr"]
-    assert slipping["costs_inr"] == pytest.approx(exact["costs_inr"] + slipped)
+    assert slipping["gross_inr"] == exact["gross_inr"] == (price - 48_000) * 15
+    assert slipping["costs_inr"] == pytest.approx(exact["costs_inr"] + 2 * 3 * 15)
+
+
+@pytest.mark.parametrize(("seconds", "minutes", "entry"), [(1, 1, 48_000), (130, 3, 48_040)])
+def test_the_verdict_states_the_thinking_time_that_its_orders_waited(seconds, minutes, entry):
+    world = steps(("2024-01-15", {"09:15": 48_000, "09:17": 48_040, "09:45": 48_100}))
+    verdict = verdict_on(billed(world.run(Script(LONG)), 1, seconds))
+    timing = verdict.metrics["timing"]
+    assert (timing["thinking_minutes"], timing["simulated_inr"]) == (minutes, 100 * 15)
+    assert verdict.metrics["gross_inr"] == (48_100 - entry) * 15
+    assert any(f"{minutes} minute" in line and "thinking" in line for line in verdict.lines)
 
 
 @pytest.mark.slow
@@ -78,9 +97,9 @@ def test_an_open_position_is_marked_each_day_and_has_paid_only_its_entry():
     )
     priced = price_run(world.run(Script(*[LONG] * 10), slice(10)), VerdictSettings())
     metrics = metrics_json(measure(priced, intervals=False))
-    entry_costs = 54.99  # 20 + 13.68 + 0.72 + 14.40, and GST of 6.19
+    entry_costs = 84.99  # 20 + 13.68 + 0.72 + 14.40, GST of 6.19, and 2 points on 15 units
     assert priced.daily_pnl == pytest.approx([40 * 15 - entry_costs, -20 * 15])
-    assert metrics["open_position"]["net_inr"] == metrics["net_inr"] == 245.01
+    assert metrics["open_position"]["net_inr"] == metrics["net_inr"] == 215.01
     assert (metrics["trades"], metrics["total_pnl_pct"], metrics["win_rate_pct"]) == (0, 0, None)
 
 
@@ -99,12 +118,14 @@ def test_daily_equity_adds_up_to_the_trades_plus_the_open_position(coin, ticks):
             if trade.exit_time.date() <= day:
                 expected += trade.net_inr
             elif trade.entry_time.date() <= day:
-                points = (close - trade.entry_price) * (1 if trade.side == "long" else -1)
+                points = (close - entries["price"][trade.trade]) * (
+                    1 if trade.side == "long" else -1
+                )
                 expected += points * 45 - entry_costs[trade.trade]
         assert equity == pytest.approx(expected, abs=0.02)
     metrics = metrics_json(measure(priced, intervals=False))
-    held = metrics["open_position"]["net_inr"] if run.open_position else 0
-    closed = priced.trades["net_inr"][: len(run.trades)].sum()
+    held = metrics["open_position"]["net_inr"] if metrics["open_position"] else 0
+    closed = priced.trades.query("exit_reason != 'open'")["net_inr"].sum()
     assert metrics["net_inr"] == pytest.approx(closed + held, abs=0.005)
     assert metrics["net_inr"] == pytest.approx(metrics["gross_inr"] - metrics["costs_inr"])
 
@@ -167,7 +188,7 @@ def test_an_undefined_figure_is_null(ticks):
 @pytest.mark.slow
 def test_profit_factor_is_net_wins_over_net_losses():
     priced = price_run(coin_run(), NO_SLIPPAGE)
-    net = priced.trades["net_inr"][: len(priced.run.trades)]
+    net = priced.trades.query("exit_reason != 'open'")["net_inr"]
     wins, losses = net.clip(lower=0).sum(), -net.clip(upper=0).sum()
     assert metrics_json(measure(priced, intervals=False))["profit_factor"] == pytest.approx(
         wins / losses
@@ -245,3 +266,12 @@ def test_another_index_is_priced_with_its_own_lot_and_name():
     verdict = publish(run, NO_SLIPPAGE, excel=False, report=False)
     assert verdict.metrics["gross_inr"] == 100 * 50
     assert "BANKNIFTY" not in json.dumps(verdict.metrics) + "".join(verdict.lines)
+
+
+def test_a_trade_that_lost_more_than_the_risk_is_named():
+    world = steps(("2024-01-15", {"09:15": 48_000, "10:30": 47_800, "12:30": 47_700}))
+    tight, widened = bracket("long", 48_000, 900, 100), bracket("long", 48_000, 900, 200)
+    plans = tight, widened, TradePlan.no_trade("flat"), bracket("long", 47_800, 900, 100)
+    metrics = metrics_of(world.run(Script(*plans)), VerdictSettings(risk=1500))
+    assert metrics["losses_over_risk"] == [{"trade": 1, "gross_inr": -200 * 15}]
+    assert "trade 1 (₹3,000)" in metrics["warnings"][0]

@@ -1,6 +1,7 @@
 """report.html in a real Chromium, with the network off."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from datetime import date
@@ -27,7 +28,7 @@ from tests.support.browser import (  # noqa: F401
     spills,
 )
 from tests.support.paths import SAMPLE
-from tests.verdict.runs import Coin, Script, bracket, coin_run, random_walk, steps
+from tests.verdict.runs import Coin, Remembers, Script, bracket, coin_run, random_walk, steps
 
 pytestmark = pytest.mark.slow
 
@@ -61,7 +62,7 @@ def model_run(tmp_path_factory):
 
 def test_choosing_a_trade_shows_its_candles_reasons_news_and_prompt_all_as_text(browser, model_run):
     run, requests = model_run
-    trade = run.trades.iloc[4]
+    trade = pd.read_parquet(run.out_dir / "trades.parquet").iloc[4]
     tick = run.trade_log[run.trade_log["timestamp"] <= trade["entry_time"]].iloc[-1]
     with opened(browser, run.out_dir) as page:
         page.locator("#trades tbody tr").nth(4).click()
@@ -102,6 +103,10 @@ def test_the_page_shows_the_figures_of_metrics_json(browser):
             text.inr(metrics["cutoff"]["after"]["net_inr"])
         )
         expect(page.locator("#luck")).to_contain_text(text.number(metrics["sharpe_interval"][0]))
+        expect(page.locator("#p-values")).to_contain_text(text.p_value(metrics["p_profit"]))
+        expect(page.locator("#next")).to_contain_text(metrics["headline"]["next_step"])
+        expect(page.locator("#next")).to_be_in_viewport()
+        assert not re.search(r"\bp [=<]|\bticks?\b|[Mm]ended", page.inner_text("body"))
         expect(page.locator("#direction")).to_contain_text(
             f"{metrics['direction']['forecasts']} plans"
         )
@@ -112,6 +117,20 @@ def test_the_page_shows_the_figures_of_metrics_json(browser):
         assert ends == [one["net_inr"] for one in (*metrics["baselines"].values(), metrics)]
 
 
+def test_with_a_cutoff_the_section_on_luck_is_of_the_days_after_it(browser):
+    world, cutoff = random_walk(), date(2024, 1, 26)
+    after = report_of(world.run(Remembers(world, cutoff)), model_cutoff=cutoff)["cutoff"]["after"]
+    with opened(browser, OUT) as page:
+        expect(page.locator("#tested")).to_contain_text("20 days after")
+        expect(page.locator("#profit")).to_contain_text(text.how_often(after["p_profit"]))
+        expect(page.locator(".histogram")).to_contain_text(text.inr(after["net_inr"]))
+        expect(page.locator("#luck")).to_contain_text(text.number(after["sharpe_interval"][0]))
+        expect(page.locator("#direction")).to_contain_text(
+            f"{after['direction']['forecasts']} plans"
+        )
+        expect(page.locator("#p-values")).to_contain_text(text.p_value(after["p_value"]))
+
+
 LONG = bracket("long", 48_000, 100, 100)
 WIDER = bracket("long", 48_000, 900, 900)
 
@@ -119,7 +138,7 @@ WIDER = bracket("long", 48_000, 900, 900)
 @pytest.mark.parametrize(
     ("plans", "ticks", "headline", "evidence"),
     [
-        ([], 0, "No tick has been run", None),
+        ([], 0, "nothing to judge", None),
         ([], 1, "No trades", "the script has ended"),
         ([bracket("long", 48_000, 100, 100, "")], 16, "too few trades", "It gave no reason."),
         ([None] * 16, 16, "No verdict", "The engine's note: the reply was not JSON"),
@@ -174,26 +193,32 @@ def rules_on_2024(nse_2024, tmp_path_factory):
     return out_dir
 
 
-def test_the_first_screen_doubts_the_rules_real_profit_and_says_why(browser, rules_on_2024):
+def test_the_first_screen_says_that_the_rules_lose_on_real_prices(browser, rules_on_2024):
     with opened(browser, rules_on_2024, PHONE) as page:
-        expect(page.locator("#verdict .answer")).to_have_text("Not established")
+        expect(page.locator("#verdict .answer")).to_have_text("No, a loss")
+        expect(page.locator("#next")).to_be_in_viewport()
         assert page.locator("header .gain").count() == 0
-        weekend_gap = page.get_by_role("link", name="One trade, ended by a gap")
-        expect(weekend_gap).to_be_in_viewport()
-        expect(page.locator("#rests-on")).to_contain_text("held overnight")
-        expect(page.locator("#rests-on")).to_contain_text("today's")
+        expect(page.locator("#pricing")).to_contain_text(re.compile("₹1,15,801 .* ₹54,092"))
+        assert spills(page) == []
 
-        weekend_gap.click()
-        expect(page.locator("#detail-title")).to_contain_text("31 May 2024 to 3 Jun 2024")
+
+def test_what_a_result_rests_on_links_to_its_evidence(browser):
+    """Five wins of 20 points and one of 30 overnight, which today's charges would all take."""
+    bumps = {
+        f"{hour:02}:{at}": 48_000 + up for hour in range(9, 14) for at, up in ((30, 20), (45, 0))
+    }
+    world = steps(("2024-01-15", {"09:15": 48_000, **bumps}), ("2024-01-16", {"09:15": 48_030}))
+    report_of(world.run(Script(*[bracket("long", 48_000, 20, 500)] * 8)))
+    with opened(browser, OUT, PHONE) as page:
+        page.get_by_role("link", name="One trade, ended by a gap").click()
+        expect(page.locator("#detail-title")).to_contain_text("Trade 6")
         expect(page.locator("#detail-title")).to_be_in_viewport()
         page.get_by_role("link", name="held overnight").click()
-        expect(page.locator("#list-title")).to_have_text("Held overnight: 74 of 266")
-        expect(page.locator("#list-title")).to_be_in_viewport()
+        expect(page.locator("#list-title")).to_have_text("Held overnight: 1 of 6")
         page.get_by_role("link", name="Old charges").click()
         explanation = page.locator("#old-rates p")
         expect(explanation).to_be_in_viewport()
         expect(explanation).to_contain_text("was 0.0125% and is 0.05%; a trade was 15 units")
-        expect(explanation).to_contain_text("turns +₹59,623 into −₹12,985")
         assert spills(page) == []
 
 
@@ -213,18 +238,57 @@ def gaps(tmp_path_factory):
 
 def test_a_gap_past_the_stop_is_shown_as_one(browser, gaps):
     with opened(browser, gaps, PHONE, "trade=1") as page:
-        facts = page.locator("#facts dl > div")
-        expect(facts.nth(1)).to_have_text("Exit47,500.0016 Jan, 09:15 · past stop")
-        expect(facts.nth(2)).to_have_text("Stop47,900.00")
-        expect(facts.nth(3)).to_have_text("Target48,100.00")
-        expect(page.locator("#trade-note")).to_have_text(
-            "The price gapped past the stop of 47,900.00, so the exit came at the next price, "
-            "47,500.00: 400.00 points worse, or ₹6,000."
+        signal = page.locator("#facts dl").last.locator("div")
+        expect(signal.nth(1)).to_have_text("Signal to leave47,500.0016 Jan, 09:15 · past stop")
+        expect(signal.nth(2)).to_have_text("Stop47,900.00")
+        expect(page.locator("#trade-note")).to_contain_text(
+            re.compile("gapped .* 400.00 points worse")
         )
-        exit_mark = marks_of(page, "candles")[-1]
-        assert (exit_mark["time"], exit_mark["price"]) == (seconds("2024-01-16 09:15"), 47_500)
-        expect(page.locator("#pricing")).to_contain_text("1 exit past a target added ₹4,500")
-        expect(page.locator("#pricing")).to_contain_text("1 exit past a stop cost ₹6,000")
+
+
+def test_a_trade_on_the_index_shows_its_signals_apart_from_its_fills(browser):
+    world = steps(("2024-01-15", {"09:15": 48_000, "09:20": 47_950, "09:45": 48_130}))
+    report_of(world.run(Script(bracket("long", 47_980, 120, 100))))
+    with opened(browser, OUT, place="trade=1") as page:
+        orders, signal = (page.locator("#facts dl").nth(n).locator("dt + dd") for n in (0, 1))
+        expect(orders).to_contain_text(["47,950.00", "48,130.00", "+₹2,700.00"])
+        expect(signal).to_contain_text(["47,980.00", "48,100.00"])
+        assert [(m["time"], m["price"], m["shape"]) for m in marks_of(page, "candles")] == [
+            (seconds("2024-01-15 09:20"), 47_980, "circle"),
+            (seconds("2024-01-15 09:21"), 47_950, "arrowUp"),
+            (seconds("2024-01-15 09:45"), 48_100, "circle"),
+            (seconds("2024-01-15 09:46"), 48_130, "arrowDown"),
+        ]
+
+
+def test_a_fall_from_the_start_is_shaded_from_zero(browser, gaps):
+    # The first day has paid 85 to enter. By the second's end, 7,500 and 329 of costs are lost.
+    with opened(browser, gaps) as page:
+        expect(page.locator("#drawdown")).to_contain_text("₹7,829, ran from the start")
+        base = "drawn.equity.panes()[0].getSeries().at(-1).options().baseValue.price"
+        assert page.evaluate(base) == 0
+        assert series_of(page, "equity")[-1][-1]["value"] == pytest.approx(-7829, abs=0.5)
+
+
+def test_a_sign_never_wraps_away_from_its_amount(browser, gaps):
+    lines_of_each_sign_and_rupee = """() => {
+        const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+        const signs = text => text.data.matchAll(/[−+]₹/g);
+        for (const box of document.querySelectorAll("p, dd, h1, .note")) box.style.width = 0;
+        document.body.style.overflowWrap = "normal";
+        while (texts.nextNode()) for (const { index } of signs(texts.currentNode)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, index);
+            range.setEnd(texts.currentNode, index + 2);
+            found.push(new Set([...range.getClientRects()].map(rect => rect.top)).size);
+        }
+        return found;
+    }"""
+    with opened(browser, gaps, place="trade=1") as page:
+        expect(page.locator("#fills")).to_be_visible()
+        lines = page.evaluate(lines_of_each_sign_and_rupee)
+        assert len(lines) > 20
+        assert max(lines) == 1
 
 
 def test_a_level_off_the_scale_has_a_label_that_brings_it_into_view(browser):
@@ -250,16 +314,14 @@ def test_a_level_off_the_scale_has_a_label_that_brings_it_into_view(browser):
         expect(labels).to_have_text(["Fit the candles"])
 
 
-def test_the_deepest_drawdown_is_marked_and_dated(browser, model_run):
-    with opened(browser, model_run[0].out_dir, PHONE) as page:
-        curve = pd.DataFrame(series_of(page, "equity")[2]).set_index("time")["value"]
-        trough = (curve.clip(lower=0).cummax() - curve).idxmax()
-        peak = curve.loc[:trough].idxmax()
-        marked = [mark["time"] for mark in marks_of(page, "equity") if mark["shape"] == "circle"]
-        assert marked == [peak, trough]
-        first, last = (pd.Timestamp(time, unit="s") for time in marked)
-        dates = f"from {first.day} {first:%b %Y} to {last.day} {last:%b %Y}"
-        expect(page.locator("#drawdown")).to_contain_text(dates)
+def test_the_deepest_drawdown_is_marked_and_dated(browser):
+    closes = {15: 48_300, 16: 48_100, 17: 47_900, 18: 48_400}
+    world = steps(*((f"2024-01-{day}", {"09:15": 48_000, "15:00": p}) for day, p in closes.items()))
+    report_of(world.run(Script(*[WIDER] * 32)))
+    with opened(browser, OUT, PHONE) as page:
+        marked = [mark["time"] for mark in marks_of(page, "equity")]
+        assert marked == [seconds("2024-01-15"), seconds("2024-01-17")]
+        expect(page.locator("#drawdown")).to_contain_text("₹6,000, ran from 15 Jan 2024 to 17 Jan")
 
 
 def test_a_day_shows_what_each_tick_did_and_links_to_its_trades(browser):
@@ -270,14 +332,14 @@ def test_a_day_shows_what_each_tick_did_and_links_to_its_trades(browser):
     with opened(browser, OUT, PHONE, "day=2024-01-15") as page:
         expect(page.locator("#decisions .effect")).to_have_text(
             [
-                "Not filled: no bar touched its entry in time",
-                "Filled at 10:15 · Trade 1",
+                "No signal: no bar touched its entry in time",
+                "Signalled an entry at 10:15 · Trade 1",
                 "Moved the stop from 47,100.00 to 47,900.00 and the target from 48,900.00 to "
                 "48,100.00 · Trade 1",
-                "Closed the long at 48,100.00 · Trade 1",
-                "Filled at 12:15 · Trade 2",
+                "Signalled the end of the long at 48,100.00 · Trade 1",
+                "Signalled an entry at 12:15 · Trade 2",
                 "The position stayed as it was · Trade 2",
-                "Closed the short at 48,100.00 · Trade 2",
+                "Signalled the end of the short at 48,100.00 · Trade 2",
                 "Stayed flat",
                 "Stayed flat",
             ]
@@ -287,13 +349,10 @@ def test_a_day_shows_what_each_tick_did_and_links_to_its_trades(browser):
             for mark in marks_of(page, "candles")
         }
         assert marks == {
-            "09:15": "circle",
-            "10:15": "arrowUp",
+            **dict.fromkeys(["09:15", "10:15", "11:45", "12:15", "13:15", "14:15"], "circle"),
+            **dict.fromkeys(["10:16", "14:16"], "arrowUp"),
+            **dict.fromkeys(["11:46", "12:16"], "arrowDown"),
             "11:15": "square",
-            "11:45": "arrowDown",
-            "12:15": "arrowDown",
-            "13:15": "circle",
-            "14:15": "arrowUp",
         }
         assert [point["value"] for point in series_of(page, "candles")[-1]] == [47_800] * 60
 
@@ -333,9 +392,9 @@ def test_nothing_is_cut_off_and_the_charts_follow_a_change_of_theme(browser, mod
         assert series_of(page, "candles") == candles
 
 
-def test_counts_and_rounded_sums_agree_across_the_page(browser):
+def test_counts_agree_across_the_page_and_every_amount_is_the_true_one(browser):
     metrics = report_of(random_walk(20).run(Coin(flat=0, target=300, stop=300), slice(-4)))
-    closed, net = metrics["trades"], round(metrics["net_inr"])
+    closed = metrics["trades"]
     assert metrics["open_position"]
     with opened(browser, OUT, PHONE) as page:
         expect(page.locator("#page")).to_have_text(f"1–8 of {closed} closed, and 1 open")
@@ -343,9 +402,12 @@ def test_counts_and_rounded_sums_agree_across_the_page(browser):
         for table in page.locator(".breakdown").all():
             counts = table.locator("tbody tr:not(:last-child) td:nth-child(2)")
             assert sum(amounts_in(counts)) == closed
-            assert sum(amounts_in(table.locator("tbody td:nth-child(3)"))) == net
+            nets = amounts_in(table.locator("tbody td:nth-child(3)"))
+            assert sum(nets) == pytest.approx(metrics["net_inr"], abs=len(nets) / 2)
         gross, *costs, total = amounts_in(page.locator(".card > .waterfall td:first-of-type"))
-        assert round(gross + sum(costs), 2) == total == metrics["net_inr"]
+        assert (gross, total) == (metrics["gross_inr"], metrics["net_inr"])
+        assert costs == sorted(-paid for paid in metrics["cost_items_inr"].values())
+        assert -20 * (2 * closed + 1) in costs  # the brokerage
         for row in page.locator("#trades tbody tr").all():
             gross, paid, left = amounts_in(row.locator("td:nth-last-child(-n+3)"))
             assert round(gross - paid, 2) == left

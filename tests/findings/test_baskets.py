@@ -6,28 +6,25 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 import pytest
-from app.accounting.baskets.margin import worst_loss
 
 from app.accounting import load_rates
+from app.accounting.margin import Margin
 from app.errors import InputError
 from app.findings import profit
-from app.findings.headline import headline
+from app.findings.headline import headline, next_step
 from app.findings.priced_run import price_run
 from app.models import BasketPlan, Leg
 from app.models.instruments import Contract
 from app.reporting import summary
-from app.reporting.run_page.trades import tick_effects
+from app.reporting.run_page.effects import tick_effects
 from app.verdict import VerdictSettings, publish
 from tests.desks.session import MONDAY, THURSDAY, Session, bars_of
 from tests.verdict.baskets import run_of, straddle
+from tests.verdict.runs import billed, verdict_on, with_info
 
 # The call is stopped at 125, on a bar that reaches 140. The put falls to 40.
 CALL = bars_of({"11:00": (100, 140, 100, 130)})
 PUT = bars_of({"11:00": 40.0})
-
-
-def verdict_on(run, **settings):
-    return publish(run, VerdictSettings(**settings), excel=False, report=False)
 
 
 @pytest.fixture(scope="module")
@@ -55,14 +52,38 @@ def test_there_are_no_coin_flips_and_the_baseline_is_its_habit(sold):
     assert "Direction" in rows
     assert verdict.metrics["direction"] is None
     assert list(verdict.metrics["baselines"]) == ["buy_and_hold", "habit"]
-    assert "more than its habit, which could be chance" in rows["Against its habit"]
-    assert "every day at 10:15, sell 1 CE" in rows["Against its habit"]
+    assert "could be chance" in rows["Against its usual basket"]
+    assert "every day at 10:15, sell 1 CE" in rows["Against its usual basket"]
 
 
 @pytest.mark.parametrize(("complete", "words"), [(True, "same basket"), (False, "so far")])
 def test_it_says_why_there_is_no_habit_to_compare_with(sold, complete, words):
-    figures = verdict_on(replace(sold, habit_log=None)).figures
+    figures = verdict_on(replace(sold, baseline_log=None)).figures
     assert words in summary.habit(replace(figures, complete=complete))
+
+
+def as_if_proven(figures):
+    return replace(figures, trades=40, days=40, p_profit_corrected=0.01, tries_survived=4)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "delay", "minutes", "finding"),
+    [(20, 1, 1, "profit"), (20, 0, 1, "too_slow"), (130, 1, 3, "too_slow"), (130, 3, 3, "profit")],
+)
+def test_a_model_that_thinks_longer_than_its_delay_is_not_green(
+    sold, seconds, delay, minutes, finding
+):
+    run = with_info(billed(sold, 1, seconds), delay=delay, blind=True)
+    figures = as_if_proven(verdict_on(run).figures)
+    assert headline(figures).finding == finding
+    assert figures.timing.thinking_minutes == minutes
+    assert summary.rows(figures)["Orders"].startswith(f"{minutes} minute")
+    assert (f"--delay {minutes}" in next_step(figures)) == (finding == "too_slow")
+
+
+def test_fills_of_an_earlier_release_are_not_green(sold):
+    top = headline(as_if_proven(verdict_on(with_info(sold, old_fills=True)).figures))
+    assert (top.finding, top.tone) == ("old_fills", "doubt")
 
 
 @pytest.mark.parametrize(("p", "finding"), [(0.01, "profit"), (0.2, "not_established")])
@@ -75,7 +96,7 @@ def test_the_test_of_profit_alone_decides_the_headline(sold, p, finding):
 def test_the_test_of_profit_is_told_of_a_gap_past_the_stops():
     bought = BasketPlan(legs=[Leg(side="buy", type="CE", stop_pct=5)])
     record = price_run(run_of(Session({"10:15": bought})), VerdictSettings()).track_record
-    assert record.risked.tolist() == [100 * 10, 0]
+    assert record.risked.tolist() == [100 * 10 / profit.PAST_THE_STOP, 0]  # the test doubles it
 
 
 def test_an_open_basket_and_a_declined_one_are_reported():
@@ -96,7 +117,7 @@ def test_each_tick_is_credited_with_its_orders():
         "13:15": BasketPlan.close(),
     }
     effects = tick_effects(price_run(run_of(Session(plans)), VerdictSettings()))
-    assert [effect.words for (effect,) in effects[:6]] == [
+    assert [effect.words for (effect,) in list(effects.values())[:6]] == [
         "Stayed flat",
         "Opened the basket",
         "The basket stayed as it was",
@@ -137,7 +158,7 @@ def sellers(strike, stop, runs, days):
     legs = [("CE", 100 + strike), ("PE", 100 - strike)]
     held = [(Contract("BANKNIFTY", THURSDAY, *leg), -1, owed.mean() / 2) for leg in legs]
     pnl = (owed.mean() - owed)[: runs * days].reshape(runs, days)
-    return pnl, np.full(days, worst_loss(load_rates(), held, 100, MONDAY))
+    return pnl, np.full(days, Margin(load_rates()).worst_loss(held, 100, MONDAY))
 
 
 @pytest.mark.parametrize("days", [40, 250, pytest.param(1000, marks=pytest.mark.long)])
@@ -148,7 +169,7 @@ def test_sellers_who_only_break_even_are_called_profitable_at_most_once_in_twent
     strike, stop, days
 ):
     runs, risked = sellers(strike, stop, 200, days)
-    passed = np.mean([profit.p_profit(pnl, risked) < 0.05 for pnl in runs])
+    passed = np.mean([profit.p_profit(pnl, risked / profit.PAST_THE_STOP) < 0.05 for pnl in runs])
     naive = np.mean(runs.mean(1) > NormalDist().inv_cdf(0.95) * runs.std(1, ddof=1) / days**0.5)
     print(f"strike {strike}, stop {stop}, {days} days: {passed:.1%} pass, {naive:.1%} a z-test")
     assert passed <= 0.05

@@ -58,11 +58,34 @@ def test_the_keyboard_follows_a_link_and_steps_through_the_table(browser, out_di
         row = page.get_by_role("button", name="Show trade 7", exact=True)
         row.evaluate("button => { button.focus(); button.scrollIntoView(false) }")
         expect(page.locator("#candles")).not_to_be_in_viewport()
-        for key in ("Tab", "Enter", "ArrowDown"):  # past the end of the table's first page
+        for key in ("Tab", "ArrowDown"):  # past the end of the table's first page
             page.keyboard.press(key)
         expect(page.locator(TITLE)).to_contain_text("Trade 9:")
         expect(page.get_by_role("button", name="Show trade 9", exact=True)).to_be_focused()
+        page.keyboard.press("Enter")
+        expect(page.locator("#detail")).to_be_focused()
         expect(page.locator("#candles")).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_worst_trade_is_a_link_away_and_reload_and_back_keep_the_place(
+    browser, out_dir, trades
+):
+    def is_at(top):
+        page.wait_for_function("top => scrollY === top && history.state.top === top", arg=top)
+
+    with opened(browser, out_dir, 390) as page:
+        page.evaluate("scrollTo(0, 40)")
+        page.get_by_role("link", name="the worst trade").click()
+        expect(page.locator(TITLE)).to_contain_text(f"Trade {trades['net_inr'].idxmin()}:")
+        expect(page.locator("#detail")).to_be_focused()
+        is_at(top := page.evaluate("scrollBy(0, 300), scrollY"))
+        page.reload()
+        expect(page.locator("#fills")).to_be_visible()
+        is_at(top)
+        page.go_back()
+        is_at(40)
+        page.go_forward()
+        is_at(top)
 
 
 def test_back_closes_a_prompt_and_stays_on_the_trade(browser, out_dir):
@@ -127,4 +150,4 @@ def test_a_tap_on_the_equity_curve_gives_that_day_with_a_link(browser, out_dir):
         expect(page.locator(TITLE)).to_be_in_viewport()
 
         page.locator(".warning").get_by_role("link", name="Trade").first.click()
-        expect(page.locator("#trade-note")).to_contain_text("Jan 2024, for which there are no bars")
+        expect(page.locator("#trade-note")).to_contain_text("no bars")

@@ -1,8 +1,7 @@
 import pandas as pd
 import pytest
 
-from app.accounting import signals_of
-from app.findings.priced_run import opposite, price_run
+from app.findings.priced_run import price_run
 from app.models import TradePlan
 from app.verdict import VerdictSettings
 from tests.verdict.runs import Script, bracket, steps
@@ -11,7 +10,7 @@ EXIT = ["exit_time", "exit_price", "exit_reason"]
 
 
 def opposites(run):
-    return opposite.replayed(signals_of(run.stats_log, run.trade_log), run)
+    return price_run(run, VerdictSettings()).signals.replayed
 
 
 def test_a_replay_runs_on_for_days_and_fills_in_a_gap_as_a_real_trade_would():
@@ -26,12 +25,16 @@ def test_a_replay_runs_on_for_days_and_fills_in_a_gap_as_a_real_trade_would():
     ]
 
 
-def test_the_other_side_of_a_limit_entry_pays_no_slippage_for_its_entry():
+def test_the_other_side_follows_the_order_rule_too():
     world = steps(("2024-01-15", {"09:15": 48_000, "09:20": 47_950, "09:40": 47_800}))
     run = world.run(Script(bracket("long", 47_980, 100, 100)))
     exact, slipping = (price_run(run, VerdictSettings(slippage=points)) for points in (0, 5))
     assert opposites(run)["exit_reason"].tolist() == ["target"]
-    assert slipping.trades["opposite_inr"].tolist() == exact.trades["opposite_inr"].tolist()
+    # It sells at 09:21 for 47,950 and buys at 09:41 for 47,800, as the real one does the reverse.
+    (real,), (slipped,) = exact.trades.itertuples(), slipping.trades["opposite_inr"]
+    assert real.gross_inr == -150 * 15
+    assert real.opposite_inr == pytest.approx(150 * 15 - real.costs_inr, abs=0.5)
+    assert slipped == pytest.approx(real.opposite_inr - 2 * 5 * 15)
 
 
 def test_both_sides_of_a_near_target_can_win():

@@ -35,7 +35,7 @@ def test_one_gap_is_named_as_a_trade_a_gap_and_a_night():
     parts = parts_of(verdict)
     assert list(parts) == ["trade", "gaps", "overnight"]
     assert (parts["trade"]["trade"], parts["trade"]["day"]) == (6, "2024-01-16")
-    assert parts["gaps"]["inr"] == 800 * 15
+    assert parts["gaps"]["inr"] == parts["trade"]["inr"] == pytest.approx(1000 * 15 - 188, abs=1)
     assert parts["overnight"]["inr"] + parts["overnight"]["without_inr"] == pytest.approx(
         verdict.metrics["net_inr"]
     )
@@ -44,7 +44,7 @@ def test_one_gap_is_named_as_a_trade_a_gap_and_a_night():
 
 def test_a_loss_can_rest_on_one_trade_too():
     verdict = five_wins_and_a_night(47_000)
-    assert parts_of(verdict)["gaps"]["inr"] == -800 * 15
+    assert parts_of(verdict)["gaps"]["inr"] == pytest.approx(-1000 * 15 - 183, abs=1)
     assert any(
         line.startswith("- One trade (number 6") and " lost " in line for line in verdict.lines
     )
@@ -56,7 +56,7 @@ def test_many_trades_of_one_day_are_named_as_that_day():
 
 
 def test_a_profit_that_higher_charges_would_take_is_named():
-    world = steps(("2024-01-15", BUMPS))
+    world = steps(("2024-01-15", {at: min(price, 48_020) for at, price in BUMPS.items()}))
     verdict = verdict_on(world.run(Script(*[bracket("long", 48_000, 20, 500)] * 5)))
     assert verdict.metrics["net_inr"] > 0
     assert parts_of(verdict)["old_rates"]["without_inr"] < 0

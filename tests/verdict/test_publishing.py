@@ -30,7 +30,9 @@ def test_the_parts_of_a_run_add_up_to_it():
 
 @pytest.mark.slow
 def test_a_part_says_that_it_is_one_and_is_never_green():
-    verdict = publish(oracle_run(), VerdictSettings(), start=date(2024, 1, 3), excel=False)
+    verdict = publish(
+        oracle_run(blind=True), VerdictSettings(), start=date(2024, 1, 3), excel=False
+    )
     assert verdict.sentence.startswith("From 2024-01-03 to the end, which is only a part of the")
     assert verdict.metrics["headline"]["answer"] == "Only in this part"
     assert verdict.metrics["headline"]["tone"] == "doubt"
@@ -55,7 +57,7 @@ def test_a_sweeps_cell_claims_no_more_than_its_sweep_and_links_back():
     verdict = publish(run, VerdictSettings(), excel=False)
     page = Path("cell/report.html").read_text(encoding="utf-8")
     assert verdict.metrics["headline"]["finding"] == "not_established"
-    assert "(p = 0.30)" in verdict.sentence
+    assert "30 times in 100" in verdict.sentence
     assert "allowing for 50 variants tried" in verdict.sentence
     assert verdict.figures.direction.p_value == pytest.approx(50 * alone.direction.p_value)
     again = among(verdict.figures, verdict.track_record, verdict.figures.standing)

@@ -16,7 +16,7 @@ from app.config import AppConfig, LLMConfig, Paths
 from app.findings.priced_run import price_run
 from app.models import BasketPlan, Decision, Leg, TradePlan
 from app.reporting.live import LiveStatus
-from app.reporting.run_page.trades import trade_notes
+from app.reporting.trades import trade_notes
 from app.results import load_run
 from app.verdict import VerdictSettings, publish
 from app.wording import inr, number
@@ -82,36 +82,30 @@ def test_a_trade_shows_its_contracts_fills_and_their_candles(browser, rolled):
         leading = [f"{fills['contract'][0][-8:]}, 3 Jan", *map(number, fills["price"][[0, 3]])]
         expect(page.locator("#facts dt + dd")).to_contain_text(leading)
         expect(page.locator("#facts dt").first).to_have_text("Bought")
-        expect(page.locator("#facts dl").last).to_contain_text("Index entry")
+        expect(page.locator("#facts dl").last).to_contain_text("Signal to enter")
         expect(page.locator("#trades").get_by_text(leading[0])).to_be_visible()
         expect(page.locator("#pricings").get_by_text("Gross")).to_be_visible()
         assert spills(page) == []
 
 
-class InAndOut:
-    """Is stopped within the minute of its entry."""
-
-    def decide(self, view):
-        price = view.last_price
-        return TradePlan.at_market("long", price + 500, price - 0.05, "a hair's stop")
-
-
-def test_a_trade_that_went_in_and_out_at_one_price_is_explained(data):
-    settings, day = VerdictSettings(trade="option"), "2024-01-03"
-    quick = {"excel": False, "report": False, "start": day, "end": day}
-    run_backtest(AppConfig(Paths(data, OUT), decider=InAndOut, verdict=settings, **quick))
-    notes = trade_notes(price_run(load_run(OUT), settings))
-    assert any(
-        "at one price, as both orders filled at the open of the same bar" in n for n in notes
-    )
+def test_a_trade_that_went_in_and_out_at_one_price_is_explained():
+    run = steps(("2024-01-15", {"09:15": 48_000})).run(Script(WIDER))
+    (note,) = trade_notes(price_run(run, VerdictSettings()))
+    assert "at one price" in note
 
 
 class Condor:
+    def __init__(self, stop_pct=None):
+        self.stop_pct = stop_pct  # of the sold legs
+
     def decide(self, view):
         if (view.time.hour, view.time.minute) != (10, 15):
             return BasketPlan.keep()
-        wings = [("sell", 1), ("buy", 3)]
-        legs = [Leg(side=s, type=kind, offset=n) for kind in ("CE", "PE") for s, n in wings]
+        wings = [
+            {"side": "sell", "offset": 1, "stop_pct": self.stop_pct},
+            {"side": "buy", "offset": 3},
+        ]
+        legs = [Leg(type=kind, **wing) for kind in ("CE", "PE") for wing in wings]
         return BasketPlan(legs=legs, exit_at=time(15, 0), reason="Sell the middle.")
 
 
@@ -144,6 +138,29 @@ def test_a_basket_shows_its_legs_their_premiums_its_payoff_and_its_margin(browse
         assert spills(page) == []
 
 
+def test_each_leg_has_its_own_exit_and_a_colour_that_is_no_gain_or_loss(browser, data):
+    config = AppConfig(
+        Paths(data, OUT),
+        decider=Condor,
+        params={"stop_pct": 1},
+        verdict=VerdictSettings(trade="basket"),
+        excel=False,
+        start="2024-01-03",
+        end="2024-01-03",
+    )
+    run_backtest(config)
+    exits = pd.read_parquet(OUT / "fills.parquet").query("purpose == 'exit'").sort_values("strike")
+    words = exits["reason"].map({"stoploss": "Stop", "exit_at": "Planned time"}).tolist()
+    assert len(set(words)) == 2
+    with opened(browser, OUT, place="trade=1") as page:
+        expect(page.locator("#legs td .note")).to_have_text(words)
+        expect(page.locator("#trades tbody")).to_contain_text("Stop, then planned time")
+        lines = page.evaluate("drawn.candles.panes()[1].getSeries().map(s => s.options().color)")
+        assert len({*lines, *page.evaluate("['gain', 'loss'].map(Charts.colour)")}) == 4 + 2
+        for gross in page.locator("#legs td:last-child > span").all():
+            assert gross.get_attribute("class") == ("loss" if "−" in gross.inner_text() else "gain")
+
+
 def test_the_three_pricings_stand_side_by_side(browser, rolled):
     data, out_dir = rolled
     run, nets = load_run(out_dir), []
@@ -174,7 +191,7 @@ def test_a_declined_signal_is_listed_with_its_reason_and_opens_its_day(browser):
         expect(page.locator(".eyebrow")).to_contain_text("on NIFTY")
         expect(page.locator("#declined tbody tr")).to_contain_text(["₹1,000"])
         page.locator("#declined").get_by_role("link", name="16 Jan 2024, 09:15").click()
-        expect(page.locator("#decisions > .declined")).to_contain_text("but not traded")
+        expect(page.locator("#decisions > .declined")).to_contain_text("not traded")
         assert [mark["shape"] for mark in marks_of(page, "candles")] == ["square"]
         assert spills(page) == []
 
@@ -220,13 +237,11 @@ def debated(tmp_path_factory):
 def test_an_agents_questions_show_in_order_and_idle_ticks_are_folded(browser, debated):
     with opened(browser, debated, PHONE, "day=2024-01-02") as page:
         expect(page.locator(".labels")).to_contain_text("Debate(stop=5000)")
-        expect(page.locator(".eyebrow")).to_contain_text("a tick every 5 minutes")
+        expect(page.locator(".eyebrow")).to_contain_text("a decision every 5 minutes")
         opening = page.locator("#decisions > li").first
         expect(opening).to_contain_text("Enter at market")
         expect(opening).to_contain_text("Took effect at 09:17")
-        expect(page.locator(".quiet > details > summary")).to_have_text(
-            "09:20 to 15:20: 73 ticks changed nothing"
-        )
+        expect(page.locator(".quiet > details > summary")).to_contain_text("09:20, 73 decisions")
         opening.get_by_text("3 answers, in order").click()
         expect(opening.locator(".questions dd")).to_have_text(["bull", "bear", "judge"])
         opening.get_by_role("button", name="Exact prompts").click()
@@ -268,7 +283,7 @@ def test_a_live_page_has_one_state_with_the_last_decision_beside_the_position(br
         expect(page.locator("footer .hash")).to_contain_text(live.journal_hash)
         first, second = (page.locator("#decisions > li").nth(n) for n in range(2))
         expect(first).to_contain_text("Took effect at 09:18")
-        expect(first.locator(".tag")).to_have_text("Mended")
+        expect(first.locator(".tag")).to_have_text("Asked again")
         expect(second.locator("h4")).to_have_text("10:15 · Missed")
         expect(second.locator(".engine")).to_contain_text("the feed was stale")
         assert spills(page) == []
@@ -279,5 +294,5 @@ def test_a_rehearsal_that_has_ended_says_so_and_offers_no_next_tick(browser, reh
     with opened(browser, OUT) as page:
         assert page.title().startswith("Rehearsal")
         expect(page.locator("#live")).to_contain_text("The rehearsalHas ended")
-        expect(page.locator("#live")).not_to_contain_text("Next tick")
+        expect(page.locator("#live")).not_to_contain_text("Next decision")
         expect(page.locator("#decisions")).to_contain_text("The run ended before it took effect")

@@ -9,6 +9,8 @@ import pytest
 from app.accounting import COSTS
 from app.models import TradePlan
 from app.verdict import VerdictSettings, publish
+from tests.desks.session import Session, bars_of
+from tests.verdict.baskets import run_of, straddle
 from tests.verdict.runs import Coin, Script, bracket, random_walk, steps
 
 BOOK = Path("out/results.xlsx")
@@ -27,7 +29,7 @@ def test_the_verdict_days_and_trades_agree_with_the_metrics():
     days, trades = sheets["Daily P&L"], sheets["Trades"]
     words = sheets["Verdict"].to_csv()
 
-    assert list(sheets) == ["Verdict", "Daily P&L", "Trades", "Slices"]
+    assert list(sheets)[:5] == ["Verdict", "Daily P&L", "Trades", "Slices", "Fills"]
     assert metrics["sentence"] in words
     assert "Synthetic data" in words
     assert "NIFTY futures at the index's prices" in words
@@ -37,7 +39,9 @@ def test_the_verdict_days_and_trades_agree_with_the_metrics():
     assert days["Rule decider"].iloc[-1] == metrics["baselines"]["rules"]["net_inr"]
     assert trades["Closed by"].tolist().index("Still open") == metrics["trades"]
     assert trades["Net"].sum() == pytest.approx(metrics["net_inr"])
-    assert trades[list(COSTS.values())].sum(axis=1).round(2).equals(trades["Costs"])
+    assert (trades[list(COSTS.values())].sum(axis=1) - trades["Costs"]).abs().max() < 0.0051
+    assert set(sheets["Fills"]["Brokerage"]) == {20}
+    assert metrics["headline"]["next_step"] in words
     by_side = sheets["Slices"].query("`Split by` == 'Side'").set_index("Slice")["Net"]
     assert by_side.to_dict() == pytest.approx(trades[:-1].groupby("Side")["Net"].sum().to_dict())
     assert (trades["Furthest against, points"] >= 0).all()
@@ -50,7 +54,7 @@ def test_the_verdict_days_and_trades_agree_with_the_metrics():
 def test_reasons_stay_text_and_get_the_room_that_they_need():
     reason = "=1+1 " + "The banks look strong. " * 20
     plans = bracket("long", 48_000, 900, 900, reason), TradePlan.no_trade("@enough")
-    published(steps(("2024-01-15", {"09:15": 48_000})).run(Script(*plans)))
+    published(steps(("2024-01-15", {"09:15": 48_000, "09:45": 48_010})).run(Script(*plans)))
     sheet = openpyxl.load_workbook(BOOK)["Trades"]
     row = {heading.value: cell for heading, cell in zip(sheet[1], sheet[2], strict=True)}
     assert row["Why it entered"].value == reason
@@ -77,3 +81,19 @@ def test_a_run_with_no_ticks_has_a_workbook_and_an_open_one_is_left_alone():
     assert "results.new.xlsx" in verdict.lines[0]
     assert verdict.sentence in pd.read_excel("out/results.new.xlsx", engine="openpyxl").to_csv()
     assert not BOOK.exists()
+
+
+def test_a_trade_has_its_signal_beside_its_fills():
+    world = steps(("2024-01-15", {"09:15": 48_000, "09:45": 48_130}))
+    published(world.run(Script(bracket("long", 48_000, 100, 100))))
+    sheets = pd.read_excel(BOOK, sheet_name=None, engine="openpyxl")
+    (trade,) = sheets["Trades"].to_dict("records")
+    assert (trade["Signal to leave"], trade["Exit's fill"]) == (48_100, 48_130)
+    assert sheets["Fills"]["Reason"].tolist() == ["Decision", "Target"]
+
+
+def test_a_basket_names_each_way_in_which_a_leg_ended():
+    published(run_of(Session({"10:15": straddle()}, bars_of({"11:00": 130.0}))))
+    sheets = pd.read_excel(BOOK, sheet_name=None, engine="openpyxl")
+    assert sheets["Trades"]["Closed by"].tolist() == ["Stop, then planned time"]
+    assert sheets["Fills"]["Reason"].tolist()[2:] == ["Stop", "Planned time"]

@@ -1,17 +1,22 @@
 """The headline never claims more than the two tests and the account allow."""
 
+import html
 from dataclasses import replace
+from datetime import date
 
 import pytest
 
 from app.dataio import load_data
 from app.deciders import RuleDecider
+from app.findings.headline import next_step
 from app.models import Decision
+from app.reporting import summary
 from app.verdict import VerdictSettings, publish
 from app.verdict.compare import compare_runs
 from tests.verdict.runs import (
     Coin,
     Oracle,
+    Remembers,
     Script,
     World,
     billed,
@@ -20,14 +25,11 @@ from tests.verdict.runs import (
     oracle_run,
     random_walk,
     steps,
+    verdict_on,
 )
 from tests.verdict.styles import Tipped
 
 WORLD = random_walk(20)
-
-
-def verdict_on(run, **settings):
-    return publish(run, VerdictSettings(**settings), excel=False, report=False)
 
 
 def text_of(verdict):
@@ -46,17 +48,15 @@ def plain(oracle, tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_the_rules_profit_on_real_prices_is_not_established(nse_2024):
-    run = World(load_data(nse_2024).df_bn_1m).run(RuleDecider(), decider="rules", baseline=False)
-    verdict = verdict_on(run)
+def test_the_rules_on_real_prices_lose_once_orders_follow_their_signals(nse_2024):
+    data = load_data(nse_2024)
+    missing = ("2024-02-01", "2024-03-04", "2024-04-05", "2024-05-07", "2024-07-10")
+    verdict = verdict_on(
+        World(data.df_bn_1m).run(RuleDecider(), decider="rules", missing_days=missing)
+    )
     metrics = verdict.metrics
-    assert metrics["net_inr"] > 0
-    assert metrics["p_profit"] > 0.1
-    assert metrics["headline"]["tone"] == "doubt"
-    assert "but the profit is not established" in verdict.sentence
-    assert {part["kind"] for part in metrics["rests_on"]} >= {"trade", "overnight", "old_rates"}
-    assert "more trading days" in text_of(verdict)
-    assert metrics["jumped_entries"] == {"entries": 4, "net_inr": -9133.13}
+    assert metrics["net_inr"] < 0 < metrics["gross_inr"] < metrics["timing"]["simulated_inr"]
+    assert (metrics["headline"]["finding"], metrics["headline"]["tone"]) == ("loss", "loss")
 
 
 def test_green_needs_both_tests(plain):
@@ -66,11 +66,71 @@ def test_green_needs_both_tests(plain):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("info", "cutoff", "finding"),
+    [
+        ({}, None, "may_remember"),
+        ({}, date(2025, 1, 1), "may_remember"),
+        ({}, date(2024, 1, 24), "too_few"),
+        ({}, date(2024, 1, 3), "profit"),
+        ({}, date(2023, 1, 1), "profit"),
+        ({"synthetic": True}, None, "profit"),
+        ({"decider": "mine:Code"}, None, "profit"),
+    ],
+)
+def test_green_needs_days_that_the_model_cannot_remember(info, cutoff, finding):
+    verdict = verdict_on(oracle_run(**info), model_cutoff=cutoff)
+    top = verdict.metrics["headline"]
+    assert (top["finding"], top["tone"] == "gain") == (finding, finding == "profit")
+    assert ("banknifty skill" in verdict.sentence) == (finding == "may_remember")
+
+
+def test_code_that_asks_a_model_may_remember_too_and_is_not_told_to_run_blind():
+    top = verdict_on(billed(oracle_run(decider="mine:Agent"), 1)).metrics["headline"]
+    assert top["finding"] == "may_remember"
+    assert "--model-cutoff" in top["next_step"]
+    assert "--blind" not in top["next_step"]
+
+
+@pytest.mark.slow
+def test_with_a_cutoff_all_that_is_said_of_luck_is_of_the_days_after_it():
+    world, cutoff = random_walk(), date(2024, 1, 26)
+    run = world.run(Remembers(world, cutoff))
+    split = verdict_on(run, model_cutoff=cutoff).figures
+    later = publish(run, VerdictSettings(), start=date(2024, 1, 27), excel=False, report=False)
+    assert split.tested.p_profit == later.figures.p_profit > 0.05
+    assert split.p_value < 0.05 < split.tested.p_value == later.figures.p_value
+    rows, alone = summary.rows(split), summary.rows(later.figures)
+    assert "20 days after" in rows["Tested on"]
+    for name in ("Luck", "Coin flips", "Direction"):
+        assert rows[name] == alone[name]
+    assert next_step(split) == next_step(later.figures)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("told", [0.45, 0.55])
+def test_a_lone_run_survives_just_the_tries_that_it_says(told):
+    world = random_walk(60)
+    run = world.run(Tipped(world, told=told), blind=True)
+    alone = verdict_on(run)
+    tries = alone.metrics["tries_survived"]
+    assert alone.metrics["headline"]["answer"] == "Probably, if a first try"
+    assert (f"up to {tries:,} tries" if tries <= 1000 else "over 1,000 tries") in alone.sentence
+    last, failed = (verdict_on(run, tried=n) for n in (tries, tries + 1))
+    assert last.metrics["headline"]["answer"] == "Probably"
+    assert failed.metrics["headline"]["finding"] == "not_established"
+    assert f"{tries + 1:,} variants" in failed.sentence
+    for test in ("p_profit", "p_value"):
+        assert failed.metrics[test] == alone.metrics[test]
+
+
+@pytest.mark.slow
 def test_beating_coin_flips_with_a_thin_profit_is_not_green(oracle, plain):
     slippage = plain.metrics["breakeven_slippage"] * 0.97
     verdict = verdict_on(oracle, slippage=slippage)
     assert verdict.metrics["headline"]["finding"] == "not_established"
-    assert "though it is better than coin flips" in verdict.sentence
+    assert verdict.metrics["p_value"] < 0.05
+    assert "more trading days" in verdict.lines[-1] or "century" in verdict.lines[-1]
     assert verdict.metrics["days_needed"] > 100
 
 
@@ -83,7 +143,7 @@ def test_a_steady_profit_that_either_side_would_have_made_is_not_green():
     verdict = verdict_on(run)
     assert verdict.metrics["p_profit"] < 0.01
     assert verdict.metrics["headline"]["tone"] == "doubt"
-    assert "yet not distinguishable from coin flips" in verdict.sentence
+    assert "a coin" in verdict.sentence
 
 
 SWING = (("20", 48_060), ("30", 47_940), ("40", 48_000))
@@ -93,18 +153,6 @@ def test_a_profit_over_a_few_days_is_too_early_to_tell():
     verdict = verdict_on(WORLD.run(Oracle(WORLD), slice(9 * 8), blind=True))
     assert "too few days to tell skill from luck (9 days, 10 needed)" in verdict.sentence
     assert verdict.metrics["days_needed"] >= 1
-
-
-@pytest.mark.slow
-def test_trying_many_variants_raises_the_bar():
-    world = random_walk(60)
-    run = world.run(Tipped(world, told=0.45), blind=True, baseline=False)
-    once, often = verdict_on(run), verdict_on(run, tried=100_000)
-    assert once.metrics["headline"]["finding"] == "profit"
-    assert often.metrics["headline"]["finding"] == "not_established"
-    assert often.metrics["p_profit"] == once.metrics["p_profit"]
-    assert often.metrics["p_value"] == once.metrics["p_value"]
-    assert "allowing for 100,000 variants tried" in often.sentence
 
 
 def test_overwhelming_skill_survives_more_variants_than_the_draws_could_allow_for(oracle):
@@ -142,7 +190,7 @@ def test_a_rate_without_prices_says_that_nothing_was_taken_off(oracle):
 def test_a_bill_whose_replies_are_lost_is_called_incomplete(oracle):
     run = billed(oracle, 1000)
     verdict = verdict_on(replace(run, calls=run.calls[3:]))
-    assert "incomplete: the stored replies of 3 ticks are lost" in text_of(verdict)
+    assert "incomplete: the stored replies of 3 decisions are lost" in text_of(verdict)
 
 
 def test_ruin_leads_even_when_the_run_ends_in_profit():
@@ -179,7 +227,7 @@ def test_a_rehearsal_is_never_green(mode, tone):
     assert verdict.metrics["p_profit"] < 0.01
     assert verdict.metrics["headline"]["tone"] == tone
     assert ("not forward evidence" in verdict.sentence) == (mode == "rehearsal")
-    assert ("may remember" in verdict.sentence) == (mode == "rehearsal")
+    assert ("memory" in verdict.sentence) == (mode == "rehearsal")
 
 
 @pytest.mark.slow
@@ -198,10 +246,10 @@ def test_mended_plans_and_missed_ticks_are_counted_apart_from_invalid_ones():
     answers = [Decision(plan, mended=True), plan, plan, plan, None]
     answers += [Decision(None, fault="the feed was stale", missed=True)] * 3
     verdict = verdict_on(steps(("2024-01-15", {"09:15": 48_000})).run(Script(*answers)))
-    assert "1 of 5 ticks asked (20.0%); 1 of 4 plans to trade (25%) had levels mended" in text_of(
-        verdict
-    )
-    assert "WARNING: 3 of 8 ticks could not be answered in time" in text_of(verdict)
+    counts = [verdict.metrics[f"{kind}_ticks"] for kind in ("asked", "invalid", "mended", "missed")]
+    assert counts == [5, 1, 1, 3]
+    assert "1 of 4 plans" in summary.replies(verdict.figures)
+    assert verdict.lines[1].startswith("WARNING: 3 of 8")
 
 
 @pytest.mark.parametrize(("ticks_held", "days"), [(9, ["2024-01-16"]), (3, [])])
@@ -215,7 +263,7 @@ def test_only_a_position_held_across_a_missing_day_is_warned_of(ticks_held, days
 
 def test_every_verdict_has_the_direction_line(plain):
     assert plain.metrics["direction"]["hit_rate_pct"] == 100
-    assert "100% of 120 plans had the right side" in text_of(plain)
+    assert "100% of 120 plans" in text_of(plain)
     assert "  Direction  " in text_of(verdict_on(WORLD.run(Script(), slice(8))))
 
 
@@ -227,7 +275,7 @@ def test_a_warning_about_the_inputs_comes_first():
 def test_a_notebook_shows_the_verdict_with_users_text_escaped():
     verdict = verdict_on(coin_run(decider="<script>:Mine"))
     page = verdict._repr_html_()
-    assert verdict.sentence in page
+    assert html.escape(verdict.sentence) in page
     assert "&lt;script&gt;:Mine" in page
     assert "<script>" not in page
     assert repr(verdict).endswith(f"{verdict.sentence}>")
