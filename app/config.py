@@ -161,6 +161,8 @@ class AppConfig(Settings):
             raise InputError(
                 "--workers needs --independent-days: otherwise each day waits for the one before."
             )
+        if self.workers > 1 and self.ask_ahead:
+            raise InputError("--ask-ahead has no effect beside --workers. Leave it out.")
         if self.decider_name == "model" and not self.llm.model:
             raise InputError("No model is named. Set OPENAI_MODEL in .env, or pass --model NAME.")
         if self.params and not self.is_custom:
@@ -170,6 +172,7 @@ class AppConfig(Settings):
             )
         for_a_model = {
             "--blind": self.blind,
+            "--ask-ahead": self.ask_ahead,
             "--prompts": self.prompts and not self.may_ask,  # `view.forecast` uses them too
             "--replay": self.llm.replay and not self.may_ask,
         }

@@ -64,7 +64,7 @@ def test_running_loading_judging_and_comparing():
 
     config = AppConfig(Paths(SAMPLE, "out"), decider="rules", end="2024-01-05", excel=False)
     verdict = run_backtest(replace(config, report=False))
-    assert verdict.sentence in verdict.lines[-1]
+    assert verdict.sentence in verdict.lines[-2]
 
     run = load_run("out")
     assert len(run.trades) == verdict.metrics["trades"]

@@ -137,16 +137,19 @@ def _client(config: AppConfig, stack: ExitStack, watcher: Watcher, gate: Gate) -
 def _committer(setup: RunSetup, checkpoint: CheckpointManager, watcher: Watcher) -> Commit:
     config, done, total = setup.config, checkpoint.ticks_done, len(setup.ticks)
     mirror_at = time.monotonic() + MIRROR_EVERY
+    mirrored = (config.paths.out_dir / "trade_log.xlsx").exists()
     if checkpoint.remaining:
         watcher.progress(done, total, checkpoint.remaining[0].time)
 
     def commit(step: Step) -> None:
-        nonlocal done, mirror_at
+        nonlocal done, mirror_at, mirrored
         checkpoint.record(step)
         done += 1
         if step.decision.plan is None:
             log.warning("%s is invalid: %s", stamp(step.time), step.decision.fault)
         watcher.progress(done, total, step.time)
+        if step.phase == "closing" and not mirrored and done < total:
+            mirror_at, mirrored = 0.0, True  # so that an early kill leaves something to open
         if config.excel and (began := time.monotonic()) >= mirror_at:
             checkpoint.commit()
             for note in write_mirrors(load_run(config.paths.out_dir)):

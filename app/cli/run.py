@@ -7,12 +7,14 @@ from app.backtest import check_contracts, run_backtest
 from app.backtest.dry_run import estimate
 from app.backtest.outputs import refuse_other_results
 from app.backtest.setup import RunSetup
-from app.cli.flags import add_flags
+from app.cli.flags import add_flags, given
 from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.progress import Terminal
 from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
 from app.cli.verdict_flags import add_verdict_flags, verdict_settings
-from app.config import OUTPUTS, SPEED, AppConfig, Paths
+from app.config import OUTPUTS, SPEED, AppConfig, LLMConfig, Paths
+from app.errors import InputError
+from app.settings.reading import flag_of
 from app.verdict import earlier_settings
 from app.wording import count
 
@@ -51,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
     refuse_other_results(args.out_dir)
     verdict = verdict_settings(args, earlier_settings(args.out_dir))
     config = app_config(args, llm=llm_config(args), verdict=verdict)
+    _refuse_idle_flags(args, config)
     if args.dry_run:
         return _dry_run(config)
 
@@ -60,6 +63,16 @@ def run(args: argparse.Namespace) -> int:
     print(f"\nFiles: {paths.out_dir}; logs and checkpoint: {paths.checkpoint}")
     print(*result.lines, sep="\n")
     return 0
+
+
+def _refuse_idle_flags(args: argparse.Namespace, config: AppConfig) -> None:
+    """Refuse a flag for a model where none can be asked. Its settings in .env may lie unused."""
+    names = [*given(args, LLMConfig), "rupees_per_unit"]
+    names += ["thinking_time"] if config.baskets else []
+    for name in [] if config.may_ask else names:
+        if name in args and name != "model":
+            flag = "--model-price" if name == "model_prices" else flag_of(name)
+            raise InputError(f"{flag} is for a model, and this run asks none. Leave it out.")
 
 
 def _dry_run(config: AppConfig) -> int:

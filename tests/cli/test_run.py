@@ -42,7 +42,7 @@ def test_example_command_writes_every_file_and_labels_each():
     figures = metrics("result")
     assert (figures["decider"], figures["ticks"], figures["trades"]) == ("rules", 699, len(trades))
     assert figures["total_pnl_pct"] == pytest.approx(trades["pnl_pct"].sum())
-    assert ended.stdout.splitlines()[-1] == figures["sentence"]
+    assert ended.stdout.splitlines()[-2] == figures["sentence"]
     for name in WORKBOOKS:
         sources = set(pd.read_excel(f"result/{name}")["source"])
         assert sources == {"rules, no model decided; synthetic data"}
@@ -212,3 +212,9 @@ def test_every_command_has_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"banknifty {command}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("flag", ["--max-calls 5", "--rupees-per-unit 85", "--ask-ahead"])
+def test_a_models_flag_is_refused_where_no_model_is_asked(capsys, flag):
+    assert run("out", "--decider", "rules", *flag.split()) == 2
+    assert flag.split()[0] in capsys.readouterr().err
