@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from app.dataio.contracts import naming
 from app.dataio.contracts.naming import Cells, Ticker, Unnamed
-from app.dataio.contracts.sheets import BAR_COLUMNS, Spans, spans_in
+from app.dataio.contracts.sheets import BAR_COLUMNS, RowSpans, spans_in
 from app.dataio.contracts.store import BAR
 from app.dataio.readers import conventions
 from app.dataio.readers.days import DAY, times_of, usual_step
@@ -125,7 +125,7 @@ class Conversion:
         self.found.notes.append("the last line is unfinished, so it was left out.")
         return sheet.take(np.arange(size - 1))
 
-    def _name(self, spans: Spans, index: str) -> tuple[list[Ticker], NDArray[np.intp]]:
+    def _name(self, spans: RowSpans, index: str) -> tuple[list[Ticker], NDArray[np.intp]]:
         """The sheet's contracts, and each row's place among them, or -1 if it is of none."""
         sheet, found, first_day = self._sheet, self.found, min(filter(None, spans.first_days))
         for day, says_expiry in self._dates.items():  # no trading day's file has earlier bars

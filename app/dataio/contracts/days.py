@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from app.dataio.contracts.listing import Listing, LotSize
+from app.dataio.contracts.catalog import Catalog, LotSize
 from app.errors import InputError
 from app.market.calendar import Calendar
 from app.market.chain import Bar, ChainDay, StoredDay
@@ -18,32 +18,32 @@ _COLUMNS = {"time": "datetime", "open_interest": "oi"}  # where a Bar's field ha
 class AllDays:
     """The futures and the options together. Threads may share it."""
 
-    def __init__(self, listings: Sequence[Listing], calendar: Calendar, lot_size: LotSize | None):
-        self.expiries = {listing.instrument: listing.expiries for listing in listings}
-        self.moves = [move for listing in listings for move in listing.settled.moves]
-        self.strikes = [strike for listing in listings for strike in listing.strikes]
-        self.notes = tuple(dict.fromkeys(note for listing in listings for note in listing.notes))
-        self._listings, self._lot_size = listings, lot_size
+    def __init__(self, catalogs: Sequence[Catalog], calendar: Calendar, lot_size: LotSize | None):
+        self.expiries = {catalog.instrument: catalog.expiries for catalog in catalogs}
+        self.moves = [move for catalog in catalogs for move in catalog.settled.moves]
+        self.strikes = [strike for catalog in catalogs for strike in catalog.strikes]
+        self.notes = tuple(dict.fromkeys(note for catalog in catalogs for note in catalog.notes))
+        self._catalogs, self._lot_size = catalogs, lot_size
         self._calendar = calendar.for_contracts()
 
     def read(self, day: date) -> ChainDay:
-        return StoredDay(partial(self._bars, self._listings, day), partial(self._digest, day))
+        return StoredDay(partial(self._bars, self._catalogs, day), partial(self._digest, day))
 
     def _digest(self, day: date) -> int:
         """The day's digest, which is kept in the cache, as working it out reads every bar."""
         total, hours = 0, self._calendar.hours_of_bars(day)
-        for listing in (listing for listing in self._listings if day in listing.days):
-            work, origin = partial(self._digest_of, listing, day), listing.origin_of(day)
-            total += listing.files.remembered((origin, hours), work) if origin else work()
+        for catalog in (catalog for catalog in self._catalogs if day in catalog.days):
+            work, origin = partial(self._digest_of, catalog, day), catalog.origin_of(day)
+            total += catalog.files.remembered((origin, hours), work) if origin else work()
         return total % 2**64
 
-    def _digest_of(self, listing: Listing, day: date) -> int:
-        return self._bars([listing], day).digest()
+    def _digest_of(self, catalog: Catalog, day: date) -> int:
+        return self._bars([catalog], day).digest()
 
     def _bars(
-        self, listings: Sequence[Listing], day: date, only: Contract | None = None
+        self, catalogs: Sequence[Catalog], day: date, only: Contract | None = None
     ) -> ChainDay:
-        read = (one.read({(only, day)} if only else day, self._lot_size) for one in listings)
+        read = (one.read({(only, day)} if only else day, self._lot_size) for one in catalogs)
         if not (parts := [part for part in read if part.contracts]):
             return ChainDay()
         contracts = tuple(contract for part in parts for contract in part.contracts)

@@ -26,7 +26,7 @@ class Stated(NamedTuple):
     month_only: bool
 
 
-class Expiries:
+class SettledExpiries:
     """The day on which each stated expiry came. `lives` gives each one's first and last bar."""
 
     def __init__(self, lives: Mapping[Stated, tuple[datetime, datetime]], holidays: Sequence[date]):

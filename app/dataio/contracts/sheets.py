@@ -39,7 +39,7 @@ _ALL = Layout(_HEADERS, (CLOCK, *_NAMING, *_EXTRAS), (*PRICES, *_EXTRAS), time="
 BAR_COLUMNS = replace(_ALL, names={n: _HEADERS[n] for n in _HEADERS if n not in _NAMING})
 
 
-class Spans(NamedTuple):
+class RowSpans(NamedTuple):
     """A sheet's rows, grouped into spans that name their contract alike."""
 
     cells: list[Cells]
@@ -82,7 +82,7 @@ def type_column(file: Path, options: ReadOptions) -> str | None:
     return None
 
 
-def spans_in(sheet: Sheet, options: ReadOptions) -> Spans:
+def spans_in(sheet: Sheet, options: ReadOptions) -> RowSpans:
     """Group the rows by the cells that name a contract. No price is read."""
     moments = parse_times(sheet, "datetime", options.date_order, CLOCK in sheet.cells)
     times = moments.in_india()
@@ -102,7 +102,7 @@ def spans_in(sheet: Sheet, options: ReadOptions) -> Spans:
     strikes = {one.strike for one in cells if not one.expiry} - {None}
     one_series = len(strikes) > 1 and pd.Series(times).dropna().is_unique
     of_row, order = span.repeat(np.diff(starts, append=len(times))), moments.order or expiry_order
-    return Spans(cells, extreme_days(np.fmin), extreme_days(np.fmax), of_row, order, one_series)
+    return RowSpans(cells, extreme_days(np.fmin), extreme_days(np.fmax), of_row, order, one_series)
 
 
 def _stretches(sheet: Sheet) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

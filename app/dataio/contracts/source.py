@@ -8,8 +8,8 @@ from pathlib import Path
 
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts.cache import ConvertedFiles, converted_files
+from app.dataio.contracts.catalog import Catalog, LotSize
 from app.dataio.contracts.days import AllDays
-from app.dataio.contracts.listing import Listing, LotSize
 from app.dataio.contracts.store import (
     BarStore,
     ContractDay,
@@ -27,7 +27,7 @@ from app.settings.reading import DEFAULTS, ReadOptions, flag_of
 from app.wording import count, listed
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}
-_listing_of = lru_cache(maxsize=4)(Listing)  # a run asks several times, and a year takes a while
+_catalog_of = lru_cache(maxsize=4)(Catalog)  # a run asks several times, and a year takes a while
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,19 @@ class ContractSource:
         self, index: str, instrument: str, lot_size: LotSize | None = None
     ) -> BarStore | None:
         """The index's futures or options, with no bars loaded yet. None where there is no file."""
-        if (listing := self._listing(index, instrument)) is None:
+        if (catalog := self._catalog(index, instrument)) is None:
             return None
-        notes, synthetic, path = listing.notes, listing.synthetic, listing.files.path
+        notes, synthetic, path = catalog.notes, catalog.synthetic, catalog.files.path
 
         def fetch(days: set[ContractDay]) -> Fetched:
-            return listing.read(days, lot_size).apart()
+            return catalog.read(days, lot_size).apart()
 
-        return BarStore(index, listing.expiries, fetch, notes, synthetic, path, listing.strikes)
+        return BarStore(index, catalog.expiries, fetch, notes, synthetic, path, catalog.strikes)
 
     def days(self, index: str, calendar: Calendar, lot_size: LotSize | None = None) -> AllDays:
         """Whatever futures and options there are, to be read a day at a time."""
-        listings = (replace(self, calendar=calendar)._listing(index, each) for each in INPUT_OF)
-        return AllDays(list(filter(None, listings)), calendar, lot_size)
+        catalogs = (replace(self, calendar=calendar)._catalog(index, each) for each in INPUT_OF)
+        return AllDays(list(filter(None, catalogs)), calendar, lot_size)
 
     def require(
         self, index: str, instrument: str, first_day: date, last_day: date, bars: Bars | None = None
@@ -72,18 +72,18 @@ class ContractSource:
         Given the index's `bars`, also refuse prices that cannot be those of its contracts.
         """
         for each in (each for each in INPUT_OF if instrument in (each, "basket")):
-            listing = self._listing(index, each)
-            days = [day for day in listing.days if first_day <= day <= last_day] if listing else []
-            if listing and days and bars is not None:
-                one = dict(list(listing.read(days[0]).apart().items())[:1])
-                require_near_index(listing.files.path, one, bars.time, bars.close)
+            catalog = self._catalog(index, each)
+            days = [day for day in catalog.days if first_day <= day <= last_day] if catalog else []
+            if catalog and days and bars is not None:
+                one = dict(list(catalog.read(days[0]).apart().items())[:1])
+                require_near_index(catalog.files.path, one, bars.time, bars.close)
             if days or instrument == "basket":  # a basket may trade only the index
                 continue
-            if not listing:
+            if not catalog:
                 raise self.missing(instrument)
             raise InputError(
-                f"{listing.files.path} has {index} {instrument}s from {listing.days[0]} to "
-                f"{listing.days[-1]}, but the run is from {first_day} to {last_day}. "
+                f"{catalog.files.path} has {index} {instrument}s from {catalog.days[0]} to "
+                f"{catalog.days[-1]}, but the run is from {first_day} to {last_day}. "
                 "Add those days, or choose others with --start and --end."
             )
 
@@ -109,16 +109,16 @@ class ContractSource:
         """Lines for `banknifty check`."""
         lines = []
         for files in self._inputs(index):
-            listings = [self._list(files, instrument) for instrument in INPUT_OF]
-            found = [listing for listing in listings if listing.contracts]
-            for listing in found or sorted(listings, key=lambda listing: not listing.unnamed):
-                listing.usable()
-            details = [line for listing in found for line in _summary(listing)]
+            catalogs = [self._list(files, instrument) for instrument in INPUT_OF]
+            found = [catalog for catalog in catalogs if catalog.contracts]
+            for catalog in found or sorted(catalogs, key=lambda catalog: not catalog.unnamed):
+                catalog.usable()
+            details = [line for catalog in found for line in _summary(catalog)]
             if files.others:
                 details.append(f"not used: the rows of {listed(files.others)}")
-            if any(listing.synthetic for listing in found):
+            if any(catalog.synthetic for catalog in found):
                 details.append("Synthetic contracts: not a real market.")
-            details += dict.fromkeys(note for each in found + listings for note in each.notes)
+            details += dict.fromkeys(note for each in found + catalogs for note in each.notes)
             lines.append(f"{files.path}: {count(len(files.files), 'file')}")
             lines += (f"  {line}" for line in details)
         return lines
@@ -139,35 +139,35 @@ class ContractSource:
         paths = dict.fromkeys(map(self._path, INPUT_OF.values()))
         return [converted_files(path, index, self.options) for path in paths if path]
 
-    def _listing(self, index: str, instrument: str) -> Listing | None:
+    def _catalog(self, index: str, instrument: str) -> Catalog | None:
         if path := self._path(INPUT_OF[instrument]):
             return self._list(converted_files(path, index, self.options), instrument).usable()
         # Vendors often put futures and options in the same files.
-        listings = (self._list(files, instrument) for files in self._inputs(index))
-        return next((listing.usable() for listing in listings if listing.contracts), None)
+        catalogs = (self._list(files, instrument) for files in self._inputs(index))
+        return next((catalog.usable() for catalog in catalogs if catalog.contracts), None)
 
-    def _list(self, files: ConvertedFiles, instrument: str) -> Listing:
+    def _list(self, files: ConvertedFiles, instrument: str) -> Catalog:
         calendar = self.calendar
         if not isinstance(calendar, Calendar):
             calendar = load_calendar(calendar, self.data_dir)
         holidays = tuple(day for day in calendar.listed if not calendar.is_open(day))
-        return _listing_of(files, instrument, holidays)
+        return _catalog_of(files, instrument, holidays)
 
 
-def _summary(listing: Listing) -> list[str]:
-    contracts, traded, lots = listing.contracts, 0, set[int]()
-    for bars in (listing.read(day).bars for day in listing.days):
+def _summary(catalog: Catalog) -> list[str]:
+    contracts, traded, lots = catalog.contracts, 0, set[int]()
+    for bars in (catalog.read(day).bars for day in catalog.days):
         traded, lots = traded + len(bars), lots.union(bars["lot"].tolist())
     lines = [
-        f"{count(len(contracts), f'{listing.files.index} {listing.instrument}')}, from "
-        f"{listing.days[0]} to {listing.days[-1]}: {count(listing.series['rows'].sum(), 'bar')}, "
+        f"{count(len(contracts), f'{catalog.files.index} {catalog.instrument}')}, from "
+        f"{catalog.days[0]} to {catalog.days[-1]}: {count(catalog.series['rows'].sum(), 'bar')}, "
         f"of which {traded:,} can fill an order",
-        f"expiries: {listed(list(listing.expiries), 6)}",
+        f"expiries: {listed(list(catalog.expiries), 6)}",
     ]
     if len(contracts) == 1:
         lines[1] = f"contract: {contracts[0].name}"
-    elif listing.instrument == "option":
-        lines.append(f"strikes: {listing.strikes[0]:g} to {listing.strikes[-1]:g}")
+    elif catalog.instrument == "option":
+        lines.append(f"strikes: {catalog.strikes[0]:g} to {catalog.strikes[-1]:g}")
     sizes = ", ".join(map(str, sorted(lots - {0})))
     return [*lines, f"lot sizes: {sizes or 'none in the files, so those of the rates table count'}"]
 

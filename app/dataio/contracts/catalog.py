@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from app.dataio.contracts.cache import Converted, ConvertedFiles
 from app.dataio.contracts.converting import KIND_CODES, SERIES
-from app.dataio.contracts.expiries import Expiries, Stated, weeks_missing
+from app.dataio.contracts.expiries import SettledExpiries, Stated, weeks_missing
 from app.dataio.contracts.store import BAR, ContractDay, Rows
 from app.errors import InputError
 from app.market.bars import PRICES
@@ -46,7 +46,7 @@ class Joined(NamedTuple):
         return dict(zip(self.contracts, np.split(self.bars, self.sizes.cumsum())[:-1], strict=True))
 
 
-class Listing:
+class Catalog:
     """The contracts of one instrument. No bar is read until it is asked for."""
 
     def __init__(self, files: ConvertedFiles, instrument: str, holidays: Sequence[date]) -> None:
@@ -62,7 +62,7 @@ class Listing:
             Stated("future" if future else "option", day.date(), month_only): (first, last)
             for future, day, month_only, first, last in bounds
         }
-        self.settled = Expiries(lives, holidays)
+        self.settled = SettledExpiries(lives, holidays)
         days = np.array([self.settled.days[stated] for stated in lives], "datetime64[D]")
         frame["expiry"] = days[by_expiry.ngroup().to_numpy(int)]
 
@@ -116,8 +116,8 @@ class Listing:
         sizes = np.diff(of_bar.searchsorted(firsts), append=len(bars))
         return Joined([self.contracts[at] for at in numbers[sizes > 0]], sizes[sizes > 0], bars)
 
-    def usable(self) -> "Listing":
-        """This listing, unless it is empty, or has faulty rows that may belong to its contracts."""
+    def usable(self) -> "Catalog":
+        """This catalog, unless it is empty, or has faulty rows that may belong to its contracts."""
         files, unnamed = self.files, self.unnamed
         serious = [rows for rows in unnamed if not (rows["beside_contracts"] and rows["apart"])]
         if unnamed and not self.contracts:
@@ -182,8 +182,8 @@ class Listing:
         ]
 
     @cached_property
-    def _anew(self) -> "Listing":
-        return Listing(self.files.anew(), self.instrument, self._holidays)
+    def _anew(self) -> "Catalog":
+        return Catalog(self.files.anew(), self.instrument, self._holidays)
 
     def _gather(self, series: NDArray[Any]) -> tuple[Rows, NDArray[np.intp]]:
         """The bars of these series, one after another, and the series that each belongs to."""
