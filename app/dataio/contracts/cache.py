@@ -48,23 +48,13 @@ class Converted(NamedTuple):
     entry: str
 
 
-def converted_files(path: Path, index: str, options: ReadOptions) -> "ConvertedFiles":
-    """What the file or folder at `path` holds of `index`, as its files are now."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    stamps = []
-    for file in (data_files(path) if path.is_dir() else None) or [path]:
-        status = file.stat()
-        changes = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        stamps.append((file, _digest(file.relative_to(path), changes)))
-    return _remembered(path, index, options, tuple(stamps))
-
-
 class ConvertedFiles:
     """The sheets of each file, from the cache or else converted now."""
 
-    def __init__(self, path: Path, index: str, options: ReadOptions, stamps: _Stamps) -> None:
-        self.path, self.index, self.options = path, index, options
+    def __init__(
+        self, path: Path, index: str, options: ReadOptions, growing: bool, stamps: _Stamps
+    ) -> None:
+        self.path, self.index, self.options, self._growing = path, index, options, growing
         self._stamps, self._source = dict(stamps), bytes(path.resolve())
         root = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("banknifty", False))
         name = _digest(self._source, path.name, index, options, FORMAT_VERSION, __version__)
@@ -82,6 +72,7 @@ class ConvertedFiles:
         answers = {answer for sheet in self.sheets for answer in sheet.found.proves.items()}
         questions = [question for question, _ in answers]
         proven = {question: it for question, it in answers if questions.count(question) == 1}
+        proven["growing"] = "yes" if growing else ""
         for file, sheets in self.files.items():
             assumed = (answer for sheet in sheets for answer in sheet.found.assumes.items())
             if any(proven.get(question, "") != answer for question, answer in assumed):
@@ -101,7 +92,7 @@ class ConvertedFiles:
     def anew(self) -> "ConvertedFiles":
         """Open the input again, after its entries were deleted or replaced."""
         _remembered.cache_clear()
-        return converted_files(self.path, self.index, self.options)
+        return converted_files(self.path, self.index, self.options, self._growing)
 
     def copy_bars(self, sheet: Converted, places: list[tuple[int, NDArray[Any]]]) -> None:
         """Fill each array with the sheet's bars from a given one on. Raises OSError if lost."""
@@ -179,6 +170,18 @@ class ConvertedFiles:
                 unused = time.time() - source.stat().st_mtime > KEPT_UNUSED
                 if unused or not Path(os.fsdecode(source.read_bytes())).exists():
                     shutil.rmtree(source.parent)
+
+
+def converted_files(path: Path, index: str, options: ReadOptions, growing: bool) -> ConvertedFiles:
+    """What the file or folder at `path` holds of `index`, as its files are now."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    stamps = []
+    for file in (data_files(path) if path.is_dir() else None) or [path]:
+        status = file.stat()
+        changes = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        stamps.append((file, _digest(file.relative_to(path), changes)))
+    return _remembered(path, index, options, growing, tuple(stamps))
 
 
 _remembered = lru_cache(maxsize=2)(ConvertedFiles)  # a run asks often, for futures and options

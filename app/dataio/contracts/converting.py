@@ -79,13 +79,14 @@ class Conversion:
         self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, root)
         told: Any = {name: getattr(options, name) or proven.get(name) for name in _FLAGS}
         assumes = {name: proven.get(name, "") for name in (*_FLAGS, *map(str, self._dates))}
-        self._options = replace(options, **told)
+        self._options, self._growing = replace(options, **told), proven.get("growing", "")
         self.found = Findings(sheet.name.removeprefix(str(file)), assumes=assumes)
         self.series, self.bars = np.empty(0, SERIES), np.empty(0, BAR)
 
     def convert(self, index: str) -> None:
         """Convert the rows that belong to contracts of `index`."""
-        sheet = self._whole_lines()
+        if not len((sheet := self._whole_lines()).rows):
+            return
         spans = spans_in(sheet, self._options)
         self._prove("date_order", spans.date_order)
         tickers, contract_of_row = self._name(spans, index)
@@ -114,13 +115,17 @@ class Conversion:
     def _whole_lines(self) -> Sheet:
         """The sheet without a last line that a program is still writing."""
         sheet, size = self._sheet, len(self._sheet.rows)
-        if size < 2 or self._file.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        if self._file.suffix.lower() not in (".csv", ".tsv", ".txt"):
             return sheet
         with self._file.open("rb") as stream:
             stream.seek(-1, os.SEEK_END)
-            ended = stream.read() in b"\r\n"
-        last_two = ([sheet.text(name, size - back) for back in (2, 1)] for name in sheet.cells)
-        if ended or not any(above and not last for above, last in last_two):
+            if stream.read() in b"\r\n":
+                return sheet
+        self.found.assumes["growing"] = self._growing  # if so, even its last number may be cut
+        last_two = (
+            [sheet.text(name, max(size - back, 0)) for back in (2, 1)] for name in sheet.cells
+        )
+        if not (self._growing or any(above and not last for above, last in last_two)):
             return sheet
         self.found.notes.append("the last line is unfinished, so it was left out.")
         return sheet.take(np.arange(size - 1))

@@ -9,7 +9,7 @@ import calendar
 import re
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -222,7 +222,7 @@ def split(text: str) -> tuple[str, tuple[Ticker, ...]]:
     underlying, rest = _name_and_rest(text)
     if _ROLLING.fullmatch(rest):
         return index_named(underlying), (Ticker("FUT"),)
-    matches = [spelling.fullmatch(rest) for spelling in _compiled_spellings()]
+    matches = [re.fullmatch(spelling, rest) for spelling in _SPELLINGS]
     readings = tuple(dict.fromkeys(filter(None, (_reading(match) for match in matches if match))))
     if not readings and not _STRIKE_OR_DATE.search(rest):  # only a name, such as NIFTY 50
         return index_named(text), (Ticker(),)
@@ -255,11 +255,6 @@ def settle(index: str, readings: tuple[Ticker, ...], first: date, last: date) ->
             far += [reading] if ends_a_quarter else []
     fitting = near or far
     return fitting[0] if len(fitting) == 1 else None
-
-
-@cache  # not on import, as most runs read no ticker
-def _compiled_spellings() -> list[re.Pattern[str]]:
-    return list(map(re.compile, _SPELLINGS))
 
 
 def _reading(match: re.Match[str]) -> Ticker | None:

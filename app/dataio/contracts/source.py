@@ -39,12 +39,14 @@ class ContractSource:
         files: Either input, where it has another name or place.
         options: How to read what could be read two ways.
         calendar: The user's holidays. By default, `calendar.toml` in `data_dir`, if any.
+        growing: Whether a program is appending to the files, so that only whole lines count.
     """
 
     data_dir: Path | None
     files: Mapping[str, Path] = field(default_factory=dict)
     options: ReadOptions = DEFAULTS
     calendar: Calendar | Path | str | None = None
+    growing: bool = False
 
     def chain(
         self, index: str, instrument: str, lot_size: LotSize | None = None
@@ -137,11 +139,12 @@ class ContractSource:
 
     def _inputs(self, index: str) -> list[ConvertedFiles]:
         paths = dict.fromkeys(map(self._path, INPUT_OF.values()))
-        return [converted_files(path, index, self.options) for path in paths if path]
+        return [converted_files(path, index, self.options, self.growing) for path in paths if path]
 
     def _catalog(self, index: str, instrument: str) -> Catalog | None:
         if path := self._path(INPUT_OF[instrument]):
-            return self._list(converted_files(path, index, self.options), instrument).usable()
+            files = converted_files(path, index, self.options, self.growing)
+            return self._list(files, instrument).usable()
         # Vendors often put futures and options in the same files.
         catalogs = (self._list(files, instrument) for files in self._inputs(index))
         return next((catalog.usable() for catalog in catalogs if catalog.contracts), None)

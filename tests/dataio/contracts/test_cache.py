@@ -87,6 +87,18 @@ def test_a_line_that_is_still_being_written_is_left_out():
     assert closes() == {1: 375}
 
 
+def test_in_a_growing_file_only_a_line_with_its_end_counts():
+    source({"a.csv": level(1, MON).pipe(lambda rows: rows[[*rows.columns.drop("close"), "close"]])})
+    with Path("options_1m/a.csv").open("a") as file:
+        file.write(f"{TUE} 09:15:00,25,25,25,100,{WED},48000,CE,2")
+    growing = ContractSource(Path(), growing=True)
+    assert closes() == {1: 375, 2: 1}
+    assert closes(growing.chain("BANKNIFTY", "option")) == {1: 375}
+    with Path("options_1m/a.csv").open("a") as file:
+        file.write("5\n")
+    assert closes(growing.chain("BANKNIFTY", "option")) == {1: 375, 25: 1}
+
+
 def test_nothing_is_written_beside_the_data_and_the_cache_need_not_be_writable():
     source({"a.csv": level(1, MON)})
     CACHE.write_text("a file, where the folder should be")
