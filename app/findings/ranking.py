@@ -1,5 +1,6 @@
 """Runs ranked on the days that they share, with their tests corrected for one another."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -138,9 +139,12 @@ def _ranking(period: list[Entry], tried: int) -> Ranking:
     records, metrics = zip(*(_on(days, entry) for entry in period), strict=True)
     daily = np.column_stack([after_bill(record) for record in records])
     order = np.argsort(-daily.sum(axis=0), kind="stable")
-    p_vs_best = luck.paired_p_values(daily)[order[0]]
+    present = _variants_in(period)
+    absent = tried - present
+    # A pair that was picked out of many variants is one of all their pairs.
+    more_pairs = max(math.comb(tried, 2), 1) / max(math.comb(present, 2), 1)
+    p_vs_best = np.minimum(luck.paired_p_values(daily)[order[0]] * more_pairs, 1)
 
-    absent = tried - _variants_in(period)
     # The coin flips' own draws cannot give a p-value small enough to survive many variants.
     flips = [one.flips and min(one.flips.p_value, one.flips.p_bound) for one in records]
     smallest: dict[Test, list[float | None]] = {

@@ -163,6 +163,13 @@ def test_a_choice_depends_on_no_later_day(changed):
     ]
 
 
+def test_the_gap_between_two_runs_allows_for_the_variants_that_they_were_picked_from():
+    daily = np.random.default_rng(0).normal([0.6 * MOVE, 0], MOVE, (SWEPT, 2))
+    entries = [entry(str(n), pnl) for n, pnl in enumerate(daily.T)]
+    (alone,), (of_twelve,) = rank(entries), rank(entries, tried=12)
+    assert of_twelve.rows[1].p_vs_best == pytest.approx(66 * alone.rows[1].p_vs_best)
+
+
 def test_the_best_in_hindsight_is_the_best_on_the_walks_own_days():
     walk = walk_forward(ranked(np.array([[90.0, 0], [1, 2], [1, 3]])), windows(1, 1, 3))
     assert (walk.best_in_hindsight, walk.hindsight.tolist()) == ("01", [2, 3])
