@@ -13,12 +13,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.accounting.costs import load_rates
+from app.accounting.statement import Tariff
 from app.findings.luck import SIGNIFICANT
 from app.market.session import Floats, Times
 from app.models import BasketPlan, Side
 from app.results import RunInfo
 from app.settings.verdict import VerdictSettings
-from app.wording import count, number, p_value, percent
 
 MIN_FORECASTS = 30  # with fewer, there is no finding
 
@@ -113,32 +113,13 @@ def score_plans(
     )
 
 
-def describe(result: Score | None) -> str:
-    """Write the verdict's line on direction."""
-    if result is None:
-        return "no plan took a side that could be scored"
-    judged = {
-        None: "too few to judge",
-        "none_that_pays": "too seldom right to pay",
-        "skill": f"better than chance ({p_value(result.p_value)})",
-        "undecided": f"not shown to beat chance ({p_value(result.p_value)})",
-    }[result.finding]
-    low, high = (percent(end, 0) for end in result.interval)
-    return (
-        f"{percent(result.hit_rate_pct, 0)} of {count(result.forecasts, 'plan')} had the right "
-        f"side until the next decision ({low} to {high}; {percent(result.break_even_pct, 0)} would "
-        f"pay), at {number(result.points_per_call, 1, signed=True)} points each: {judged}"
-    )
-
-
 def round_trips(index: str, days: Times, prices: Floats, settings: VerdictSettings) -> Floats:
     """In points: the charges and the slippage of buying and selling one lot of the future."""
     rates = load_rates(settings.rates)
     rates.require_index(index)
     lot = rates.lot_size(index, days)
     charges = [rates.charges(days, buy, prices, lot, index=index).values() for buy in (True, False)]
-    usual = rates.slippage(index, "index", prices)
-    slippage = usual if settings.slippage is None else settings.slippage
+    slippage = Tariff(rates, index, settings).slippage("index", prices)
     return np.asarray(sum(map(sum, charges)) / lot + 2 * slippage)
 
 

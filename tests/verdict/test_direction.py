@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from app.accounting.costs import round_trip_points
-from app.findings.direction import describe, hit_rate_interval, score, score_plans
+from app.findings.direction import hit_rate_interval, score, score_plans
 from app.models import BasketPlan, Leg
 from app.results import RunInfo
 from app.settings.verdict import VerdictSettings
@@ -104,7 +104,7 @@ def test_only_plans_to_trade_with_a_whole_stretch_after_them_are_scored():
     assert result.forecasts == 2
     assert result.points_per_call == 30
     assert result.round_trip_points == pytest.approx(charges + 2 * 3)
-    assert describe(result).startswith("50% of 2 plans had the right side")
+    assert result.hit_rate_pct == 50
 
 
 @pytest.mark.parametrize(
@@ -125,10 +125,10 @@ def test_a_basket_is_scored_if_all_its_legs_gain_from_the_same_move(legs, points
     assert (result and result.points_per_call) == points
 
 
-def test_a_run_with_no_plan_to_trade_says_so():
+def test_a_run_with_no_plan_to_trade_has_no_score():
     log = trade_log(("2024-01-02 09:15", "none", 48000), ("2024-01-02 10:15", "none", 48100))
     for rows in (log, log[:0]):
-        assert describe(score_plans(rows, RunInfo("rules"), VerdictSettings())).startswith("no ")
+        assert score_plans(rows, RunInfo("rules"), VerdictSettings()) is None
 
 
 def test_tried_variants_and_the_daily_looks_of_a_forward_run_are_allowed_for():
