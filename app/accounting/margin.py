@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from app.accounting.costs import Rates, load_rates
-from app.models.rules import Holding, Limits
+from app.models.state import Holding, Limits
 from app.settings.verdict import TradingSettings
 
 

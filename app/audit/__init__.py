@@ -3,12 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from app.audit.columns import check_columns
-from app.audit.daily import check_daily_rows
-from app.audit.finding import Finding
-from app.audit.replay import check_replays, usual_samples
-from app.audit.series import check_series
-from app.audit.walks import Walk, walks_of
+from app.audit.files import check_columns, check_daily_rows, check_series
+from app.audit.replay import Finding, Walk, check_replays, usual_samples, walks_of
 from app.backtest.setup import RunSetup
 from app.results import RECORD_DIR
 from app.storage import formats

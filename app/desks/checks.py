@@ -11,7 +11,7 @@ from app.market.quotes import quotes, with_volatility
 from app.models import BasketPlan, Book, Leg, OpenLeg, Pending, Rules
 from app.models.instruments import Contract, instrument_of
 from app.models.orders import MAX_WAIT, MINUTE, Cause, payoff
-from app.models.rules import Holding, Limits
+from app.models.state import Holding, Limits
 from app.wording import inr
 
 _ENDS_ONE_LEG = ("plan", "stoploss", "target")  # every other reason closes the whole basket

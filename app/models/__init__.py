@@ -11,7 +11,6 @@ from app.models.replies import (
     SummaryMorning,
     TradePlan,
 )
-from app.models.rules import Rules
 from app.models.state import (
     Book,
     Change,
@@ -20,6 +19,7 @@ from app.models.state import (
     Pending,
     Phase,
     Position,
+    Rules,
     Signal,
     State,
     Step,

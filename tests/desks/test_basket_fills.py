@@ -10,7 +10,7 @@ from app.errors import InputError
 from app.market.chain import Move
 from app.market.clock import ticks_of
 from app.models import BasketPlan, Decision, Leg, TradePlan
-from app.models.rules import Limits
+from app.models.state import Limits
 from tests.desks.session import (
     CALL,
     INDEX,

@@ -12,7 +12,7 @@ from app.engine import Engine
 from app.market.chain import Bar
 from app.market.clock import ticks_of
 from app.models import BasketPlan, Book, Fill, Leg, Rules
-from app.models.rules import Limits
+from app.models.state import Limits
 from tests.desks.session import CALL, INDEX, TUESDAY, market_of
 
 TICKS = ticks_of(INDEX.minutes.time, INDEX.calendar, every=15, closing_lead=5)
