@@ -25,29 +25,33 @@ Edit = Callable[[pd.DataFrame, "pd.Series[bool]"], pd.DataFrame]
 
 
 def with_another_future(data: Data, tick: Tick, dice: np.random.Generator) -> Data:
-    """Every value that is unknown at the tick is changed."""
+    """Change every value that is unknown at the tick."""
     other = _edited(data, tick, partial(_changed, dice=dice))
     # A contract that expires today, first seen just too late to count.
     return replace(other, expiries=lambda: {tick.time.date(): tick.time, **other.expiries()})
 
 
 def with_no_future(data: Data, tick: Tick) -> Data:
-    """Every row that is unknown at the tick is removed, as in a run on live bars."""
+    """Remove every row that is unknown at the tick, as in a run on live bars."""
     return _edited(data, tick, lambda frame, unknown: frame[~unknown])
 
 
 def _edited(data: Data, tick: Tick, edit: Edit) -> Data:
+    today = tick.time.date()
+
     def edited(kind: str, table: Table) -> Table:
         frame = edit(table.frame, _unknown(kind, table.frame, tick, data))
         if kind == data.minutes_name and tick.phase == "morning":
             frame = _with_opening_price(frame, table.frame, tick)
-        return replace(table, frame=frame.reset_index(drop=True))
+        auctions = {day: price for day, price in table.auction_prices.items() if day < today}
+        return replace(table, frame=frame.reset_index(drop=True), auction_prices=auctions)
 
     tables = {name: edited(name, table) for name, table in data.tables.items()}
     series = {name: edited("series", table) for name, table in data.series.items()}
     return replace(
         data.with_tables(tables, series),
         expiries=lambda: {day: seen for day, seen in data.expiries().items() if seen < tick.time},
+        moves=lambda: [move for move in data.moves() if move.on <= today],
     )
 
 
@@ -68,7 +72,7 @@ def _changed(
 
 
 def _with_opening_price(frame: pd.DataFrame, original: pd.DataFrame, tick: Tick) -> pd.DataFrame:
-    """Of the bar that starts at a morning tick, the open is known and nothing else."""
+    """Put back the open of the bar that starts at a morning tick, which alone is known."""
     bar = original[original["datetime"] == tick.time]
     bar = bar.assign(high=bar["open"], low=bar["open"], close=bar["open"])
     return pd.concat([frame[frame["datetime"] != tick.time], bar]).sort_index()

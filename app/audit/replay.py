@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import timedelta
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -20,7 +21,7 @@ from app.errors import InputError
 from app.market import View
 from app.market.chain import Chain
 from app.market.clock import Tick, stamp
-from app.models import Book, Fill, Step
+from app.models import Book, Step
 
 FEWEST_SAMPLES = 40  # unless the user gives a number
 LEAD_IN = 16  # ticks walked before a sampled one, so that it has a position and a memory
@@ -77,12 +78,12 @@ def check_replays(setup: RunSetup, samples: int, walks: Mapping[str, Walk]) -> l
 
 
 def usual_samples(ticks: list[Tick]) -> int:
-    """Enough to meet a decider that acts at only one time of day."""
+    """Enough samples to meet a decider that acts at only one time of day."""
     return max(FEWEST_SAMPLES, len({(tick.time.time(), tick.phase) for tick in ticks}))
 
 
 def _sample(ticks: list[Tick], count: int, dice: np.random.Generator) -> list[int]:
-    """One of each phase, then each time of day in turn, so that odd sessions are among them."""
+    """Choose a tick of each phase, then each time of day in turn, which finds odd sessions."""
     by_time: dict[object, list[int]] = {}
     for index in dice.permutation(len(ticks)).tolist():
         by_time.setdefault((ticks[index].time.time(), ticks[index].phase), []).append(index)
@@ -130,18 +131,23 @@ def data_on_offer(setup: RunSetup, ticks: list[Tick]) -> Trace:
     offered: dict[str, object] = {
         "prices": (view.last_price, view.day_open, view.nifty_today()),
         "hours": str(view.hours),
-        "days to expiry": view.days_to_expiry,
+        "expiries": (view.days_to_expiry, view.expiries()),
+        "candles": view.bars(_ROWS)[::-1],
         "minutes": view.minutes(_ROWS).to_frame().to_numpy().tolist()[::-1],
         "hourly": view.hourly(_ROWS)[::-1],
         "daily": view.daily(_ROWS)[::-1],
         "nifty_daily": view.nifty_daily(_ROWS)[::-1],
-        "news": (view.news(), view.timed_news()),
+        "news": (view.news(), view.timed_news(), view.news(since=view.time - timedelta(days=1))),
         "sentiment": view.sentiment(),
         "transcripts": view.transcripts(),
         **{f"series {name}": view.series(name, _ROWS)[::-1] for name in view.series_names},
     }
-    if (chain := setup.market.chain) and "option" in chain.expiries:
+    traded = setup.market.chain.expiries if setup.market.chain else {}
+    if "option" in traded:
         offered["option chain"] = view.chain()
+        offered["options' candles"] = [view.bars(_ROWS, contract=q)[::-1] for q in view.chain(0)]
+    if "future" in traded:
+        offered["future's candles"] = view.bars(_ROWS, contract="FUT")[::-1]
     return [f"[{stamp(view.time)}] {name}: {value}" for name, value in offered.items()]
 
 
@@ -153,14 +159,13 @@ def _requests(setup: RunSetup, ticks: list[Tick]) -> Trace:
 
 
 def _decisions(setup: RunSetup, ticks: list[Tick]) -> Trace:
-    """The plans of a decider in code, what it asked the model, and the fills of its baskets."""
+    """The plans of a decider in code, what it asked the model, and its baskets' orders and fills."""
     model = StandIn()
     steps: list[Step] = []
     setup.engine(setup.decider(model)).run(ticks, steps.append)
     plans = [f"[{stamp(step.time)}] {step.decision.plan!r}" for step in steps]
-    fills = [event for step in steps for event in step.events if isinstance(event, Fill)]
-    known = [f"[{stamp(fill.time)}] {fill}" for fill in fills if fill.time < ticks[-1].time]
-    return _questions(model) + plans + known
+    events = [f"[{stamp(event.time)}] {event}" for step in steps for event in step.events]
+    return _questions(model) + plans + events
 
 
 def _questions(model: StandIn) -> Trace:

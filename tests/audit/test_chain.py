@@ -1,5 +1,6 @@
 """The audit of a run that trades baskets."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,19 @@ def test_a_decider_that_peeks_at_the_chain_is_caught(audit, name, peek, edit):
     code, said = audit("--decider", f"{name}:Decider")
     assert code == 1
     assert f"FAIL   {edit} the data after 2024-01-01 10:15 changed the decisions of {name}" in said
+
+
+def test_an_unfinished_candle_is_caught(audit, monkeypatch):
+    candles = Market.candles
+
+    def a_minute_early(self, contract, length, now, count):
+        peeks = contract.kind != "INDEX"
+        return candles(self, contract, length, now + timedelta(minutes=length * peeks), count)
+
+    monkeypatch.setattr(Market, "candles", a_minute_early)
+    code, said = audit(*STRADDLE, end="2024-01-01 09:25")
+    assert code == 1
+    assert "options' candles" in said
 
 
 def test_a_quote_from_the_minute_that_is_starting_is_caught(audit, monkeypatch):

@@ -39,8 +39,9 @@ class RandomBaskets:
         self.seed, self.seen = seed, []
 
     def decide(self, view):
-        self.seen.append((view.time, view.chain(1), view.basket, view.fills, view.refusal))
-        dice = random.Random(f"{self.seed} {view.time}")
+        dice, chain = random.Random(f"{self.seed} {view.time}"), view.chain(1)
+        candles = [view.bars(3, dice.choice(["1m", "7m", "1h"]), one) for one in (None, *chain)]
+        self.seen.append((view.time, chain, repr(candles), view.basket, view.fills, view.refusal))
         if dice.random() < 0.5:
             return BasketPlan.keep()
         legs = [
@@ -55,6 +56,9 @@ class RandomBaskets:
             )
             for option in dice.sample(OPTIONS, dice.randint(0, 3))
         ]
+        if dice.random() < 0.3:
+            way = dice.choice([{"premium": 120}, {"delta": 0.5}])
+            legs = [Leg(side="sell", type="CE", stop=130, **way)]
         exit_at = dice.choice([None, time(14)])
         return BasketPlan(legs=legs, max_loss=dice.choice([None, 200]), exit_at=exit_at)
 
@@ -76,7 +80,7 @@ def walk(engine, ticks=TICKS, book=None):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_no_fill_margin_or_row_of_the_chain_depends_on_a_later_bar(seed):
+def test_no_fill_margin_candle_or_quote_depends_on_a_later_bar(seed):
     cut = random.Random(seed).choice(
         [tick.time for tick in TICKS[20:-2] if tick.phase != "morning"]
     )

@@ -76,6 +76,20 @@ def test_sigkill_changes_no_fill(market, whole, kills):
     assert_same(whole, "broken")
 
 
+def test_a_killed_run_of_one_minute_ticks_resumes_to_the_same_fills(market):
+    reentry, end = ["--decider", "examples.reentry:Reentry", "--param", "stop_pct=3"], "2024-01-01"
+    words = ["run", "--data-dir", market, "--out-dir", "broken", "--end", end, *QUICK, *reentry]
+    child = doomed.start([*words, "--checkpoint-interval", 0], 150)
+    child.join(120)
+    assert child.exitcode == -signal.SIGKILL
+    assert 5 < len(load_run("broken").trade_log) < 376
+    for out_dir in ("broken", "unbroken"):
+        assert run(out_dir, *reentry, data_dir=market, end=end) == 0
+
+    assert_same("unbroken", "broken")
+    assert (log("broken", "basket_log")["reason"] == "stoploss").sum() > 1
+
+
 @pytest.mark.parametrize(("changed_at", "code"), [("2024-01-01 09:31", 2), ("2024-01-02 09:16", 0)])
 def test_only_a_change_to_a_past_option_bar_refuses_a_resume(market, changed_at, code, capsys):
     data = shutil.copytree(market, Path("data"))
@@ -100,11 +114,11 @@ def test_missing_options_stop_the_run_and_it_goes_on_once_they_are_there(market,
     shutil.copy(market / OPTIONS, "data")
     assert run("out", *straddle, data_dir="data", end="2024-01-01") == 0
     assert len(load_run("out").trades) == 1
-    assert load_run("out").habit_log is None  # it is its own baseline
+    assert load_run("out").baseline_log is None  # it is its own baseline
 
 
 def test_the_baseline_enters_the_most_used_basket_every_day_at_its_usual_time(whole):
-    habit = load_run(whole).habit_log
+    habit = load_run(whole).baseline_log
     plans = habit[habit["event"] == "plan"]
     legs = BasketPlan.model_validate_json(plans["note"].iloc[0]).legs
     assert list(plans["timestamp"].dt.strftime("%d %H:%M")) == ["01 10:00", "02 10:00", "03 10:00"]
@@ -121,5 +135,12 @@ def test_the_breakout_example_trails_and_exits_in_parts_on_index_bars_alone(tmp_
 
 
 def test_a_basket_without_the_flag_names_it(capsys):
-    assert run("out", "--decider", "examples.straddle:Straddle") == 2
+    assert run("out", "--decider", OVERNIGHT) == 2
     assert "Run it with --trade basket" in capsys.readouterr().err
+
+
+def test_a_class_states_its_ticks_and_its_trade_and_a_flag_wins():
+    breakout = "--decider", "examples.breakout:Breakout"
+    for out_dir, flags, every in (("own", (), 5), ("given", ("--every", "1h"), 60)):
+        assert run_unjudged(out_dir, *breakout, *flags, end="2023-12-27") == 0
+        assert (load_run(out_dir).info.every, load_run(out_dir).info.baskets) == (every, True)

@@ -1,4 +1,4 @@
-"""November 2022, on NSE's real options."""
+"""Baskets on NSE's real bars."""
 
 from contextlib import ExitStack
 
@@ -10,13 +10,26 @@ from app.backtest import Watcher, walk
 from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths, VerdictSettings
 from app.results import load_run
+from tests.conftest import real
+from tests.support.markets import metrics, run, run_unjudged
 
 pytestmark = pytest.mark.slow
 
+EXAMPLES = [
+    "reentry:Reentry",
+    "wait_and_trade:WaitAndTrade",
+    "profit_lock:ProfitLock",
+    "strangle:Strangle",
+    "iron_fly:IronFly",
+    "vwap_breakout:VwapBreakout",
+]
 
-def fills_of(data_dir, decider, **params):
+
+def fills_of(data_dir, decider, every=5, index="BANKNIFTY", **params):
     paths, verdict = Paths(data_dir, "out"), VerdictSettings(trade="basket")
-    config = AppConfig(paths, LLMConfig(), decider, every=5, verdict=verdict, params=params)
+    config = AppConfig(
+        paths, LLMConfig(), decider, every=every, index=index, verdict=verdict, params=params
+    )
     with ExitStack() as stack:
         walk(RunSetup.load(config), stack, Watcher())
     log = load_run("out").basket_log
@@ -49,3 +62,40 @@ def test_the_straddle_with_no_stops(nse_2022_11):
 
 def test_the_iron_condor_with_a_limit_on_its_loss(nse_2022_11):
     assert gross(fills_of(nse_2022_11, "tests.desks.strategies:Condor")) == pytest.approx(4402.50)
+
+
+@pytest.mark.parametrize(
+    ("example", "rupees"),
+    [
+        ("reentry:Reentry", 1565.00),
+        pytest.param("wait_and_trade:WaitAndTrade", -11_167.19, marks=pytest.mark.long),
+        pytest.param("profit_lock:ProfitLock", 15_292.50, marks=pytest.mark.long),
+    ],
+)
+def test_a_minute_by_minute_example_makes_what_a_separate_calculation_does(
+    nse_2022_11, example, rupees
+):
+    assert gross(fills_of(nse_2022_11, f"examples.{example}", 1)) == pytest.approx(rupees, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "end", ["2025-11-26 11:00", pytest.param("2025-12-26", marks=pytest.mark.long)]
+)
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_each_example_trades_niftys_tuesday_expiries_with_no_flag_of_its_own(example, end):
+    flags = "--index", "NIFTY", "--decider", f"examples.{example}"
+    assert run_unjudged("out", *flags, data_dir=real("data/nifty-2025-12"), end=end) == 0
+    log = load_run("out").basket_log
+    fills = log[log["event"] == "fill"]
+    assert len(fills) > 0
+    assert {day.weekday() for day in fills["expiry"].dropna()} <= {1}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["MorningShort", "FadeTheGap"])
+def test_a_trade_at_the_indexs_opening_value_is_no_real_profit(name):
+    flags = "--trade", "basket", "--decider", f"tests.desks.strategies:{name}"
+    assert run("out", *flags, data_dir=real("data/nse-2021-2022"), end="2023-01-31") == 0
+    figures = metrics("out")
+    assert figures["trades"] > 500
+    assert figures["net_inr"] < 0

@@ -54,6 +54,15 @@ def test_volatility_and_delta_are_on_the_forward_that_parity_implies():
     assert put.delta == pytest.approx(call.delta - 1, abs=1e-4)
 
 
+def test_volatility_counts_the_time_to_the_contracts_close_and_not_the_indexs():
+    spread = 0.5 * math.sqrt((3 + 6.25 / 24) / 365)  # 50% a year, to Thursday 16:30
+    price = 1000 * (2 * NormalDist().cdf(spread / 2) - 1)
+    calendar = replace(INDEX.calendar, usual_for_contracts={THURSDAY: ((555, 990),)})
+    bars = dict.fromkeys((CALL, PUT), bars_of(price=price))
+    market = market_of(bars, replace(INDEX, calendar=calendar))
+    assert [quote.iv for quote in View(market, TICKS[1], Book()).chain()] == [50, 50]
+
+
 def test_a_price_that_no_volatility_fits_gets_none():
     under_its_worth = {replace(CALL, strike=800.0): bars_of(price=150)}
     quote = chain_at("10:15", {CALL: bars_of(), PUT: bars_of(), **under_its_worth})[0]
