@@ -159,9 +159,12 @@ def _requests(setup: RunSetup, ticks: list[Tick]) -> Trace:
 
 
 def _decisions(setup: RunSetup, ticks: list[Tick]) -> Trace:
-    """The plans of a decider in code, what it asked the model, and its baskets' orders and fills."""
+    """The plans of a decider in code, its questions to the model, and its orders and fills."""
     model = StandIn()
     steps: list[Step] = []
+    # From the morning on, or close ticks would never find the decider holding anything.
+    today, first = ticks[-1].time.date(), ticks[0].time
+    ticks = [one for one in setup.ticks if one.time < first and one.time.date() == today] + ticks
     setup.engine(setup.decider(model)).run(ticks, steps.append)
     plans = [f"[{stamp(step.time)}] {step.decision.plan!r}" for step in steps]
     events = [f"[{stamp(event.time)}] {event}" for step in steps for event in step.events]

@@ -93,7 +93,7 @@ def todays_daily(self, count):
     return self._market.nifty_daily.latest(self.time + timedelta(days=1), count)
 
 
-def later_news(self):
+def later_news(self, since=None):
     return self._market.news.between(self.since, self.time + timedelta(hours=3))
 
 
@@ -161,7 +161,7 @@ def test_tick_that_depends_on_later_bars_is_caught(audit, monkeypatch):
 
     def closing_at_the_last_bar(starts, calendar, *rest):
         """Only a later day's bars can tell that the first day was over."""
-        if starts[-1].item().day > 1:
+        if pd.Timestamp(starts[-1]).day > 1:
             calendar = replace(calendar, listed={date(2024, 1, 1): ((555, 581),)})
         return ticks_of(starts, calendar, *rest)
 

@@ -4,6 +4,15 @@ from datetime import time, timedelta
 
 from app.models import BasketPlan, Leg
 
+EXAMPLES = [
+    "reentry:Reentry",
+    "wait_and_trade:WaitAndTrade",
+    "profit_lock:ProfitLock",
+    "strangle:Strangle",
+    "iron_fly:IronFly",
+    "vwap_breakout:VwapBreakout",
+]
+
 
 class Condor:
     def decide(self, view):

@@ -13,6 +13,7 @@ from app.checkpoint import read_checkpoint
 from app.models import BasketPlan
 from app.results import load_run
 from app.sample.contracts import option_bars
+from tests.desks.strategies import EXAMPLES
 from tests.support import doomed
 from tests.support.markets import QUICK, files_in, log, run, run_unjudged, walk, write_data
 from tests.support.once import read_once
@@ -132,6 +133,13 @@ def test_the_breakout_example_trails_and_exits_in_parts_on_index_bars_alone(tmp_
     rows = log("out", "basket_log")
     exits = rows[(rows["event"] == "fill") & rows["opens"].eq(False)]
     assert {("plan", 1), ("stoploss", 1)} <= set(zip(exits["reason"], exits["lots"], strict=True))
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_each_example_trades_with_no_flag_of_its_own(market, example):
+    flags = "--decider", f"examples.{example}"
+    assert run_unjudged("out", *flags, data_dir=market, end="2024-01-01 12:00") == 0
+    assert (log("out", "basket_log")["event"] == "fill").any()
 
 
 def test_a_basket_without_the_flag_names_it(capsys):

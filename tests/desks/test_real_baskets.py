@@ -11,25 +11,15 @@ from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths, VerdictSettings
 from app.results import load_run
 from tests.conftest import real
+from tests.desks.strategies import EXAMPLES
 from tests.support.markets import metrics, run, run_unjudged
 
 pytestmark = pytest.mark.slow
 
-EXAMPLES = [
-    "reentry:Reentry",
-    "wait_and_trade:WaitAndTrade",
-    "profit_lock:ProfitLock",
-    "strangle:Strangle",
-    "iron_fly:IronFly",
-    "vwap_breakout:VwapBreakout",
-]
 
-
-def fills_of(data_dir, decider, every=5, index="BANKNIFTY", **params):
+def fills_of(data_dir, decider, every=5, **params):
     paths, verdict = Paths(data_dir, "out"), VerdictSettings(trade="basket")
-    config = AppConfig(
-        paths, LLMConfig(), decider, every=every, index=index, verdict=verdict, params=params
-    )
+    config = AppConfig(paths, LLMConfig(), decider, every=every, verdict=verdict, params=params)
     with ExitStack() as stack:
         walk(RunSetup.load(config), stack, Watcher())
     log = load_run("out").basket_log
@@ -78,13 +68,11 @@ def test_a_minute_by_minute_example_makes_what_a_separate_calculation_does(
     assert gross(fills_of(nse_2022_11, f"examples.{example}", 1)) == pytest.approx(rupees, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    "end", ["2025-11-26 11:00", pytest.param("2025-12-26", marks=pytest.mark.long)]
-)
+@pytest.mark.long
 @pytest.mark.parametrize("example", EXAMPLES)
-def test_each_example_trades_niftys_tuesday_expiries_with_no_flag_of_its_own(example, end):
+def test_each_example_trades_niftys_tuesday_expiries_with_no_flag_of_its_own(example):
     flags = "--index", "NIFTY", "--decider", f"examples.{example}"
-    assert run_unjudged("out", *flags, data_dir=real("data/nifty-2025-12"), end=end) == 0
+    assert run_unjudged("out", *flags, data_dir=real("data/nifty-2025-12"), end="2025-12-26") == 0
     log = load_run("out").basket_log
     fills = log[log["event"] == "fill"]
     assert len(fills) > 0
