@@ -6,8 +6,8 @@ import math
 from pathlib import Path
 
 from app.backtest.period import Period
+from app.backtest.setup import with_stated_settings
 from app.config import AppConfig
-from app.deciders.custom import stated_settings
 from app.errors import BankNiftyError, InputError
 from app.settings.llm import environment
 from app.settings.reading import INPUTS, inputs_of
@@ -60,27 +60,18 @@ def read_sweep(path: Path) -> Sweep:
 
     out_dir, cells = home / (file.out_dir or Path(f"{path.stem}-result")).expanduser(), []
     varied = varied_in([identity_of(settings) for settings in runs.values()])
-    stated: dict[str, Settings] = {}  # by decider. These are defaults, so no cell is named for them
     for (directory, settings), values in zip(runs.items(), varied, strict=True):
         label = label_of(values)
         variant = directory_name(identity_of(settings | {"start": None}))
         with mistakes.at(label or "[run]"):
-            given, cell_dir = settings | _before_hold_out(file), out_dir / directory
-            if (decider := settings["decider"]) not in stated:
-                stated[decider] = _stated_by(config_of(given, home, cell_dir), home)
-            config = config_of(stated[decider] | given, home, cell_dir)
+            config = config_of(settings | _before_hold_out(file), home, out_dir / directory)
+            # A class that fails to load is reported when its cell is checked.
+            with contextlib.suppress(BankNiftyError), importable_from(home, config):
+                config = with_stated_settings(config)
             server = _server(file, settings) if config.may_ask and not config.llm.replay else None
             cells.append(Cell(label, variant, values, config, server))
     mistakes.refuse_any()
     return Sweep(path, home, out_dir, cells, file.validation, fixed.get("end"))
-
-
-def _stated_by(config: AppConfig, home: Path) -> Settings:
-    """Read the `every` and `trade` that the decider's class states."""
-    # A class that fails to load is reported when its cell is checked.
-    with contextlib.suppress(BankNiftyError), importable_from(home, config):
-        return stated_settings(config.decider_name)
-    return {}
 
 
 def _flattened(settings: Settings) -> Settings:

@@ -89,9 +89,9 @@ def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
 def default_of(axis: str) -> Any:
     """The value that a cell's name leaves out."""
     llm = LLMConfig()
-    return (
-        0 if axis == "delay" else getattr(llm if hasattr(llm, axis) else AppConfig(llm=llm), axis)
-    )
+    # A run works these two out for itself, but stored cells are named as if they were fixed.
+    fixed = {"delay": 0, "every": 60}
+    return fixed.get(axis, getattr(llm if hasattr(llm, axis) else AppConfig(llm=llm), axis))
 
 
 KEY_CURE = "a key never goes in this file. Name its variable: api_key_env in [servers.NAME]."

@@ -77,7 +77,7 @@ def refusal(path, capsys, *flags):
         ({"run": "trade = 'futures'"}, "trade should be 'index', 'future', 'option' or 'basket'"),
         ({"run": "trade = 'option'"}, "options_1m"),
         ({"run": 'news = "my\\news.csv"'}, "Put it in 'single quotes'"),
-        ({"grid": "every = [0]"}, "every should be greater than or equal to 1"),
+        ({"grid": "every = [61]"}, "every should be less than or equal to 60"),
         ({"grid": "every = [60, '1h']"}, "every has 60 twice"),
         ({"grid": "index = ['BANKNIFTY', 'FINNIFTY']"}, "has no finnifty_1m.csv"),
         ({"grid": "index = ['A', 'B']", "run": "index_1m = 'a.csv'"}, "index_1m names one file"),
@@ -314,8 +314,10 @@ def test_an_agent_gets_the_prompts_that_no_cell_of_the_model_itself_uses(sweep_f
     assert [cell.config.text_budget for cell in read_sweep(path).cells] == [100, 200]
 
 
-def test_an_unset_delay_and_one_of_0_have_the_directory_that_they_always_had(sweep_file):
-    unset, zero = (directories(sweep_file("seed = [1]", run)) for run in ("", "delay = 0"))
+def test_a_default_that_is_written_out_keeps_the_directory_that_it_always_had(sweep_file):
+    unset, zero = (
+        directories(sweep_file("seed = [1]", run)) for run in ("", "delay = 0\nevery = 60")
+    )
     assert unset == zero == {"stand-in": "stand-in_seed-1_95256f"}
 
 

@@ -31,9 +31,8 @@ def write_comparison(
     shared = _shared_words(names)
 
     def short(words: str) -> str:
-        """Drop what all the names start with, and keep each sign on its amount's line."""
-        words = words.replace(f"{shared} ", "") if shared else words
-        return re.sub("(?<=[+−])₹", "\N{WORD JOINER}₹", words)
+        """Drop what all the names start with."""
+        return words.replace(f"{shared} ", "") if shared else words
 
     data = {
         "days": [],  # the frame's picker of days, which this page does not use

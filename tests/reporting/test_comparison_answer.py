@@ -10,7 +10,7 @@ from app.findings.metrics import narrowed
 from app.findings.out_of_sample import Confirmation, OutOfSample, walk_forward
 from app.findings.ranking import rank
 from app.verdict.compare import Comparison
-from tests.verdict.test_compare_selection import DAYS, MOVE, SWEPT, entry, windows
+from tests.findings.test_ranking import DAYS, MOVE, SWEPT, entry, windows
 
 HOLD_OUT = DAYS[SWEPT].item()
 

@@ -15,10 +15,10 @@ from app.findings.ranking import rank
 from app.reporting.comparison_page import write_comparison
 from app.results import load_run
 from app.verdict.compare import Comparison
+from tests.findings.test_ranking import MOVE, crossovers, entry, windows
 from tests.support.browser import DESKTOP, PHONE, amounts_in, browser, series_of, spills  # noqa: F401
 from tests.support.markets import copy_of_run
 from tests.verdict.comparison_page import opened
-from tests.verdict.test_compare_selection import MOVE, crossovers, entry, windows
 
 pytestmark = pytest.mark.slow
 
@@ -103,7 +103,7 @@ def test_compare_writes_over_no_other_page(capsys):
 BROKEN_NUMBERS = """() => {
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
   while (walker.nextNode()) {
-    for (const found of walker.currentNode.data.matchAll(/[−+]?\\u2060?₹?\\d[\\d,]*\\d/g)) {
+    for (const found of walker.currentNode.data.matchAll(/[−+]?₹?\\d[\\d,]*\\d/g)) {
       const range = new Range();
       range.setStart(walker.currentNode, found.index);
       range.setEnd(walker.currentNode, found.index + found[0].length);
