@@ -234,8 +234,8 @@ def _with_every_doubt(chosen: list[RankedRun]) -> Metrics:
         return has_faults, metrics.may_remember, remembers_until, bool(metrics.model_bill)
 
     timings = (row.metrics.timing for row in chosen)
-    slowest = max(timings, key=lambda timing: (timing.too_slow, timing.thinking_minutes))
-    return replace(max(chosen, key=doubt).metrics, timing=slowest)
+    worst = max(timings, key=lambda one: (one.old_fills, one.too_slow, one.thinking_minutes))
+    return replace(max(chosen, key=doubt).metrics, timing=worst)
 
 
 def _joined(records: list[TrackRecord]) -> TrackRecord:

@@ -12,19 +12,16 @@ import numpy as np
 
 from app.findings.figures import Metrics
 from app.findings.headline import Headline, outcome
+from app.findings.headline import next_step as verdicts_next_step
 from app.findings.out_of_sample import OutOfSample
 from app.findings.ranking import Ranking
 from app.wording import count, day_words, how_often, listed, sentence
 
 BLIND_PICK = 0.5  # the chance of overfitting, if the winner is drawn by lot
 
-_PAPER = "try it on new days with `banknifty paper` before you risk money."
-_MORE_EVIDENCE = "do not trade on this. Run more days, as more variants only make luck likelier."
-_NEW_IDEA = "do not trade on this. Change the idea rather than its settings."
-_CURES = {
-    "may_remember": "check it with `banknifty skill`, then give its cutoff or run it blind.",
-    "too_slow": "run it again with a delay as long as the model thinks.",
-}
+_PAPER = "Try it on new days with `banknifty paper` before you risk money."
+_MORE_EVIDENCE = "Do not trade on this. Run more days, as more variants only make luck likelier."
+_NEW_IDEA = "Do not trade on this. Change the idea rather than its settings."
 
 
 @dataclass(frozen=True)
@@ -107,13 +104,14 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
     """Give the answer in a sentence, and what to do next."""
     best, held, walk = ranking.best, unseen.of_the_best, unseen.walk
     tests = [test for test in (held, walk) if test]
-    weightiest = tests[0].headline if tests else best.headline
+    judged = tests[0] if tests else best
+    weightiest = judged.headline
     no = f"The evidence does not support trading {best.name}"
     if best.net <= 0 and len(ranking.rows) > 1:
         no = "The evidence does not support trading any of these runs"
 
     if weightiest.finding in ("empty", "invalid", "missing_prices"):
-        return f"{no}: {weightiest.detail}.", "mend that, and run the same command again."
+        return f"{no}: {weightiest.detail}.", verdicts_next_step(judged.metrics)
     if best.net <= 0:
         return f"{no}.", _NEW_IDEA if best.headline.finding in ("loss", "ruin") else _MORE_EVIDENCE
     if lost := [test for test in tests if test.metrics.net_after_bill_inr < 0]:
@@ -124,15 +122,15 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
     if unseen.hold_out and not held:
         return (
             f"{no} yet: it has not run on the days kept back.",
-            "once the grid is final, add --confirm to run it on those days.",
+            "Once the grid is final, add --confirm to run it on those days.",
         )
     if held and not held.metrics.complete:
         return (
             f"{no} yet: it has not finished the days kept back.",
-            "run --confirm again, with a budget that lets it finish.",
+            "Run --confirm again, with a budget that lets it finish.",
         )
-    if weightiest.finding in _CURES:
-        return f"{no} yet: {weightiest.detail}.", _CURES[weightiest.finding]
+    if weightiest.finding in ("may_remember", "too_slow", "old_fills"):
+        return f"{no} yet: {weightiest.detail}.", verdicts_next_step(judged.metrics)
     if not _says_yes(weightiest):
         return f"{no}.", _MORE_EVIDENCE
     if held:
@@ -144,7 +142,7 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
         )
     return (
         f"{best.name} probably has a real profit, but has not been tested on unseen days.",
-        "test it on unseen days, with [validate] in a sweep or with `banknifty paper`.",
+        "Test it on unseen days, with [validate] in a sweep or with `banknifty paper`.",
     )
 
 
@@ -183,5 +181,5 @@ def _across_periods(rankings: list[Ranking]) -> ComparisonAnswer:
         lead = f"In {passed:,} of the {periods}, some run probably has a real profit."
     grounds.append("Runs in different tables cover other days or data, so they are not comparable.")
     return ComparisonAnswer(
-        lead, grounds, "", "to choose among them, run them all over one period."
+        lead, grounds, "", "To choose among them, run them all over one period."
     )

@@ -59,9 +59,9 @@ def test_the_days_kept_back_outweigh_the_walk_and_the_walk_outweighs_hindsight(u
     assert words in comparison.answer[0]
 
 
-def by_a_model(one, cutoff=None, too_slow=False, blind=False):
+def by_a_model(one, cutoff=None, blind=False, **doubts):
     own = one.metrics
-    timing = replace(own.timing, too_slow=too_slow)
+    timing = replace(own.timing, **doubts)
     cutoff = cutoff and Cutoff(str(DAYS[cutoff]), own, own)
     own = replace(own, decider="model", synthetic=False, blind=blind, cutoff=cutoff, timing=timing)
     return replace(one, metrics=narrowed(own, one.record))
@@ -72,6 +72,7 @@ def by_a_model(one, cutoff=None, too_slow=False, blind=False):
     [
         ({}, "may_remember", 80),
         ({"blind": True, "too_slow": True}, "too_slow", 80),
+        ({"blind": True, "old_fills": True}, "old_fills", 80),
         ({"cutoff": 99}, "too_few", 20),
         ({"cutoff": 39}, "profit", 80),
         ({"blind": True}, "profit", 80),

@@ -1,6 +1,5 @@
 """index.html: a comparison on one page, which links to each run's report."""
 
-import re
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
