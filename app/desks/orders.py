@@ -91,7 +91,7 @@ class Blotter:
         for held in self.open.legs:
             if ends(held.contract):
                 price = payoff(held.contract, value.price) if value else held.last_price
-                note = value.note if value else held.doubt_at(time)
+                note = value.note if value else held.doubt_at(time) or self._too_thin(held, time)
                 need = Need(held.contract, held.leg, held.leg.lots, opens=False)
                 self._reduce(self._numbered(need, time, reason), held, time, price, note=note)
         self.end_if_flat()
@@ -212,6 +212,13 @@ class Blotter:
         self.tally = self.tally.plus(time.date(), pnl)
         levels = held.stop, held.target, worst_price
         self._events.append(Fill(order, time, price, units, *levels, note, held.leg))
+
+    def _too_thin(self, held: OpenLeg, time: datetime) -> str:
+        """What must be said of a leg that is closed at once, in a size that has not traded."""
+        bars = self._market.bars_today(held.contract, time)
+        volume = sum(bar.volume for bar in bars if bar.time >= time - MAX_WAIT)
+        thin = volume < abs(held.units)
+        return f"Only {volume:,.0f} units had traded in its last 5 minutes." if thin else ""
 
     def _wait(self, order: Order, filled: datetime) -> str:
         """What must be said of an exit that filled late. The night is no wait."""

@@ -1,5 +1,6 @@
 """A basket log, priced. The index stands at 1,000, an option at 100, and a lot is 10."""
 
+from dataclasses import replace
 from datetime import time
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from app.accounting import Account, closed, load_rates
+from app.accounting.margin import limits_for
 from app.checkpoint import basket_log
 from app.models import BasketPlan, Leg
 from app.models.instruments import Contract
@@ -141,3 +143,22 @@ def test_only_the_legs_that_are_still_open_are_held():
     plan = BasketPlan(legs=[sell(), sell("PE", stop_pct=25)])
     statement = priced({"10:15": plan}, put=bars_of({"11:00": 130}))
     assert statement.held["contract"].tolist() == [CALL.name]
+
+
+def test_a_settled_leg_pays_as_an_exercise_and_a_worthless_one_pays_nothing():
+    options = [Contract("BANKNIFTY", MONDAY, "CE", strike) for strike in (900.0, 1100.0)]
+    plan = BasketPlan(legs=[Leg(side="buy", type="CE", strike=one.strike) for one in options])
+    statement = priced({"10:15": plan}, market=market_of(dict.fromkeys(options, bars_of())))
+    exercised, worthless = statement.fills[2:].to_dict("records")
+    assert (exercised["price"], exercised["stt"], exercised["slippage"]) == (100, 1.25, 0)
+    assert (worthless["price"], worthless["charges_inr"], worthless["slippage"]) == (0, 0, 0)
+    assert statement.missing_prices == 0
+
+
+def test_a_sold_option_whose_hedge_has_expired_is_closed_for_its_margin_at_the_next_open():
+    market = market_of(dict.fromkeys((CALL, replace(CALL, expiry=MONDAY)), bars_of(price=20.0)))
+    plan = BasketPlan(legs=[sell(expiry=THURSDAY), Leg(side="buy", type="CE")])
+    limits = limits_for("BANKNIFTY", VerdictSettings(capital=900))
+    trade = priced({"10:15": plan}, market=market, limits=limits).trades.iloc[0]
+    assert (trade["exit_reason"], str(trade["exit_time"])) == ("margin", "2024-01-02 09:15:00")
+    assert (trade["margin_inr"], trade["stale"]) == (930, False)

@@ -359,6 +359,12 @@ def test_an_entry_that_five_minutes_cannot_cover_is_no_trade():
     assert "6 lots" in session.declined[0]
 
 
+def test_an_exit_at_the_days_end_is_flagged_if_its_size_has_not_traded_lately():
+    bars = [bar._replace(volume=1) if bar.time > when("15:00") else bar for bar in bars_of()]
+    session = Session({"10:15": basket(call())}, bars, independent_days=True)
+    assert "5 units" in session.filled[1].note
+
+
 def test_with_no_volume_in_the_files_any_size_fills():
     session = Session({"10:15": basket(call(lots=600))}, thin(bars_of(), float("nan")))
     assert session.fills == [("10:15", "sell", "CE", 100)]
