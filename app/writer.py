@@ -97,8 +97,8 @@ def add_table(
         cell_format = book.add_format(style | {"valign": "top"})
         sheet.set_column(place, place, width, cell_format)
         # The indent keeps a heading clear of its filter button.
-        heading = {"align": look.side, "indent": 2 if look.side == "right" else 0}
-        heading |= {"bold": True, "bg_color": "#E8ECF2"}
+        indent = 2 if look.side == "right" else 0
+        heading = {"align": look.side, "indent": indent, "bold": True, "bg_color": "#E8ECF2"}
         sheet.write_string(0, place, excel_text(name), book.add_format(heading))
         _write_column(sheet, place, values, cell_format)
         if look.wrap:

@@ -1,6 +1,7 @@
 """What a run is measured against: the built-in rules, or for baskets, its own habit."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 
@@ -17,6 +18,8 @@ from app.market.clock import Tick
 from app.models import BasketPlan, Book, Leg
 from app.results import Run, RunInfo, save_baseline
 
+_RULES_FASTEST = 5  # minutes between ticks; beside a faster run, the rules decide hourly
+
 
 class Baseline:
     """Plays a decider that asks no model over a run's ticks, and keeps its fifth log."""
@@ -32,7 +35,10 @@ class Baseline:
         return cls(RuleDecider(), RunInfo("rules").source)
 
     def log_over(self, setup: RunSetup, ticks: list[Tick]) -> pa.Table:
-        """A forward run calls this again as its ticks grow. Each is played only once."""
+        """Play the ticks that are new, as a forward run's grow, and return the whole log."""
+        if isinstance(self._decider, RuleDecider) and setup.config.every < _RULES_FASTEST:
+            first = ticks[0].time
+            ticks = _only(ticks, lambda at: at.minute == 15 or at == first)
         engine, new = setup.engine(self._decider), ticks[self._done :]
         self.book = engine.run(
             new, lambda step: self._rows.extend(logs.fifth_rows(step)), self.book
@@ -83,7 +89,18 @@ def _habit_log(setup: RunSetup, run: Run) -> pa.Table | None:
     habit = Counter(usual).most_common(1)[0][0]
     if plans == {tick.time: habit.plan for tick in ticks if tick.time.time() == habit.at}:
         return None
-    return Baseline(habit, "the same basket every day, no model decided").log_over(setup, ticks)
+    needed = _only(ticks, lambda at: at.time() == habit.at or at == ticks[-1].time)
+    return Baseline(habit, "the same basket every day, no model decided").log_over(setup, needed)
+
+
+def _only(ticks: list[Tick], wanted: Callable[[datetime], bool]) -> list[Tick]:
+    """Keep each day's first and last tick, and the wanted ones. No bar between is skipped."""
+    kept: list[Tick] = []
+    for tick in ticks:
+        if tick.phase != "intrahour" or wanted(tick.time):
+            follows = kept and tick.phase != "morning"
+            kept.append(tick._replace(since=kept[-1].time) if follows else tick)
+    return kept
 
 
 def _shape(plan: BasketPlan) -> tuple[tuple[str, str], ...]:

@@ -8,7 +8,7 @@ MANY_INVALID = 0.10  # of the ticks that were asked
 
 
 def warnings(metrics: Metrics) -> list[str]:
-    """What makes every figure of the run doubtful. Doubts about its inputs are in `labels`."""
+    """List what makes the run's figures doubtful. Doubts about its inputs are in `labels`."""
     ticks, asked, found = metrics.ticks, metrics.asked_ticks, []
     if not (metrics.complete or metrics.part):
         found.append(f"The run is unfinished: {ticks:,} of {metrics.planned_ticks:,} decisions.")

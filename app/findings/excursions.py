@@ -1,5 +1,6 @@
 """How far each trade went for and against its position before it closed, beside its levels."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -65,17 +66,16 @@ def _of_baskets(priced: PricedRun) -> list[tuple[float | None, ...]]:
     minutes, fills = index_bars["datetime"].to_numpy(), priced.statement.fills
     on_the_index = fills.loc[fills["type"] == "INDEX", "contract"]
     closes |= dict.fromkeys(on_the_index, (minutes, index_bars["close"].to_numpy()))
+    trades, fills_of = priced.trades, defaultdict(list)
+    for fill in fills[["trade", "time", "contract", "side", "units", "price"]].to_dict("records"):
+        fills_of[fill["trade"]].append(fill)
+    starts, ends = (bar_rows(index_bars, trades[time]) for time in ("entry_time", "exit_time"))
     rows: list[tuple[float | None, ...]] = []
-    for trade, (_, own) in zip(
-        priced.trades.to_dict("records"), fills.groupby("trade"), strict=True
-    ):
-        start, end = bar_rows(index_bars, pd.Series([trade["entry_time"], trade["exit_time"]]))
+    for trade, start, end in zip(trades.to_dict("records"), starts, ends, strict=True):
+        own = fills_of[trade["trade"]]
         best = worst = None
-        if all(contract in closes for contract in own["contract"]):
-            path = sum(
-                _worth(fill, minutes[start:end], *closes[fill["contract"]])
-                for fill in own.to_dict("records")
-            )
+        if all(fill["contract"] in closes for fill in own):
+            path = sum(_worth(fill, minutes[start:end], *closes[fill["contract"]]) for fill in own)
             best, worst = _extremes(np.append(path, trade["gross_inr"]))
         plan = plans[trade["plan_time"]]
         rows.append((best, plan.take_profit, worst, plan.max_loss))

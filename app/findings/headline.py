@@ -70,12 +70,14 @@ def next_step(metrics: Metrics) -> str:
         return "If you trade it, start small: paper fills are kinder than real ones."
     if top.finding == "no_trades" and metrics.signals.total:
         return "See in the report why each signal was not traded."
+    if_idle = "Read its reasons in the report."
+    if metrics.custom_decider:
+        if_idle = "If it waits for another time, set --every so that it is asked then."
     return {
         "empty": "Let the run go on.",
         "invalid": "Read the faults in trade_log, and try a stronger model or a clearer prompt.",
         "missing_prices": "Add the contracts' missing bars, and judge it again.",
-        "no_trades": f"The decider was asked {metrics.timing.asked}. If it waits for another "
-        "time, set --every so that it is asked then.",
+        "no_trades": f"The decider was asked {metrics.timing.asked}. {if_idle}",
         "ruin": "Do not trade this.",
         "too_few": f"Run it on more days before you trust it. {_days_needed(metrics)}",
         "loss": "Do not trade this as it stands.",

@@ -159,7 +159,7 @@ def _cuts(priced: PricedRun, trades: pd.DataFrame) -> list[_Cut]:
     months = _ordered(entered.strftime("%b %Y"), trades["entry_time"])
     return [
         *cuts,
-        # The first was not known at entry, and no month comes again.
+        # Neither is tested: a trade's end was not known at its entry, and no month comes again.
         _Cut("How it ended", pd.Categorical(trades["exit_reason"].map(EXITS)), tested=False),
         _Cut("Entry month", months, tested=False),
     ]
@@ -190,7 +190,7 @@ def _days_to_expiry(priced: PricedRun, trades: pd.DataFrame) -> Floats:
 
 
 def _volatility(bars: pd.DataFrame, trades: pd.DataFrame) -> Floats:
-    """In percent a day, from the day's worth of bars that had finished before each entry."""
+    """The volatility of the last 375 bars before each entry, in percent a day."""
     squares = np.append(0, np.cumsum(np.log(bars["close"] / bars["open"]) ** 2))
     end = bar_rows(bars, trades["entry_time"])
     start = np.maximum(end - _DAY, 0)

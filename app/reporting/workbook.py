@@ -144,7 +144,7 @@ def _add_chart(book: Any, sheet: Any, days: pd.DataFrame, source: str) -> None:
 
 
 def _trades(priced: PricedRun) -> pd.DataFrame:
-    """The position still open is the last row, so that Net adds up to the verdict's figure."""
+    """The Trades sheet. An open position is its last row, so Net adds up to the verdict's."""
     trades, info = priced.trades, priced.run.info
     entered, left = _reasons(priced)
     if info.baskets:
@@ -183,7 +183,8 @@ def _trades(priced: PricedRun) -> pd.DataFrame:
 
 def _reasons(priced: PricedRun) -> tuple[list[str], list[str | None]]:
     """For each trade, why it entered and why it left, in the words of the plans that did so."""
-    ticks, fills = priced.run.trade_log.set_index("timestamp"), priced.statement.fills
+    log, fills = priced.run.trade_log, priced.statement.fills
+    ticks = log[log["timestamp"].isin(fills["plan_time"])].set_index("timestamp")
     said = ticks["brief_reason"].fillna("")
     entered = said.mask(ticks["mended"], said + " (Its levels were asked for again.)")
     closing = fills.drop_duplicates("trade", keep="last").query("purpose == 'exit'")

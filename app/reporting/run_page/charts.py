@@ -28,7 +28,7 @@ class BreakdownRow(NamedTuple):
 
 
 def curves(priced: PricedRun, metrics: Metrics, name: str) -> list[dict[str, Any]]:
-    """The baselines come first, so that the run's own line is drawn on top."""
+    """The P&L and drawdown of each baseline, and then of the run, whose line is drawn on top."""
     lines = [
         (title, "third" if key == "buy_and_hold" else "second", priced.baseline_daily_pnl[key])
         for key, title in summary.rivals(metrics).items()

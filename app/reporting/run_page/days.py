@@ -50,7 +50,7 @@ def packed_days(priced: PricedRun, effects: dict[int, list[Effect]]) -> list[str
 
 
 def _bars_by_day(bars: pd.DataFrame) -> dict[int, Row]:
-    """Steps from one number to the next are short, so they compress far better than the numbers."""
+    """Store bars as the steps from one number to the next, which compress far better."""
     times = np.array(chart_times(bars["datetime"].to_numpy()), np.int64)
     paise = np.rint(bars[["open", "high", "low", "close"]].to_numpy(float) * 100).astype(np.int64)
     days, starts, counts = np.unique(times - times % _DAY, return_index=True, return_counts=True)
@@ -64,7 +64,7 @@ def _bars_by_day(bars: pd.DataFrame) -> dict[int, Row]:
 
 
 def _contract_bars_by_day(priced: PricedRun) -> dict[int, dict[str, Row]]:
-    """Only the run's own contracts: the account also has those of its baselines and coin flips."""
+    """The bars of the run's own contracts, without those of its baselines and coin flips."""
     bars = priced.account.bars
     own = bars[bars["contract"].isin(priced.statement.fills["contract"])]
     by_day: dict[int, dict[str, Row]] = defaultdict(dict)
