@@ -30,6 +30,6 @@ class IronFly:
 
     def delta(self, view: View, basket: Basket) -> float:
         """The delta of one lot of the fly. An option whose delta is not known counts as 0."""
-        deltas = {(quote.type, quote.strike): quote.delta for quote in view.chain(30)}
-        legs = [held.leg for held in basket.legs]
-        return sum(leg.sign * (deltas.get((leg.type, leg.strike)) or 0) for leg in legs)
+        deltas = {(quote.type, quote.strike): quote.delta or 0.0 for quote in view.chain(30)}
+        signs = {(held.contract.kind, held.contract.strike): held.leg.sign for held in basket.legs}
+        return sum(delta * signs.get(option, 0) for option, delta in deltas.items())

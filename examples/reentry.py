@@ -7,6 +7,7 @@ from datetime import time
 
 from app.market import View
 from app.models import BasketPlan, Leg
+from app.models.instruments import Kind
 
 ENTRY, EXIT = time(9, 20), time(15, 15)
 
@@ -16,7 +17,7 @@ class Reentry:
 
     def __init__(self, stop_pct: float = 25) -> None:
         self.stop_pct = stop_pct
-        self.spare: set[str] = set()  # the sides that may still be sold again today
+        self.spare: set[Kind] = set()  # the sides that may still be sold again today
 
     def decide(self, view: View) -> BasketPlan:
         if view.time.time() == ENTRY:
@@ -27,9 +28,9 @@ class Reentry:
             return BasketPlan.keep()
         held = view.basket.legs if view.basket else ()
         legs = [one.leg.model_copy(update={"stop_pct": 0}) for one in held]
-        legs += [self.sell(kind) for kind in sorted(stopped & self.spare)]
-        self.spare -= stopped
+        legs += [self.sell(kind) for kind in sorted(self.spare) if kind in stopped]
+        self.spare.difference_update(stopped)
         return BasketPlan(legs=legs, exit_at=EXIT, reason="A leg was stopped.")
 
-    def sell(self, kind: str) -> Leg:
+    def sell(self, kind: Kind) -> Leg:
         return Leg(side="sell", type=kind, stop_pct=self.stop_pct)

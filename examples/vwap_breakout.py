@@ -6,6 +6,7 @@ banknifty run --data-dir market --decider examples.vwap_breakout:VwapBreakout
 """
 
 from datetime import date, time
+from typing import Literal
 
 from app.errors import InputError
 from app.market import View
@@ -22,8 +23,9 @@ class VwapBreakout:
         today = view.time.date()
         if self.traded_on == today or not time(9, 50) <= view.time.time() <= time(14):
             return BasketPlan.keep()
+        kind: Literal["FUT", "INDEX"] = "FUT"
         try:
-            kind, bars = "FUT", view.bars(75, "5m", "FUT")
+            bars = view.bars(75, "5m", "FUT")
         except InputError:
             kind, bars = "INDEX", [bar._replace(volume=1) for bar in view.bars(75, "5m")]
         if len(bars := [bar for bar in bars if bar.time.date() == today]) <= 6:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from app.backtest.period import Period
-from app.backtest.setup import RunSetup, ticks_for
+from app.backtest.setup import RunSetup, ticks_for, with_stated_settings
 from app.config import AppConfig, LLMConfig
 from app.dataio import load_data
 from app.llm.asking import Reasker
@@ -47,7 +47,7 @@ def sample():
 def asked(end="2023-12-29", respond=coin_flips, data=None, reasks=2, market=None, **settings):
     """By default on three days of the sample. `settings` are those of AppConfig."""
     data, llm = data or sample(), LLMConfig(model="stand-in", reasks=reasks)
-    config = AppConfig(llm=llm, **settings)
+    config = with_stated_settings(AppConfig(llm=llm, **settings))
     ticks = Period.parse(None, end).select(ticks_for(config, data))
     setup = RunSetup.of(config, data, ticks, market)
     model, steps = _Model(llm, respond), []

@@ -163,8 +163,8 @@ def test_blind_requests_are_the_same_at_another_level_with_other_lots():
     market = market_of(options, data.market())
     market = replace(market, chain=replace(market.chain, strike_step=lambda day: 200.0))
     answers = choice("iron fly"), choice("keep")
-    verdict = VerdictSettings(trade="basket")
-    high = asked("2024-01-01", in_turn(*answers), data, market=market, verdict=verdict, blind=True)
+    settings = {"verdict": VerdictSettings(trade="basket"), "blind": True, "delay": 0}
+    high = asked("2024-01-01", in_turn(*answers), data, market=market, **settings)
     low = traded(*answers, changed=RALLY, blind=True)
     assert "Long the put now 1 strikes out" in low.prompts[1]
     assert high.requests == low.requests
