@@ -1,12 +1,15 @@
 """The estimate of a basket's margin."""
 
+import random
 from datetime import date
 
 import pytest
 
 from app.accounting import load_rates
-from app.accounting.margin import Margin
+from app.accounting.margin import Margin, limits_for
 from app.models.instruments import Contract
+from app.models.orders import payoff
+from app.settings.verdict import TradingSettings
 
 DAY, EXPIRY = date(2025, 1, 6), date(2025, 1, 30)
 
@@ -80,3 +83,15 @@ def test_a_calendar_of_options_pays_the_spread_charge_on_its_delta():
 def test_a_contract_hedges_no_other_expiry_on_its_last_day_since_february_2025():
     assert calendar_spread(NEAR) == 381_940
     assert calendar_spread(EXPIRY, near=EXPIRY) == calendar_spread(DAY)
+
+
+def test_no_basket_needs_more_than_the_bound_below_which_the_desk_skips_the_estimate():
+    limits, dice = limits_for("NIFTY", TradingSettings()), random.Random(0)
+    for _ in range(300):
+        held = []
+        for kind in dice.choices(["CE", "PE", "FUT"], k=dice.randint(1, 4)):
+            strike = 0 if kind == "FUT" else dice.randrange(22_000, 30_000, 50)
+            contract = Contract("NIFTY", dice.choice([NEAR, FAR]), kind, strike)
+            held.append((contract, dice.choice([-130, -65, 65]), payoff(contract, 26_000) + 1))
+        most = sum(abs(units) * (price + 26_000 * limits.most_margin) for _, units, price in held)
+        assert limits.margin(held, 26_000, NEAR) <= most
