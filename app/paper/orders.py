@@ -27,7 +27,7 @@ from app.models import Basket, OpenLeg, Order, Step
 from app.models.instruments import Contract
 from app.models.orders import MAX_WAIT, MINUTE
 from app.paper.journal.entries import NewOrders
-from app.paper.journal.told import Told
+from app.paper.journal.state import Told
 from app.paper.replay import LiveEngine
 from app.paper.tickets import Draft
 from app.settings.verdict import TradingSettings

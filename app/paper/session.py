@@ -22,8 +22,7 @@ from app.paper.announcer import Announcer
 from app.paper.feed import contracts
 from app.paper.feed.bars import BarIntake, ServiceFeed
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
-from app.paper.feed.rss import NewsFeeds
-from app.paper.feed.texts import FileIntake, RssIntake
+from app.paper.feed.texts import FileIntake, NewsFeeds, RssIntake
 from app.paper.journal.copies import DataCopies
 from app.paper.journal.file import Journal
 from app.paper.journal.state import LiveState

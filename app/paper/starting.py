@@ -187,23 +187,19 @@ def read_journal(
         raise journal.broken(journal.length, "it ends before the run's last tick")
     if setup.mode == "rehearsal":
         _refuse_other_stored_bars(setup, state)
-    if saved and state.is_old and differing_logs(saved, steps[:committed], setup.info.source):
-        _set_the_checkpoint_aside(config, saved)
-        committed = 0
-    return engine, steps[len(steps) - len(state.ticks) + committed :]
+    if saved and state.is_old:  # today's rules write its logs anew
+        if differing_logs(saved, steps[:committed], setup.info.source):
+            kept = config.paths.out_dir / EARLIER_CHECKPOINT
+            shutil.copytree(config.paths.checkpoint, kept, dirs_exist_ok=True)
+        no_rows = dict.fromkeys(saved.logs, 0)
+        write_checkpoint(config.paths.checkpoint, None, no_rows, saved.settings, {})
+    return engine, steps
 
 
 def differing_logs(saved: Saved, steps: list[Step], source: str) -> list[str]:
     """The names of the checkpoint's logs that are not what these steps give."""
     tables = {name: logs.table_of(name, rows, source) for name, rows in logs.rows_of(steps).items()}
     return [name for name, own in tables.items() if not own.equals(saved.logs.get(name, own[:0]))]
-
-
-def _set_the_checkpoint_aside(config: AppConfig, saved: Saved) -> None:
-    """Keep an earlier release's logs, and empty the checkpoint for those of today's rules."""
-    paths = config.paths
-    shutil.copytree(paths.checkpoint, paths.out_dir / EARLIER_CHECKPOINT, dirs_exist_ok=True)
-    write_checkpoint(paths.checkpoint, None, dict.fromkeys(saved.logs, 0), saved.settings, {})
 
 
 def note_the_terms(recorder: Recorder, setup: RunSetup, inputs: Inputs) -> None:

@@ -12,7 +12,7 @@ from app.accounting.ledger import Line
 from app.models import OpenLeg
 from app.models.instruments import Contract, exchange_of
 from app.paper.journal.entries import Ticket
-from app.paper.journal.told import Told
+from app.paper.journal.state import Told
 
 STEP = 0.05
 # From this day NSE's index futures move in steps of 0.05, 0.10 or 0.20, by the index's level.

@@ -18,7 +18,7 @@ from app.errors import InputError
 from app.llm import StoredAsker
 from app.market.clock import stamp
 from app.models import Fill, Order, Step
-from app.models.orders import MINUTE, trade_id
+from app.models.orders import MINUTE
 from app.paper.journal import entries
 from app.paper.journal.copies import (
     ORDERS_FILE,
@@ -331,38 +331,45 @@ class Outputs:
             if done > len(steps):
                 return f"{self._checkpoint} has {done:,} ticks, more than the journal."
             differing = differing_logs(self._saved, steps[:done], source)
-            self.has_old_fills = state.is_old and "basket_log" in differing
+            if state.is_old and "basket_log" in differing:  # whose wording may have changed too
+                differing.remove("basket_log")
+                replayed = logs.table_of("basket_log", logs.rows_of(steps[:done])["basket_log"], "")
+                self.has_old_fills = _fills(self._saved.logs["basket_log"]) != _fills(replayed)
             if differing and not self.has_old_fills:
                 return f"The {differing[0]} in {self._checkpoint} is not what the journal gives."
-        if not (self.has_old_fills or self._has_the_trades_of([*steps, *after], state)):
+        if not (self.has_old_fills or self._has_the_trades_of([*steps, *after], engine)):
             return f"{self._trades_path} does not hold the trades that the journal gives."
         if has_other_orders(self._orders, state):
             return f"{self._orders_path} holds orders that the journal does not."
         return None
 
-    def _has_the_trades_of(self, steps: list[Step], state: LiveState) -> bool:
+    def _has_the_trades_of(self, steps: list[Step], engine: LiveEngine | None) -> bool:
         if self._trades is None:
             return True
-        columns, trades = (_OF_BASKETS, _baskets) if state.baskets else (_OF_PLANS, _trades)
+        baskets = engine and engine.state.baskets
+        columns, trades = (_OF_BASKETS, _baskets) if baskets else (_OF_PLANS, _trades)
         try:
             published = _rows(pd.read_parquet(io.BytesIO(self._trades)), columns)
         except (pa.ArrowException, OSError, KeyError):
             return False
         owed = set() if self._may_decline else trades(steps[: self._ticks_priced])
-        if not state.baskets:
-            owed = {trade for trade in owed if _was_entered(trade, state)}
+        if engine and not baskets:
+            owed = {trade for trade in owed if _was_entered(trade, engine)}
         return len(set(published)) == len(published) and owed <= set(published) <= trades(steps)
 
 
-def _was_entered(trade: TradeRow, state: LiveState) -> bool:
-    """Whether a signal's entry went out, and the index had a bar on which it could fill."""
-    entered = trade[0]
-    assert isinstance(entered, datetime)
-    told = state.told.get(trade_id(entered))
-    if not (told and told.tickets) or trade[1] == entered:
-        return False
-    sent = next(iter(told.tickets.values())).due
-    return bool(len(bars := state.bars(state.index, sent))) and bars.time[0].item() == sent
+def _fills(basket_log: pa.Table) -> list[logs.Row]:
+    rows = basket_log.select(["event", "event_time", "contract", "side", "units", "price"])
+    return [row for row in rows.to_pylist() if row["event"] == "fill"]
+
+
+def _was_entered(trade: TradeRow, engine: LiveEngine) -> bool:
+    """Whether a signal lasted until its entry went out, and the index had a bar to fill it on."""
+    entered, left = trade[:2]
+    assert isinstance(entered, datetime) and isinstance(left, datetime)
+    sent, state = engine.thinking.order_time(entered), engine.state
+    starts = state.bars(state.index, sent).time[:1].tolist()
+    return left >= sent and starts == [sent]
 
 
 def _trades(steps: list[Step]) -> set[TradeRow]:

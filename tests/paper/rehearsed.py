@@ -2,13 +2,19 @@
 
 import hashlib
 import json
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from app.cli import main
+from app.findings.priced_run import price_run
+from app.models.instruments import Contract
+from app.results import load_run
 from app.sample.contracts import option_bars, sample_futures
+from app.verdict import earlier_settings
+from tests.paper.live import entries
 from tests.support.markets import QUICK, log, walk, write_data
 from tests.support.model_server import answer_with, last_price, plan
 
@@ -56,8 +62,8 @@ def rehearse(data_dir, *flags, out_dir="live"):
     return main(["paper", "--rehearse", *words(out_dir, data_dir, *flags)])
 
 
-def assert_equals_the_backtest(data_dir, *flags, out_dir="live"):
-    assert main(["run", "--delay=1", *words("backtest", data_dir, *flags)]) == 0
+def assert_equals_the_backtest(data_dir, *flags, out_dir="live", delay=1):
+    assert main(["run", f"--delay={delay}", *words("backtest", data_dir, *flags)]) == 0
     for name in (path.stem for path in Path("backtest/checkpoint").glob("*_log.parquet")):
         ours, theirs = (log(out, name).drop(columns="source") for out in (out_dir, "backtest"))
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
@@ -67,6 +73,37 @@ def assert_equals_the_backtest(data_dir, *flags, out_dir="live"):
     )
     assert len(ours) > 0
     pd.testing.assert_frame_equal(ours, theirs)
+    if not load_run("backtest").info.baskets:
+        assert announced(out_dir) == orders_of("backtest")
+
+
+def announced(out_dir="live"):
+    """Each order, cancel and declined entry, as it was journalled."""
+    lines = []
+    for entry in entries("orders", Path(out_dir, "journal/journal.jsonl")):
+        for one in entry["orders"]:
+            event = "cancelled" if one["action"] == "cancel" else "order"
+            units = one["units"] * (1 if one["side"] == "buy" else -1)
+            contract = Contract(
+                **one["contract"] | {"expiry": date.fromisoformat(one["contract"]["expiry"])}
+            )
+            lines.append((event, one["order_id"], pd.Timestamp(one["due"]), contract, units))
+        if entry["declined"]:
+            lines.append(("declined", entry["trade"], entry["cause"]))
+    return sorted(lines, key=str)
+
+
+def orders_of(out_dir):
+    """The same, from the ledger that a run's verdict prices."""
+    ledger = price_run(load_run(out_dir), earlier_settings(Path(out_dir))).whole.ledger
+    lines = [
+        ("declined", one.trade_id, one.reason)
+        if one.event == "declined"
+        else (one.event, one.order_id, one.time, one.contract, one.units)
+        for one in ledger.itertuples()
+        if one.event in ("order", "cancelled", "declined")
+    ]
+    return sorted(lines, key=str)
 
 
 def orders(out_dir="live"):

@@ -1,6 +1,8 @@
 """Futures and options, recorded from a broker as the run needs them."""
 
+import random
 import shutil
+from collections import Counter
 from datetime import date
 
 import pandas as pd
@@ -119,3 +121,81 @@ def test_a_contract_that_is_needed_and_not_listed_is_named(live, notices, listed
     live.run(flags, end=f"{DAY} 09:17", expect=2, results="at the end")
     assert any(words in text for text in notices)
     assert "there is no verdict" in live.err
+
+
+@pytest.mark.parametrize("come_at", ["09:29", "23:00"], ids=["late", "never"])
+def test_no_order_is_cancelled_and_no_exit_is_lost_when_a_contracts_bars_do_not_come(
+    live, code_of, come_at
+):
+    def market(symbol, *span):
+        bars = live.market(symbol, *span)
+        return bars[:0] if symbol in live.server.contracts and live.now() < at(come_at) else bars
+
+    live.server.market = market
+    live.changes["09:27"] = {"low": 30_000.0}
+    live.run(f"--source kite {BRACKET} --trade future", end=f"{DAY} 09:31")
+    assert [(one["action"], one["side"], one["units"], one["time"][11:]) for one in orders()] == [
+        ("place", "buy", 15, "09:17:02"),
+        ("place", "sell", 15, "09:28:02"),
+    ]
+    assert {(one["exchange"], one["symbol"]) for one in orders()} == {("NFO", "X1000")}
+    assert live.verifies(*BRACKET.split())
+
+
+def test_a_hole_in_the_index_cancels_no_order_in_a_live_run(live):
+    live.withheld = lambda bars: bars["datetime"].between(at("09:17"), at("09:23"))
+    live.changes["09:26"] = {"low": 30_000.0}
+    live.on("09:20:10", lambda: live.set("09:25:01"))
+    live.run(f"--source kite {BRACKET}", end=f"{DAY} 09:28")
+    assert [(one["action"], one["side"]) for one in orders()] == [
+        ("place", "buy"),
+        ("place", "sell"),
+    ]
+    assert live.verifies(*BRACKET.split())
+
+
+class Fickle:
+    def decide(self, view):
+        dice, price = random.Random(str(view.time)), view.last_price
+        if view.time >= at("09:35"):
+            return TradePlan.no_trade("flat")
+        side, sign = dice.choice([("long", 1), ("short", -1)])
+        return TradePlan.at_market(side, price + sign * 900, price - sign * dice.choice([9, 900]))
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 10))]
+)
+def test_whatever_fails_and_whatever_a_restart_changes_the_orders_end_flat(live, code_of, seed):
+    dice, decider = random.Random(seed), f"--decider {__name__}:Fickle"
+    silent = set()
+
+    def market(symbol, *span):
+        bars = live.market(symbol, *span)
+        return (
+            bars[:0]
+            if ("contracts" if symbol in live.server.contracts else "index") in silent
+            else bars
+        )
+
+    live.server.market = market
+    for minute in range(15, 41):
+        if dice.random() < 0.25 or minute == 38:
+            silent.clear()
+            silent.update(dice.sample(["contracts", "contracts", "index"], 1) * (minute < 33))
+        if dice.random() < 0.2 and minute < 38:
+            continue  # the process is down
+        live.set(f"09:{minute}:02")
+        traded = dice.choice(["index", "future", "option"])
+        size = dice.choice(["--lots 1", "--lots 3", "--risk 20000", "--daily-loss 1"])
+        live.run(f"--source kite --once {decider} --trade {traded} {size}", end=f"{DAY} 09:45")
+    held = Counter()
+    for one in orders():
+        before = held[one["contract"]]
+        adds = (one["side"] == "buy") == (one["action"] == "place")
+        held[one["contract"]] += one["units"] * (1 if adds else -1)
+        if one["purpose"] == "exit":
+            assert before and not held[one["contract"]]
+    assert seed or orders()
+    assert not any(held.values())
+    assert live.verifies(*decider.split())

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import requests
 
-from app.paper.feed.rss import NewsFeeds
+from app.paper.feed.texts import NewsFeeds
 from tests.fetch.stand_in import KEYS
 from tests.paper.live import BRACKET, DAY, JOURNAL, entries, missed, ticks
 from tests.support.markets import files_in
@@ -136,7 +136,7 @@ def test_a_reference_that_is_no_character_costs_no_item(site, written, read):
 def test_a_feed_that_drips_is_given_up_and_leaves_no_thread_that_an_exit_would_wait_for(
     site, monkeypatch
 ):
-    monkeypatch.setattr("app.paper.feed.rss.TIMEOUT", 0.2)
+    monkeypatch.setattr("app.paper.feed.texts.TIMEOUT", 0.2)
     before = set(threading.enumerate())
     [failure] = NewsFeeds([f"http://{site.address}/drip"]).read().values()
     assert "answer in 0.2 s" in str(failure)

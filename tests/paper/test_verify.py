@@ -86,6 +86,28 @@ def better_a_fill(lines):
     first(lines, "fill")["fill"]["price"] -= 10
 
 
+def orders_in(lines):
+    return [line for line in lines if line["entry"].get("orders")]
+
+
+def double_an_order(lines):
+    orders_in(lines)[0]["entry"]["orders"][0] |= {"lots": 2, "units": 30}
+
+
+def change_the_size(lines):
+    first(lines, "terms")["trading"]["lots"] = 2
+
+
+def drop_the_orders(lines):
+    lines[:] = [line for line in lines if line["entry"]["kind"] != "orders"]
+
+
+def pass_it_off_as_old(lines):
+    """An earlier release's orders are not worked out again."""
+    first(lines, "start")["format_version"] = 2
+    lines[:] = [line for line in lines if line["entry"]["kind"] != "terms"]
+
+
 def cut_the_end(lines):
     del lines[len(lines) // 2 :]
 
@@ -103,6 +125,10 @@ def call_it_forward(lines):
         (see_a_bar_early, "had not finished"),
         (drop_a_tick, "do not give the"),
         (better_a_fill, "do not give the fill"),
+        (double_an_order, "do not give the order"),
+        (change_the_size, "do not give the order"),
+        (drop_the_orders, "is missing"),
+        (pass_it_off_as_old, "not a journal entry"),
         (cut_the_end, "more than the journal"),
         (call_it_forward, "The results are labelled"),
     ],

@@ -64,7 +64,8 @@ class ContractIntake:
 class PlansFromFiles(ContractIntake):
     def __init__(self, recorder: Recorder, files: ContractSource, trade: str, rates: Rates) -> None:
         super().__init__(recorder)
-        self._files, self._trade, self._rates = files, trade, rates
+        self._files = replace(files, growing=self._state.is_forward)
+        self._trade, self._rates = trade, rates
         self._store: BarStore | None = None
 
     def record(self, days: set[ContractDay]) -> None:
@@ -101,8 +102,8 @@ class BasketsFromFiles(ContractIntake):
         self, recorder: Recorder, files: ContractSource, rates: Rates, chain: Chain | None
     ) -> None:
         super().__init__(recorder)
-        labels = files.options.minute_labels or "start"
-        self._files = replace(files, options=replace(files.options, minute_labels=labels))
+        options = replace(files.options, minute_labels=files.options.minute_labels or "start")
+        self._files = replace(files, options=options, growing=True)
         self._rates, self._chain = rates, chain
         self._read_as: object = None  # what changes when a file does
         self._late: set[tuple[Contract, datetime]] = set()
@@ -351,7 +352,7 @@ class BasketsFromBroker(_FromBroker):
         state, contracts, now = self._state, self._state.contracts, self._recorder.now()
         listed = sorted(self._in_play & self._listings.keys())
         self._name_the_unlisted({c for c in self._in_play - {*listed} if c.expiry >= now.date()})
-        first = max(contracts.until - MINUTE, state.start.first_tick).date()
+        first = (max(contracts.until, state.start.first_tick) - MINUTE).date()
         days = self._feed.calendar.open_days(first, now.date())
 
         def news_of(contract: Contract) -> list[tuple[Contract, list[Bar]]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from app.dataio.contracts import BarStore, ContractDay, Rows
-from app.dataio.contracts.store import BAR, Fetched
+from app.dataio.contracts.store import BAR
 from app.market.chain import Bar, ChainDay, LastTrade
 from app.models.instruments import Contract, instrument_of
 from app.models.orders import MINUTE
@@ -83,11 +83,11 @@ class ContractBars:
     def store(self, index: str, instrument: str) -> BarStore:
         """The bars as the order rule reads them."""
 
-        def fetch(wanted: set[ContractDay]) -> Fetched:
+        def fetch(wanted: set[ContractDay]) -> dict[Contract, Rows]:
             bars: DayOfBars = defaultdict(list)
             for contract, day in sorted(wanted):
                 bars[contract] += self.days.get(day, {}).get(contract, [])
-            return Fetched({c: _as_rows(own, self._minutes.get(c, 1)) for c, own in bars.items()})
+            return {c: _as_rows(own, self._minutes.get(c, 1)) for c, own in bars.items()}
 
         return BarStore(index, self.expiries.get(instrument, {}), fetch)
 

@@ -114,8 +114,9 @@ def append_orders(out_dir: Path, state: LiveState) -> None:
 
 def has_other_orders(written: bytes, state: LiveState) -> bool:
     """Whether the content of `orders.jsonl` holds what the journal does not. It may lag behind."""
-    rows = _rows(state, state.orders)
-    return not _text(map(_in_format_1, rows) if state.is_old else rows).startswith(written)
+    rows = list(_rows(state, state.orders))
+    forms = [rows, map(_in_format_1, rows)] if state.is_old else [rows]
+    return not any(_text(form).startswith(written) for form in forms)
 
 
 def trading_symbol(contract: Contract) -> str | None:

@@ -7,7 +7,8 @@ same data at every tick.
 import hashlib
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -25,9 +26,8 @@ from app.models.instruments import Contract
 from app.models.orders import MINUTE
 from app.paper.journal import entries
 from app.paper.journal.contract_bars import ContractBars
-from app.paper.journal.entries import IndexBar, IndexFill, Open
+from app.paper.journal.entries import IndexBar, IndexFill, Open, Ticket
 from app.paper.journal.file import SERIES, Journal, Link, load_history
-from app.paper.journal.told import Told
 from app.settings.reading import inputs_of
 
 TEXT_TIMES = {
@@ -54,6 +54,45 @@ def one_by_one(bars: Bars) -> list[IndexBar]:
 
 def row_key(*values: object) -> str:
     return hashlib.sha256(repr(list(map(str, values))).encode()).hexdigest()[:16]
+
+
+@dataclass
+class Told:
+    """What the user has been told to do in one trade, and what that leaves them holding."""
+
+    trade: str
+    tickets: dict[str, Ticket] = field(default_factory=dict)  # by id, oldest first
+    declined: set[str] = field(default_factory=set)  # each reason that was given for no order
+    held: dict[Contract, int] = field(default_factory=dict)  # units, negative if sold
+    lot: dict[Contract, int] = field(default_factory=dict)  # units in one lot
+    _resting: dict[tuple[Contract, str], Ticket] = field(default_factory=dict)
+
+    def copy(self) -> "Told":
+        parts = self.tickets.copy(), self.declined.copy(), self.held.copy(), self.lot.copy()
+        return Told(self.trade, *parts, self._resting.copy())
+
+    def add(self, ticket: Ticket) -> None:
+        contract, units = ticket.contract, ticket.units * (1 if ticket.side == "buy" else -1)
+        self.tickets[ticket.id] = ticket
+        self.lot[contract] = ticket.units // max(ticket.lots, 1)
+        if ticket.rests:
+            self._resting.pop((contract, ticket.purpose), None)
+            if ticket.action in ("place", "move"):
+                self._resting[contract, ticket.purpose] = ticket
+            if ticket.action != "filled":
+                return
+        change = -units if ticket.action == "cancel" else units
+        if left := self.held.pop(contract, 0) + change:
+            self.held[contract] = left
+
+    def resting_on(self, day: date) -> dict[tuple[Contract, str], Ticket]:
+        """The stops and targets that stand, by contract and purpose. They lapse overnight."""
+        return {key: one for key, one in self._resting.items() if one.due.date() == day}
+
+    def move_expiries(self, moved: Mapping[date, date]) -> None:
+        for contract in [one for one in self.held if one.expiry in moved]:
+            renamed = replace(contract, expiry=moved[contract.expiry])
+            self.held[renamed], self.lot[renamed] = self.held.pop(contract), self.lot[contract]
 
 
 class LiveState:
