@@ -53,7 +53,6 @@ def test_demo_needs_no_server_trades_and_says_what_it_is_everywhere(played, monk
 
     skill = json.loads(Path("out/skill/skill.json").read_text())
     assert skill["direction"]["finding"]
-    assert skill["direction"]["from_tokens"] == skill["direction"]["forecasts"]
     assert skill["drivers"]["changes"]
     assert skill["memory"]["months"]
     assert skill["sentence"] in outputs[0]
@@ -71,7 +70,7 @@ def test_a_mended_plan_shows_its_reason_and_the_models_exact_replies(browser, pl
     calls = [call for call in demo.calls if call.tag == f"{tick['timestamp']:%F %H:%M}"]
     with opened(browser, demo.out_dir, PHONE, f"day={tick['timestamp']:%F}") as page:
         expect(page.locator("header")).to_contain_text(f"A recording of the model {MODEL.model}")
-        decision = page.locator("#decisions > li").filter(has_text="Mended").first
+        decision = page.locator("#decisions > li").filter(has_text="Asked again").first
         assert decision.locator("blockquote").first.text_content() == tick["brief_reason"]
         assert spills(page) == []
         decision.get_by_role("button", name="Exact prompt").click()

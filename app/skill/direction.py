@@ -169,12 +169,15 @@ def _sentence(
     if surest.calls < every.calls:
         made += f" and its surest third {number(surest.points, 0, signed=True)}"
     made += f", where a round trip costs {number(cost, 0)}."
+    one_sided = result.score and {0.0: "down", 100.0: "up"}.get(result.score.said_up_pct)
+    if one_sided:
+        made += f' Every call was "{one_sided}", so its average is only the market\'s own drift.'
 
     if evidence.finding == "none_that_pays":
         return f"Any skill is too small to pay, going by {forecasts}: {luck}. {made}"
     if evidence.finding == "undecided":
         return f"Undecided, going by {forecasts}: {luck}. {made}"
-    pays = "Only its surest calls clearly pay" if surest.pays else "That may or may not pay"
-    if every.pays:
-        pays = "That clearly pays"
+    pays = "Its surest calls clearly pay" if surest.pays else "Whether it pays is not yet clear"
+    if every.pays and not one_sided:
+        pays = "Its calls clearly pay"
     return f"The model beats chance in {forecasts}: {luck}. {made} {pays}."

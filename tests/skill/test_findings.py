@@ -81,6 +81,7 @@ def test_always_up_on_a_rising_market_shows_no_skill():
     assert direction["finding"] == "undecided"
     assert direction["more_moments"] is None
     assert "were all the same" in direction["sentence"]
+    assert "drift" in direction["sentence"]
 
 
 def test_more_moments_reuse_the_answers_and_the_p_value_allows_for_the_first_look(market):
