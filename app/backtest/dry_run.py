@@ -30,7 +30,7 @@ class Estimate:
     stored: int  # questions that the run's own replies or the cache already answer
 
 
-class Question(NamedTuple):
+class Unanswered(NamedTuple):
     tag: str
     messages: Messages
     schema: type[BaseModel]
@@ -58,7 +58,7 @@ def estimate(setup: RunSetup) -> Estimate:
     return Estimate(ticks, calls, sent, written, cost, model.answered)
 
 
-def longest_question(setup: RunSetup) -> Question | None:
+def longest_question(setup: RunSetup) -> Unanswered | None:
     """Of up to MOST_DAYS days, spread over the period. None if the decider asks nothing."""
     days = by_day(setup.ticks)
     model = _Rehearsal(StoredAsker(setup.config.llm))
@@ -69,7 +69,7 @@ def longest_question(setup: RunSetup) -> Question | None:
     return max(own or model.unanswered, key=lambda question: question.prompt_tokens, default=None)
 
 
-def _cost(llm: LLMConfig, questions: list[Question]) -> float | None:
+def _cost(llm: LLMConfig, questions: list[Unanswered]) -> float | None:
     if llm.price_in is None or not all(llm.has_prices_for(q.model) for q in questions if q.model):
         return None
     usages = ((Usage(one.prompt_tokens, one.completion_tokens), one.model) for one in questions)
@@ -81,9 +81,9 @@ class _Rehearsal:
 
     def __init__(self, stored: StoredAsker, closes_are_asked: bool = True) -> None:
         self._stored, self._closes_are_asked = stored, closes_are_asked
-        self._last_unanswered: Question | None = None  # None after a stored reply
+        self._last_unanswered: Unanswered | None = None  # None after a stored reply
         self.answered = 0
-        self.unanswered: list[Question] = []
+        self.unanswered: list[Unanswered] = []
 
     def ask(self, messages: Messages, schema: type[Schema], **options: Any) -> Schema:
         try:
@@ -101,7 +101,7 @@ class _Rehearsal:
         finally:  # the question counts even where the stand-in cannot make up a reply
             tag, check = options.get("tag", ""), options.get("check")
             model = options.get("model")
-            self._last_unanswered = Question(tag, messages, schema, check, sent, written, model)
+            self._last_unanswered = Unanswered(tag, messages, schema, check, sent, written, model)
             self.unanswered.append(self._last_unanswered)
 
     def allow_for_a_closing_question(self, step: Step) -> None:

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from app.backtest.dry_run import Question, longest_question
+from app.backtest.dry_run import Unanswered, longest_question
 from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.cli.flags import add_flags
@@ -46,7 +46,7 @@ _SHAPE_A_BASKET = {"trade", "min_days_to_expiry", "lots", "capital"}
 _ROOM = 1000  # tokens that a context needs beyond the prompt: a reply, its fault and a second one
 
 
-class Finding(NamedTuple):
+class Check(NamedTuple):
     topic: str
     ok: bool
     text: str
@@ -97,7 +97,7 @@ def ask_model(args: argparse.Namespace, data: Data, ticks: list[Tick]) -> int:
     return ServerError.exit_code
 
 
-def _examine(llm: LLMConfig, question: Question) -> Iterator[Finding]:
+def _examine(llm: LLMConfig, question: Unanswered) -> Iterator[Check]:
     with (
         tempfile.TemporaryDirectory() as directory,
         ReplyStore(Path(directory) / REPLIES_FILE) as store,
@@ -109,12 +109,12 @@ def _examine(llm: LLMConfig, question: Question) -> Iterator[Finding]:
             topic = _TOPIC_OF.get(error.cause, REPLY)
             if topic not in (ADDRESS, REPLY):
                 yield from _accepted(llm, before=topic)
-            yield Finding(topic, False, str(error))
+            yield Check(topic, False, str(error))
 
 
 def _ask(
-    client: LLMClient, store: ReplyStore, llm: LLMConfig, question: Question
-) -> Iterator[Finding]:
+    client: LLMClient, store: ReplyStore, llm: LLMConfig, question: Unanswered
+) -> Iterator[Check]:
     answer, fault = None, None
     try:
         answer = client.ask(question.messages, question.schema, tag=question.tag, reasks=0)
@@ -125,42 +125,42 @@ def _ask(
 
     kind = (reply.sent.get("response_format") or {}).get("type", "plain")
     yield from _accepted(llm, before=FORMAT)
-    yield Finding(SAMPLING, True, _sampling(llm, reply))
+    yield Check(SAMPLING, True, _sampling(llm, reply))
     yield _context(client, reply)
     if completion.cut_off:
         cure = "Raise --max-tokens or the model's context, or turn its thinking off."
-        yield Finding(REPLY, False, f"It was cut off before its end. {cure}")
+        yield Check(REPLY, False, f"It was cut off before its end. {cure}")
     elif completion.fault:
         cure = "Try another model, or --blind, which leaves the news out."
-        yield Finding(REPLY, False, f"It could not be used: {fault}. {cure}")
+        yield Check(REPLY, False, f"It could not be used: {fault}. {cure}")
     elif answer is None:
-        yield Finding(FORMAT, False, f"The reply did not fit: {fault}. {_format_cure(kind)}")
+        yield Check(FORMAT, False, f"The reply did not fit: {fault}. {_format_cure(kind)}")
     else:
-        yield Finding(FORMAT, True, f"{kind}, and the reply fitted its schema")
-        yield Finding(REPLY, True, _reply(llm, reply, question.check and question.check(answer)))
+        yield Check(FORMAT, True, f"{kind}, and the reply fitted its schema")
+        yield Check(REPLY, True, _reply(llm, reply, question.check and question.check(answer)))
 
 
-def _accepted(llm: LLMConfig, before: str) -> Iterator[Finding]:
+def _accepted(llm: LLMConfig, before: str) -> Iterator[Check]:
     """What a server has let pass if it got as far as the topic `before`."""
     passed = {ADDRESS: without_credentials(llm.base_url), KEY: "accepted", MODEL: str(llm.model)}
     for topic in _TOPICS[: _TOPICS.index(before)]:
         if topic in passed:
-            yield Finding(topic, True, passed[topic])
+            yield Check(topic, True, passed[topic])
 
 
-def _context(client: LLMClient, reply: StoredReply) -> Finding:
+def _context(client: LLMClient, reply: StoredReply) -> Check:
     if not reply.prompt_tokens:
-        return Finding(CONTEXT, True, "accepted, but with no count of tokens to show a cut prompt")
+        return Check(CONTEXT, True, "accepted, but with no count of tokens to show a cut prompt")
     whole = f"all {reply.prompt_tokens:,} tokens were read"
     if not reply.completion.from_ollama:  # others charge, so only a low count is checked
         fewest = fewest_prompt_tokens(reply.sent)
         if reply.prompt_tokens >= fewest or client.context.has_room(reply, WORDS_ADDED):
-            return Finding(CONTEXT, True, whole)
+            return Check(CONTEXT, True, whole)
         cut = f"The server read {reply.prompt_tokens:,} tokens, of at least {fewest:,}."
-        return Finding(CONTEXT, False, f"{cut} {Cause.CONTEXT.value}")
+        return Check(CONTEXT, False, f"{cut} {Cause.CONTEXT.value}")
     if client.context.has_room(reply, _ROOM):
-        return Finding(CONTEXT, True, f"{whole}, with room for {_ROOM:,} more")
-    return Finding(
+        return Check(CONTEXT, True, f"{whole}, with room for {_ROOM:,} more")
+    return Check(
         CONTEXT,
         False,
         f"The prompt's {reply.prompt_tokens:,} tokens leave too little room for a reply and a "
@@ -193,7 +193,7 @@ def _reply(llm: LLMConfig, reply: StoredReply, fault: str | None) -> str:
     return text
 
 
-def _rows(topic: str, findings: list[Finding]) -> list[tuple[str, str, str]]:
+def _rows(topic: str, findings: list[Check]) -> list[tuple[str, str, str]]:
     about = [finding for finding in findings if finding.topic == topic]
     if failures := [finding.text for finding in about if not finding.ok]:
         verdict, text = "FAILED", " ".join(failures)

@@ -66,11 +66,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _refuse_idle_flags(args: argparse.Namespace, config: AppConfig) -> None:
-    """Refuse a flag for a model where none can be asked. Its settings in .env may lie unused."""
+    """Refuse a flag for a model where none can be asked. It may still be named, as in .env."""
     names = [*given(args, LLMConfig), "rupees_per_unit"]
     names += ["thinking_time"] if config.baskets else []
     for name in [] if config.may_ask else names:
-        if name in args and name != "model":
+        if name in args and name not in ("model", "base_url"):
             flag = "--model-price" if name == "model_prices" else flag_of(name)
             raise InputError(f"{flag} is for a model, and this run asks none. Leave it out.")
 

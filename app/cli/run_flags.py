@@ -22,7 +22,7 @@ def add_decider_flags(parser: argparse.ArgumentParser) -> None:
 def app_config(args: argparse.Namespace, **settings: Any) -> AppConfig:
     """From whichever of the flags the command has."""
     paths = Paths(**given(args, Paths), files=input_files(args))
-    flags = given(args, AppConfig) | {"params": dict(getattr(args, "params", ()))}
+    flags: dict[str, Any] = given(args, AppConfig) | {"params": dict(getattr(args, "params", ()))}
     flags |= settings
     if flags.get("every") is None:
         flags["every"] = stated_settings(flags.get("decider")).get("every", HOURLY)

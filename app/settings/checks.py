@@ -27,7 +27,8 @@ class Settings:
 
     def __init_subclass__(cls) -> None:
         """`help(cls)` describes each argument in the words of its flag."""
-        members = {name: getattr(value, "metadata", {}) for name, value in vars(cls).items()}
+        declared = {**getattr(cls, "__dataclass_fields__", {}), **vars(cls)}
+        members = {name: getattr(value, "metadata", {}) for name, value in declared.items()}
         helps = [f"    {name}: {of['flag'].help}" for name, of in members.items() if "flag" in of]
         if helps:
             cls.__doc__ = "\n".join([inspect.cleandoc(cls.__doc__ or ""), "", "Args:", *helps])

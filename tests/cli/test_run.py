@@ -162,7 +162,7 @@ def test_model_that_never_makes_sense_gives_invalid_ticks_and_no_trade(capsys):
     assert list(log("out", "trade_log")["status"]) == ["invalid"] * 7 + ["No trade"]
     assert (metrics("out")["invalid_ticks"], metrics("out")["trades"]) == (7, 0)
     assert (len(log("out", "expert_log")), len(log("out", "summary_log"))) == (1, 6)
-    assert "7 ticks" in capsys.readouterr().out
+    assert "7 decisions" in capsys.readouterr().out
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ def test_no_flags_give_the_defaults_of_the_python_api():
 
 
 def test_each_kind_of_flag_reaches_its_setting():
-    flags = "--decider a:B --param x=1 --param y=up --every 1h --no-excel"
+    flags = "--decider app.deciders:RuleDecider --param x=1 --param y=up --every 1h --no-excel"
     config = config_of(f"{flags} --model-cutoff 2024-01-31 --column open=a --column open=b")
     assert config.params == {"x": 1, "y": "up"}
     assert config.every == 60
@@ -46,10 +46,10 @@ def test_help_in_python_describes_each_setting(kind):
     ("flags", "seconds"),
     [
         ("", 1),
-        ("--decider a:B", 1),
+        ("--decider app.deciders:RuleDecider", 1),
         ("--decider rules --model m", 1),
         ("--model m", 0),
-        ("--decider a:B --model m", 0),
+        ("--decider app.deciders:RuleDecider --model m", 0),
         ("--checkpoint-interval 0", 0),
         ("--model m --checkpoint-interval 5", 5),
     ],

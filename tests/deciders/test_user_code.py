@@ -46,7 +46,7 @@ def test_broken_decider_is_named(code, name, named):
         ("import asyncio; raise asyncio.CancelledError", "CancelledError."),
         ("raise GeneratorExit", "GeneratorExit."),
         ("raise BaseException('half \\ud83d')", "BaseException: half ?."),
-        ("view.series('vix', 1)", ": There is no series called 'vix'"),
+        ("view.series('vix', 1)", "There is no series called 'vix'"),
         ("view.ask('Well?', dict)", "TypeError: view.ask takes a subclass"),
         ("view.ask('Well?', TradePlan, model=4)", "TypeError: view.ask takes a model's name"),
     ],
