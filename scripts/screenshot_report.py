@@ -29,7 +29,8 @@ def main() -> None:
 
     address = f"{args.report.resolve().as_uri()}#trade={args.trade}"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=program)
         desktop = _photograph(browser, address, DESKTOP, _SHORTENED)
         phone = _photograph(browser, address, PHONE, ".answers { display: none; }")
         frame = "border: 1px solid #c9c6bc; border-radius: 14px"
