@@ -65,8 +65,11 @@ def _bars_by_day(bars: pd.DataFrame) -> dict[int, Row]:
 
 def _contract_bars_by_day(priced: PricedRun) -> dict[int, dict[str, Row]]:
     """The bars of the run's own contracts, without those of its baselines and coin flips."""
-    bars = priced.account.bars
-    own = bars[bars["contract"].isin(priced.statement.fills["contract"])]
+    bars, fills = priced.account.bars, priced.statement.fills
+    # The account has whole days, but a run may have stopped in the middle of one.
+    end = priced.run.prices["timestamp"].max()
+    was_reached = (bars["datetime"] < end) | (bars["datetime"] <= fills["time"].max())
+    own = bars[was_reached & bars["contract"].isin(fills["contract"])]
     by_day: dict[int, dict[str, Row]] = defaultdict(dict)
     for contract, its_bars in own.groupby("contract", observed=True):
         for day, packed in _bars_by_day(its_bars).items():

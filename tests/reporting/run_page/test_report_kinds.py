@@ -27,6 +27,7 @@ from tests.support.browser import (  # noqa: F401
     browser,
     marks_of,
     opened,
+    seconds,
     series_of,
     spills,
 )
@@ -286,6 +287,19 @@ def test_a_live_page_has_one_state_with_the_last_decision_beside_the_position(br
         expect(first.locator(".tag")).to_have_text("Asked again")
         expect(second.locator("h4")).to_have_text("10:15 · Missed")
         expect(second.locator(".engine")).to_contain_text("the feed was stale")
+        assert spills(page) == []
+
+
+def test_a_paper_run_names_the_option_that_it_holds_and_its_chart_ends_with_it(browser, data):
+    flags = [f"--data-dir={data}", f"--out-dir={OUT}", f"--decider={__name__}:StaysLong"]
+    period = ["--start=2024-01-03", "--end=2024-01-03 10:15", "--trade=option", "--no-excel"]
+    assert main(["paper", "--rehearse", *flags, *period]) == 0
+    [contract] = pd.read_parquet(OUT / "fills.parquet")["contract"]
+    with opened(browser, OUT, PHONE) as page:
+        expect(page.locator("#live .value").first).to_have_text(f"Long 15 of {contract}")
+        expect(page.locator("#candles canvas").first).to_be_visible()
+        for pane in (0, 1):
+            assert series_of(page, "candles", pane)[0][-1]["time"] == seconds("2024-01-03 10:14")
         assert spills(page) == []
 
 
