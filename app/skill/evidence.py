@@ -56,7 +56,7 @@ def weigh(
     allowed_for = tries * allowance(look)
     every = earnings(gains, cost, allowed_for)
     surest = earnings(gains[sureness >= surest_from], cost, allowed_for)
-    lead = lead_over_luck(credits(chances, moves))
+    lead = _lead(_credits(chances, moves))
     p = p_of(lead, allowed_for)
 
     finding: Finding = "skill" if p < SIGNIFICANT else "undecided"
@@ -82,27 +82,10 @@ def allowance(look: int) -> float:
     return 1.2 * look**3
 
 
-def credits(chances: Floats, moves: Floats) -> Floats:
-    """Each forecast's part in a test by rank. Without skill, each is 0 on average.
-
-    A forecast is ranked among the earlier forecasts, and its move is measured against the later
-    moves. A plain rank correlation would let a forecast's rank depend on the move that it is about:
-    on a random walk, it finds skill in "up when the price is low" in about half of all trials.
-    """
-    so_far = np.arange(1, len(moves) + 1)
-    boldness = _normal_scores(pd.Series(chances).expanding().rank(), so_far)
-    sizes = _normal_scores(pd.Series(moves).rank(), len(moves))
-    mean_from_here = (sizes[::-1].cumsum() / so_far)[::-1]
-    return np.asarray(boldness * (sizes - mean_from_here))
-
-
-def in_own_units(parts: Floats) -> Floats:
-    """Scale credits so that, without skill, their sum is a standard normal number."""
-    return parts / (float(np.linalg.norm(parts)) or 1)
-
-
-def lead_over_luck(parts: Floats) -> float:
-    return float(in_own_units(parts).sum())
+def lead_over(chances: Floats, others: Floats, moves: Floats) -> float:
+    """How far `chances` rank the moves better than `others` do, in standard errors."""
+    first, second = (_in_own_units(_credits(one, moves)) for one in (chances, others))
+    return _lead(first - second)
 
 
 def p_of(lead: float, tries: float) -> float:
@@ -121,6 +104,29 @@ def earnings(gains: Floats, cost: float, tries: float = 1) -> Earnings:
     return Earnings(calls, 100 * float((gains > 0).mean()), mean, (low, high), pays)
 
 
+def _credits(chances: Floats, moves: Floats) -> Floats:
+    """Each forecast's part in a test by rank. Without skill, each is 0 on average.
+
+    A forecast is ranked among the earlier forecasts, and its move is measured against the later
+    moves. A plain rank correlation would let a forecast's rank depend on the move that it is about:
+    on a random walk, it finds skill in "up when the price is low" in about half of all trials.
+    """
+    so_far = np.arange(1, len(moves) + 1)
+    boldness = _normal_scores(pd.Series(chances).expanding().rank(), so_far)
+    sizes = _normal_scores(pd.Series(moves).rank(), len(moves))
+    mean_from_here = (sizes[::-1].cumsum() / so_far)[::-1]
+    return np.asarray(boldness * (sizes - mean_from_here))
+
+
+def _in_own_units(parts: Floats) -> Floats:
+    """Scale credits so that, without skill, their sum is a standard normal number."""
+    return parts / (float(np.linalg.norm(parts)) or 1)
+
+
+def _lead(parts: Floats) -> float:
+    return float(_in_own_units(parts).sum())
+
+
 def _student(tail: float, calls: int) -> float:
     """The value that Student's t passes with chance `tail`, by Fisher's expansion."""
     z, freedom = -_NORMAL.inv_cdf(tail), calls - 1
@@ -133,7 +139,7 @@ def _normal_scores(ranks: pd.Series, among: ArrayLike) -> Floats:
 
 def _spearman(chances: Floats, moves: Floats) -> float:
     first, second = (
-        in_own_units(np.asarray(pd.Series(values).rank() - (len(moves) + 1) / 2))
+        _in_own_units(np.asarray(pd.Series(values).rank() - (len(moves) + 1) / 2))
         for values in (chances, moves)
     )
     return float(first @ second)

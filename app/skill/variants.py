@@ -3,12 +3,10 @@
 from dataclasses import dataclass, replace
 from datetime import date
 
-import pandas as pd
-
 from app.findings.direction import MIN_FORECASTS
 from app.findings.luck import SIGNIFICANT
 from app.skill.direction import evidence_of
-from app.skill.evidence import Evidence, allowance, credits, in_own_units, lead_over_luck, p_of
+from app.skill.evidence import Evidence, allowance, lead_over, p_of
 from app.skill.folder import SkillFolder, Variant, after_cutoff
 from app.wording import how_often, listed
 
@@ -57,7 +55,8 @@ def judge_variants(folder: SkillFolder, cost: float) -> Contest:
     for number in ranked.keys() - {leader}:
         shared = forecasts[leader].merge(forecasts[number], on=["time", "true_move"])
         if len(shared) >= MIN_FORECASTS:
-            p_values[number] = p_of(_lead_of_the_first(shared), allowed_for)
+            columns = shared[["probability_up_x", "probability_up_y", "true_move"]]
+            p_values[number] = p_of(lead_over(*columns.to_numpy().T), allowed_for)
         entrants[number] = replace(
             entrants[number], shared_forecasts=len(shared), p_behind_by_chance=p_values.get(number)
         )
@@ -83,15 +82,6 @@ def name_of(variant: Variant, among: list[Variant]) -> str:
         elif name not in ("model", "templates", "fields"):
             parts.append(f"{name} {variant.settings[name]}")
     return ", ".join(parts)
-
-
-def _lead_of_the_first(shared: pd.DataFrame) -> float:
-    moves = shared["true_move"].to_numpy()
-    first, second = (
-        in_own_units(credits(shared[column].to_numpy(), moves))
-        for column in ("probability_up_x", "probability_up_y")
-    )
-    return lead_over_luck(first - second)
 
 
 def _sentence(leader: Entrant, beaten: list[int], better: bool, p_values: list[float]) -> str:

@@ -14,7 +14,7 @@ import pytest
 from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths
 from app.findings.direction import chance_of_at_least
-from app.skill.evidence import earnings, weigh
+from app.skill.evidence import allowance, earnings, lead_over, p_of, weigh
 from app.skill.questions import Questionnaire, SkillSettings
 
 pytestmark = pytest.mark.slow
@@ -124,6 +124,18 @@ def test_asking_for_more_until_it_looks_good_seldom_succeeds(trials):
         return {judged(scores[:n], moves[:n], look=look).finding for look, n in looks}
 
     assert is_rare(rates(trials, trial)["skill"], trials)
+
+
+@FEW_AND_MANY
+@pytest.mark.parametrize("skill", [0, 0.3])
+def test_one_of_two_equal_variants_is_seldom_called_better(skill, trials):
+    def trial(dice):
+        moves = dice.normal(size=200)
+        first, second = skill * moves + dice.normal(size=(2, 200))
+        lead = abs(lead_over(first, second, moves))
+        return ["better"] if p_of(lead, 2 * allowance(1)) < 0.05 else []
+
+    assert is_rare(rates(trials, trial)["better"], trials)
 
 
 def test_the_correlation_and_the_interval_are_those_of_scipy():
