@@ -30,7 +30,6 @@ from app.paper.journal.entries import NewOrders
 from app.paper.journal.state import Told
 from app.paper.replay import LiveEngine
 from app.paper.tickets import Draft
-from app.settings.verdict import TradingSettings
 
 DAY = timedelta(days=1)
 
@@ -90,7 +89,7 @@ class PlanOrders(DueOrders):
     def bars_needed(self) -> set[ContractDay] | None:
         terms = self._state.terms
         if not (
-            terms and terms.trading["trade"] != "index" and (found := self._account_and_signals())
+            terms and terms.trading.trade != "index" and (found := self._account_and_signals())
         ):
             return None
         account, signals, _ = found
@@ -209,7 +208,7 @@ class PlanOrders(DueOrders):
         if standing == self._quiet_at:
             return None
 
-        settings = TradingSettings(**terms.trading)
+        settings = terms.trading
         # Only these two limits make an order depend on earlier trades.
         needs_all = settings.daily_loss or settings.margin
         first = "" if needs_all else min([state.last_trade, *state.open_trades])

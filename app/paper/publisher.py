@@ -62,7 +62,7 @@ class RunSoFar:
         return setup
 
     def _with_its_habit(self, setup: RunSetup, run: Run) -> Run:
-        """That baseline may change with any trade and is played whole, so only once a day."""
+        """Add the baseline of baskets. Any trade may change it, so it is played anew each day."""
         config, ticks = self._config, len(run.trade_log)
         if ticks == self._habit_ticks:
             return run

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 
 import pandas as pd
 
@@ -43,6 +43,9 @@ class LiveEngine:
         self.signals: dict[str, list[logs.Row]] = {}  # the rows of signal_log, by trade
         self.changed_decisions = 0  # see `retake`
         self._has_filled = False
+        # These are asked for several times a minute, and change only when the journal grows.
+        self._horizon_at = lru_cache(1)(lambda length: self._horizon())
+        self._step_at = lru_cache(1)(lambda length, tick: self._since_last_tick(self.book))
         self._day_ends: dict[date, tuple[Step, Step]] = {}  # each day's first and last tick
         self._asked: list[datetime] = []
         self._answered: list[datetime] = []
@@ -102,26 +105,31 @@ class LiveEngine:
 
     def played_until(self) -> datetime:
         """The end of the latest bar, or the time of a tick that must be taken before it."""
-        return self._horizon()[0]
+        return self._horizon_at(self.state.length)[0]
 
     def since_last_tick(self, book: Book | None = None) -> Step | None:
         """What the bars since then have done to `book`, which by default is the run's own.
 
         None if no bar has come.
         """
+        if book:
+            return self._since_last_tick(book)
+        return self._step_at(self.state.length, self.last_step and self.last_step.time)
+
+    def _since_last_tick(self, book: Book) -> Step | None:
         market, since = self.recent_market(), self.state.last_tick
         bars = market.minutes_between(since, self.played_until())
         if not (self.state.ticks and len(bars)):
             return None
         now = bars.time[-1].item() + MINUTE
-        return self._played(market, book or self.book, now, now, float(bars.close[-1]))
+        return self._played(market, book, now, now, float(bars.close[-1]))
 
     def as_this_minute_begins(self) -> Step:
         """What a basket has done since the last tick, with the orders that go out now.
 
         An order depends only on the bars before its minute, so it is known as that begins.
         """
-        now, goes_on = self._horizon()
+        now, goes_on = self._horizon_at(self.state.length)
         until = now + timedelta(seconds=goes_on)  # which begins the minute, and does not end it
         step = self._played(self.recent_market(now), self.book, now, until, 0.0)
         return step._replace(events=tuple(one for one in step.events if one.time <= now))

@@ -9,7 +9,7 @@ from datetime import timedelta
 from app.accounting import load_rates
 from app.backtest.outputs import claim_directories, write_record
 from app.backtest.paths import with_absolute_paths
-from app.backtest.setup import RunSetup
+from app.backtest.setup import RunSetup, with_stated_settings
 from app.checkpoint import REPLIES_FILE
 from app.config import AppConfig
 from app.engine import Decider
@@ -52,7 +52,8 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         say: is given each line that the user should read.
     """
     # The rule baseline is given a minute to think, which also asks the closing question early.
-    config = with_absolute_paths(replace(config, delay=1, checkpoint_interval=0))
+    config = replace(with_stated_settings(config), delay=1, checkpoint_interval=0)
+    config = with_absolute_paths(config)
     if config.verdict.thinking_time:
         raise InputError("--thinking-time is for backtests. Here the real thinking time counts.")
     clock: Clock = RealClock()

@@ -208,7 +208,7 @@ def note_the_terms(recorder: Recorder, setup: RunSetup, inputs: Inputs) -> None:
     names = [field.name for field in fields(TradingSettings) if field.name != "rates"]
     terms = NewTerms(
         at=now,
-        trading={name: getattr(config.verdict, name) for name in names},
+        trading=TradingSettings(**{name: getattr(config.verdict, name) for name in names}),
         rates=_own_rates(config),
         end=inputs.period.end,
     )

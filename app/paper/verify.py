@@ -230,6 +230,10 @@ class Verifier:
                 return self._fault_in_contract_bars(entry)
             case entries.FirstPrice() if entry.open.time > entry.at:
                 return "it holds a price from after its own time"
+            case entries.NewTerms() if self._state.is_forward and (
+                entry.missing_days or entry.auction_prices or entry.moves
+            ):
+                return "it holds what a live run cannot know beforehand"
             case entries.NewFill():
                 self._fills.append(entry.fill)
             case entries.NewOrders() if self._state.is_old:

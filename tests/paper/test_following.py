@@ -139,7 +139,7 @@ def test_the_same_holds_on_real_bars(nse_2024):
 @pytest.fixture
 def broker(live):
     """A future and 120 options of two expiries, whose bars are also in `files`."""
-    index = short_sessions("BANKNIFTY", "2024-03-06", DAY)
+    index = short_sessions("BANKNIFTY", "2024-03-06", "2024-03-15")
     index = index[index["datetime"].dt.date != date(2024, 3, 8)]
     today, strikes = index[index["datetime"] >= at("09:15")], np.arange(38_000, 41_000, 100)
     options = pd.concat(option_bars(today, pd.Timestamp(day), strikes) for day in (NEAR, FAR))
@@ -184,7 +184,8 @@ def test_a_basket_on_a_brokers_bars_equals_the_backtest_and_keeps_the_rate_limit
     assert {one["symbol"] for one in orders()} <= {
         broker.server.upstox_row(code)["trading_symbol"] for code in broker.server.contracts
     }
-    flags = [CONSENT, "--trade=basket", "--every=5m", "--delay=1", f"--start={DAY} 09:20", *QUICK]
+    period = [f"--start={DAY} 09:20", f"--end={DAY}"]
+    flags = [CONSENT, "--trade=basket", "--every=5m", "--delay=1", *period, *QUICK]
     for folder in ("files", "live/journal"):
         assert main(["run", f"--data-dir={folder}", f"--out-dir={folder}-again", *flags]) == 0
         ours, theirs = (pd.read_parquet(f"{d}/fills.parquet") for d in ("live", f"{folder}-again"))
@@ -204,3 +205,49 @@ def test_a_basket_waits_for_a_late_broker_and_cancels_no_entry(broker, monkeypat
     assert any("watch what you hold" in text for text in notices)
     assert not [entry for entry in entries("orders") if entry["declined"]]
     assert broker.verifies(CONSENT)
+
+
+class Keeper:
+    """Holds a call that is far from the money overnight, and closes it at 09:20."""
+
+    def decide(self, view):
+        if view.time == at("09:30"):
+            return BasketPlan(legs=[Leg(side="buy", type="CE", offset=-9, expiry=FAR, stop_pct=90)])
+        return BasketPlan(legs=[]) if view.time == at("2024-03-15 09:20") else BasketPlan.keep()
+
+
+@pytest.mark.long
+def test_a_leg_on_a_broker_is_followed_overnight_through_quiet_minutes_and_a_moved_expiry(
+    broker, monkeypatch, notices
+):
+    def move():
+        for code, (expiry, kind, strike) in broker.server.contracts.items():
+            broker.server.contracts[code] = (
+                expiry.replace(day=26) if expiry == FAR else expiry,
+                kind,
+                strike,
+            )
+
+    def with_quiet_minutes(symbol, *span):
+        bars, is_option = whole(symbol, *span), broker.server.contracts.get(symbol, "  ")[1] == "CE"
+        return bars[~bars["datetime"].dt.minute.isin([17, 18, 19, 38, 39])] if is_option else bars
+
+    monkeypatch.setattr("app.paper.feed.contracts.MOST_STRIKES", 1)
+    whole, broker.server.market = broker.server.market, with_quiet_minutes
+    broker.set("09:29")
+    broker.on("2024-03-15 08:00", move)
+    decider = f"--decider={__name__}:Keeper"
+    broker.run(
+        f"--source kite --trade basket {decider}", end="2024-03-15 09:25", results="at the end"
+    )
+    assert missed() == []
+    assert [(one["time"][8:16], one["action"], one["purpose"]) for one in orders()] == [
+        ("14T09:31", "place", "entry"),
+        ("14T09:32", "place", "stop"),
+        ("15T09:15", "place", "stop"),
+        ("15T09:21", "cancel", "stop"),
+        ("15T09:21", "place", "exit"),
+    ]
+    assert len({one["symbol"] for one in orders()}) == 1
+    assert any(f"moved from {FAR} to 2024-03-26" in text for text in notices)
+    assert broker.verifies(decider)

@@ -98,6 +98,10 @@ def change_the_size(lines):
     first(lines, "terms")["trading"]["lots"] = 2
 
 
+def spoil_the_size(lines):
+    first(lines, "terms")["trading"] = {"lots": "many"}
+
+
 def drop_the_orders(lines):
     lines[:] = [line for line in lines if line["entry"]["kind"] != "orders"]
 
@@ -127,6 +131,7 @@ def call_it_forward(lines):
         (better_a_fill, "do not give the fill"),
         (double_an_order, "do not give the order"),
         (change_the_size, "do not give the order"),
+        (spoil_the_size, "not a journal entry"),
         (drop_the_orders, "is missing"),
         (pass_it_off_as_old, "not a journal entry"),
         (cut_the_end, "more than the journal"),

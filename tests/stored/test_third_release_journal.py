@@ -10,6 +10,7 @@ closed at their last price.
 import json
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -117,6 +118,17 @@ def test_a_forged_decision_in_an_old_journal_is_still_found(capsys):
     forging.write_with_new_hashes(lines)
     assert verify("live", "futures") == 1
     assert "now plans" in capsys.readouterr().out
+
+
+def test_a_baskets_decision_that_changes_after_a_fill_is_excused_only_in_an_old_journal(capsys):
+    play("basket", "new")
+    code = Path("strategies.py").read_text()
+    changed = code.replace("keep()", 'keep("changed" if view.basket else "")')
+    Path("strategies.py").write_text(changed)
+    sys.modules.pop("strategies", None)
+    assert verify("finished/basket", "basket") == 0
+    assert "cannot confirm 2 decisions" in capsys.readouterr().out
+    assert verify("new", "basket") == 1
 
 
 def test_a_journal_of_the_release_before_whose_ticks_no_longer_fit_gets_the_cure(capsys):

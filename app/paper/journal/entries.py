@@ -12,6 +12,7 @@ from app.market.chain import Bar, Move
 from app.market.clock import Tick
 from app.models import Decision, ExitReason, Side
 from app.models.instruments import Contract
+from app.settings.verdict import TradingSettings
 
 LATE = timedelta(minutes=5)  # after which an order is no longer the one that the run made
 
@@ -86,7 +87,7 @@ class NewTerms(_Entry):
     """What the orders depend on beside bars and decisions. A restart may change any of it."""
 
     kind: Literal["terms"] = "terms"
-    trading: dict[str, Any]  # TradingSettings, without the path of --rates
+    trading: TradingSettings  # without the path of --rates
     rates: str  # the text of --rates
     end: NaiveDatetime  # no bar from this time on is played
     # These three are what a backtest knows from its files, and only a rehearsal has them.
