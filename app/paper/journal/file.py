@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from app.dataio import Data
 from app.dataio.readers import Table
-from app.errors import CheckpointError
+from app.errors import CheckpointError, InputError
 from app.models.orders import MINUTE
 from app.paper.journal.entries import Entry, NewTerms, Start, StoredInput
 from app.storage.files import write_atomic
@@ -107,7 +107,7 @@ class Journal:
         try:
             is_old = self._version < JOURNAL.version
             entry = _ENTRY.validate_json(_upgraded(parts[2]) if is_old else parts[2])
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, InputError):
             raise self.broken(number, "it is not a journal entry") from None
         if isinstance(entry, NewTerms):  # this release writes one before any other entry of its own
             self._version = JOURNAL.version
