@@ -32,5 +32,5 @@ def shown_ticks(run: Run) -> pd.DataFrame:
     # A tick that finds the position changed starts a new stretch.
     after_a_change = times.isin(events["timestamp"]) | caused_something.shift(fill_value=False)
     is_last = times == times.max()
-    shown: pd.Series[bool] = ~repeats | caused_something | has_more_to_read | after_a_change
-    return log[shown | is_last]
+    shown = ~repeats | caused_something | has_more_to_read | after_a_change
+    return pd.DataFrame(log[shown | is_last])
