@@ -45,7 +45,11 @@ def two_years(scratch: Path) -> None:
     for path in TWO_YEARS.glob("*.csv.gz"):
         bars = pd.read_csv(path, parse_dates=["datetime"])
         bars.to_parquet(scratch / "market" / path.name.replace(".csv.gz", ".parquet"), index=False)
-    _beside_backtesting(scratch, "two_years (NSE)", 1.2)
+    _, theirs = _beside_backtesting(scratch, "two_years (NSE)", 1.2)
+    command = banknifty("run", "--data-dir", "market", "--out-dir")
+    ours = fastest([measured([*command, f"whole-{turn}"], scratch) for turn in range(ROUNDS)])
+    ratio = at_most(ours.seconds / theirs.seconds, 1.5)
+    print(f"  with the workbooks and the report: {ours.seconds:.2f} s, {ratio}")
 
 
 def decade(scratch: Path) -> None:

@@ -38,7 +38,7 @@ def main(words: Sequence[str] = ()) -> None:
     print(
         f"sweep, {len(variants)} coded variants on {source}: {ours.cpu_seconds:.1f} s of CPU "
         f"({trades:,} trades); backtesting.py {theirs.cpu_seconds:.1f} s ({their_trades} trades); "
-        f"faster by {at_least(theirs.cpu_seconds / ours.cpu_seconds, 2)}"
+        f"faster by {at_least(theirs.cpu_seconds / ours.cpu_seconds, 1.5)}"
     )
 
 

@@ -42,9 +42,9 @@ def contract_source(args: argparse.Namespace) -> ContractSource | None:
 def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT) -> VerdictSettings:
     """`base`, with each setting that was given as a flag replaced."""
     flags = given(args, VerdictSettings)
-    if stated := stated_settings(getattr(args, "decider", None)).get("trade"):
-        if flags.setdefault("trade", stated) == "index" != stated:
-            raise InputError(f"{args.decider} states that it trades {stated}s. Leave out --trade.")
+    stated = stated_settings(getattr(args, "decider", None)).get("trade")
+    if stated and flags.setdefault("trade", stated) == "index" != stated:
+        raise InputError(f"{args.decider} states that it trades {stated}s. Leave out --trade.")
     trade = flags.get("trade", base.trade)
     if trade == "basket" and "slippage" in flags:  # its legs may be of every kind
         flags = dict.fromkeys(("future_slippage", "option_slippage"), flags["slippage"]) | flags
