@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from app.accounting import ContractSource, Thinking, signals_of
+from app.config import VerdictSettings
 from app.dataio.contracts.cache import CACHE_VARIABLE
 from app.findings.priced_run import account_of
 from app.results import load_run
 from app.sample.contracts import STRIKE_STEP, option_bars
-from app.settings.verdict import VerdictSettings
 from benchmarks.measure import Usage, at_most, banknifty, made_up_market, measured, python
 
 DAYS, EXPIRIES, STRIKES, ROUNDS = 250, 2, 67, 3

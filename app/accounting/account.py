@@ -20,6 +20,7 @@ from app.accounting.router import Router
 from app.accounting.signals import Thinking, held_long
 from app.accounting.sizing import Sizer
 from app.accounting.statement import Statement, Tariff, draw_up
+from app.config import TradingSettings
 from app.dataio.contracts import (
     BarStore,
     ContractDay,
@@ -31,7 +32,6 @@ from app.dataio.contracts import (
     save_chain,
 )
 from app.models.instruments import instrument_of
-from app.settings.verdict import TradingSettings
 from app.wording import count
 
 CODE = Thinking()

@@ -12,12 +12,12 @@ import pandas as pd
 from app.accounting.costs import Rates, load_rates
 from app.accounting.margin import Margin
 from app.accounting.signals import STILL_OPEN
+from app.config import TradingSettings
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts import ContractSource
 from app.market.calendar import Calendar
 from app.market.chain import Chain
 from app.models.instruments import Contract
-from app.settings.verdict import TradingSettings
 
 _DETAILS: dict[str, Any] = {
     "trade_id": str,

@@ -21,8 +21,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from app.errors import InputError
 from app.market.session import Floats, Times
 from app.models.instruments import Contract, exchange_of, index_named
-from app.storage.formats import Format
-from app.storage.toml import read_toml
+from app.storage.formats import Format, read_toml
 
 BUILT_IN = Path(__file__).with_name("rates.toml")
 FORMAT = Format(3, error=InputError)  # each version has only added items

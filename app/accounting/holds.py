@@ -14,12 +14,12 @@ from app.accounting import fills
 from app.accounting.costs import Rates
 from app.accounting.marks import Marks
 from app.accounting.signals import STILL_OPEN, Thinking
+from app.config import TradingSettings
 from app.dataio.contracts import BarStore, ContractDay, days_of
 from app.market.session import day_bounds
 from app.models import Side
 from app.models.instruments import Contract
 from app.models.orders import MINUTE
-from app.settings.verdict import TradingSettings
 
 ROLL, MISSING_DAY = "expiry", "missing_day"
 

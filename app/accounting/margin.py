@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from app.accounting.costs import Rates, load_rates
+from app.config import TradingSettings
 from app.models.state import Holding, Limits
-from app.settings.verdict import TradingSettings
 
 
 class _Shares(NamedTuple):

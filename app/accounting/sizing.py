@@ -11,8 +11,8 @@ from typing import Literal
 from app.accounting.fills import TradedPrice
 from app.accounting.ledger import Line
 from app.accounting.statement import Tariff
+from app.config import TradingSettings
 from app.models.baskets import MAX_LOTS
-from app.settings.verdict import TradingSettings
 from app.wording import inr
 
 

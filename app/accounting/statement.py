@@ -12,9 +12,9 @@ from app.accounting.costs import CHARGES, Rates
 from app.accounting.ledger import Line
 from app.accounting.marks import Marks, dates
 from app.accounting.signals import STILL_OPEN
+from app.config import TradingSettings
 from app.market.session import Floats
 from app.models.instruments import instrument_of
-from app.settings.verdict import TradingSettings
 
 COSTS = {**CHARGES, "slippage": "Slippage"}
 

@@ -11,8 +11,7 @@ from datetime import datetime
 from app.backtest import parallel
 from app.backtest.baselines import with_habit
 from app.backtest.catch_up import catch_up, start_again
-from app.backtest.outputs import claim_directories, write_mirrors, write_record
-from app.backtest.paths import with_absolute_paths
+from app.backtest.outputs import claim_directories, with_absolute_paths, write_mirrors, write_record
 from app.backtest.setup import RunSetup, with_stated_settings
 from app.checkpoint import REPLIES_FILE, CheckpointManager
 from app.config import AppConfig

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
+from app.config import LLMConfig
 from app.deciders.stand_in import StandIn
 from app.llm import Messages, NotStored, StoredAsker
 from app.llm.budget import cost_at
@@ -15,7 +16,6 @@ from app.llm.completion import Schema
 from app.llm.tokens import Usage, estimate_prompt_tokens, estimate_tokens
 from app.market.clock import by_day
 from app.models import Book, Step
-from app.settings.llm import LLMConfig
 
 MOST_DAYS = 250  # that are searched for the longest question
 

@@ -2,11 +2,13 @@
 
 import json
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from app.backtest.baselines import Baseline
 from app.backtest.setup import RunSetup
-from app.config import Paths
+from app.config import AppConfig, Paths
 from app.errors import InputError
 from app.reporting.logs import filled_rows, shown_ticks
 from app.results import (
@@ -78,3 +80,29 @@ def _holds_other_metrics(path: Path) -> bool:
         return path.exists() and "invalid_ticks" not in json.loads(path.read_bytes())
     except (ValueError, TypeError):
         return True
+
+
+Value = TypeVar("Value")
+
+
+def with_absolute_paths(config: AppConfig) -> AppConfig:
+    if not (config.is_custom or config.prompts):  # no such code runs, so messages stay as typed
+        return config
+    paths = config.paths
+    return replace(
+        config,
+        paths=Paths(
+            paths.data_dir.absolute(),
+            paths.out_dir.absolute(),
+            paths.checkpoint.absolute(),
+            files={name: _absolute(file) for name, file in paths.files.items()},
+            series={name: _absolute(file) for name, file in paths.series.items()},
+        ),
+        llm=replace(config.llm, cache=_absolute(config.llm.cache)),
+        prompts=_absolute(config.prompts),
+        calendar=_absolute(config.calendar),
+    )
+
+
+def _absolute(value: Value) -> Value:
+    return value.absolute() if isinstance(value, Path) else value

@@ -2,21 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from app.accounting.baskets import chain_for
 from app.accounting.costs import round_trip_points
 from app.accounting.margin import limits_for
 from app.backtest.period import Period
-from app.backtest.shared import Result, Shared
 from app.checkpoint import CheckpointManager
 from app.checkpoint.document import read_settings
 from app.checkpoint.fingerprint import DataFingerprint, Fingerprint
-from app.config import HOURLY, AppConfig
+from app.config import HOURLY, STEER_BASKETS, AppConfig, Traded
 from app.dataio import Data, load_data
 from app.deciders import BasketDecider, CustomDecider, ModelDecider, RuleDecider, Strategy
 from app.deciders.custom import stated_settings
@@ -31,8 +30,23 @@ from app.prompts.fields import Context
 from app.prompts.forecast import SkillPrompts
 from app.prompts.quoting import cut_warnings
 from app.results import Mode, RunInfo
-from app.settings.verdict import STEER_BASKETS, Traded
 from app.storage import formats
+
+Result = TypeVar("Result")
+
+
+class Shared:
+    """For runs with the same files and the same options for reading them, such as a sweep's."""
+
+    def __init__(self) -> None:
+        self._done: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        if key not in self._done:
+            self._done[key] = work()
+        result: Result = self._done[key]
+        return result
+
 
 # The slippage in the cost that prompts show. It is fixed, so that --slippage changes no decision.
 _SLIPPAGE_SHOWN = 2.0

@@ -12,8 +12,8 @@ from app.backtest.dry_run import Unanswered, longest_question
 from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.cli.flags import add_flags
-from app.cli.model_flags import add_model_flags, llm_config
-from app.cli.run_flags import add_decider_flags, app_config
+from app.cli.shared_flags import add_decider_flags, add_model_flags, app_config, llm_config
+from app.config import COSTS, TRADED, LLMConfig, VerdictSettings, without_credentials
 from app.dataio import Data
 from app.errors import InputError, InvalidReply, ServerError
 from app.llm import LLMClient
@@ -24,8 +24,6 @@ from app.llm.store import ReplyStore, StoredReply
 from app.llm.tokens import fewest_prompt_tokens
 from app.market.clock import Tick
 from app.reporting.terminal import table_lines
-from app.settings.llm import LLMConfig, without_credentials
-from app.settings.verdict import COSTS, TRADED, VerdictSettings
 
 ADDRESS, KEY, MODEL = "Address", "Key and credit", "Model"
 FORMAT, SAMPLING, CONTEXT, REPLY = "Response format", "Sampling", "Context", "Reply"

@@ -5,13 +5,18 @@ from pathlib import Path
 
 from app.audit import Finding, audit, save_audit, usual_samples
 from app.backtest.setup import RunSetup
-from app.cli.flag_types import whole
-from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
-from app.cli.verdict_flags import add_verdict_flags, verdict_settings
+from app.cli.flags import whole
+from app.cli.shared_flags import (
+    add_data_flags,
+    add_decider_flags,
+    add_verdict_flags,
+    app_config,
+    verdict_settings,
+)
+from app.config import LLMConfig
 from app.dataio import FileShowsFuture
 from app.errors import InputError
 from app.results import read_record
-from app.settings.llm import LLMConfig
 from app.skill.questions import prompt_lines
 from app.verdict import VerdictSettings, earlier_settings
 

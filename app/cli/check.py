@@ -7,8 +7,7 @@ import textwrap
 from app.backtest.period import Period
 from app.backtest.setup import ticks_for
 from app.cli import ask_model
-from app.cli.input_flags import input_files
-from app.cli.run_flags import add_data_flags, app_config
+from app.cli.shared_flags import add_data_flags, app_config, input_files
 from app.dataio import Data, load_data
 from app.dataio.contracts import ContractSource
 from app.dataio.data import notes_on

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from app.cli.verdict_flags import (
+from app.cli.shared_flags import (
     add_contract_file_flags,
     add_verdict_flags,
     contract_source,

@@ -9,10 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from app.cli.flag_types import day, whole
-from app.cli.input_flags import add_read_flags, read_options
-from app.cli.model_flags import add_model_flags, llm_config
+from app.cli.flags import day, whole
 from app.cli.progress import counting
+from app.cli.shared_flags import add_model_flags, add_read_flags, llm_config, read_options
 from app.errors import InputError
 from app.indicators_env import load_market, synthetic_market
 from app.indicators_env.evaluation import evaluate

@@ -6,7 +6,7 @@ import shlex
 from datetime import date
 from pathlib import Path
 
-from app.cli.flag_types import day, whole
+from app.cli.flags import day, whole
 from app.cli.progress import counting
 from app.dataio import load_calendar
 from app.errors import InputError

@@ -9,9 +9,24 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from app.cli.flag_types import day
-from app.settings.checks import Settings
-from app.settings.flags import Flag, Group
+from app.flags import Flag, Group, Settings
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2024-01-31") from None
+
+
+def whole(least: int, most: int = 10**9) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most:,}")
+        return int(text)
+
+    return read
+
 
 _PARSERS: dict[type, Callable[[str], Any]] = {int: int, float: float, Path: Path, date: day}
 

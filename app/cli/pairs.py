@@ -7,15 +7,14 @@ from pathlib import Path
 
 from app.backtest.period import Period
 from app.cli.flags import add_flags
-from app.cli.input_flags import add_input_flags, input_files, read_options
-from app.cli.verdict_flags import verdict_settings
+from app.cli.shared_flags import add_input_flags, input_files, read_options, verdict_settings
+from app.config import COSTS, VerdictSettings
 from app.pairs import summary
 from app.pairs.backtest import Backtest
 from app.pairs.grader import grade, read_expected, read_trades
 from app.pairs.prices import Prices, load_prices
 from app.pairs.report import publish
 from app.pairs.strategy import FILLS, PairsStrategy
-from app.settings.verdict import COSTS, VerdictSettings
 
 FAILED = 1
 

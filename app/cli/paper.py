@@ -5,15 +5,20 @@ import re
 from pathlib import Path
 
 from app.cli.flags import add_flags, given
-from app.cli.model_flags import add_model_flags, llm_config
-from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
-from app.cli.verdict_flags import add_verdict_flags, verdict_settings
-from app.config import OUTPUTS, AppConfig
+from app.cli.shared_flags import (
+    add_data_flags,
+    add_decider_flags,
+    add_model_flags,
+    add_verdict_flags,
+    app_config,
+    llm_config,
+    verdict_settings,
+)
+from app.config import OUTPUTS, AppConfig, environment
 from app.errors import InputError
 from app.paper.session import run_paper
+from app.paper.settings import FORWARD, NOTIFY_VARIABLE, PaperSettings
 from app.paper.verify import NotVerified, verify
-from app.settings.llm import environment
-from app.settings.paper import FORWARD, NOTIFY_VARIABLE, PaperSettings
 from app.verdict import earlier_settings
 from app.wording import count
 

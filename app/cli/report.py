@@ -4,18 +4,17 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from app.cli.flag_types import day
-from app.cli.flags import add_flags, given
-from app.cli.verdict_flags import (
+from app.cli.flags import add_flags, day, given
+from app.cli.shared_flags import (
     add_contract_file_flags,
     add_verdict_flags,
     contract_source,
     verdict_settings,
 )
+from app.config import BILL, fitted_to_run, refuse_steering
+from app.dataio.options import flag_of
 from app.errors import InputError
 from app.results import Run, load_run
-from app.settings.reading import flag_of
-from app.settings.verdict import BILL, fitted_to_run, refuse_steering
 from app.verdict import REPORT_FILE, VerdictSettings, earlier_settings, publish
 
 

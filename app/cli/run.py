@@ -8,13 +8,19 @@ from app.backtest.dry_run import estimate
 from app.backtest.outputs import refuse_other_results
 from app.backtest.setup import RunSetup
 from app.cli.flags import add_flags, given
-from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.progress import Terminal
-from app.cli.run_flags import add_data_flags, add_decider_flags, app_config
-from app.cli.verdict_flags import add_verdict_flags, verdict_settings
+from app.cli.shared_flags import (
+    add_data_flags,
+    add_decider_flags,
+    add_model_flags,
+    add_verdict_flags,
+    app_config,
+    llm_config,
+    verdict_settings,
+)
 from app.config import OUTPUTS, SPEED, AppConfig, LLMConfig, Paths
+from app.dataio.options import flag_of
 from app.errors import InputError
-from app.settings.reading import flag_of
 from app.verdict import earlier_settings
 from app.wording import count
 

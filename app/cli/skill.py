@@ -7,15 +7,17 @@ from pathlib import Path
 from app.backtest.setup import RunSetup
 from app.checkpoint import REPLIES_FILE
 from app.cli.flags import add_flags, given
-from app.cli.model_flags import add_model_flags, llm_config
 from app.cli.progress import Terminal
-from app.cli.run_flags import add_data_flags, app_config
-from app.cli.verdict_flags import verdict_settings
-from app.config import DECISIONS, AppConfig
+from app.cli.shared_flags import (
+    add_data_flags,
+    add_model_flags,
+    app_config,
+    llm_config,
+    verdict_settings,
+)
+from app.config import COSTS, DECISIONS, VERDICT, AppConfig, VerdictSettings
+from app.flags import Group, Settings
 from app.llm.budget import cost_at
-from app.settings.checks import Settings
-from app.settings.flags import Group
-from app.settings.verdict import COSTS, VERDICT, VerdictSettings
 from app.skill.asking import estimate, stored_answers
 from app.skill.folder import Looks, SkillFolder
 from app.skill.measuring import measure_skill, notes_before

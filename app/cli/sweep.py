@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.backtest.dry_run import estimate
-from app.cli.flag_types import whole
+from app.cli.flags import whole
 from app.cli.progress import Terminal
 from app.errors import InputError
 from app.reporting.comparison_page import PAGE_FILE

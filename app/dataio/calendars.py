@@ -13,8 +13,7 @@ import pandas as pd
 
 from app.errors import InputError
 from app.market.calendar import Calendar, Spans
-from app.storage.formats import Format
-from app.storage.toml import read_toml
+from app.storage.formats import Format, read_toml
 
 BUILT_IN = Path(__file__).parents[1] / "market" / "calendar.toml"
 FORMAT = Format(2, error=InputError)

@@ -11,13 +11,13 @@ import pandas as pd
 
 from app.dataio import candles, gaps, indicators
 from app.dataio.calendars import load_calendar
+from app.dataio.options import inputs_of
 from app.dataio.readers import Table, misnamed
 from app.market.bars import INDICATORS, PRICES, Bars
 from app.market.calendar import Calendar
 from app.market.chain import Move
 from app.market.market import Candles, Expiries, Market, Series
 from app.market.texts import Texts, news_texts
-from app.settings.reading import inputs_of
 
 _CANDLE_COLUMNS = ["datetime", *PRICES, *INDICATORS, "derived"]
 

@@ -13,6 +13,7 @@ from app.dataio import candles
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts import ContractSource
 from app.dataio.data import Data, assemble
+from app.dataio.options import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of, inputs_of
 from app.dataio.readers import Table, find_input, find_series, read_input, read_series
 from app.dataio.readers.expiries import known_from
 from app.dataio.readers.table import Source
@@ -20,7 +21,6 @@ from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
 from app.market.chain import Move
-from app.settings.reading import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of, inputs_of
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from app.config import Traded
 from app.deciders.agent import Questions
-from app.deciders.parameters import checked_parameters
 from app.errors import InputError, InvalidReply
 from app.llm import Asker
 from app.llm.completion import storable
@@ -21,7 +23,6 @@ from app.market import View
 from app.market.clock import stamp
 from app.models import BasketPlan, Decision, TradePlan
 from app.prompts.forecast import SkillPrompts
-from app.settings.verdict import Traded
 from app.user_code import SharedState, guarded, look_in_working_directory
 
 
@@ -134,3 +135,29 @@ def _imported(name: str) -> Any:
     module = guarded(who, "to load", lambda: importlib.import_module(module_name))
     os.chdir(here)  # the module may have left it, and the user's paths start there
     return guarded(who, "to start", lambda: getattr(module, class_name))
+
+
+def checked_parameters(
+    make: Callable[..., Any], decider: str, params: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments for `make`, each converted to the type that it is annotated with."""
+    if not (params and callable(make)):
+        return {}
+    taken = inspect.signature(make).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values())
+    arguments = {}
+    for name, value in params.items():
+        if name not in taken and not takes_any:
+            raise InputError(
+                f"--param {name}: the decider {decider} has no such parameter. "
+                f"It takes {', '.join(taken) or 'none'}."
+            )
+        annotation = taken[name].annotation if name in taken else Any
+        try:
+            arguments[name] = TypeAdapter(annotation).validate_python(value)
+        except ValidationError as error:
+            rule = error.errors()[0]["msg"].removeprefix("Input ")
+            raise InputError(f"--param {name} of {decider} {rule}: it is {value!r}.") from None
+        except (PydanticUserError, NameError):  # no annotation, or one that pydantic cannot check
+            arguments[name] = value
+    return arguments

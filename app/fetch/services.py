@@ -1,12 +1,12 @@
 """The services that have bars, by the name that --source gives them."""
 
+from app.config import environment
 from app.fetch.kite import Kite
 from app.fetch.openalgo import OpenAlgo
 from app.fetch.source import Say, Source
 from app.fetch.upstox import Upstox
 from app.fetch.yahoo import Yahoo
 from app.market.calendar import Calendar
-from app.settings.llm import environment
 
 BROKERS: dict[str, type[Upstox | Kite | OpenAlgo]] = {
     "upstox": Upstox,

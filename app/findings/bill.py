@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from app.config import VerdictSettings
 from app.findings.figures import Bill
 from app.llm.store import Call
 from app.llm.tokens import cost_of
 from app.market.session import Floats, Times
 from app.results import Run
-from app.settings.verdict import VerdictSettings
 
 
 def bill_figures(run: Run, settings: VerdictSettings) -> Bill | None:

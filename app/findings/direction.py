@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from app.accounting.costs import load_rates
 from app.accounting.statement import Tariff
+from app.config import VerdictSettings
 from app.findings.luck import SIGNIFICANT
 from app.market.session import Floats, Times
 from app.models import BasketPlan, Side
 from app.results import RunInfo
-from app.settings.verdict import VerdictSettings
 
 MIN_FORECASTS = 30  # with fewer, there is no finding
 

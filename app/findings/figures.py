@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.accounting.performance import ratio
+from app.config import Traded, VerdictSettings
 from app.findings.direction import Score
 from app.findings.standing import Standing
 from app.results import Mode
-from app.settings.verdict import Traded, VerdictSettings
 
 
 @dataclass(frozen=True)

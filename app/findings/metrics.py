@@ -10,6 +10,7 @@ import pandas as pd
 from app.accounting import COSTS, STILL_OPEN, closed, dates, direction
 from app.accounting.baskets import legs_in_words
 from app.accounting.performance import ratio
+from app.config import Traded
 from app.findings.bill import bill_figures
 from app.findings.direction import Score, score_plans
 from app.findings.figures import (
@@ -37,7 +38,6 @@ from app.findings.standing import Standing, Test
 from app.findings.track_record import TrackRecord, returns
 from app.market.session import Floats
 from app.models.instruments import instrument_of
-from app.settings.verdict import Traded
 from app.wording import rupees
 
 

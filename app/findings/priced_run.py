@@ -22,6 +22,7 @@ from app.accounting import (
     load_rates,
     signals_of,
 )
+from app.config import Instrument, VerdictSettings, fitted_to_run
 from app.findings.bill import daily_bill
 from app.findings.luck import CoinFlips
 from app.findings.opposite import mirrored, replayed
@@ -31,7 +32,6 @@ from app.findings.track_record import TrackRecord
 from app.market.session import Floats, Times
 from app.models import BasketPlan
 from app.results import RECORD_DIR, Run
-from app.settings.verdict import Instrument, VerdictSettings, fitted_to_run
 
 
 @dataclass(frozen=True)

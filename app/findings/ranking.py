@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from app.accounting import ContractSource
+from app.config import VerdictSettings
 from app.findings import luck
 from app.findings.figures import Metrics
 from app.findings.headline import Headline, headline
@@ -20,7 +21,6 @@ from app.findings.standing import Standing, Test
 from app.findings.track_record import TrackRecord
 from app.market.session import Floats, Times
 from app.results import Run, RunInfo
-from app.settings.verdict import VerdictSettings
 
 
 @dataclass(frozen=True)

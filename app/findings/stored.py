@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from app.config import ONLY_FOR_SIGNALS, STEER_BASKETS, VerdictSettings
 from app.errors import InputError, SettingError
 from app.findings.cautions import warnings
 from app.findings.figures import Metrics
 from app.findings.headline import headline, next_step
 from app.results import read_record
-from app.settings.verdict import ONLY_FOR_SIGNALS, STEER_BASKETS, VerdictSettings
 from app.storage import formats
 from app.storage.files import write_json
 

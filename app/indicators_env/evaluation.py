@@ -13,6 +13,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from app.config import LLMConfig
 from app.errors import InvalidReply
 from app.indicators_env.env import Observation
 from app.indicators_env.market import StockMarket
@@ -21,7 +22,6 @@ from app.indicators_env.tasks import PASS, REWARD_LIMIT, REWARD_SCALE, Task
 from app.llm import Asker, LLMClient
 from app.llm.store import ReplyStore
 from app.logging_setup import logging_to
-from app.settings.llm import LLMConfig
 from app.storage.files import claim, write_atomic, write_json
 from app.storage.formats import Format
 

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from app.config import LLMConfig
 from app.errors import InvalidReply
 from app.llm.completion import Schema, after_think_tags, storable
 from app.llm.failures import printable
 from app.llm.request import Messages, Request, build_request, key_of, strict_schema, with_schema
 from app.llm.store import ReplyStore, StoredReply, Use
-from app.settings.llm import LLMConfig
 
 log = logging.getLogger(__name__)
 

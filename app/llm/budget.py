@@ -5,11 +5,11 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from app.config import LLMConfig
 from app.errors import BudgetReached, InputError
 from app.llm.request import Request
 from app.llm.store import StoredReply
 from app.llm.tokens import Usage, cost_of, estimate_prompt_tokens, estimate_tokens
-from app.settings.llm import LLMConfig
 from app.threads import NAP
 
 LONGEST_REPLY = 128_000  # tokens that a reply is taken to reach when nothing limits it

@@ -18,6 +18,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from app.config import LLMConfig
 from app.errors import CheckpointError, InputError
 from app.llm.asking import Reasker
 from app.llm.budget import Budget
@@ -29,7 +30,6 @@ from app.llm.request import CHANGES, Request, key_of
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.llm.tokens import estimate_prompt_tokens
 from app.llm.transport import ChatTransport
-from app.settings.llm import LLMConfig
 from app.wording import count
 
 log = logging.getLogger(__name__)

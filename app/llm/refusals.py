@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from app.config import LLMConfig
 from app.llm.failures import ModelServerError
 from app.llm.request import CHANGES, NESTED, Request, as_sent, with_schema
-from app.settings.llm import LLMConfig
 
 _BOUNDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),

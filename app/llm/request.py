@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError
 
+from app.config import LLMConfig
 from app.errors import InputError
 from app.models.replies import ReplyWithTokens
-from app.settings.llm import LLMConfig
 
 Messages = list[dict[str, str]]
 Request = dict[str, Any]

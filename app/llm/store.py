@@ -13,11 +13,11 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple, TypeVar
 
+from app.config import LLMConfig
 from app.errors import CheckpointError
 from app.llm.completion import Completion
 from app.llm.refusals import obeys
 from app.llm.request import Request, as_sent, key_of
-from app.settings.llm import LLMConfig
 from app.storage.formats import Format
 
 Result = TypeVar("Result")

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
+from app.config import LLMConfig, without_credentials
 from app.llm.completion import Completion, error_in
 from app.llm.failures import (
     Cause,
@@ -22,7 +23,6 @@ from app.llm.failures import (
     seconds_to_wait,
 )
 from app.llm.request import Request
-from app.settings.llm import LLMConfig, without_credentials
 
 if TYPE_CHECKING:
     from app.llm.wire import Wire

@@ -11,8 +11,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
+from app.config import LLMConfig
 from app.llm.request import Request
-from app.settings.llm import LLMConfig
 from app.threads import done_within, started
 
 

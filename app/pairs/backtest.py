@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
+from app.config import VerdictSettings
 from app.market.session import Floats
 from app.pairs.pnl import Costs, Figures, Holdings, costs_of, performance_of
 from app.pairs.prices import Prices
 from app.pairs.strategy import FILLS, LEGS, SIDES, PairsStrategy, trades_from, z_scores
-from app.settings.verdict import VerdictSettings
 from app.storage import formats
 
 KIND = "pairs"

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from app.accounting import performance
 from app.accounting.costs import load_rates
+from app.config import VerdictSettings
 from app.market.session import Floats
 from app.pairs.prices import INDICES, Prices
 from app.pairs.strategy import EXPOSURE_LIMIT, FILLS, LEGS
-from app.settings.verdict import VerdictSettings
 
 Figures = dict[str, Any]
 Positions = NDArray[np.int64]  # one column for each leg

@@ -9,8 +9,8 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from app.errors import InputError, SettingError
+from app.flags import CHECKED, Amount, Count, Settings
 from app.market.session import Floats
-from app.settings.checks import CHECKED, Amount, Count, Settings
 
 LEGS = ("nifty_position", "banknifty_position")
 SIDES = {1: "long spread", 0: "flat", -1: "short spread"}  # by the NIFTY leg

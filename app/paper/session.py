@@ -7,8 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from app.accounting import load_rates
-from app.backtest.outputs import claim_directories, write_record
-from app.backtest.paths import with_absolute_paths
+from app.backtest.outputs import claim_directories, with_absolute_paths, write_record
 from app.backtest.setup import RunSetup, with_stated_settings
 from app.checkpoint import REPLIES_FILE
 from app.config import AppConfig
@@ -37,8 +36,8 @@ from app.paper.recorder import (
     SimulatedClock,
 )
 from app.paper.replay import LiveEngine
+from app.paper.settings import PaperSettings
 from app.paper.timetable import Timetable
-from app.settings.paper import PaperSettings
 from app.verdict import Verdict
 from app.wording import count
 

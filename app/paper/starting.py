@@ -17,7 +17,7 @@ from app.backtest.setup import RunSetup
 from app.checkpoint import logs, read_checkpoint
 from app.checkpoint.document import Saved, write_checkpoint
 from app.checkpoint.manager import changed_settings, refusal
-from app.config import AppConfig, LLMConfig, VerdictSettings
+from app.config import AppConfig, LLMConfig, TradingSettings, VerdictSettings
 from app.dataio import Data
 from app.deciders import CustomDecider, ModelDecider
 from app.engine import Decider
@@ -31,9 +31,8 @@ from app.paper.journal.file import JOURNAL, Journal, save_history
 from app.paper.journal.state import LiveState, row_key
 from app.paper.recorder import Clock, JournalledReplies, Recorder
 from app.paper.replay import DoesNotFit, LiveEngine, play
+from app.paper.settings import PaperSettings
 from app.results import Mode, RunInfo
-from app.settings.paper import PaperSettings
-from app.settings.verdict import TradingSettings
 
 EARLIER_CHECKPOINT = "earlier_checkpoint"
 _CONFIG = (

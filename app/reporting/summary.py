@@ -2,12 +2,12 @@
 
 from html import escape
 
+from app.config import VerdictSettings
 from app.findings import cautions
 from app.findings.figures import Metrics, OpenBasket
 from app.findings.headline import headline, next_step, outcome, period
 from app.findings.luck import SIGNIFICANT, bonferroni
 from app.reporting.terminal import table_lines
-from app.settings.verdict import VerdictSettings
 from app.wording import count, how_often, inr, money, number, percent, points
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.dataio import candles, indicators
+from app.dataio.options import CONTRACT_INPUTS
 from app.dataio.readers import INPUTS, find_input
 from app.dataio.readers.finding import data_files
 from app.errors import InputError
@@ -16,7 +17,6 @@ from app.market import session
 from app.market.bars import INDICATORS, PRICES, Bars
 from app.market.calendar import Calendar
 from app.sample.contracts import sample_futures, sample_options
-from app.settings.reading import CONTRACT_INPUTS
 from app.storage.files import write_atomic
 
 HISTORY_FROM, FIRST_DAY, LAST_DAY = "2023-10-02", "2023-12-27", "2024-05-01"

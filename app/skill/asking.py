@@ -8,12 +8,12 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
 
+from app.config import LLMConfig
 from app.errors import BudgetReached, InvalidReply
 from app.llm import Asker, NotStored, StoredAsker
 from app.llm.request import build_request
 from app.llm.tokens import Usage, estimate_prompt_tokens
 from app.prompts.forecast import Forecast, Recall
-from app.settings.llm import LLMConfig
 from app.skill.questions import Question
 from app.threads import interruptibly
 

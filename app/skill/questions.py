@@ -14,12 +14,11 @@ from pydantic import PositiveInt
 from app.backtest.setup import RunSetup
 from app.errors import InputError
 from app.findings.direction import round_trips
+from app.flags import CHECKED, Count, Group, Settings
 from app.llm import Messages
 from app.market import Market
 from app.market.clock import Tick, stamp
 from app.prompts.forecast import Forecast, Recall, SkillPrompts
-from app.settings.checks import CHECKED, Count, Settings
-from app.settings.flags import Group
 from app.skill import changes, sampling
 from app.skill.sampling import Day, Moment
 

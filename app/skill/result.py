@@ -7,8 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from app.config import without_credentials
 from app.findings.direction import Score
-from app.settings.llm import without_credentials
 from app.skill.asking import Answers
 from app.skill.direction import Direction, judge_direction
 from app.skill.drivers import Drivers, judge_drivers

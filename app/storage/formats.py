@@ -1,5 +1,6 @@
 """The version of each stored format, and how an older one is brought up to date."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -108,4 +109,21 @@ CHECKPOINT = Format(4, {1: _checkpoint_1_to_2, 3: _checkpoint_3_to_4})
 RECORD = Format(4, {1: _record_1_to_2, 3: _record_3_to_4})
 METRICS = Format(4, error=InputError)
 AUDIT = Format(1)
-SKILL = Format(1)
+
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def read_toml(path: Path, example: Path | str) -> dict[str, Any]:
+    """A refusal sends the user to `example`."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. See {example}.") from None

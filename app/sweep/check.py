@@ -11,14 +11,13 @@ from app import __version__
 from app.backtest import check_contracts
 from app.backtest.outputs import refuse_other_results
 from app.backtest.period import Period
-from app.backtest.setup import RunSetup
-from app.backtest.shared import Shared
+from app.backtest.setup import RunSetup, Shared
 from app.config import AppConfig, LLMConfig, VerdictSettings
+from app.dataio.options import CONTRACT_INPUTS
 from app.dataio.readers import find_input
 from app.errors import CheckpointError, InputError
 from app.llm.store import ReplyStore
 from app.prompts.forecast import SkillPrompts
-from app.settings.reading import CONTRACT_INPUTS
 from app.sweep.cells import Cell, Sweep, code_digest, importable_from
 from app.sweep.file import Mistakes
 from app.sweep.settings import Settings

@@ -13,8 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 from pydantic_core import ErrorDetails
 
 from app.errors import BankNiftyError, InputError, SettingError
-from app.storage.formats import Format
-from app.storage.toml import read_toml
+from app.storage.formats import Format, read_toml
 from app.sweep.settings import (
     AXES,
     KEY_CURE,

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from app.backtest.period import Period
 from app.backtest.setup import with_stated_settings
-from app.config import AppConfig
+from app.config import AppConfig, environment
+from app.dataio.options import INPUTS, inputs_of
 from app.errors import BankNiftyError, InputError
-from app.settings.llm import environment
-from app.settings.reading import INPUTS, inputs_of
 from app.sweep.cells import (
     Cell,
     Sweep,

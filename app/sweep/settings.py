@@ -10,12 +10,17 @@ from typing import Any, get_args, get_type_hints
 import pandas as pd
 from pydantic import BaseModel, PositiveInt, field_validator
 
-from app.config import AppConfig, LLMConfig, Paths
+from app.config import (
+    AppConfig,
+    LLMConfig,
+    Paths,
+    VerdictSettings,
+    environment,
+    without_credentials,
+)
+from app.dataio.options import CONTRACT_INPUTS, INPUTS, ReadOptions, inputs_of
 from app.errors import InputError
 from app.market.calendar import Calendar
-from app.settings.llm import environment, without_credentials
-from app.settings.reading import CONTRACT_INPUTS, INPUTS, ReadOptions, inputs_of
-from app.settings.verdict import VerdictSettings
 
 Settings = dict[str, Any]
 

@@ -17,15 +17,14 @@ from distributed import get_worker
 from app import __version__
 from app.backtest import Watcher, walk
 from app.backtest.outputs import write_mirrors
-from app.backtest.setup import RunSetup
-from app.backtest.shared import Shared
+from app.backtest.setup import RunSetup, Shared
+from app.config import LLMConfig
 from app.errors import BankNiftyError, InputError
 from app.findings.ranking import Entry
 from app.findings.standing import Standing
 from app.llm import Gate
 from app.logging_setup import LOG_FILE, logging_to
 from app.results import load_run
-from app.settings.llm import LLMConfig
 from app.storage.files import write_atomic
 from app.sweep.cells import Cell, importable_from
 from app.sweep.locks import Locks

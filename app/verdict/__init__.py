@@ -1,7 +1,7 @@
 """Judges a stored run: what is left after costs, and whether it was luck or leakage."""
 
+from app.config import VerdictSettings
 from app.findings.stored import METRICS_FILE, REPORT_FILE, earlier_settings
-from app.settings.verdict import VerdictSettings
 from app.verdict.publishing import Verdict, check_pricing, publish
 
 __all__ = [

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.accounting import ContractSource
+from app.config import VerdictSettings
 from app.errors import InputError
 from app.findings.metrics import among, measure
 from app.findings.priced_run import price_run
@@ -14,7 +15,6 @@ from app.reporting.comparison import Comparison
 from app.reporting.comparison_page import PAGE_FILE, write_comparison
 from app.reporting.run_page import write_report
 from app.results import Run, load_run
-from app.settings.verdict import VerdictSettings
 
 __all__ = ["Comparison", "compare_runs"]
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from app.accounting import ContractSource, NoContractBars, closed, load_rates
 from app.checkpoint.logs import TRADE_COLUMNS
+from app.config import Instrument, VerdictSettings
 from app.errors import InputError
 from app.findings.figures import Metrics
 from app.findings.metrics import among, measure
@@ -21,7 +22,6 @@ from app.market.bars import Bars
 from app.reporting import summary
 from app.reporting.live import LiveStatus
 from app.results import RECORD_DIR, TRADES_FILE, Run
-from app.settings.verdict import Instrument, VerdictSettings
 from app.storage.files import write_atomic
 
 FILLS_FILE = "fills.parquet"

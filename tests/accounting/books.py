@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from app.accounting import Account, ContractSource, load_rates
-from app.settings.reading import ReadOptions
-from app.settings.verdict import VerdictSettings
+from app.config import VerdictSettings
+from app.dataio.options import ReadOptions
 
 # Monday to the next Tuesday. The lot is 15.
 DAYS = [f"2024-01-{day:02}" for day in (8, 9, 10, 11, 12, 15, 16)]

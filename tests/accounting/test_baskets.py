@@ -11,9 +11,9 @@ import pytest
 from app.accounting import Account, closed, load_rates
 from app.accounting.margin import limits_for
 from app.checkpoint import basket_log
+from app.config import VerdictSettings
 from app.models import BasketPlan, Leg
 from app.models.instruments import Contract
-from app.settings.verdict import VerdictSettings
 from tests.accounting.books import level, source_of
 from tests.desks.session import CALL, MONDAY, PUT, THURSDAY, TUESDAY, Session, bars_of, market_of
 

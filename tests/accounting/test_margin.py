@@ -7,9 +7,9 @@ import pytest
 
 from app.accounting import load_rates
 from app.accounting.margin import Margin, limits_for
+from app.config import TradingSettings
 from app.models.instruments import Contract
 from app.models.orders import payoff
-from app.settings.verdict import TradingSettings
 
 DAY, EXPIRY = date(2025, 1, 6), date(2025, 1, 30)
 

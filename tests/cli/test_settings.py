@@ -7,9 +7,7 @@ from datetime import time
 import pytest
 
 from app.cli import run as run_command
-from app.cli.model_flags import llm_config
-from app.cli.run_flags import app_config
-from app.cli.verdict_flags import verdict_settings
+from app.cli.shared_flags import app_config, llm_config, verdict_settings
 from app.config import AppConfig, LLMConfig, ReadOptions, VerdictSettings
 from app.errors import InputError
 

@@ -4,10 +4,10 @@ import statistics
 import numpy as np
 import pytest
 
+from app.config import VerdictSettings
 from app.pairs.backtest import Backtest
 from app.pairs.pnl import Holdings, costs_of
 from app.pairs.strategy import FILLS, PairsStrategy
-from app.settings.verdict import VerdictSettings
 from tests.pairs.markets import DAY, prices, trades, walks
 
 MOVES = prices([100, 101, 103, 107, 115, 131], [200, 200, 210, 210, 200, 200])

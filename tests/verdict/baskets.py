@@ -4,9 +4,9 @@ from datetime import time
 from pathlib import Path
 
 from app.checkpoint import basket_log, logs
+from app.config import STEER_BASKETS, VerdictSettings
 from app.models import BasketPlan, Leg
 from app.results import Run, RunInfo
-from app.settings.verdict import STEER_BASKETS, VerdictSettings
 
 
 def frames_of(steps):

@@ -5,10 +5,10 @@ from itertools import cycle
 import pandas as pd
 import pytest
 
+from app.config import VerdictSettings
 from app.dataio import load_data
 from app.deciders import RuleDecider
 from app.findings.priced_run import price_run
-from app.settings.verdict import VerdictSettings
 from tests.verdict.runs import Coin, Oracle, World, random_walk
 from tests.verdict.styles import HABITS, Bull
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from app.accounting.costs import round_trip_points
+from app.config import VerdictSettings
 from app.findings.direction import hit_rate_interval, score, score_plans
 from app.models import BasketPlan, Leg
 from app.results import RunInfo
-from app.settings.verdict import VerdictSettings
 
 COST = 13.0
 

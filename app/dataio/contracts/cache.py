@@ -25,10 +25,10 @@ from app import __version__
 from app.dataio.contracts.converting import SERIES, Conversion, Findings
 from app.dataio.contracts.sheets import sheets_of, type_column
 from app.dataio.contracts.store import BAR
+from app.dataio.options import ReadOptions
 from app.dataio.readers.finding import data_files
 from app.dataio.readers.headers import PRICES, MissingColumn, key
 from app.errors import InputError
-from app.settings.reading import ReadOptions
 from app.storage.files import write_atomic
 
 CACHE_VARIABLE = "BANKNIFTY_CACHE_DIR"

@@ -15,6 +15,7 @@ from app.dataio.contracts import naming
 from app.dataio.contracts.naming import Cells, Ticker, Unnamed
 from app.dataio.contracts.sheets import BAR_COLUMNS, RowSpans, spans_in
 from app.dataio.contracts.store import BAR
+from app.dataio.options import ReadOptions
 from app.dataio.readers import conventions
 from app.dataio.readers.days import DAY, times_of, usual_step
 from app.dataio.readers.headers import PRICES
@@ -25,7 +26,6 @@ from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market.session import CLOSE, OPEN, in_session, minute_of_day
 from app.models.instruments import Kind
-from app.settings.reading import ReadOptions
 
 KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
 _DAY_SECONDS = DAY * 60

@@ -18,12 +18,12 @@ from app.dataio.contracts.store import (
     load_chain,
     require_near_index,
 )
+from app.dataio.options import DEFAULTS, ReadOptions, flag_of
 from app.dataio.readers.finding import find_input
 from app.errors import InputError
 from app.market.bars import Bars
 from app.market.calendar import Calendar
 from app.market.chain import Move
-from app.settings.reading import DEFAULTS, ReadOptions, flag_of
 from app.wording import count, listed
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}

@@ -7,6 +7,7 @@ numbers, and `bars`, `text` and `series` apply the rules of each kind of input.
 from functools import partial
 
 from app.dataio.calendars import load_calendar
+from app.dataio.options import DEFAULTS, INPUTS, ReadOptions
 from app.dataio.readers.bars import read_bars
 from app.dataio.readers.expiries import read_expiries
 from app.dataio.readers.finding import find_input, find_series
@@ -16,7 +17,6 @@ from app.dataio.readers.symbols import misnamed
 from app.dataio.readers.table import Source, read_table
 from app.dataio.readers.text import read_text
 from app.market.calendar import Calendar
-from app.settings.reading import DEFAULTS, INPUTS, ReadOptions
 
 __all__ = [
     "INPUTS",

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers import conventions
 from app.dataio.readers.days import MINUTE, Days, time_at, times_of, usual_step
 from app.dataio.readers.headers import CLOCK, PRICES, Layout
@@ -19,7 +20,6 @@ from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market import session
 from app.market.session import InSession
-from app.settings.reading import DEFAULTS, ReadOptions
 from app.wording import count
 
 EXTRAS = {

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers.headers import Layout
 from app.dataio.readers.numbers import matches, tidy
 from app.dataio.readers.reading import Table
@@ -15,7 +16,6 @@ from app.dataio.readers.symbols import MONTH, NO_EXPIRY
 from app.dataio.readers.table import Source, joined, parse_sheets, sheets_of
 from app.errors import InputError
 from app.models.instruments import INDICES, index_named, ticker_words
-from app.settings.reading import DEFAULTS, ReadOptions
 
 USUAL_HEADERS = ("expiry date", "expiry dt", "expiration", "expiration date", "expiries")
 EXCHANGE_HEADERS = ("FininstrmActlXpryDt", "XpryDt")  # in the daily file of NSE and of BSE

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path, PurePath
 
+from app.dataio.options import flag_of
 from app.errors import InputError
-from app.settings.reading import flag_of
 
 TEXT = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"}
 BINARY = {".parquet", ".pq", ".feather", ".arrow", ".xlsx", ".xlsm"}

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from app.dataio.options import ReadOptions
 from app.dataio.readers.sheet import Sheet
 from app.errors import InputError
-from app.settings.reading import ReadOptions
 from app.wording import count
 
 # A frame's index says where each row came from: its sheet times STRIDE, plus its position.

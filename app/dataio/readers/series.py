@@ -5,6 +5,7 @@ import shlex
 import numpy as np
 import pandas as pd
 
+from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers import bars, conventions
 from app.dataio.readers.days import MINUTE, Days, times_of, usual_step
 from app.dataio.readers.headers import CLOCK, Layout, key
@@ -23,7 +24,6 @@ from app.dataio.readers.table import (
 from app.dataio.readers.times import midnight, to_india
 from app.errors import InputError
 from app.market.session import OPEN
-from app.settings.reading import DEFAULTS, ReadOptions
 
 CLOSES = ("close", "close price", "closing price", "closing index value", "c")
 OTHER_COLUMNS = (CLOCK, "open", "high", "low", "symbol", "synthetic")  # none is the value

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers.columnar import read_frame
 from app.dataio.readers.containers import open_sheets
 from app.dataio.readers.headers import CLOCK, LABEL, Layout, key, says_ist, says_utc
@@ -21,7 +22,6 @@ from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
 from app.dataio.readers.times import TimeColumn, convert, midnight, parse_times
 from app.errors import InputError
 from app.market.session import TIMEZONE, Floats, Times
-from app.settings.reading import DEFAULTS, ReadOptions
 from app.wording import count
 
 EXCEL_ROWS = 1_048_576

@@ -6,11 +6,11 @@ from datetime import datetime, time, timedelta
 from typing import Literal
 
 from app.dataio.calendars import load_calendar
+from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers.headers import CLOCK, TIME_NAMES, Layout, key
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.table import Part, Source, joined, load, require_zone
 from app.market.calendar import Calendar
-from app.settings.reading import DEFAULTS, ReadOptions
 from app.wording import count
 
 FOR_DAY = ("predicted_for", "prediction_for", "prediction_for_date", "predicted_for_date")

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from app.accounting import ContractSource, Rates
 from app.dataio.contracts import BarStore, ContractDay, open_chain
 from app.dataio.contracts.days import AllDays
+from app.dataio.options import CONTRACT_INPUTS
 from app.dataio.readers import find_input
 from app.dataio.readers.finding import data_files
 from app.errors import InputError, ServerError
@@ -29,7 +30,6 @@ from app.paper.feed.bars import ServiceFeed
 from app.paper.journal.contract_bars import bars_of_rows
 from app.paper.journal.entries import NewContractBars, NewExpiries
 from app.paper.recorder import Recorder
-from app.settings.reading import CONTRACT_INPUTS
 from app.wording import count
 
 FURTHEST_MOVE = timedelta(days=6)  # of an expiry. A week on, it would be the next one

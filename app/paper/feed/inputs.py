@@ -22,7 +22,7 @@ from app.paper.feed.bars import Feed, ServiceFeed, StoredFeed
 from app.paper.feed.folder import FolderFeed, copy_whole_lines, text_files
 from app.paper.journal.file import JOURNAL_DIR
 from app.paper.journal.state import minutes_name
-from app.settings.paper import PaperSettings
+from app.paper.settings import PaperSettings
 
 
 @dataclass(frozen=True)

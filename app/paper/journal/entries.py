@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, NaiveDatetime
 
+from app.config import TradingSettings
 from app.market.calendar import Calendar
 from app.market.chain import Bar, Move
 from app.market.clock import Tick
 from app.models import Decision, ExitReason, Side
 from app.models.instruments import Contract
-from app.settings.verdict import TradingSettings
 
 LATE = timedelta(minutes=5)  # after which an order is no longer the one that the run made
 

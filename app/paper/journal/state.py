@@ -18,6 +18,7 @@ import pandas as pd
 
 from app.backtest.setup import CLOSING_LEAD
 from app.dataio import Data, assemble
+from app.dataio.options import inputs_of
 from app.dataio.readers import Table
 from app.market.bars import Bars
 from app.market.clock import Tick, ticks_of
@@ -28,7 +29,6 @@ from app.paper.journal import entries
 from app.paper.journal.contract_bars import ContractBars
 from app.paper.journal.entries import IndexBar, IndexFill, Open, Ticket
 from app.paper.journal.file import SERIES, Journal, Link, load_history
-from app.settings.reading import inputs_of
 
 TEXT_TIMES = {
     "news": "datetime_ist",

@@ -11,9 +11,9 @@ import pytest
 from app import sample
 from app.dataio import load_calendar
 from app.dataio.contracts import ContractSource, days_of, named_bars
+from app.dataio.options import ReadOptions
 from app.errors import InputError
 from app.models.instruments import Contract
-from app.settings.reading import ReadOptions
 from tests.accounting.books import MON, TUE, WED, bars, level
 
 CALL = Contract("BANKNIFTY", date(2024, 1, 10), "CE", 48_000)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from app.accounting import Account, ContractSource, load_rates
+from app.config import VerdictSettings
 from app.errors import InputError
 from app.models.instruments import Contract
-from app.settings.verdict import VerdictSettings
 from tests.accounting.books import index_bars, signal, ticks_of
 from tests.conftest import real
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.input_flags import add_input_flags, input_files, read_options
+from app.cli.shared_flags import add_input_flags, input_files, read_options
 from app.dataio.readers import ReadOptions, read_input, read_text
 from app.errors import InputError
 from tests.dataio.readers.saving import PRICES, assert_same, bars, read, refusal, save

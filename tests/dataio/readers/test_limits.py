@@ -10,12 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
+from app.dataio.options import DEFAULTS
 from app.dataio.readers import read_text, sheet
 from app.dataio.readers.bars import LAYOUT
 from app.dataio.readers.containers import each_sheet
 from app.dataio.readers.table import parse_sheets
 from app.errors import InputError
-from app.settings.reading import DEFAULTS
 from tests.dataio.readers.saving import bars, refusal, save, zipped
 
 CLEAN = bars(minutes=range(20))

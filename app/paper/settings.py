@@ -7,8 +7,7 @@ from pydantic import Field, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from app.errors import InputError
-from app.settings.checks import CHECKED, Amount, Settings
-from app.settings.flags import Group
+from app.flags import CHECKED, Amount, Group, Settings
 
 FORWARD = Group("the forward run")
 NOTIFY_VARIABLE = "BANKNIFTY_NOTIFY"

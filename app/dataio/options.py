@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator
 from pydantic.dataclasses import dataclass
 
-from app.settings.checks import CHECKED, Settings
-from app.settings.flags import Group
+from app.flags import CHECKED, Group, Settings
 
 READING = Group("reading files (needed only when a message asks)")
 

@@ -1,1 +1,0 @@
-"""The groups of settings that make up an `AppConfig`."""
