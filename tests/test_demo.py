@@ -53,6 +53,7 @@ def test_demo_needs_no_server_trades_and_says_what_it_is_everywhere(played, monk
 
     skill = json.loads(Path("out/skill/skill.json").read_text())
     assert skill["direction"]["finding"]
+    assert skill["direction"]["from_tokens"] == skill["direction"]["forecasts"]
     assert skill["drivers"]["changes"]
     assert skill["memory"]["months"]
     assert skill["sentence"] in outputs[0]

@@ -165,10 +165,10 @@ def _sentence(
         luck += f", allowing for {tries:,} tries"
     if never_varies:
         luck = "they were all the same, which shows no skill however the market goes"
-    made = f"Its calls made {number(every.points, 0, signed=True)} points on average"
+    made = f"Its calls made {number(every.points, 1, signed=True)} points on average"
     if surest.calls < every.calls:
-        made += f" and its surest third {number(surest.points, 0, signed=True)}"
-    made += f", where a round trip costs {number(cost, 0)}."
+        made += f" and its surest third {number(surest.points, 1, signed=True)}"
+    made += f", where a round trip costs {number(cost, 1)}."
     one_sided = result.score and {0.0: "down", 100.0: "up"}.get(result.score.said_up_pct)
     if one_sided:
         made += f' Every call was "{one_sided}", so its average is only the market\'s own drift.'
