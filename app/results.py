@@ -133,6 +133,8 @@ class Run:
     # The same log over the same ticks, of the built-in rules or else of the run's usual basket. It
     # is None where the run is its own baseline, and empty where it has no usual basket.
     baseline_log: pd.DataFrame | None = None
+    # `bars` and the rest of their last day, in which the last tick's orders fill.
+    order_bars: pd.DataFrame | None = None
     latest: tuple[datetime, float] | None = None  # a live run's time and price, after its last tick
 
     @property
@@ -274,6 +276,7 @@ def _put_together(
         **frames,
         bars=bars.iloc[: bars["datetime"].searchsorted(last)],
         calls=calls,
+        order_bars=bars.iloc[: bars["datetime"].searchsorted(last.replace(hour=23, minute=59))],
         settings=record.settings,
     )
 

@@ -23,10 +23,17 @@ class TradedPrice(NamedTuple):
 
 
 def index_tape(bars: pd.DataFrame) -> Tape:
-    """The index stands in for a future with the same bars, in which any size can be traded."""
-    constant = {"volume": np.nan, "lot": 0, "minutes": 1, "stale_open": False}
+    """The index stands in for a future with the same bars, in which any size can be traded.
+
+    Nothing trades at the value with which it opens after a break.
+    """
+    starts, constant = (
+        bars["datetime"].to_numpy("datetime64[ms]"),
+        {"volume": np.nan, "lot": 0, "minutes": 1},
+    )
     return {
-        "datetime": bars["datetime"].to_numpy("datetime64[ms]"),
+        "datetime": starts,
+        "stale_open": np.diff(starts, prepend=starts[:1]) > np.timedelta64(MAX_WAIT),
         **{name: bars[name].to_numpy() for name in ("open", "close")},
         **{name: np.broadcast_to(value, len(bars)) for name, value in constant.items()},
     }

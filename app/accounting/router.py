@@ -19,7 +19,7 @@ from app.accounting.sizing import NotTraded, Sizer
 from app.dataio.contracts import BarStore, days_of
 from app.market.clock import stamp
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, payoff
+from app.models.orders import MAX_WAIT, MINUTE, payoff
 
 _LEFT_EARLY = "It left at the last price before a trading day that has no bars."
 _SETTLED = (
@@ -51,7 +51,7 @@ class Router:
                 bought = self._fill(order)
                 if bought is None or bought.late:
                     yield order._replace(event="cancelled", time=(sent := sent + MAX_WAIT))
-                    raise NotTraded("no price", _did_not_fill(order))
+                    raise NotTraded("no price" if self.store else "no bars", _did_not_fill(order))
             except NotTraded as why:
                 note = f"It ended at expiry, and was not rolled. {why}" if rolls else str(why)
                 line = Line("declined", sent, signal.trade_id, plan_time=signal.plan_time)
@@ -62,7 +62,9 @@ class Router:
 
     def _opening_order(self, signal: Intent, hold: Hold, sent: datetime, rolls: int) -> Line:
         """Raises NotTraded if no order goes out."""
-        if hold.reason not in (STILL_OPEN, ROLL, MISSING_DAY) and hold.end < sent:
+        # The end must be known by then. An answer that is still being thought cancels nothing.
+        ends_by_signal = hold.reason not in (STILL_OPEN, ROLL, MISSING_DAY)
+        if ends_by_signal and self.thinking.order_time(hold.end) <= sent:
             why = f"The signal was over before its order could go out, at {sent:%H:%M}."
             raise NotTraded("too short", why)
         if (contract := hold.contract) is None:
@@ -124,7 +126,11 @@ class Router:
         if sold.late:
             note = f"The exit waited until {stamp(sold.time)} for a trade."
         yield order._replace(
-            event="fill", time=sold.time, price=sold.price, note=note, stale=sold.late
+            event="fill",
+            time=sold.time,
+            price=sold.price,
+            note=note,
+            stale=sold.late and self.store is not None,
         )
 
     def _fill(self, order: Line, waits: bool = False) -> TradedPrice | None:
@@ -163,11 +169,11 @@ class Router:
             yield mark
 
     def _last_mark(self, opened: Line, bought: TradedPrice, time: datetime) -> Line:
-        mark, last = self._mark(opened, bought, time)
-        if not self.store:  # the index has a price at every tick, even before its day's first bar
-            return mark._replace(price=self.schedule.marks.last_price_by(time.date()))
+        """The position's value where the run ends. At a morning tick, that is a minute later."""
+        opens = self.schedule.marks.first_time[-1].item()
+        mark, last = self._mark(opened, bought, time + MINUTE if time == opens else time)
         note = f"It is valued at its last traded price, of {stamp(last.time)}."
-        return mark._replace(note=note, stale=True) if last.late else mark
+        return mark._replace(note=note, stale=self.store is not None) if last.late else mark
 
     def _mark(self, opened: Line, bought: TradedPrice, time: datetime) -> tuple[Line, TradedPrice]:
         last = fills.last_trade(self._tape(opened.contract), bought, time)

@@ -20,7 +20,9 @@ class NotTraded(Exception):
     """An order does not go out, or is given up. The message says why."""
 
     def __init__(
-        self, cause: Literal["too short", "no price", "risk", "daily loss", "equity"], why: str
+        self,
+        cause: Literal["too short", "no bars", "no price", "risk", "daily loss", "equity"],
+        why: str,
     ) -> None:
         super().__init__(why)
         self.cause = cause

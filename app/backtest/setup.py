@@ -97,8 +97,9 @@ class RunSetup:
 
     @property
     def bars(self) -> Bars:
-        """From the first tick up to the last."""
-        return self.market.minutes_between(self.ticks[0].time, self.ticks[-1].time)
+        """From the first tick to the end of the last one's day, where its orders fill."""
+        end = self.ticks[-1].time.replace(hour=23, minute=59)
+        return self.market.minutes_between(self.ticks[0].time, end)
 
     @property
     def prompt_notes(self) -> list[str]:

@@ -145,6 +145,8 @@ def refusal(
             f"`banknifty report` still opens it. To test the same days again, {new_run}"
         )
     message += f"Put that back to go on, or {new_run}"
+    if version == 3 and ("template" in change or "news" in change):
+        message += " A run begun with --prompt-edition 1 or --no-news-titles cannot go on."
     if (replies := directory / REPLIES_FILE).exists():
         message += f" With --cache {replies}, a request that is unchanged is not paid for again."
     return CheckpointError(message)

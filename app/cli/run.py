@@ -19,7 +19,8 @@ from app.cli.shared_flags import (
     verdict_settings,
 )
 from app.config import OUTPUTS, SPEED, AppConfig, LLMConfig, Paths
-from app.dataio.options import flag_of
+from app.dataio.options import CONTRACT_INPUTS, flag_of
+from app.dataio.readers import find_input
 from app.errors import InputError
 from app.verdict import earlier_settings
 from app.wording import count
@@ -60,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
     verdict = verdict_settings(args, earlier_settings(args.out_dir))
     config = app_config(args, llm=llm_config(args), verdict=verdict)
     _refuse_idle_flags(args, config)
+    _refuse_flags_of_absent_contracts(args, config)
     if args.dry_run:
         return _dry_run(config)
 
@@ -79,6 +81,15 @@ def _refuse_idle_flags(args: argparse.Namespace, config: AppConfig) -> None:
         if name in args and name not in ("model", "base_url"):
             flag = "--model-price" if name == "model_prices" else flag_of(name)
             raise InputError(f"{flag} is for a model, and this run asks none. Leave it out.")
+
+
+def _refuse_flags_of_absent_contracts(args: argparse.Namespace, config: AppConfig) -> None:
+    """A run on the index is also priced in its futures and options, but only if there are files."""
+    for_contracts = ("strike_offset", "min_days_to_expiry", "future_slippage", "option_slippage")
+    name = next((name for name in for_contracts if name in args), None)
+    files = (config.paths.files.get(n) or find_input(args.data_dir, n) for n in CONTRACT_INPUTS)
+    if name and config.verdict.trade == "index" and not any(files):
+        raise InputError(f"{flag_of(name)} is for contracts, and this run has none. Leave it out.")
 
 
 def _dry_run(config: AppConfig) -> int:

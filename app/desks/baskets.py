@@ -200,8 +200,10 @@ class BasketDesk(Desk):
 
     def _bar(self, contract: Contract, minute: datetime) -> Bar | None:
         bars = self._market.bars_of_day(contract, minute.date())
-        # The index's opening value is no price at which anything trades.
-        row = bisect_left(bars, (minute,), lo=1 if contract.kind == "INDEX" else 0)
+        row = bisect_left(bars, (minute,))
+        # Nothing trades at the value with which the index opens, in the morning or after a break.
+        if contract.kind == "INDEX" and (not row or minute - bars[row - 1].time > MAX_WAIT):
+            return None
         return bars[row] if row < len(bars) and bars[row].time == minute else None
 
 

@@ -73,6 +73,7 @@ def next_step(metrics: Metrics) -> str:
     if_idle = "Read its reasons in the report."
     if metrics.custom_decider:
         if_idle = "If it waits for another time, set --every so that it is asked then."
+    slower = "--delay " if metrics.basket else "--every of at least "
     return {
         "empty": "Let the run go on.",
         "invalid": "Read the faults in trade_log, and try a stronger model or a clearer prompt.",
@@ -83,7 +84,7 @@ def next_step(metrics: Metrics) -> str:
         "loss": "Do not trade this as it stands.",
         "not_established": f"Do not trade it on this evidence. {_days_needed(metrics)}",
         "old_fills": "Repeat the run's command, which fills its orders anew.",
-        "too_slow": f"Run it again with --delay {metrics.timing.thinking_minutes}.",
+        "too_slow": f"Run it again with {slower}{metrics.timing.thinking_minutes}.",
         "profit": "Run it forward with `banknifty paper` before you risk money.",
     }[top.finding].strip()
 
@@ -168,7 +169,8 @@ def _with_doubts(found: Headline, metrics: Metrics) -> Headline:
         return Headline("old_fills", "doubt", "Not by today's fills", detail, sentence)
     if metrics.timing.too_slow:
         thought = count(metrics.timing.thinking_minutes, "minute")
-        detail = f"the model thought for {thought}, which is longer than its orders waited"
+        allowed = "its orders waited" if metrics.basket else "the time between its decisions"
+        detail = f"the model thought for {thought}, which is longer than {allowed}"
         sentence = f"{found.sentence}. But {detail}"
         return Headline("too_slow", "doubt", "Not at this speed", detail, sentence)
     if metrics.may_remember and metrics.tested is metrics:

@@ -261,6 +261,8 @@ def _timing(priced: PricedRun) -> Timing:
         simulated = rupees(taken.sum() + (_points(unsent) * units).sum())
     waits_for_a_model = run.info.baskets and run.info.mode == "backtest" and bool(run.calls)
     too_slow = waits_for_a_model and minutes > run.info.delay
+    if run.info.decider == "model" and not run.info.baskets:  # it must keep up with its ticks
+        too_slow = minutes > run.info.every
     return Timing(
         minutes, run.info.delay, too_slow, simulated, run.info.old_fills, _when_asked(priced)
     )

@@ -240,7 +240,9 @@ def account_of(run: Run, settings: VerdictSettings) -> Account:
     rates.require_index(run.info.index)
     missing = sorted(map(date.fromisoformat, run.info.missing_days))
     leaves_before = missing if run.info.leaves_before_missing_days else []
-    return Account(settings, run.info.index, rates, run.prices, run.bars, {}, leaves_before)
+    # A paper run's orders fill only on the bars that have come so far.
+    bars = run.bars if run.order_bars is None or run.latest else run.order_bars
+    return Account(settings, run.info.index, rates, run.prices, bars, {}, leaves_before)
 
 
 def thinking_of(run: Run, given_minutes: int | None) -> Thinking:

@@ -10,11 +10,12 @@ from app.backtest import run_backtest
 from app.config import AppConfig, Paths, VerdictSettings
 from app.findings.priced_run import price_run
 from app.llm.store import Call
+from app.market.clock import ticks_of
 from app.models import TradePlan
 from app.results import load_run
 from app.verdict import publish
 from tests.conftest import real
-from tests.verdict.runs import Script, bracket, figures_of, steps
+from tests.verdict.runs import Script, World, bracket, figures_of, steps
 
 DAY, NEXT_DAY, LOT = "2024-01-08", "2024-01-09", 15
 LONG = bracket("long", 1000, target=50, stop=50)
@@ -204,3 +205,44 @@ def test_the_opening_value_is_no_source_of_profit(decider):
     metrics = backtest("nse-2021-2022", decider, every=5).metrics
     assert metrics["timing"]["simulated_inr"] > 200_000
     assert metrics["headline"]["finding"] == "loss"
+
+
+def test_an_answer_that_has_not_arrived_cancels_no_entry():
+    """The model goes long at 09:15. Its change of mind at 09:20 is known only at 09:27."""
+    world = steps((DAY, {"09:15": 1000, "09:24": 900}))
+    world.ticks = ticks_of(world.market.minutes.time, world.market.calendar, every=5)
+    run = world.run(Script(at_market(), FLAT), slice(2), every=5)
+    run = replace(run, order_bars=world.bars)
+    assert fills(run, thinking_time=7) == [("09:22", 1000), ("09:27", 900)]
+    assert figures_of(run, thinking_time=7).timing.too_slow
+
+
+def test_nothing_fills_at_the_value_with_which_the_index_reopens():
+    bars = steps((DAY, {"09:15": 1000, "11:30": 1010})).bars
+    minute = bars["datetime"].dt.strftime("%H:%M")
+    bars.loc[minute == "11:30", ["open", "high"]] = 1040
+    run = World(bars[(minute < "10:00") | (minute >= "11:30")]).run(Script(LONG, FLAT))
+    assert fills(run)[1] == ("11:30", 1010)
+    assert figures_of(run).signals.missing_prices == 0
+
+
+class AlwaysLong:
+    def decide(self, view):
+        return at_market()
+
+
+class OutTomorrow:
+    def decide(self, view):
+        return at_market() if view.time.day == 8 else FLAT
+
+
+@pytest.mark.parametrize(("decider", "closed"), [(OutTomorrow, 1), (AlwaysLong, 0)])
+def test_a_run_that_ends_at_a_morning_tick_counts_nothing_at_the_opening_value(
+    tmp_path, decider, closed
+):
+    bars = steps((DAY, {"09:15": 1000}), (NEXT_DAY, {"09:15": 1010})).bars
+    bars.loc[375, ["open", "high"]] = 1100
+    paths = Paths(tmp_path, files={"banknifty_1m": bars})
+    config = AppConfig(paths, decider=decider, end=f"{NEXT_DAY} 09:15", excel=False, report=False)
+    metrics = run_backtest(config).metrics
+    assert (metrics["trades"], metrics["gross_inr"]) == (closed, 10 * LOT)

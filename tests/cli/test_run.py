@@ -218,3 +218,8 @@ def test_every_command_has_help(command, capsys):
 def test_a_models_flag_is_refused_where_no_model_is_asked(capsys, flag):
     assert run("out", "--decider", "rules", *flag.split()) == 2
     assert flag.split()[0] in capsys.readouterr().err
+
+
+def test_flag_for_contracts_is_refused_where_there_are_none(capsys):
+    assert run("out", "--strike-offset", 2) == 2
+    assert "--strike-offset is for contracts" in capsys.readouterr().err
