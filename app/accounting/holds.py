@@ -110,6 +110,10 @@ class Schedule:
         lots = self.rates.lot_size(self.index, self.marks.days).astype(int)
         return dict(zip(self.marks.days.tolist(), lots.tolist(), strict=True))
 
+    @cached_property
+    def _the_index(self) -> Contract:
+        return Contract(self.index, date.max, "INDEX")
+
     def _end(self, signal: Intent) -> tuple[datetime, str]:
         """A stop could be hit unseen on a day with no bars, so a position leaves before one."""
         row = bisect_right(self.missing_days, signal.entry_time.date())
@@ -122,7 +126,7 @@ class Schedule:
         self, side: Side, index_price: float, day: date, days_left: int, sent: datetime
     ) -> Contract | None:
         if self.store is None:
-            return Contract(self.index, date.max, "INDEX")
+            return self._the_index
         earliest = day + timedelta(days=days_left)
         known = (expiry for expiry, seen in self.store.expiries.items() if seen <= sent)
         if (expiry := min((one for one in known if one >= earliest), default=None)) is None:

@@ -95,6 +95,10 @@ class RunSetup:
         ticks = self.ticks[0], self.ticks[-1], len(self.ticks)
         return self.shared.once((what, self.market, ticks, self.rules), work)
 
+    def priced_once(self, ticks_done: int) -> Callable[[str, Callable[[], Result]], Result]:
+        """Like `once`, for work that also depends on the pricing and on how far the run got."""
+        return lambda what, work: self.once(f"{what}, {ticks_done}, {self.config.verdict}", work)
+
     @property
     def bars(self) -> Bars:
         """From the first tick to the end of the last one's day, where its orders fill."""

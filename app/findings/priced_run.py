@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,13 @@ from app.findings.track_record import TrackRecord
 from app.market.session import Floats, Times
 from app.models import BasketPlan
 from app.results import RECORD_DIR, Run
+
+# Does a piece of work, or recalls its result by name. A sweep's cells share their baselines so.
+Once = Callable[[str, Callable[[], Statement]], Statement]
+
+
+def every_time(name: str, work: Callable[[], Statement]) -> Statement:
+    return work()
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,7 @@ class PricedRun:
     whole: Statement  # of the whole run
     baselines: dict[str, Statement]  # likewise, by name: "rules" or "habit"
     signals: SignalSets | None = None  # None for baskets
+    once: Once = every_time
     first_day: np.datetime64 | None = None  # of the entries that count; None sets no limit
     last_day: np.datetime64 | None = None
 
@@ -137,7 +146,7 @@ class PricedRun:
         if self.settings.trade in ("index", "basket"):
             ticks = account.ticks[np.isin(dates(account.ticks["timestamp"]), self.marks.days)]
             account = replace(account, settings=replace(self.settings, trade="index"), ticks=ticks)
-        return account.buy_and_hold()
+        return self.once(f"holding from {self.first_day} to {self.last_day}", account.buy_and_hold)
 
     @cached_property
     def track_record(self) -> TrackRecord:
@@ -208,6 +217,7 @@ def price_run(
     settings: VerdictSettings,
     contracts: ContractSource | None = None,
     signals: SignalSets | None = None,
+    once: Once = every_time,
 ) -> PricedRun:
     """Price a run in the instrument of `settings`.
 
@@ -216,6 +226,7 @@ def price_run(
         settings: the instrument, size and costs. Baskets are priced as such by default.
         contracts: where to read contract bars. None uses those in the run's record.
         signals: the run's, if they have been worked out already.
+        once: shares the baselines among runs with the same bars, ticks and settings.
     """
     settings = fitted_to_run(settings, run.settings, run.info.mode)
     account, thinking = account_of(run, settings), thinking_of(run, settings.thinking_time)
@@ -230,8 +241,10 @@ def price_run(
     signals = signals or SignalSets.of(run, account.marks)
     account = account.with_contracts(*signals.timed(thinking), source=contracts, record=record)
     own = account.price(signals.own, thinking)
-    rules = own if signals.rules is None else account.price(signals.rules)
-    return PricedRun(run, settings, account, thinking, own, {"rules": rules}, signals)
+    if account.stores:  # each run's record must get the contract bars that its baselines read
+        once = every_time
+    rules = own if signals.rules is None else once("rules", partial(account.price, signals.rules))
+    return PricedRun(run, settings, account, thinking, own, {"rules": rules}, signals, once)
 
 
 def account_of(run: Run, settings: VerdictSettings) -> Account:

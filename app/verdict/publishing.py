@@ -14,7 +14,7 @@ from app.config import Instrument, VerdictSettings
 from app.errors import InputError
 from app.findings.figures import Metrics
 from app.findings.metrics import among, measure
-from app.findings.priced_run import PricedRun, price_run
+from app.findings.priced_run import Once, PricedRun, every_time, price_run
 from app.findings.standing import read_standing
 from app.findings.stored import REPORT_FILE, metrics_json, write_metrics
 from app.findings.track_record import TrackRecord
@@ -83,6 +83,7 @@ def publish(
     start: date | None = None,
     end: date | None = None,
     live: LiveStatus | None = None,
+    once: Once = every_time,
 ) -> Verdict:
     """Judge a run, and write its trades, fills and metrics.json into its directory.
 
@@ -97,8 +98,9 @@ def publish(
             still hold the whole run.
         end: judge only those entered up to this day.
         live: a forward run's state, for the top of the report.
+        once: lets a sweep's cells share their baselines. It is not public.
     """
-    priced = _part(price_run(run, settings, contracts), start, end)
+    priced = _part(price_run(run, settings, contracts, once=once), start, end)
     others, notes = _other_pricings(priced, contracts) if report else ([], [])
     metrics = measure(priced, intervals=report, others=others)
     if standing := read_standing(run.out_dir):
