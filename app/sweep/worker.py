@@ -78,9 +78,12 @@ def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standi
         standing.save(cell.out_dir)
         load = functools.partial(RunSetup.load, shared=_shared_by(locks.driver))
         with importable_from(home, config), contextlib.ExitStack() as stack:
-            run = walk(load(config), stack, reporter, gate)
+            run = walk(setup := load(config), stack, reporter, gate)
             notes = write_mirrors(run) if config.excel else []
-            verdict = publish(run, config.verdict, config.contracts, excel=False, report=False)
+            once = setup.priced_once(len(run.trade_log))
+            verdict = publish(
+                run, config.verdict, config.contracts, excel=False, report=False, once=once
+            )
         entry = Entry(cell.label, cell.out_dir, run.info, verdict.figures, verdict.track_record)
         if reporter.stop_reason:
             return Outcome("stopped", reporter.stop_reason, entry=entry)
