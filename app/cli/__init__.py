@@ -6,6 +6,7 @@ chosen one is imported, which keeps start-up short.
 
 import argparse
 import codecs
+import contextlib
 import errno
 import gc
 import importlib
@@ -15,7 +16,7 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from app import __version__
@@ -75,9 +76,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         typed = argparse.Namespace(words=words)  # so that a command can suggest the next one
-        args = _parser(words[0] if words else "").parse_args(words, typed)
-        if argv is None:
-            gc.freeze()  # what was imported stays to the end, so no collection need look at it
+        with _importing() if argv is None else contextlib.nullcontext():
+            args = _parser(words[0] if words else "").parse_args(words, typed)
         return int(args.handler(args))
     except BankNiftyError as error:
         heading = "error" if error.exit_code else "Stopped"
@@ -101,6 +101,15 @@ def _in_ascii(error: UnicodeError) -> tuple[bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
     lacking = error.object[error.start : error.end].replace("−", "-").replace("₹", "Rs ")
     return lacking.encode("ascii", "replace"), error.end
+
+
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    """What a command imports stays to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _parser(chosen: str) -> Parser:
