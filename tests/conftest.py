@@ -62,6 +62,14 @@ def own_settings_stay_out(monkeypatch, tmp_path, tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def own_cache_stays_out(tmp_path_factory):
+    """Shared fixtures run before `own_settings_stay_out`, and read contract files too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BANKNIFTY_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def no_work_twice():
     from tests.support.once import work_done_once  # NumPy must load after the setting above
 
