@@ -213,7 +213,7 @@ class LLMConfig(Settings):
 
 
 def without_credentials(url: str) -> str:
-    """`url` as it may be shown or stored: with no user, password or query."""
+    """Remove the user, the password and the query, so that `url` may be shown or stored."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 

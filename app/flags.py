@@ -72,7 +72,7 @@ class Settings:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        """`help(cls)` describes each argument in the words of its flag."""
+        """Make `help(cls)` describe each argument in the words of its flag."""
         declared = {**getattr(cls, "__dataclass_fields__", {}), **vars(cls)}
         members = {name: getattr(value, "metadata", {}) for name, value in declared.items()}
         helps = [f"    {name}: {of['flag'].help}" for name, of in members.items() if "flag" in of]

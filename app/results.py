@@ -139,7 +139,7 @@ class Run:
 
     @property
     def prices(self) -> pd.DataFrame:
-        """`trade_log`, and for a live run its last row once more, at the latest price."""
+        """The rows of `trade_log`. A live run's last row comes once more, at the latest price."""
         if self.latest is None:
             return self.trade_log
         now = self.trade_log.tail(1).assign(timestamp=self.latest[0], last_price=self.latest[1])
@@ -193,7 +193,7 @@ def save_record(
 
 
 def bars_file(bars: Bars) -> memoryview:
-    """As `save_record` takes them."""
+    """Turn the bars into the Parquet bytes that `save_record` takes."""
     return as_parquet(pa.Table.from_pandas(bars.to_frame(), preserve_index=False))
 
 
@@ -207,7 +207,7 @@ def save_baseline(out_dir: Path, baseline_log: pa.Table | None) -> None:
 
 
 def read_record(out_dir: Path) -> Record | None:
-    """None where it is missing or damaged, since running again writes it anew."""
+    """Read `record/run.json`. A missing or damaged one gives None, as a resume rewrites it."""
     path = out_dir / RECORD_DIR / _INFO
     try:
         document = formats.RECORD.upgraded(path, json.loads(path.read_bytes()))

@@ -68,7 +68,7 @@ def count(how_many: int, noun: str) -> str:
 
 
 def listed(items: Sequence[object], most: int = 5) -> str:
-    """As in "3, 8 and 12". Those past the first `most` are only counted."""
+    """Join items as in "3, 8 and 12". Items past the first `most` are only counted."""
     words = [str(item) for item in items[:most]]
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")

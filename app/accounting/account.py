@@ -90,7 +90,7 @@ class Account:
         return unlimited.price(self._held_long(), limits=False)
 
     def contracts_needed(self, *signals: tuple[pd.DataFrame, Thinking]) -> set[ContractDay]:
-        """Each contract and day that these signals, or buy and hold, are traded in."""
+        """List each contract and day in which these signals, or buy and hold, are traded."""
         held = replace(self.schedule, missing_days=()).days_held(self._held_long(), CODE)
         return held.union(*(self.schedule.days_held(*each) for each in signals))
 

@@ -90,7 +90,7 @@ class Schedule:
         return [*holds, Hold(contract, start, end, reason)]
 
     def days_held(self, signals: pd.DataFrame, thinking: Thinking) -> set[ContractDay]:
-        """Each contract that the signals are traded in, with each calendar day that it is held."""
+        """List each contract that the signals trade, with each calendar day that it is held."""
         holds = (hold for signal in intents_of(signals) for hold in self.holds(signal, thinking))
         return {
             day

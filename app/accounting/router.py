@@ -61,7 +61,7 @@ class Router:
             yield from self._until_closed(signal, hold, opened, bought, rolls)
 
     def _opening_order(self, signal: Intent, hold: Hold, sent: datetime, rolls: int) -> Line:
-        """Raises NotTraded if no order goes out."""
+        """Choose and size the order that opens a hold. Raises NotTraded if none goes out."""
         # The end must be known by then. An answer that is still being thought cancels nothing.
         ends_by_signal = hold.reason not in (STILL_OPEN, ROLL, MISSING_DAY)
         if ends_by_signal and self.thinking.order_time(hold.end) <= sent:

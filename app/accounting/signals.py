@@ -36,7 +36,7 @@ class Thinking:
 
 
 def signals_of(signal_log: pd.DataFrame, marks: Marks) -> pd.DataFrame:
-    """One row for each trade of the log. `target` and `stoploss` are its last levels.
+    """Give one row for each trade of the log. `target` and `stoploss` are its last levels.
 
     `beyond_level` has the points gained, or lost if negative, by an exit beyond one of those.
     """

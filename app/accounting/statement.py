@@ -73,7 +73,7 @@ class Tariff:
 
 @dataclass(frozen=True)
 class Statement:
-    """`trade`, a number counted from 1, links the tables that follow from the ledger."""
+    """A ledger and the tables that follow from it, linked by `trade`, a number counted from 1."""
 
     ledger: pd.DataFrame
     details: pd.DataFrame  # as `draw_up` was given them
@@ -216,7 +216,7 @@ def _gains(
 
 
 def _doubts(ledger: pd.DataFrame, ids: "pd.Index[Any]") -> dict[str, Any]:
-    """For each trade, the notes on its prices, and whether any of those was stale."""
+    """Collect the notes on each trade's prices, and whether any of those prices was stale."""
     notes: dict[str, dict[str, None]] = {name: {} for name in ids}
     noted = ledger[ledger["note"].to_numpy() != ""]
     for name, contract, note in zip(

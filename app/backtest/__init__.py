@@ -32,10 +32,10 @@ MIRROR_EVERY = 300.0  # seconds
 
 
 class Watcher:
-    """Follows a run. This one does nothing; the command line's prints."""
+    """A follower of a run. This base class does nothing, and the command line's one prints."""
 
     def note(self, text: str) -> None:
-        """Something that the user should know."""
+        """Tell the user something that they should know."""
 
     def progress(self, done: int, total: int, at: datetime) -> None:
         """Called before the first tick that is walked, and after each."""

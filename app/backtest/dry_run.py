@@ -59,7 +59,7 @@ def estimate(setup: RunSetup) -> Estimate:
 
 
 def longest_question(setup: RunSetup) -> Unanswered | None:
-    """Of up to MOST_DAYS days, spread over the period. None if the decider asks nothing."""
+    """Find the longest question on up to MOST_DAYS days of the period, if any is asked."""
     days = by_day(setup.ticks)
     model = _Rehearsal(StoredAsker(setup.config.llm))
     engine = setup.engine(setup.decider(model))
@@ -105,6 +105,6 @@ class _Rehearsal:
             self.unanswered.append(self._last_unanswered)
 
     def allow_for_a_closing_question(self, step: Step) -> None:
-        """A flat close is not asked. But where the stand-in is flat, a model may not be."""
+        """Count a closing question where the stand-in is flat, since a model may not be."""
         if not step.decision.asked and self._last_unanswered and self._closes_are_asked:
             self.unanswered.append(self._last_unanswered)

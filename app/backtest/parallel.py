@@ -24,7 +24,7 @@ def run_days_side_by_side(
     workers: int,
     affords: Affords,
 ) -> None:
-    """For independent days. Days that are done but not committed live on in the stored replies."""
+    """Run independent days at once. A day that was not committed lives on in its replies."""
     days = by_day(ticks)
     turns = _Turns(affords, days)
     failures: list[Exception] = []

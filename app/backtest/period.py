@@ -41,7 +41,7 @@ class Period:
 
 
 def _moment(text: str, flag: str, if_bare: time) -> datetime:
-    """Only year-first dates are taken, as 01-02-2024 could mean two days."""
+    """Read a date or a time. The year must come first, as 01-02-2024 could mean two days."""
     shape = re.fullmatch(r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d[\d:.+Z-]*)?", text.strip())
     try:
         moment = pd.Timestamp(text.strip()) if shape else None

@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 
 
 class Shared:
-    """For runs with the same files and the same options for reading them, such as a sweep's."""
+    """Work that is done only once for runs on the same files, such as a sweep's cells."""
 
     def __init__(self) -> None:
         self._done: dict[Hashable, Any] = {}
@@ -91,17 +91,17 @@ class RunSetup:
         return cls(config, data, market or data.market(), ticks, prompts, _code_decider(config))
 
     def once(self, what: str, work: Callable[[], Result]) -> Result:
-        """For work that depends on the market, the ticks and the rules, but not on the decider."""
+        """Share work that depends on the market, the ticks and the rules, but not the decider."""
         ticks = self.ticks[0], self.ticks[-1], len(self.ticks)
         return self.shared.once((what, self.market, ticks, self.rules), work)
 
     def priced_once(self, ticks_done: int) -> Callable[[str, Callable[[], Result]], Result]:
-        """Like `once`, for work that also depends on the pricing and on how far the run got."""
+        """Give a `once` for work that also depends on the pricing and on how far the run got."""
         return lambda what, work: self.once(f"{what}, {ticks_done}, {self.config.verdict}", work)
 
     @property
     def bars(self) -> Bars:
-        """From the first tick to the end of the last one's day, where its orders fill."""
+        """The bars from the first tick to the end of the last tick's day, when its orders fill."""
         end = self.ticks[-1].time.replace(hour=23, minute=59)
         return self.market.minutes_between(self.ticks[0].time, end)
 
@@ -144,7 +144,7 @@ class RunSetup:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What must stay the same for a resumed run to be one experiment."""
+        """The settings that must stay the same for a resumed run to be one experiment."""
         config = self.config
         names = ("independent_days", "index", "every")
         settings = {"decider": config.decider_name, **{n: getattr(config, n) for n in names}}

@@ -52,7 +52,7 @@ def rows_of(step: Step) -> list[dict[str, Any]]:
 
 
 def mark_rows(time: datetime, basket: Basket | None) -> list[dict[str, Any]]:
-    """Each open leg at its last traded price."""
+    """Value each open leg at its last traded price."""
     if basket is None:
         return []
     return [

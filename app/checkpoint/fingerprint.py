@@ -87,7 +87,7 @@ class DataFingerprint:
         return rows
 
     def _feed(self, name: str, *columns: bytes | np.ndarray) -> str:
-        """Each column has its own hash, so the digest is the same however the rows were batched."""
+        """Add rows to a digest. Each column has its own hash, so batching changes nothing."""
         hashes = self._columns.setdefault(name, [hashlib.sha256() for _ in columns])
         for running, column in zip(hashes, columns, strict=True):
             running.update(column if isinstance(column, bytes) else column.data)

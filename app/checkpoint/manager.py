@@ -119,7 +119,7 @@ class CheckpointManager:
 
 
 def changed_settings(was: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """Each change in words."""
+    """Describe each setting that differs from the stored one."""
     # A setting that only one side has follows from another decider, which is named anyway.
     differing = [name for name, value in was.items() if now.get(name, value) != value]
     changes = []

@@ -16,7 +16,7 @@ _PART_NAMES = f"part-{'[0-9]' * 6}.parquet"
 
 @dataclass(frozen=True)
 class PartedLog:
-    """Every write replaces one whole part, so the directory is readable at every instant."""
+    """A log in parts. Each write replaces a whole part, so the log is always readable."""
 
     directory: Path
     parts: tuple[pa.Table, ...]  # at least one, so that an empty log has its columns
@@ -24,7 +24,7 @@ class PartedLog:
 
     @classmethod
     def read(cls, directory: Path, schema: pa.Schema, rows: int) -> "PartedLog":
-        """The first `rows` rows. Any beyond them were never committed."""
+        """Read the first `rows` rows. Any beyond them were never committed."""
         parts: list[pa.Table] = []
         left = rows
         while left:
@@ -71,7 +71,7 @@ class PartedLog:
 
 
 def refuse_strays(directory: Path) -> None:
-    """Parquet readers take each visible file of the directory for a part of the log."""
+    """Refuse other files in a log's directory, which Parquet readers would take for parts."""
     for path in sorted(directory.glob("[!._]*")):
         if not path.match(_PART_NAMES):
             raise CheckpointError(

@@ -38,7 +38,7 @@ def add_flags(
     leave_out: Collection[str] = (),
     defaults: bool = True,
 ) -> None:
-    """Without `defaults`, a flag that is not given stays out of the parsed arguments."""
+    """Add these groups' flags. Without `defaults`, one that is not typed is not parsed."""
     for group in groups:
         add = parser.add_argument_group(group.title, group.description).add_argument
         for field in fields(kind):
@@ -80,7 +80,7 @@ def _options(flag: Flag, hint: Any, default: Any) -> dict[str, Any]:
 
 
 def _first_type(hint: Any) -> Any:
-    """`Annotated[int, ...] | None` gives int."""
+    """Unwrap a hint, so that `Annotated[int, ...] | None` gives int."""
     while get_origin(hint) in (Annotated, Union, UnionType):
         hint = get_args(hint)[0]
     return hint

@@ -38,7 +38,7 @@ def add_decider_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def app_config(args: argparse.Namespace, **settings: Any) -> AppConfig:
-    """From whichever of the flags the command has."""
+    """Build a run's settings from whichever of the flags the command has."""
     paths = Paths(**given(args, Paths), files=input_files(args))
     flags: dict[str, Any] = given(args, AppConfig) | {"params": dict(getattr(args, "params", ()))}
     flags |= settings
@@ -110,7 +110,7 @@ def add_verdict_flags(parser: argparse.ArgumentParser, *, cutoff: bool = True) -
 
 
 def add_contract_file_flags(parser: argparse.ArgumentParser) -> None:
-    """For the commands that price a stored run, and so have no other input."""
+    """Add the flags with which a command that prices a stored run finds contract files."""
     add = parser.add_argument_group("contract bars (if the run's record lacks them)").add_argument
     add("--data-dir", type=Path, metavar="DIR", help="where futures_1m and options_1m are found")
     for name in CONTRACT_INPUTS:
@@ -129,7 +129,7 @@ def contract_source(args: argparse.Namespace) -> ContractSource | None:
 
 
 def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT) -> VerdictSettings:
-    """`base`, with each setting that was given as a flag replaced."""
+    """Start from `base`, and replace each setting that was given as a flag."""
     flags = given(args, VerdictSettings)
     stated = stated_settings(getattr(args, "decider", None)).get("trade")
     if stated and flags.setdefault("trade", stated) == "index" != stated:

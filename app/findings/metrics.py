@@ -221,7 +221,7 @@ def _pricing(priced: PricedRun) -> Pricing:
 
 
 def missing_days_crossed(priced: PricedRun) -> list[list[str]]:
-    """For each trade, the trading days with no bars across which it was held."""
+    """List, for each trade, the trading days with no bars that its signal or basket crossed."""
     missing = sorted(priced.run.info.missing_days)
     days = np.array(missing, "datetime64[D]")
     first = np.searchsorted(days, dates(priced.trades["entry_time"]), side="right")

@@ -58,7 +58,7 @@ class SignalSets:
         return cls(own, replayed(own, run), mirrored(own), rules)
 
     def timed(self, thinking: Thinking) -> list[tuple[pd.DataFrame, Thinking]]:
-        """Each set with its thinking time. The rules are code, whoever decided the run."""
+        """Pair each set with its thinking time. The rules are code, whoever decided the run."""
         sets = [(signals, thinking) for signals in (self.own, self.replayed, self.mirrored)]
         return sets if self.rules is None else [*sets, (self.rules, Thinking())]
 
@@ -278,14 +278,14 @@ def thinking_of(run: Run, given_minutes: int | None) -> Thinking:
 
 
 def plans_of(basket_log: pd.DataFrame) -> "pd.Series[Any]":
-    """Each BasketPlan that asked for a change, by its tick."""
+    """Read each BasketPlan that asked for a change, by its tick."""
     rows = basket_log[basket_log["event"] == "plan"]
     plans = [BasketPlan.model_validate_json(text) for text in rows["note"]]
     return pd.Series(dict(zip(rows["event_time"], plans, strict=True)), dtype=object)
 
 
 def _widest_moves(bars: pd.DataFrame, marks: Marks) -> Floats:
-    """For each day, the index's widest range on any day so far, counting the night before it."""
+    """Give each day the index's widest daily range so far, counting the night before."""
     first, end = (bar_rows(bars, pd.Series(days)) for days in (marks.days, marks.days + 1))
     high, low = bars["high"].to_numpy(), bars["low"].to_numpy()
     before = np.append(marks.first[:1], marks.last[:-1])

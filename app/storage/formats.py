@@ -32,7 +32,7 @@ class Format:
             )
 
     def upgraded(self, path: Path, document: Document) -> Document:
-        """`document` as this release would have written it. The file is left as it is."""
+        """Convert `document` to what this release would have written. The file is not changed."""
         self.refuse_newer(path, document["format_version"])
         for version in range(document["format_version"], self.version):
             if version in self.migrations:
