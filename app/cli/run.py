@@ -97,7 +97,7 @@ def _dry_run(config: AppConfig) -> int:
     check_contracts(setup)
     ahead, info = estimate(setup), setup.info
     print(*info.labels, *info.notes, *setup.prompt_notes, sep="\n")
-    print(f"\nDry run: {ahead.ticks:,} ticks to go, and {ahead.calls:,} model calls.")
+    print(f"\nDry run: {ahead.ticks:,} decisions to go, and {ahead.calls:,} model calls.")
     if ahead.calls:
         cost = (
             "give --price-in and --price-out" if ahead.cost is None else f"about {ahead.cost:,.2f}"

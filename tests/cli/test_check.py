@@ -50,7 +50,7 @@ def test_it_counts_what_a_run_would_ask_and_writes_nothing(check, capsys):
         r"22 ticks from 2024-01-02 11:15 to 2024-01-04 15:30, and at most 24 model calls", said
     )
     assert main(["run", "--dry-run", "--model", "any", *period]) == 0
-    assert re.search(r"22 ticks to go, and .*24 model calls", capsys.readouterr().out)
+    assert re.search(r"22 decisions to go, and .*24 model calls", capsys.readouterr().out)
 
 
 def test_it_names_every_file_that_would_stop_a_run(check):
