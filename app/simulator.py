@@ -102,7 +102,8 @@ def exit_at_open(position: Position, time: datetime, price: float) -> Trade | No
 def leg_exit(held: OpenLeg, bar: Bar) -> tuple[Reason, float, float | None] | None:
     """Why and at what price this bar closes a basket's leg, and for a stop its worst price."""
     sign, stop, target = held.leg.sign, held.stop, held.target
-    worst, *_, best = sorted((bar.open, bar.high, bar.low), reverse=sign < 0)
+    low, high = min(bar.open, bar.high, bar.low), max(bar.open, bar.high, bar.low)
+    worst, best = (low, high) if sign > 0 else (high, low)
     # A bar that touches both levels does not say which came first, so the stop does.
     if stop is not None and sign * (worst - stop) <= 0:
         return "stoploss", bar.open if sign * (bar.open - stop) < 0 else stop, worst
@@ -112,8 +113,10 @@ def leg_exit(held: OpenLeg, bar: Bar) -> tuple[Reason, float, float | None] | No
     return None
 
 
-def leg_after(held: OpenLeg, bar: Bar) -> OpenLeg:
-    """The leg once a bar is over. A trail moves only now, as the best price may have come last."""
+def leg_after(held: OpenLeg, bar: Bar | None) -> OpenLeg:
+    """Move a leg past a bar. Its trail moves only now, as the best price may have come last."""
+    if bar is None:
+        return held
     best = max(held.best_price, bar.high) if held.leg.sign > 0 else min(held.best_price, bar.low)
     entry = held.contract, held.leg, held.lot, held.entry_time, held.entry_price
     return OpenLeg(*entry, best, bar.close, bar.time, held.first_price)

@@ -72,12 +72,13 @@ class BasketDesk(Desk):
             self._trade(minute)
             self._test_limits(minute)
             self._blotter.end_if_flat()
-            self._keep_exits_closed(done)
+            if self._pending:
+                self._keep_exits_closed(done)
 
     def _close_if_due(self, minute: datetime) -> None:
         """Close the basket at its time, or once one of its entries has waited too long."""
         blotter = self._blotter
-        if blotter.open.exit_at and minute >= blotter.open.exit_at:
+        if (exit_at := blotter.open.exit_at) and minute >= exit_at:
             blotter.close_all(minute, "exit_at")
         for order in blotter.open.orders:
             if order.opens and minute >= order.time + MAX_WAIT:
@@ -98,9 +99,11 @@ class BasketDesk(Desk):
         A stale open is no price, so orders fill at that bar's close, after its high and its low.
         """
         blotter = self._blotter
-        self._fill_orders(minute, stale=False)
+        if blotter.open.orders:
+            self._fill_orders(minute, stale=False)
         blotter.test_exits([self._bar(held.contract, minute) for held in blotter.open.legs])
-        self._fill_orders(minute, stale=True)
+        if blotter.open.orders:
+            self._fill_orders(minute, stale=True)
 
     def _fill_orders(self, minute: datetime, stale: bool) -> None:
         for contract in {order.contract: None for order in self._blotter.open.orders}:
@@ -136,12 +139,13 @@ class BasketDesk(Desk):
         basket, limits, market = self._blotter.open, self._rules.limits, self._market
         if basket.orders or not (limits and basket.legs):
             return False
-        index_price = float(market.minutes.close[market.bars_before(now) - 1])
         equity = limits.equity(self._blotter.tally, basket.legs)
-        holdings = [(held.contract, held.units, held.last_price) for held in basket.legs]
+        # This runs every minute and the estimate is slow, so an upper bound is tried first.
+        index_price = market.minutes.close.item(market.bars_before(now) - 1)
         most = index_price * limits.most_margin
-        if sum(abs(units) * (price + most) for _, units, price in holdings) <= equity:
-            return False  # this runs every minute, and the full estimate is slow
+        if sum(abs(held.units) * (held.last_price + most) for held in basket.legs) <= equity:
+            return False
+        holdings = [(held.contract, held.units, held.last_price) for held in basket.legs]
         return limits.margin(holdings, index_price, now.date()) > equity
 
     def _settle(self, close: datetime) -> None:

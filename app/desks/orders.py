@@ -117,10 +117,9 @@ class Blotter:
 
     def test_exits(self, bars: Sequence[Bar | None]) -> None:
         """Move each leg on to its bar's prices, and fill its stop or target if one is reached."""
-        pairs = list(zip(self.open.legs, bars, strict=True))
-        moved = [leg_after(held, bar) if bar else held for held, bar in pairs]
-        self.basket = replace(self.open, legs=tuple(moved))
-        for held, bar in pairs:
+        before = self.open
+        self.basket = before.with_legs(tuple(map(leg_after, before.legs, bars)))
+        for held, bar in zip(before.legs, bars, strict=True):
             if bar and (hit := leg_exit(held, bar)) and self.open.lots_staying(held):
                 self._exit(held, bar, *hit)
 
@@ -135,16 +134,14 @@ class Blotter:
         for order in self.open.orders:
             if order.contract == held.contract and order.opens:
                 self._cancel(order, bar.time)
-        if (
-            bar.volume < need.lots * held.lot
-        ):  # it goes on as a market order, and waits for the rest
+        if bar.volume < need.lots * held.lot:  # too little traded, so a market order must wait
             self._queue(replace(self._numbered(need, bar.time + MINUTE, reason), traded=bar.volume))
         else:
             self._reduce(self._numbered(need, bar.time, reason), held, bar.time, price, worst_price)
 
     def _hold(self, held: OpenLeg) -> None:
         legs = {one.contract: one for one in (*self.open.legs, held)}
-        self.basket = replace(self.open, legs=tuple(one for one in legs.values() if one.leg.lots))
+        self.basket = self.open.with_legs(tuple(one for one in legs.values() if one.leg.lots))
 
     def _send(
         self,

@@ -122,6 +122,7 @@ class StoredDay(ChainDay):
     def __init__(self, read: Callable[..., ChainDay], digest: Callable[[], int]) -> None:
         """`read` gives the bars of one contract, or with no argument those of all."""
         self._stored, self._digest = cache(read), digest
+        self._bars_of = cache(lambda contract: read(contract).bars(contract))
 
     @property
     def contracts(self) -> tuple[Contract, ...]:
@@ -136,7 +137,7 @@ class StoredDay(ChainDay):
         return self._stored().columns
 
     def bars(self, contract: Contract) -> list[Bar]:
-        return self._stored(contract).bars(contract)
+        return self._bars_of(contract)
 
     def digest(self) -> int:
         return self._digest()

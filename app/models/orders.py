@@ -170,6 +170,11 @@ class Basket:
         """Rupees before costs, closed legs included."""
         return round(self.closed_pnl + sum(held.pnl for held in self.legs), 6)
 
+    def with_legs(self, legs: tuple[OpenLeg, ...]) -> "Basket":
+        """Copy the basket with other legs. Every minute does so, and `replace` is slower."""
+        limits = self.max_loss, self.take_profit, self.exit_at, self.past_limit_since
+        return Basket(self.id, legs, self.orders, self.orders_sent, self.closed_pnl, *limits)
+
     def lots_staying(self, held: OpenLeg) -> int:
         """The lots of a leg that no waiting order is to close. Its stop and target cover these."""
         closing = (one for one in self.orders if not one.opens and one.contract == held.contract)
