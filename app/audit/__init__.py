@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from app.audit.files import check_columns, check_daily_rows, check_series
-from app.audit.replay import Finding, Walk, check_replays, usual_samples, walks_of
+from app.audit.replay import Finding, Walk, check_replays, times_of_day, usual_samples, walks_of
 from app.backtest.setup import RunSetup
 from app.results import RECORD_DIR
 from app.storage import formats
 from app.storage.files import write_json
 
-__all__ = ["Finding", "audit", "save_audit", "usual_samples"]
+__all__ = ["Finding", "audit", "save_audit", "times_of_day", "usual_samples"]
 
 
 def audit(setup: RunSetup, samples: int, more_walks: Mapping[str, Walk]) -> list[Finding]:

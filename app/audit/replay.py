@@ -1,8 +1,9 @@
 """Change or remove all that comes after a tick, walk up to it again with no model, and compare."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -21,15 +22,17 @@ from app.errors import InputError
 from app.market import View
 from app.market.chain import Chain
 from app.market.clock import Tick, stamp
-from app.models import Book, Step
+from app.models import Book, Order, Step
 
-FEWEST_SAMPLES = 40  # unless the user gives a number
+# The samples that are taken unless the user gives a number. 80 cover a day of five-minute ticks.
+FEWEST_SAMPLES, MOST_SAMPLES = 40, 80
 LEAD_IN = 16  # ticks walked before a sampled one, so that it has a position and a memory
 
 Trace = list[str]  # lines, each under the time of its tick
 Walk = Callable[[RunSetup, list[Tick]], Trace]
 
 _ROWS = 5  # a row from the future would be among the latest
+_TICKS_TO_FIND_TRADES = 2000  # about a week of one-minute ticks
 
 
 class Finding(NamedTuple):
@@ -38,9 +41,9 @@ class Finding(NamedTuple):
 
 
 def check_replays(setup: RunSetup, samples: int, walks: Mapping[str, Walk]) -> list[Finding]:
-    walks = {"ticks": _due_ticks, **walks}
+    walks = {"times of the decisions": _due_ticks, **walks}
     dice = np.random.default_rng(0)
-    chosen = _sample(setup.ticks, samples, dice)
+    chosen = _sample(setup, samples, dice)
     leaks: dict[str, str] = {}
     noticed = 0
     for index in chosen:
@@ -66,30 +69,53 @@ def check_replays(setup: RunSetup, samples: int, walks: Mapping[str, Walk]) -> l
         if after := setup.ticks[index + 1 : index + 2]:
             noticed += data_on_offer(setup, after) != data_on_offer(changed, after)
 
-    tried = f"when all later data was changed or removed, at {len(chosen)} sampled ticks"
+    tried = f"when all later data was changed or removed, at {len(chosen)} sampled decisions"
     findings = [
         Finding("FAIL", leaks[what])
         if what in leaks
         else Finding("pass", f"The {what} stayed the same {tried}.")
         for what in walks
     ]
-    control = f"Control: the change did reach the next tick {noticed} times."
+    control = f"Control: the change did reach the next decision {noticed} times."
     return [*findings, Finding("pass" if noticed else "unsure", control)]
 
 
 def usual_samples(ticks: list[Tick]) -> int:
-    """Enough samples to meet a decider that acts at only one time of day."""
-    return max(FEWEST_SAMPLES, len({(tick.time.time(), tick.phase) for tick in ticks}))
+    """Take a sample for each time of day, within limits, as a decider may act at only one."""
+    return min(MOST_SAMPLES, max(FEWEST_SAMPLES, times_of_day(ticks)))
 
 
-def _sample(ticks: list[Tick], count: int, dice: np.random.Generator) -> list[int]:
-    """Choose a tick of each phase, then each time of day in turn, which finds odd sessions."""
+def times_of_day(ticks: list[Tick]) -> int:
+    return len({(tick.time.time(), tick.phase) for tick in ticks})
+
+
+def _sample(setup: RunSetup, count: int, dice: np.random.Generator) -> list[int]:
+    """Choose a tick of each phase, then each time of day in turn, which finds odd sessions.
+
+    Where the times of day are too many to test, those at which the user's code trades come first.
+    """
+    ticks, shuffled = setup.ticks, dice.permutation(len(setup.ticks)).tolist()
+    if setup.code_decider and times_of_day(ticks) > MOST_SAMPLES:
+        traded = _ticks_that_trade(setup)
+        shuffled.sort(key=lambda index: ticks[index].time not in traded)
     by_time: dict[object, list[int]] = {}
-    for index in dice.permutation(len(ticks)).tolist():
+    for index in shuffled:
         by_time.setdefault((ticks[index].time.time(), ticks[index].phase), []).append(index)
     in_turn = [i for turn in zip_longest(*by_time.values()) for i in turn if i is not None]
     by_phase = {ticks[index].phase: index for index in reversed(in_turn[: len(by_time)])}
     return sorted(list(dict.fromkeys([*by_phase.values(), *in_turn]))[:count])
+
+
+def _ticks_that_trade(setup: RunSetup) -> set[datetime | None]:
+    """Find the ticks of the run's first days whose plans led to an order."""
+    steps: list[Step] = []
+    with contextlib.suppress(InputError):  # a failure of the user's code is for the replays to show
+        setup.engine(setup.decider(StandIn())).run(
+            setup.ticks[:_TICKS_TO_FIND_TRADES], steps.append
+        )
+    orders = [event for step in steps for event in step.events if isinstance(event, Order)]
+    signals = [signal for step in steps for signal in step.signals]
+    return {order.plan_time for order in orders} | {signal.plan_time for signal in signals}
 
 
 def _with_inputs(setup: RunSetup, data: Data, chain: Chain | None) -> RunSetup:

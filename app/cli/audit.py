@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from app.audit import Finding, audit, save_audit, usual_samples
+from app.audit import Finding, audit, save_audit, times_of_day, usual_samples
 from app.backtest.setup import RunSetup
 from app.cli.flags import whole
 from app.cli.shared_flags import (
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--samples",
         type=whole(1),
         metavar="N",
-        help="ticks to test; default 40, or one for each time of day if those are more",
+        help="decisions to test; by default one for each time of day, from 40 to 80",
     )
     parser.add_argument(
         "--out-dir",
@@ -50,11 +50,15 @@ def run(args: argparse.Namespace) -> int:
         print("Synthetic data: not a real market.")
     print(*setup.data.warnings, *setup.data.notes, "", sep="\n")
     samples = args.samples or usual_samples(setup.ticks)
+    if samples < (times := times_of_day(setup.ticks)):
+        print(f"Testing {samples} of the {times} times of day. --samples {times} tests them all.")
     findings = audit(setup, samples, {"questions of `banknifty skill`": prompt_lines})
     exit_code = _print_findings(findings)
     if "out_dir" in args:
         save_audit(args.out_dir, setup, samples, findings)
         print(f"Stored with the run. `banknifty report {args.out_dir}` puts it in the report.")
+    elif exit_code == 0:
+        print("Next, give the same flags to `banknifty run`, to see what the decisions earn.")
     return exit_code
 
 
@@ -78,12 +82,12 @@ def _setup(args: argparse.Namespace) -> RunSetup:
 
 
 def _print_findings(findings: list[Finding]) -> int:
-    """Returns the exit code."""
+    """Print the findings and the answer, and return the exit code."""
     for outcome, text in findings:
         print(f"{outcome:<7}{text}")
     outcomes = {finding.outcome for finding in findings}
     if "FAIL" in outcomes:
-        print("\nThe audit failed. Do not trust results from these inputs until that is mended.")
+        print("\nThe audit failed. Do not trust results from these inputs until that is put right.")
         return 1
     doubt = ", apart from what it could not check" if "unsure" in outcomes else ""
     print(f"\nThe audit passed{doubt}: no decision saw data from after its own time.")

@@ -74,7 +74,7 @@ def test_real_data_passes(audit, nse_2024):
     code, said = audit(data_dir=nse_2024, samples=3)
     assert code == 0
     assert "The audit passed:" in said
-    assert "reach the next tick 3 times" in said
+    assert "reach the next decision 3 times" in said
 
 
 @pytest.mark.parametrize("flags", [[], ["--blind"], ["--every", "15m", "--delay", "1"]])
@@ -168,7 +168,7 @@ def test_tick_that_depends_on_later_bars_is_caught(audit, monkeypatch):
     monkeypatch.setattr(setup, "ticks_of", closing_at_the_last_bar)
     code, said = audit("--end", "2024-01-01", data_dir=folder)
     assert code == 1
-    assert "Removing the data after 2024-01-01 09:41 changed the ticks" in said
+    assert "Removing the data after 2024-01-01 09:41 changed the times" in said
 
 
 def hour_in_progress(self, count):
@@ -237,6 +237,27 @@ def test_decider_or_agent_that_reaches_round_the_view_is_caught(audit, name, bod
     assert code == 1
     assert f"FAIL   {edit} the data" in said
     assert f"changed the decisions of {name}:Decider" in said
+
+
+def test_one_minute_ticks_get_a_limited_number_of_samples(sample, files_alone, capsys):
+    assert main(["audit", "--data-dir", str(sample), "--every", "1m", *FIRST_DAY]) == 0
+    assert "80 of the 376 times of day" in capsys.readouterr().out
+
+
+def test_code_that_peeks_at_one_minute_of_the_day_is_tested_at_that_minute(audit):
+    Path("once.py").write_text(
+        "from app.models import TradePlan\n"
+        "class Decider:\n"
+        "    def decide(self, view):\n"
+        "        if f'{view.time:%H:%M}' != '09:37':\n"
+        "            return TradePlan.no_trade('')\n"
+        "        bars = view._market.minutes\n"
+        "        close = bars.close[: bars.count_before(view.time) + 1][-1]\n"
+        "        return TradePlan.at_market('long', close + 500, close - 500)\n"
+    )
+    code, said = audit(*FIRST_DAY, "--every", "1m", "--decider", "once:Decider", samples=3)
+    assert code == 1
+    assert "after 2023-12-27 09:37 changed the decisions" in said
 
 
 def test_agent_that_keeps_to_the_view_passes(audit):
