@@ -130,7 +130,7 @@ def _evaluate(args: argparse.Namespace) -> int:
             config, market, tasks, seeds, args.start, args.end, args.out_dir, progress
         )
     _show(report)
-    print(f"Scores, steps and replies are in {args.out_dir}.")
+    print(f"Scores, steps and replies are in {args.out_dir}.", _answer(report), sep="\n")
     return 0
 
 
@@ -153,6 +153,23 @@ def _show(report: dict[str, Any]) -> None:
             f"WARNING: {invalid} of {steps} steps ({invalid / steps:.0%}) got no usable reply. "
             "They earn nothing and are not graded, so the scores describe only the rest."
         )
+
+
+def _answer(report: dict[str, Any]) -> str:
+    """Say whether the model's picks paid. Random picks earn 0 on average."""
+    if report["data"] == "synthetic":
+        return "A made-up market has no edge to find. Give --data-dir to test on real prices."
+    paid = [
+        find_task(task).term
+        for task, agents in report["tasks"].items()
+        if agents["model"]["reward_interval"][0] > 0
+    ]
+    if not paid:
+        return "The model did no better than luck can explain. Do not trade on its picks."
+    return (
+        f"The model earned more than luck usually does, before costs, on: {', '.join(paid)}. It "
+        "may remember these prices, so run again with a --start after its training ended."
+    )
 
 
 def _market(args: argparse.Namespace) -> StockMarket:

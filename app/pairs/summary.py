@@ -5,6 +5,11 @@ from app.pairs.strategy import FILLS
 from app.reporting.terminal import table_lines
 from app.wording import count, inr, number, percent
 
+SHARPE = (
+    "Sharpe says how steady the gains were: the average day's P&L over its usual swing, scaled "
+    "to a year. Below 0 is a loss."
+)
+
 
 def sentence(metrics: Figures) -> str:
     """The result after costs, which is never a profit that one bar of delay would remove."""
@@ -93,7 +98,7 @@ def lines(metrics: Figures) -> list[str]:
     return [
         *indented(table_lines(rows, right=range(1, len(rows[0])))),
         "  Index points, one unit a leg. * The fill of the lines below, and of the trades.",
-        *indented([flat_cost(metrics)] if metrics["cost_bps"] else []),
+        *indented([SHARPE, flat_cost(metrics)] if metrics["cost_bps"] else [SHARPE]),
         "",
         *indented(table_lines(facts.items())),
         "",

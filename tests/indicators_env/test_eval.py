@@ -71,7 +71,8 @@ def test_the_model_plays_the_same_episodes_as_the_baselines(tmp_path, capsys):
     steps = pd.read_parquet(tmp_path / "steps.parquet")
     assert set(steps["seed"]) == {40, 41} and steps["date"].min() >= "2022-01-01"
     assert model.requests[0]["response_format"]["json_schema"]["strict"]
-    assert "on a SYNTHETIC market" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "on a SYNTHETIC market" in said and "no edge" in said.splitlines()[-1]
 
 
 @pytest.mark.slow
@@ -92,6 +93,16 @@ def test_a_task_that_cannot_be_played_is_refused_before_any_call(tmp_path, capsy
     with ModelServer(coin_flips) as model:
         assert main(words(model, tmp_path, "--start", "2023-06-01")) == 2
     assert not model.requests and "No long episode fits" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("lowest", "answer"), [(0.1, "on: short."), (-0.1, "no better than luck")])
+def test_the_last_line_says_whether_the_picks_paid(tmp_path, capsys, monkeypatch, lowest, answer):
+    row = {"score": 0.5, "score_interval": [0, 1], "reward": 1, "reward_interval": [lowest, 2]}
+    tasks = {"short_term_direction": {"model": {**row, "passes": 0, "invalid": 0, "steps": 5}}}
+    report = {"data": "files", "episodes": 2, "model": "any", "tasks": tasks}
+    monkeypatch.setattr("app.cli.env.evaluate", lambda *_: report)
+    assert main(["env", "eval", "--model", "any"]) == 0
+    assert answer in capsys.readouterr().out.splitlines()[-1]
 
 
 def test_eval_needs_a_model(capsys):

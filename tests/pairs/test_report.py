@@ -66,6 +66,8 @@ def test_the_report_shows_both_fills_and_any_days_spread_and_z(browser, out):
     with opened(browser, out) as page:
         cells = page.locator("#fills tbody td:nth-of-type(3)").all_inner_texts()
         assert cells == [number(points) for points in gross + net]
+        for term in ("Sharpe", "z-score"):  # each is explained where it first appears
+            assert page.locator("body").inner_text().partition(term)[2].startswith(" says how")
         ends = [line[-1] for chart in ("gross", "net") for line in drawn(page, chart)]
         assert ends == pytest.approx(gross + net, abs=0.006)
 
