@@ -1,4 +1,4 @@
-"""The loop: simulate, ask, adopt, commit."""
+"""The engine's loop. At each tick it plays the new bars, asks for a plan and adopts it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ from app.models import (
 
 class Decider(Protocol):
     def decide(self, view: View) -> TradePlan | BasketPlan | Decision:
-        """The plan for this tick. The same views in the same order must give the same plans."""
+        """Give this tick's plan. The same views in the same order must give the same plans."""
 
 
 Commit = Callable[[Step], None]
@@ -38,7 +38,7 @@ class Engine:
     rules: Rules = field(default_factory=Rules)
 
     def run(self, ticks: Iterable[Tick], commit: Commit, book: Book | None = None) -> Book:
-        """Walk the ticks from `book`. Each goes to `commit` before the next begins."""
+        """Walk the ticks from `book`, and give each step to `commit` before the next begins."""
         book = book or Book()
         for tick in ticks:
             step = self.step(tick, book)
@@ -47,7 +47,7 @@ class Engine:
         return book
 
     def step(self, tick: Tick, book: Book) -> Step:
-        """Work all that happens from the tick before, which left `book`, to this one's end."""
+        """Play the bars since the last tick, which left `book`, and then ask for a new plan."""
         desk, price = self._desk(book), self.market.last_price(tick)
         morning, closing = tick.phase == "morning", tick.phase == "closing"
 
@@ -77,7 +77,7 @@ class Engine:
         return Step(tick.time, tick.phase, price, decision, effective_at, *happened)
 
     def played(self, book: Book, since: datetime, until: datetime) -> Desk:
-        """What the bars that start in [since, until) do to `book`, with nobody asked."""
+        """Play the bars that start in [since, until) on `book`, without asking the decider."""
         desk = self._desk(book)
         desk.play(since, until)
         return desk

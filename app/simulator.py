@@ -41,7 +41,7 @@ def simulate_trade_from_signal(
     lookback_minutes: int | None = None,
     fill_gaps_from: float | None = None,
 ) -> State:
-    """Carry `state` through the bars, and return where it has got to.
+    """Carry `state` through the bars, and return the state after the last of them.
 
     Args:
         df: minute bars, labelled by their start.
@@ -69,7 +69,7 @@ def simulate_trade_from_signal(
 
 
 def enter(plan: TradePlan, bars: Bars, fill_gaps_from: float | None = None) -> State:
-    """What a plan comes to, starting flat."""
+    """Play a plan on the bars, starting flat. None means that its entry was never reached."""
     if plan.side is None or not len(bars):
         return None
     if isinstance(plan, MarketPlan):
@@ -84,14 +84,14 @@ def enter(plan: TradePlan, bars: Bars, fill_gaps_from: float | None = None) -> S
 
 
 def carry(position: Position, bars: Bars) -> Position | Trade:
-    """What a position comes to. `bars` begin with its entry's own bar, or after it."""
+    """Play a position on `bars`, which begin with the bar of its entry or a later one."""
     if len(bars) and bars.time[0].item() == position.entry_time:
         return _exit_on_entry_bar(position, bars) or _hold(position, bars[1:])
     return _hold(position, bars)
 
 
 def exit_at_open(position: Position, time: datetime, price: float) -> Trade | None:
-    """A price that opens beyond a level fills there: the level itself was never on offer."""
+    """Exit at an opening price that is past the stop or target, as that level never traded."""
     if position.stopped_at(price):
         return Trade(position, time, price, "stoploss")
     if position.reached_target_at(price):
@@ -100,7 +100,7 @@ def exit_at_open(position: Position, time: datetime, price: float) -> Trade | No
 
 
 def leg_exit(held: OpenLeg, bar: Bar) -> tuple[Reason, float, float | None] | None:
-    """Why and at what price this bar closes a basket's leg, and for a stop its worst price."""
+    """Give the reason and price if this bar closes the leg, and for a stop the worst price."""
     sign, stop, target = held.leg.sign, held.stop, held.target
     low, high = min(bar.open, bar.high, bar.low), max(bar.open, bar.high, bar.low)
     worst, best = (low, high) if sign > 0 else (high, low)

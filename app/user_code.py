@@ -72,7 +72,7 @@ def _place(error: BaseException) -> str:
 
 
 class SharedState:
-    """What `root`, a class or a function, can reach in the user's own code."""
+    """A watch on the values that `root`, a class or a function, can reach in the user's code."""
 
     def __init__(self, root: Any) -> None:
         self._root, self._package = root, root.__module__.partition(".")[0]

@@ -16,7 +16,7 @@ __all__ = ["Finding", "audit", "save_audit", "times_of_day", "usual_samples"]
 def audit(setup: RunSetup, samples: int, more_walks: Mapping[str, Walk]) -> list[Finding]:
     """Replay `samples` ticks with other futures, and test the files against each other.
 
-    `more_walks` are replayed beside those of a run, each under the words for what it writes down.
+    `more_walks` are replayed beside those of a run. Each is named for what it records.
     """
     return [
         *check_replays(setup, samples, {**walks_of(setup), **more_walks}),

@@ -48,7 +48,7 @@ def check_columns(data: Data) -> list[Finding]:
 
 
 def _best_shift(supplied: "pd.Series[float]", ours: "pd.Series[float]") -> tuple[int, float] | None:
-    """How many rows ahead of ours the supplied values are, and their correlation unshifted.
+    """Find how many rows ahead of ours the supplied values are, and their unshifted fit.
 
     Changes are compared, not levels: a smooth series looks much like itself a row later.
     None where there are too few rows to tell.
@@ -126,7 +126,7 @@ def _against_minute_bars(daily: Table, data: Data) -> Finding:
 
 
 def _price_by_price(name: str, rows: pd.DataFrame, days: pd.DataFrame) -> Finding:
-    """A price is out of place if it is far from its own day's, and much nearer a neighbour's."""
+    """Look for prices that are far from their own day's, and much nearer a neighbour's."""
     prices = list(PRICES)
     before, own, after = (
         (rows[prices] / days[prices].shift(-ahead).loc[rows.index] - 1).abs()

@@ -1,6 +1,6 @@
 """The same inputs and option chain with another future, or with none.
 
-This states afresh what is unknown at a tick, and works on the files' own rows, so that it tests
+The rules for what is unknown at a tick are written again here, on the files' own rows, to test
 the alignment, the derived rows and the indicators as well as the view.
 """
 
@@ -95,7 +95,7 @@ def _unknown(kind: str, frame: pd.DataFrame, tick: Tick, data: Data) -> "pd.Seri
 
 
 def _day_is_over(tick: Tick, calendar: Calendar) -> bool:
-    """An ordinary day that closes before 15:30 has its auction still to come."""
+    """Tell whether the day has ended. An ordinary close before 15:30 has an auction to come."""
     today = tick.time.date()
     has_closed = tick.time >= calendar.hours_of_bars(today).close
     is_special = bool(calendar.listed.get(today))
@@ -140,5 +140,5 @@ def _edited_chain(chain: Chain, tick: Tick, edit: Callable[[ChainDay], ChainDay]
 
 
 def _listed_before(tick: Tick) -> datetime:
-    """A contract that trades at the open was listed before it, though its price is unknown."""
+    """Give the time by which a contract must have traded. The open counts in the morning."""
     return tick.time + timedelta(minutes=tick.phase == "morning")

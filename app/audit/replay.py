@@ -129,7 +129,7 @@ def _due_ticks(setup: RunSetup, ticks: list[Tick]) -> Trace:
 
 
 def _trace_or_error(walk: Walk, setup: RunSetup, ticks: list[Tick]) -> Trace:
-    """Code that reaches for a later row may fail once that row is gone."""
+    """Walk the ticks. A failure is a trace too, as code may fail once a later row is gone."""
     try:
         return walk(setup, ticks)
     except InputError as error:
@@ -144,7 +144,7 @@ def _difference(original: Trace, other: Trace) -> str | None:
 
 
 def walks_of(setup: RunSetup) -> dict[str, Walk]:
-    """Each walk, under the words for what it writes down."""
+    """Give the ways to replay a run, each named for what it records."""
     walks: dict[str, Walk] = {"data on offer": data_on_offer, "model requests": _requests}
     if setup.code_decider:
         walks[f"decisions of {setup.config.decider_name}"] = _decisions
@@ -152,7 +152,7 @@ def walks_of(setup: RunSetup) -> dict[str, Walk]:
 
 
 def data_on_offer(setup: RunSetup, ticks: list[Tick]) -> Trace:
-    """All that a view hands out at the last tick, whether or not this run's decider asks."""
+    """Record all that a view offers at the last tick, whether or not the decider uses it."""
     view = View(setup.market, ticks[-1], Book())
     offered: dict[str, object] = {
         "prices": (view.last_price, view.day_open, view.nifty_today()),
@@ -188,7 +188,7 @@ def _decisions(setup: RunSetup, ticks: list[Tick]) -> Trace:
     """The plans of a decider in code, its questions to the model, and its orders and fills."""
     model = StandIn()
     steps: list[Step] = []
-    # From the morning on, or close ticks would never find the decider holding anything.
+    # Start from the morning, or with short ticks the decider might never hold anything.
     today, first = ticks[-1].time.date(), ticks[0].time
     ticks = [one for one in setup.ticks if one.time < first and one.time.date() == today] + ticks
     setup.engine(setup.decider(model)).run(ticks, steps.append)

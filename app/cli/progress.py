@@ -15,7 +15,7 @@ _QUIET_FOR = 30.0  # seconds between plain lines, unless a tenth of the work goe
 
 
 class Terminal(Watcher):
-    """Prints a run's notes and its progress."""
+    """The watcher that prints a run's notes and its progress."""
 
     def __init__(self, unit: str = "tick") -> None:
         self._meter = _Meter(unit)

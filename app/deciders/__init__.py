@@ -1,4 +1,4 @@
-"""Who decides: a model, the built-in rules, or the user's own class."""
+"""The deciders: a model, the built-in rules, or the user's own class."""
 
 from app.deciders.baskets import BasketDecider
 from app.deciders.custom import CustomDecider, Strategy

@@ -1,4 +1,4 @@
-"""What `view.ask` and `view.forecast` do: send a custom decider's questions to the run's model."""
+"""Sending a custom decider's questions, from `view.ask` and `view.forecast`, to the model."""
 
 import inspect
 import itertools

@@ -51,7 +51,7 @@ def _not_asked(why: str) -> Decision:
 
 @lru_cache
 def _schema(choices: tuple[str, ...], widest: int) -> type[Reply]:
-    """Any answer that fits can be traded. Local servers enforce bounds on whole numbers only."""
+    """Allow only tradable answers, in whole numbers, as local servers bound no others."""
     fields: dict[str, Any] = {
         "reason": (str, Field(max_length=_LONGEST_REASON)),
         "choice": (Literal[choices], ...),

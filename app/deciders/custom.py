@@ -54,7 +54,7 @@ class Strategy:
 
 
 class CustomDecider:
-    """Asks the user's class. `side_by_side` says that several days will run at once."""
+    """The decider that asks the user's class. `side_by_side` means that days will run at once."""
 
     def __init__(
         self,

@@ -70,7 +70,7 @@ class ModelDecider:
         return self.llm.ask(messages, SummaryMorning, tag=tag, step=_SUMMARY)
 
     def _answer(self, messages: Messages, view: View, price: float) -> TradePlan | DecisionOutput:
-        """An answer whose plan can be traded, or needs only other levels."""
+        """Ask until the answer's plan can be traded, or needs only other levels."""
         can_mend = self.reasks > 0
 
         def fault(answer: TradePlan | DecisionOutput) -> str | None:

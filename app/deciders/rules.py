@@ -7,7 +7,7 @@ from app.models import Decision, Side, SummaryBankNifty, SummaryMorning, TradePl
 
 
 class RuleDecider:
-    """Follows hourly momentum until it is stretched. A baseline: no model decides."""
+    """A baseline with no model, which follows hourly momentum until it is stretched."""
 
     TARGET, STOP = 0.006, 0.003  # of the last price
     NOT_READ = "Not assessed by the rules."

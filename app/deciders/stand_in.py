@@ -28,7 +28,7 @@ class Asked(NamedTuple):
 
 
 class StandIn:
-    """Takes the model client's place, and keeps what it was asked."""
+    """A substitute for the model client, which keeps what it was asked."""
 
     def __init__(self) -> None:
         self.asked: list[Asked] = []

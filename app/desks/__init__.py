@@ -1,4 +1,4 @@
-"""A desk carries a book through time: it takes plans, and works their orders on the bars."""
+"""The desks, which take a decider's plans and fill their orders on the bars."""
 
 from app.desks.baskets import BasketDesk
 from app.desks.desk import Desk

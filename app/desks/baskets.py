@@ -23,7 +23,8 @@ class BasketDesk(Desk):
     def __init__(self, market: Market, rules: Rules, book: Book) -> None:
         super().__init__(market, rules, book)
         self._blotter = Blotter(market, book.basket, book.tally, self.events)
-        self._unseen, self._seen = book.unseen, 0  # the second counts `events`
+        self._unseen = book.unseen  # earlier fills and refusals that the decider is yet to see
+        self._seen = 0  # how many of `events` the decider has seen
 
     def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         news = (event for event in self.events[self._seen :] if isinstance(event, Fill | Declined))
@@ -114,7 +115,7 @@ class BasketDesk(Desk):
         """Close the basket if it is past a limit at the minute's closes.
 
         The legs' highs and lows need not coincide, so only closes give a P&L that really stood.
-        An old price gives one that never did, so then the limit must stay passed for a while.
+        If a leg did not trade in this minute, the limit must stay passed for five minutes.
         """
         blotter, end = self._blotter, minute + MINUTE
         basket, reason = blotter.open, self._limit_passed(end)
@@ -192,7 +193,7 @@ class BasketDesk(Desk):
             self._blotter.close_all(time, reason)
 
     def _keep_exits_closed(self, first_event: int) -> None:
-        """A plan on its way was made before these exits, and must not undo them."""
+        """Stop delayed plans, which were made before these exits, from opening the legs again."""
         for fill in self.events[first_event:]:
             if isinstance(fill, Fill) and fill.reason != "plan":
                 self._pending = [

@@ -1,4 +1,4 @@
-"""From a basket plan to contracts, and the reasons to decline it. Only the past is looked at."""
+"""Choosing a basket plan's contracts, and declining a plan, from past data alone."""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -41,7 +41,7 @@ def with_contracts(plan: BasketPlan, market: Market, tick: Tick, price: float) -
 
 
 def exit_time(plan: BasketPlan, market: Market, now: datetime) -> datetime | None:
-    """The plan's `exit_at`, by the session's last minute, or it would wait for the next day."""
+    """Give the plan's exit time, at latest the day's last minute, so that it fills today."""
     if plan.exit_at is None:
         return None
     close = market.calendar.hours_known_at(now).close
@@ -51,7 +51,7 @@ def exit_time(plan: BasketPlan, market: Market, now: datetime) -> datetime | Non
 def require_allowed(
     answer: Pending, plan: BasketPlan, book: Book, market: Market, rules: Rules, now: datetime
 ) -> None:
-    """Raises CannotTrade unless the plan's orders may go out now."""
+    """Raise CannotTrade unless the plan's orders may go out now."""
     wanted = {leg.contract(market.index): leg for leg in plan.legs or ()}
     held, orders = (book.basket.legs, book.basket.orders) if book.basket else ((), ())
     for order in orders:
@@ -114,7 +114,7 @@ def _with_contract(leg: Leg, name: str, market: Market, tick: Tick, price: float
 def _nearest_strike(
     leg: Leg, name: str, market: Market, now: datetime, price: float, expiry: date
 ) -> float:
-    """The strike nearest the leg's premium or delta, and of two the one further out."""
+    """Find the strike nearest the leg's premium or delta. A tie goes to the one further out."""
     chain = quotes(market, now, price, expiry)
     misses = []
     for quote in with_volatility(chain, market, now) if leg.delta else chain:
@@ -157,7 +157,7 @@ def _require_margin(
     now: datetime,
     index_price: float,
 ) -> None:
-    """A plan that needs no more margin than is in use is always allowed."""
+    """Decline a plan whose margin is above equity, unless it needs no more than is in use."""
     before = [_holding(one.contract, one.leg, market, now, index_price) for one in held]
     after = [_holding(contract, leg, market, now, index_price) for contract, leg in wanted.items()]
     needed = limits.margin(after, index_price, now.date())

@@ -1,4 +1,4 @@
-"""What every desk does at a tick, whichever kind of plan it trades."""
+"""The steps that every desk takes at a tick, whichever kind of plan it trades."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -23,7 +23,7 @@ class Desk(ABC):
         self.events: list[Event] = []  # of a basket
 
     def reach(self, tick: Tick, price: float) -> None:
-        """Work all that happens from the tick before until this one is asked."""
+        """Play the bars since the last tick, and square off if it is time to."""
         self._play_up_to(tick, price)
         if self._is_squared_off(tick):
             self._close(tick.time, price, "square_off")
@@ -48,11 +48,11 @@ class Desk(ABC):
 
     @abstractmethod
     def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
-        """Where things stand, with what the decider is to recall of the day."""
+        """Give the desk's state as a book, with the day's summary and earlier ticks."""
 
     @abstractmethod
     def play(self, since: datetime, until: datetime) -> None:
-        """Work the bars that start in [since, until)."""
+        """Play the bars that start in [since, until)."""
 
     def _play_up_to(self, tick: Tick, price: float) -> None:
         self.play(tick.since, tick.time)

@@ -38,7 +38,7 @@ def difference(held: tuple[OpenLeg, ...], wanted: Mapping[Contract, Leg]) -> Ite
 
 
 class Blotter:
-    """Changes the basket, and notes each order and fill in `events`."""
+    """The keeper of the open basket, which notes each order and fill in `events`."""
 
     def __init__(
         self, market: Market, basket: Basket | None, tally: Tally, events: list[Event]
@@ -97,7 +97,7 @@ class Blotter:
         self.end_if_flat()
 
     def fill_orders(self, contract: Contract, bar: Bar) -> None:
-        """Fill at the bar's open each order whose size has traded. They queue for its volume."""
+        """Fill the contract's orders in turn at the bar's open, as far as its volume allows."""
         volume = bar.volume
         for order in self.open.orders:
             if order.contract != contract:
@@ -150,7 +150,7 @@ class Blotter:
         reason: Reason,
         plan_time: datetime | None = None,
     ) -> None:
-        """Send what is needed. A waiting order that is still needed stays, with its time."""
+        """Send the orders that lead to `wanted`, and cancel waiting ones that do not."""
         needs = list(difference(self.open.legs, wanted))
         for order in self.open.orders:
             if same := [need for need in needs if _meets(order, need)]:
@@ -211,14 +211,14 @@ class Blotter:
         self._events.append(Fill(order, time, price, units, *levels, note, held.leg))
 
     def _too_thin(self, held: OpenLeg, time: datetime) -> str:
-        """What must be said of a leg that is closed at once, in a size that has not traded."""
+        """Give a warning if a leg is closed at once in a size that has not traded lately."""
         bars = self._market.bars_today(held.contract, time)
         volume = sum(bar.volume for bar in bars if bar.time >= time - MAX_WAIT)
         thin = volume < abs(held.units)
         return f"Only {volume:,.0f} units had traded in its last 5 minutes." if thin else ""
 
     def _wait(self, order: Order, filled: datetime) -> str:
-        """What must be said of an exit that filled late. The night is no wait."""
+        """Give a warning if an exit filled late. Hours when the market is closed do not count."""
         since, hours = order.time, self._market.contract_hours
         if since >= hours(since.date()).close:
             since = hours(filled.date()).open

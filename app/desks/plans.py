@@ -60,7 +60,7 @@ class PlanDesk(Desk):
             self._move_to(exit_at_open(self.position, tick.time, price))
 
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None:
-        """A flip or a No trade closes the position, and the same side moves its levels.
+        """Adopt a plan. A flip or a No trade closes the position; the same side moves its levels.
 
         An invalid or missed tick has no plan: it cancels an entry, and leaves a position alone.
         """
@@ -80,7 +80,7 @@ class PlanDesk(Desk):
         self._plan, self._pending = None, []
 
     def _play_plans(self, bars: Bars) -> None:
-        """The standing plan holds until the first bar on which a pending one takes effect."""
+        """Play the bars, and adopt each delayed plan on the first bar after it takes effect."""
         pending = self._pending
         while pending and (row := bars.count_before(pending[0].effective_at)) < len(bars):
             self._simulate(bars[:row])

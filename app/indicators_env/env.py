@@ -144,7 +144,7 @@ class IndicatorsEnv:
         return self._episode is not None and self._done
 
     def state(self) -> dict[str, Any]:
-        """Where the episode stands. Its dates are told only once it is over."""
+        """Describe the episode so far. Its dates are told only once it is over."""
         episode, played = self._begun(), len(self._picks)
         dates = [date.fromordinal(day).isoformat() for day in episode.days[: played + 1].tolist()]
         return {

@@ -82,7 +82,7 @@ def _symbol(name: object) -> str:
 
 
 def _as_in_files(by_symbol: dict[str, Value], files: Collection[str]) -> dict[str, Value]:
-    """`by_symbol`, with a renamed stock under whichever of its two names its file has."""
+    """Copy `by_symbol`, with a renamed stock under whichever of its two names its file has."""
     found = dict(by_symbol)
     for old, new in _NEW_SYMBOLS.items():
         filed, other = (old, new) if old in files else (new, old)

@@ -115,7 +115,7 @@ class StockMarket:
         self._shared_days = functools.lru_cache(maxsize=_TRIOS_KEPT)(self._find_shared_days)
 
     def __getstate__(self) -> dict[str, object]:
-        """Worker processes get the data, and fill a cache of their own."""
+        """Leave out the cache, which cannot be pickled. A worker process fills its own."""
         return {name: value for name, value in vars(self).items() if name != "_shared_days"}
 
     def __setstate__(self, state: dict[str, object]) -> None:

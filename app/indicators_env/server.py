@@ -68,7 +68,7 @@ def _add_play(app: FastAPI, sessions: Sessions) -> None:
     unclaimed: str | None = None  # the last session that began with no name, until it is named
 
     def session_of(request: Request, body: dict[str, Any]) -> str | None:
-        """A client that sends no id and no cookie, such as curl, gets the unclaimed session."""
+        """Find the request's session. With no id and no cookie, it is the unclaimed one."""
         nonlocal unclaimed
         name = request.query_params.get("session_id") or body.get("session_id")
         name = name or request.cookies.get(_COOKIE)
@@ -101,7 +101,7 @@ def _add_play(app: FastAPI, sessions: Sessions) -> None:
 
     @app.get("/state")
     async def state(request: Request) -> JSONResponse:
-        """Where the session ?session_id= stands."""
+        """Describe the episode of the session ?session_id=."""
         return JSONResponse(sessions.state(session_of(request, {})))
 
     @app.websocket("/ws")

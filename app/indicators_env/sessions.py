@@ -102,7 +102,7 @@ class Sessions:
 
 
 def _result(observation: SectorObservation) -> dict[str, Any]:
-    """One reply suits both kinds of client: OpenEnv's read `metadata`, and the others `info`."""
+    """Make a reply for both kinds of client. OpenEnv's read `metadata`, and others `info`."""
     fields = dict(observation)
     reward, done, info = (fields.pop(name) for name in ("reward", "done", "metadata"))
     return {"observation": fields, "reward": reward, "done": done, "info": info, "metadata": info}

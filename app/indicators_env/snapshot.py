@@ -18,7 +18,7 @@ _VOLUME = 6  # the last columns, which are empty where a file has no volume
 
 
 def indicator_table(stock: Adjusted) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """One row a day, and whether that day's indicators are ready.
+    """Compute a row of indicators for each day, and mark the days on which all are ready.
 
     A smoothed indicator depends on every earlier bar, so all start afresh after each break.
     """

@@ -45,7 +45,7 @@ class Bars:
         return int(self.time.searchsorted(np.datetime64(india_time(time), "s")))
 
     def merged(self, starts: Times) -> "Bars":
-        """Longer bars: one from each of the ascending `starts` to the next, labelled by its start.
+        """Join these bars into longer ones, each from one of the ascending `starts` to the next.
 
         The last runs to the end of these bars. A stretch with no bars gives none.
         """
@@ -61,7 +61,7 @@ class Bars:
         )
 
     def copy(self) -> "Bars":
-        """Bars that own their memory. A slice keeps the whole array within reach, as `.base`."""
+        """Copy the bars. A mere slice would leave later bars within reach, through `.base`."""
         return Bars(self.time.copy(), *(getattr(self, name).copy() for name in PRICES))
 
     def to_frame(self) -> pd.DataFrame:
@@ -70,13 +70,13 @@ class Bars:
 
 
 def india_time(moment: datetime) -> datetime:
-    """Naive India time. A time with no zone is taken to be that already."""
+    """Convert to India time with no zone. A time that has no zone is left as it is."""
     if getattr(moment, "tzinfo", None) is None:  # callers also pass dates and NumPy times
         return moment
     return moment.astimezone(ZoneInfo(TIMEZONE)).replace(tzinfo=None)
 
 
 def india_times(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
-    """`india_time` for a whole column."""
+    """Apply `india_time` to a whole column."""
     times = column if pd.api.types.is_datetime64_any_dtype(column) else pd.to_datetime(column)
     return times.dt.tz_convert(TIMEZONE).dt.tz_localize(None) if times.dt.tz else times

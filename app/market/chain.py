@@ -37,7 +37,7 @@ class Bar(NamedTuple):
 
 
 class LastTrade(NamedTuple):
-    """Where a contract stood at some minute of a day."""
+    """A contract's latest trade as of some minute of a day."""
 
     time: datetime  # the start of its latest bar
     price: float
@@ -92,7 +92,7 @@ class ChainDay:
         return ChainDay(self.contracts, self.codes[kept], columns)
 
     def digest(self) -> int:
-        """The sum of a hash of each bar. So it ignores their order, and days' digests add up."""
+        """Add up a hash of each bar, so that order does not matter and days can be summed."""
         names = (hashlib.sha256(contract.name.encode()).digest()[:8] for contract in self.contracts)
         hashes = np.frombuffer(b"".join(names), "<u8")[self.codes]
         for name in _DIGESTED if self.contracts else ():
@@ -103,7 +103,7 @@ class ChainDay:
 
     @cached_property
     def _in_order(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
-        """The rows by contract and time, a rising number for each, and the day's volume by then."""
+        """Sort the rows by contract and time. Give their order, sort keys and running volume."""
         places = self.codes * _CONTRACT_STEP + self.columns["time"].astype(np.int64)
         order = places.argsort(kind="stable")
         starts = np.flatnonzero(np.diff(self.codes[order])) + 1
@@ -120,7 +120,7 @@ class StoredDay(ChainDay):
     """A day that stays on disk until it is looked at, as most runs need few of its contracts."""
 
     def __init__(self, read: Callable[..., ChainDay], digest: Callable[[], int]) -> None:
-        """`read` gives the bars of one contract, or with no argument those of all."""
+        """Take `read`, which gives one contract's bars, or with no argument every contract's."""
         self._stored, self._digest = cache(read), digest
         self._bars_of = cache(lambda contract: read(contract).bars(contract))
 

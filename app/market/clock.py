@@ -26,7 +26,7 @@ def ticks_of(
     closing_lead: int = 0,
     now: datetime | None = None,
 ) -> list[Tick]:
-    """The ticks that have come due. More bars add later ticks, and never change these.
+    """List the ticks that have come due. Later bars add ticks, and never change these.
 
     Args:
         starts: The start of each minute bar, sorted and in session.

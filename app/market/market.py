@@ -81,7 +81,7 @@ class Series:
         return cls(known, times, rows["value"].to_numpy(float))
 
     def count_before(self, now: datetime) -> int:
-        """A value stamped with the tick's own minute may be of that minute's end, so it waits."""
+        """Count the known values. One stamped `now` waits, as it may be of that minute's end."""
         return int(self.known_at.searchsorted(np.datetime64(now, "us")))
 
     def latest(self, now: datetime, count: int) -> list[Point]:
@@ -119,7 +119,7 @@ class Market:
 
     @cached_property
     def bars_before(self) -> Callable[[datetime], int]:
-        """How many minute bars start before a time. Each tick asks again, so it is cached."""
+        """Count the minute bars that start before a time. Ticks ask often, so it is cached."""
         return cache(self.minutes.count_before)
 
     @cached_property
@@ -146,7 +146,7 @@ class Market:
         return self.minutes.time[row - 1].item().date() if row else None
 
     def nearest_expiry(self, instrument: str, tick: Tick) -> date | None:
-        """The nearest seen so far. What trades at the open counts as listed at the morning tick."""
+        """Find the nearest expiry seen so far. A morning tick sees those of the first bar."""
         assert self.chain
         opening = timedelta(minutes=tick.phase == "morning")
         return self.chain.nearest_expiry(instrument, seen_before=tick.time + opening)
@@ -192,7 +192,7 @@ class Market:
         return found[max(0, len(found) - count) :]
 
     def listed_since(self, contract: Contract) -> datetime | None:
-        """When the files first show a contract of this kind and expiry, if they ever do."""
+        """Find when the files first show a contract of this kind and expiry, if they ever do."""
         if contract.kind == "INDEX":
             return datetime.min
         assert self.chain
@@ -227,7 +227,7 @@ class Market:
 
     @cached_property
     def _candles_of_day(self) -> Callable[[Contract, int, date], list[Bar]]:
-        """Candles of finished days are kept, or each tick would read those days' files again."""
+        """Cache the candles of finished days, or each tick would read those days' files again."""
 
         def join(contract: Contract, length: int, day: date) -> list[Bar]:
             return self._joined(contract, self.bars_of_day(contract, day), length, _end_of(day))
@@ -235,7 +235,7 @@ class Market:
         return lru_cache(1024)(join)
 
     def _joined(self, contract: Contract, bars: list[Bar], length: int, now: datetime) -> list[Bar]:
-        """Candles are counted from the day's open, and the close finishes the last of them."""
+        """Join bars into candles, counted from the day's open. The close ends the last one."""
         calendar = self.calendar if contract.kind == "INDEX" else self.contract_calendar
         hours = calendar.hours_of_bars(now.date())
         until = datetime.max if now >= hours.close else now

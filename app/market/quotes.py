@@ -73,7 +73,7 @@ def _known(value: float | None) -> float | None:
 
 
 def _forward(found: list[Quote]) -> float | None:
-    """The forward by put-call parity, at the freshest strike, and of those the nearest."""
+    """Find the forward price by put-call parity, at the strike that traded most recently."""
     puts = {quote.strike: quote for quote in found if quote.type == "PE"}
     pairs = [
         (call, puts[call.strike]) for call in found if call.type == "CE" and call.strike in puts
@@ -85,7 +85,7 @@ def _forward(found: list[Quote]) -> float | None:
 
 
 def _with_volatility(quote: Quote, forward: float, years: float) -> Quote:
-    """Black's model with no interest. A stale price may lie outside its bounds, and gets none."""
+    """Apply Black's model with no interest. A price outside its bounds gets no volatility."""
     # vollib imports SciPy, which a run that never looks at the chain need not wait for.
     from vollib.black.greeks.analytical import delta
     from vollib.black.implied_volatility import implied_volatility

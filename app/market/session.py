@@ -21,7 +21,7 @@ def minute_of_day(times: Times) -> NDArray[Any]:
 
 
 def in_session(starts: Times) -> NDArray[np.bool_]:
-    """Which minute bars, labelled by their start, lie inside an ordinary day's hours."""
+    """Mark the minute bars, labelled by their start, that lie inside an ordinary day's hours."""
     minute = minute_of_day(starts)
     return (minute >= OPEN) & (minute < CLOSE)
 
@@ -33,7 +33,7 @@ def at_minute(days: Times, minute: int | NDArray[Any]) -> Times:
 
 
 def day_bounds(times: Times) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """For each day in sorted times: the index of its first row, and the one after its last."""
+    """Find each day's first row in sorted times, and the row after its last."""
     if not len(times):
         return np.empty(0, np.intp), np.empty(0, np.intp)
     first, last = times[[0, -1]].astype("datetime64[D]")

@@ -27,13 +27,13 @@ class Texts:
         return list(zip(self.known_at[rows], self.items[rows], strict=True))
 
     def for_the_day_of(self, now: datetime) -> list[str]:
-        """Items dated that day. One that carries a time is held back until then."""
+        """List the items dated today. An item that has a time is held back until then."""
         first = bisect_left(self.known_at, datetime.combine(now.date(), time.min))
         return self.items[first : bisect_right(self.known_at, now)]
 
 
 def known_at(published: "pd.Series[pd.Timestamp]") -> "pd.Series[pd.Timestamp]":
-    """A date with no time could mean any hour of that day, so it is known once the day is over."""
+    """Give the time when each item was known. A date with no time counts as that day's end."""
     return published.mask(published == published.dt.normalize(), published + pd.Timedelta(days=1))
 
 

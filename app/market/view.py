@@ -60,7 +60,7 @@ class View:
 
     @classmethod
     def with_no_plans(cls, market: Market, tick: Tick, earlier: Iterable[Tick | Turn]) -> "View":
-        """What a run would know at the tick, had it made no plan at the day's `earlier` ticks."""
+        """Make the view of a run that made no plan at the day's `earlier` ticks."""
         turns = (Turn(one.time, one.phase, one.since, (), None, (), None) for one in earlier)
         return cls(market, tick, Book(today=tuple(turns)))
 
@@ -119,12 +119,12 @@ class View:
 
     @property
     def fills(self) -> list[Fill]:
-        """A basket's fills since the tick before was asked."""
+        """The basket's fills since the last decision."""
         return [self._as_stated(one) for one in self._book.unseen if isinstance(one, Fill)]
 
     @property
     def refusal(self) -> str | None:
-        """Why a basket was declined since the tick before was asked, if one was."""
+        """The reason why a basket plan was declined since the last decision, if one was."""
         return " ".join(one.why for one in self._book.unseen if isinstance(one, Declined)) or None
 
     @property
@@ -273,7 +273,7 @@ class View:
         )
 
     def news(self, since: datetime | None = None) -> list[str] | None:
-        """What has come out since a time, which by default is that of the tick before."""
+        """The news that has come out since a time, by default that of the tick before."""
         news = self.timed_news(since)
         return None if news is None else [item for _, item in news]
 

@@ -1,4 +1,4 @@
-"""What a model may answer, and the state of trading. Frozen values, with no I/O."""
+"""A model's possible answers and the state of trading, as frozen values with no I/O."""
 
 from app.models.baskets import BasketPlan, Leg
 from app.models.orders import Basket, Cancelled, Declined, Event, Fill, OpenLeg, Order, Tally

@@ -72,7 +72,7 @@ class Leg(Reply):
         return self.model_copy(update={"lots": lots})
 
     def fault(self) -> str | None:
-        """Why no market could trade this leg, as the end of a sentence that names it."""
+        """Say why no market could trade this leg, as the end of a sentence that names it."""
         if not 1 <= self.lots <= MAX_LOTS:
             return f"needs from 1 to {MAX_LOTS:,} lots"
         for name in ("strike", "premium", "stop", "target", "target_pct", "trail_pct"):
@@ -161,14 +161,14 @@ class BasketPlan(Reply):
 
     @property
     def side(self) -> None:
-        """Unlike a TradePlan, a basket is neither long nor short."""
+        """Give None: unlike a TradePlan, a basket is neither long nor short."""
 
     @property
     def brief_reason(self) -> str:
         return self.reason
 
     def keeping(self, limits: dict[str, Any]) -> "BasketPlan":
-        """This plan, with the value in `limits` for each of LIMITS that it leaves out."""
+        """Copy this plan, and take from `limits` each limit that it leaves out."""
         return self.model_copy(update={name: limits[name] for name in self._left_out()})
 
     def _left_out(self) -> list[str]:
@@ -176,11 +176,11 @@ class BasketPlan(Reply):
 
     @model_serializer(mode="wrap")
     def _without_what_is_left_out(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Written as null, a limit that was left out would be read back as one to clear."""
+        """Omit the limits that were left out, as a null would be read back as "clear it"."""
         return {name: value for name, value in dump(self).items() if name not in self._left_out()}
 
     def fault(self, last_price: float) -> str | None:
-        """Why this plan cannot be traded, in words fit to send back to its author."""
+        """Say why this plan cannot be traded, in words fit to send back to its author."""
         legs = self.legs or ()
         if len(legs) > MAX_LEGS:
             return f"a basket has at most {MAX_LEGS} legs, not {len(legs)}"

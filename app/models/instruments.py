@@ -32,7 +32,7 @@ class Contract:
 
     @property
     def name(self) -> str:
-        """Such as `BANKNIFTY 2022-11-03 41200 CE` or `BANKNIFTY 2022-11-24 FUT`."""
+        """The name, such as `BANKNIFTY 2022-11-03 41200 CE` or `BANKNIFTY 2022-11-24 FUT`."""
         if self.kind == "INDEX":
             return f"{self.index} index"
         if self.kind == "FUT":

@@ -36,7 +36,7 @@ def trade_id(began: datetime) -> str:
 
 
 def payoff(contract: Contract, index_price: float) -> float:
-    """What one unit of a contract is worth at its expiry, with the index at that price."""
+    """Give the worth of one unit of a contract at its expiry, with the index at that price."""
     above = round(index_price - contract.strike, 2)
     return max(0.0, -above if contract.kind == "PE" else above)
 
@@ -83,7 +83,7 @@ class OpenLeg:
         return self._level(self.entry_price, pct, of=self.entry_price) if pct else self.leg.target
 
     def doubt_at(self, time: datetime) -> str:
-        """What must be said of `last_price` if it is used at that time."""
+        """Give a warning if `last_price` is too old to rely on at that time."""
         stale = time - self.last_traded > MAX_WAIT
         return f"It had last traded at {self.last_traded:%Y-%m-%d %H:%M}." if stale else ""
 
@@ -183,7 +183,7 @@ class Basket:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """What all closed legs have made, in rupees before costs."""
+    """The P&L of all closed legs, in rupees before costs."""
 
     total: float = 0.0
     day: date | None = None  # on which the latest was closed

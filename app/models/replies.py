@@ -1,4 +1,4 @@
-"""What a model may answer.
+"""The answers that a model may give.
 
 Cache keys hold these classes' names and schemas. A class docstring would enter its schema.
 """
@@ -86,7 +86,7 @@ class TradePlan(Reply):
         return None if self.status == "No trade" or self.type == "none" else self.type
 
     def fault(self, last_price: float) -> str | None:
-        """Why this plan cannot be traded, in words fit to send back to its author."""
+        """Say why this plan cannot be traded, in words fit to send back to its author."""
         if self.status == "No trade":
             return None
         if self.type == "none":

@@ -102,10 +102,10 @@ class Trade:
 
 
 State = Position | Trade | None
-"""Where a plan has got to: flat (None), holding (a Position) or finished (a Trade)."""
+"""The progress of a plan: flat (None), holding (a Position) or finished (a Trade)."""
 
 
-Plan = MarketPlan | TradePlan | BasketPlan | None  # a checkpoint keeps a subclass that is named
+Plan = MarketPlan | TradePlan | BasketPlan | None  # a checkpoint restores only these classes
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +162,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Book:
-    """All that one tick hands to the next."""
+    """The state that one tick hands to the next."""
 
     position: Position | None = None
     plan: MarketPlan | TradePlan | None = None  # waiting for its entry, or guarding the position
@@ -178,7 +178,7 @@ class Book:
 
 
 class Step(NamedTuple):
-    """All that happened at one tick, and since the one before."""
+    """The record of one tick, and of what happened since the one before."""
 
     time: datetime
     phase: Phase

@@ -1,4 +1,4 @@
-"""A user's trades against ours: the figures, the first bar where they part, and why."""
+"""Grading a user's trades against ours: the figures, the first bar that differs, and why."""
 
 import json
 import math
@@ -41,7 +41,7 @@ class Expected:
 
 
 def read_trades(path: Path, bars: int, options: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
-    """The changes of position in a file, for data of `bars` bars, and what was left out."""
+    """Read the changes of position for data of `bars` bars, with notes on rows left out."""
     columns = ("bar", *LEGS)
     table = read_table(path, dict.fromkeys(columns, ()), numbers=columns, options=options)
     frame, notes = table.frame[list(columns)], list(table.notes)
@@ -74,7 +74,7 @@ def read_trades(path: Path, bars: int, options: ReadOptions) -> tuple[pd.DataFra
 
 
 def read_expected(path: Path, fill: str, cost_bps: float) -> Expected:
-    """A JSON object of figures, bare or as `ground_truth`, with `tolerances` if it has its own."""
+    """Read a JSON object of figures, bare or under `ground_truth`, and any `tolerances`."""
     example = 'Write it like {"total_trades_per_leg": 1376, "total_pnl": 661.6}.'
     try:
         document = json.loads(path.read_bytes(), parse_int=float)
@@ -216,7 +216,7 @@ def _first_difference(
 
 
 def _our_reason(signal: int, ours: pd.DataFrame, z: Floats, strategy: PairsStrategy) -> str:
-    """Why the strategy did what it did on the bar after `signal`."""
+    """Say why the strategy did what it did on the bar after `signal`."""
     if signal < strategy.window:
         return f"No signal counts before bar {strategy.window}: the window is warming up."
     earlier = ours[ours["bar"] <= signal]

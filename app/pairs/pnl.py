@@ -1,4 +1,4 @@
-"""What changes of position earn and cost, in index points, marked at each close.
+"""The earnings and costs of changes of position, in index points, marked at each close.
 
 The strategy holds one unit of each index, but futures come in lots of unequal size. So each order
 is priced as whole lots, and its cost in points is that cost divided by its units.

@@ -12,7 +12,7 @@ SHARPE = (
 
 
 def sentence(metrics: Figures) -> str:
-    """The result after costs, which is never a profit that one bar of delay would remove."""
+    """State the result after costs, and say so if one bar of delay would remove a profit."""
     if not (trades := metrics["total_spread_entries"]):
         return "No trades: the spread never moved far enough to give a signal."
     net, late = metrics["after_costs"]["total_pnl"], _both_fills(metrics, "after_costs")[1]
@@ -23,7 +23,7 @@ def sentence(metrics: Figures) -> str:
 
 
 def reason(metrics: Figures) -> str:
-    """Why the result is what it is: the average trade against its costs, and what delay does."""
+    """Explain the result by the average trade, its costs, and the effect of delay."""
     if not (trades := metrics["total_spread_entries"]):
         return ""
     gross, costs = metrics["before_costs"]["total_pnl"], metrics["after_costs"]["costs"]
@@ -68,7 +68,7 @@ def slippage(metrics: Figures) -> str:
 
 
 def flat_cost(metrics: Figures) -> str:
-    """What --cost-bps changes, or nothing if it was not given."""
+    """Say what --cost-bps changes, or nothing if it was not given."""
     if not (bps := metrics["cost_bps"]):
         return ""
     return (

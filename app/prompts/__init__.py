@@ -15,7 +15,7 @@ from app.prompts.blinding import Blinding
 from app.prompts.fields import Context, Fields
 from app.prompts.own_fields import FILE, OwnField, load_own_fields
 
-# These may be filled in ahead of their tick, so they cannot depend on the position.
+# These templates may be filled in ahead of their tick, so they cannot depend on the position.
 _WITHOUT_POSITION = ("system", "briefing", "morning_summary")
 # A template's name starts with one of these, unless it is for plans on the index.
 BASKET, SKILL = "basket_", "skill_"

@@ -1,4 +1,4 @@
-"""How prices and times are written in a prompt: as they are, or blind."""
+"""Writing prices and times in a prompt, either as they are or disguised to hide the date."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Blinding:
 
     @classmethod
     def blind(cls, view: View) -> "Blinding":
-        """Today opened at 1000, and days are counted back from it. Both are known at the tick."""
+        """Scale prices so that today opened at 1000, and count days back from today."""
         return cls(BLIND_LEVEL / view.day_open, view.time.date())
 
     @property
@@ -35,7 +35,7 @@ class Blinding:
         return "n/a" if math.isnan(price) else f"{price * self.scale:.2f}"
 
     def short(self, points: float) -> str:
-        """To a whole point, or to a tenth at the smaller blind scale."""
+        """Round to a whole point, or to a tenth at the smaller blind scale."""
         places = 1 if self.is_blind else 0
         rounded = round(points * self.scale, places) + 0.0  # never -0
         return "n/a" if math.isnan(points) else f"{rounded:.{places}f}"

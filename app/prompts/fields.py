@@ -1,4 +1,4 @@
-"""What each $field of a template stands for.
+"""The text that each $field of a template stands for.
 
 A field's text enters cache keys, so it never changes once released: a new wording gets a new name.
 """
@@ -21,7 +21,7 @@ _BLIND_COST = 0.0005  # of the price. The real share has changed over the years,
 
 @dataclass(frozen=True)
 class Context:
-    """What a prompt says that does not come from the market."""
+    """The facts in a prompt that do not come from the market."""
 
     text_budget: int
     every: int  # minutes between ticks
@@ -68,14 +68,14 @@ class Fields(dict[str, str]):
 
     @property
     def news_shown(self) -> str | None:
-        """This tick's news, if a prompt that has been filled in holds it."""
+        """The tick's news, if a prompt that has been filled in holds it."""
         if "news" in self:
             return self["news"]
         holders = {"today", "market_today"} if self._view.today else {"briefing"}
         return self["timed_news"] if self.keys() & {"timed_news", *holders} else None
 
     def _briefing(self) -> str:
-        """As of the day's first tick, so that all the day's prompts begin alike."""
+        """Fill in the briefing as of the day's first tick, so that its prompts begin alike."""
         first = [*self._view.earlier(), self._view][0].market_only()
         fields = type(self)(first, self._blinding, self._context, "", self._own)
         return Template(self._briefing_template).substitute(fields)

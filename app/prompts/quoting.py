@@ -39,7 +39,7 @@ def timed_news(view: View) -> list[str] | None:
 
 
 def cut_warnings(views: list[View], fields: Collection[str], budget: int) -> Iterator[str]:
-    """How much of each kind of text the prompts of these ticks will lose."""
+    """Warn of how much of each kind of text the prompts of these ticks will lose."""
     # The day's sentiment and transcripts are the same text at each tick, so count them once.
     last_of_day = {view.time.date(): view for view in views}.values()
     texts = {}

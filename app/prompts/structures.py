@@ -49,7 +49,7 @@ STOPS = range(10, 101)  # in per cent of a leg's entry price
 
 
 class Offer(NamedTuple):
-    """Each of these structures can be traded at each width up to `widest`."""
+    """The structures that can be traded at a tick, each at any width up to `widest`."""
 
     structures: tuple[str, ...]
     widest: int

@@ -72,6 +72,6 @@ def _marked(when: str, row: Candle) -> str:
 def _values(
     row: Candle, points: Callable[[float], str], number: Callable[[float], str]
 ) -> list[str]:
-    """MACD is in points and scales with the prices. RSI has no unit."""
+    """Format a row. MACD is in points and scales with the prices, while RSI has no unit."""
     prices = map(points, (row.open, row.high, row.low, row.close))
     return [*prices, number(row.rsi), points(row.macd), points(row.signal)]

@@ -53,7 +53,7 @@ def publish(backtest: Backtest, metrics: Figures, out_dir: Path, *, excel: bool)
 
 
 def _may_write_to(folder: Path) -> bool:
-    """Whether all that we would replace there is from an earlier pairs backtest."""
+    """Tell whether every file that would be replaced is from an earlier pairs backtest."""
     if (folder / RECORD_DIR).exists():  # an engine run, which may not have written results yet
         return False
     path = folder / METRICS_FILE
@@ -123,7 +123,7 @@ def _rounded(values: Floats) -> list[float | None]:
 
 
 def _orders_of(backtest: Backtest) -> pd.DataFrame:
-    """The orders. Entries and exits take turns, so each two are one `trip`, counted from 1."""
+    """List the orders. An entry and its exit share a `trip` number, counted from 1."""
     trades = backtest.trade_table()
     return pd.DataFrame(
         {
@@ -138,7 +138,7 @@ def _orders_of(backtest: Backtest) -> pd.DataFrame:
 
 
 def _round_trips(backtest: Backtest) -> pd.DataFrame:
-    """The round trips. One still held is marked at the last close, and has paid only to enter."""
+    """List the round trips. An open one is valued at the last close, with its entry's costs."""
     prices, holdings = backtest.prices, backtest.holdings[backtest.fill]
     entries = np.arange(0, len(holdings.fill_bars), 2)
     entry_bar = holdings.fill_bars[entries]
