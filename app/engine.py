@@ -57,8 +57,8 @@ class Engine:
         # Ask.
         summary, today = (None, ()) if morning else (book.morning_summary, book.today)
         before = tuple(desk.changes)
-        view = View(self.market, tick, desk.book_with(summary, today), before, price)
-        decision = self._ask(view)
+        view = View(self.market, tick, desk.book_with(summary, today), before)
+        decision = self._ask(view, price)
         if isinstance(decision.summary, SummaryMorning):
             summary = decision.summary
 
@@ -85,13 +85,13 @@ class Engine:
     def _desk(self, book: Book) -> Desk:
         return (BasketDesk if self.market.chain else PlanDesk)(self.market, self.rules, book)
 
-    def _ask(self, view: View) -> Decision:
+    def _ask(self, view: View, price: float) -> Decision:
         """Ask the decider, and check its plan.
 
         An impossible plan from code is a fault in that code, and stops the run. A model's comes
         as a `Decision`, and makes the tick invalid.
         """
-        price, answer = view.last_price, self.decider.decide(view)
+        answer = self.decider.decide(view)
         plan = answer.plan if isinstance(answer, Decision) else answer
         if plan and isinstance(plan, BasketPlan) != bool(self.market.chain):
             cure = "Return a BasketPlan, or leave out" if self.market.chain else "Run it with"

@@ -18,36 +18,22 @@ class Terminal(Watcher):
     """The watcher that prints a run's notes and its progress."""
 
     def __init__(self, unit: str = "tick") -> None:
-        self._meter = _Meter(unit)
-
-    def __enter__(self) -> "Terminal":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._meter.close()
-
-    def note(self, text: str) -> None:
-        print(text)
-
-    def progress(self, done: int, total: int, at: datetime) -> None:
-        self._meter.show(done, total, at)
-
-
-@contextlib.contextmanager
-def counting(unit: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Give the function to call with the number done so far. `unit` is singular."""
-    with contextlib.closing(_Meter(unit)) as meter:
-        yield lambda done: meter.show(done, total)
-
-
-class _Meter:
-    def __init__(self, unit: str) -> None:
         self._unit = unit
         self._bar: Progress | None = None
         self._live = sys.stdout.isatty()
         self._shown_at, self._shown = 0.0, 0
 
-    def show(self, done: int, total: int, at: datetime | None = None) -> None:
+    def __enter__(self) -> "Terminal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def note(self, text: str) -> None:
+        print(text)
+
+    def progress(self, done: int, total: int, at: datetime | None = None) -> None:
         now = time.monotonic()
         due = now - self._shown_at >= (0.1 if self._live else _QUIET_FOR)
         if not (due or done == total or done - self._shown >= total / 10):
@@ -58,10 +44,6 @@ class _Meter:
             self._bar.update(self._bar.task_ids[0], completed=done, description=heading)
         else:
             print(f"{heading}  {self._unit} {done:,} of {total:,}".lstrip())
-
-    def close(self) -> None:
-        if self._bar:
-            self._bar.stop()
 
     def _start_bar(self, done: int, total: int) -> Progress:
         bar = Progress(
@@ -76,3 +58,10 @@ class _Meter:
         bar.add_task("", total=total, completed=done)
         bar.start()
         return bar
+
+
+@contextlib.contextmanager
+def counting(unit: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Give the function to call with the number done so far. `unit` is singular."""
+    with Terminal(unit) as terminal:
+        yield lambda done: terminal.progress(done, total)

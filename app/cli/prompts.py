@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from app import prompts as for_runs
 from app.errors import InputError
-from app.prompts import forecast as for_skill
+from app.prompts import BASKET, SKILL, built_in
 from app.storage.files import write_atomic
 
 
@@ -14,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    templates = for_runs.built_in() | for_runs.built_in(baskets=True) | for_skill.built_in()
+    templates = built_in() | built_in(BASKET) | built_in(SKILL)
     copies = {args.directory / ours.name: ours.read_bytes() for ours in templates.values()}
     for path, text in copies.items():
         if path.exists() and path.read_bytes() != text:

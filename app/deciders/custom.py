@@ -1,28 +1,28 @@
-"""The user's own class as the decider."""
+"""The user's own class as the decider, and the questions that it puts to the run's model."""
 
 import contextlib
 import copy
 import importlib
 import inspect
+import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from app.config import Traded
-from app.deciders.agent import Questions
-from app.errors import InputError, InvalidReply
-from app.llm import Asker
+from app.errors import BankNiftyError, InputError, InvalidReply
+from app.llm import Asker, NotStored
 from app.llm.completion import storable
 from app.market import View
 from app.market.clock import stamp
 from app.models import BasketPlan, Decision, TradePlan
-from app.prompts.forecast import SkillPrompts
+from app.prompts.forecast import Forecast, SkillPrompts
 from app.user_code import SharedState, guarded, look_in_working_directory
 
 
@@ -111,6 +111,75 @@ class CustomDecider:
             plan = plan.model_copy(update={name: reason})
         # The plan may be the model's, and then an impossible one is no fault of the code.
         return Decision(plan) if questions.asked else plan
+
+
+class Questions:
+    """One tick's calls of `view.ask` and `view.forecast`, numbered in the order of asking."""
+
+    def __init__(self, model: Asker | None, tag: str) -> None:
+        self._model, self._tag = model, tag
+        self._steps = itertools.count()
+        self.asked = False  # whether the model had a part in this tick's plan
+        self._stop: Exception | None = None
+
+    def __call__(
+        self,
+        messages: Any,
+        schema: Any,
+        check: Callable[[Any], str | None] | None,
+        model: str | None = None,
+    ) -> Any:
+        self.raise_any_stop()
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        if not (messages and isinstance(messages, list) and all(map(_is_message, messages))):
+            raise TypeError('view.ask takes text, or a list of {"role": ..., "content": text}')
+        if not (inspect.isclass(schema) and issubclass(schema, BaseModel)):
+            raise TypeError("view.ask takes a subclass of pydantic's BaseModel as its schema")
+        if not (model is None or (isinstance(model, str) and model.isprintable())):
+            raise TypeError("view.ask takes a model's name as text")
+        messages = [
+            {
+                key: storable(text) if isinstance(text, str) else text
+                for key, text in message.items()
+            }
+            for message in messages
+        ]
+        try:
+            if self._model is None:
+                raise InputError(
+                    f"The decider asked a model at {self._tag}, but none is named. "
+                    "Set OPENAI_MODEL in .env, or pass --model NAME."
+                )
+            self.asked, step = True, next(self._steps)
+            return self._model.ask(
+                messages, schema, tag=self._tag, check=check, step=step, model=model
+            )
+        except (BankNiftyError, NotStored, OSError) as stop:
+            self._stop = stop
+            raise
+
+    def forecast(self, prompts: SkillPrompts, view: View) -> float | None:
+        """Ask what `banknifty skill` asks at this moment, so that one cache serves both."""
+        ahead = view.time + timedelta(minutes=prompts.of_a_run.context.every)
+        if view.phase == "closing" or ahead > view.hours.close:
+            return None
+        forecast: Forecast = self(prompts.forecast(view), Forecast, None)
+        return forecast.probability_up
+
+    def raise_any_stop(self) -> None:
+        """Stop the run at a spent budget or a failed server, even if the user's code caught it.
+
+        Otherwise that code would go on to a decision which the model never had a part in.
+        """
+        if self._stop:
+            raise self._stop
+
+
+def _is_message(message: object) -> bool:
+    return isinstance(message, dict) and all(
+        isinstance(message.get(key), str) for key in ("role", "content")
+    )
 
 
 def stated_settings(decider: object) -> dict[str, str]:

@@ -8,10 +8,10 @@ from app.errors import InputError
 from app.market import Market
 from app.market.clock import Tick, stamp
 from app.market.quotes import quotes, with_volatility
-from app.models import BasketPlan, Book, Leg, OpenLeg, Pending, Rules
+from app.models import BasketPlan, Book, Leg, Pending, Rules
 from app.models.instruments import Contract, instrument_of
 from app.models.orders import MAX_WAIT, MINUTE, Cause, payoff
-from app.models.state import Holding, Limits
+from app.models.state import Holding
 from app.wording import inr
 
 _ENDS_ONE_LEG = ("plan", "stoploss", "target")  # every other reason closes the whole basket
@@ -71,7 +71,20 @@ def require_allowed(
         why = f"the day has lost {inr(lost)}, and --daily-loss is {inr(limits.daily_loss)}"
         raise CannotTrade(_not_opened(opening[0], why, market, now), "daily loss")
     equity = limits.equity(book.tally, held)
-    _require_margin(wanted, held, equity, limits, market, now, answer.price or 0.0)
+    index_price = answer.price or 0.0
+
+    def margin(legs: Mapping[Contract, Leg]) -> float:
+        holdings = [_holding(*pair, market, now, index_price) for pair in legs.items()]
+        return limits.margin(holdings, index_price, now.date())
+
+    # A plan that needs no more margin than is in use is always allowed.
+    needed = margin(wanted)
+    if needed > equity and needed > margin({one.contract: one.leg for one in held}):
+        raise CannotTrade(
+            f"The basket needs about {inr(needed)} of margin, and equity is {inr(equity)}. "
+            "Trade fewer lots, or raise --capital.",
+            "equity",
+        )
 
 
 def _too_late(answer: Pending, plan: BasketPlan, market: Market, now: datetime) -> str | None:
@@ -137,35 +150,11 @@ def _require_trading(contract: Contract, number: int, market: Market, now: datet
         return
     name = f"Leg {number}, {market.as_stated(contract, now.date()).name},"
     if not (bars := market.bars_today(contract, now)):
-        raise CannotTrade(
-            f"{name} has no bar in the files today before {now:%H:%M}.",
-            "no price",
-        )
+        raise CannotTrade(f"{name} has no bar in the files today before {now:%H:%M}.", "no price")
     if now - bars[-1].time > MAX_WAIT:
         raise CannotTrade(
             f"{name} has not traded in the last 5 minutes, but last at {bars[-1].time:%H:%M}.",
             "no price",
-        )
-
-
-def _require_margin(
-    wanted: Mapping[Contract, Leg],
-    held: tuple[OpenLeg, ...],
-    equity: float,
-    limits: Limits,
-    market: Market,
-    now: datetime,
-    index_price: float,
-) -> None:
-    """Decline a plan whose margin is above equity, unless it needs no more than is in use."""
-    before = [_holding(one.contract, one.leg, market, now, index_price) for one in held]
-    after = [_holding(contract, leg, market, now, index_price) for contract, leg in wanted.items()]
-    needed = limits.margin(after, index_price, now.date())
-    if needed > equity and needed > limits.margin(before, index_price, now.date()):
-        raise CannotTrade(
-            f"The basket needs about {inr(needed)} of margin, and equity is {inr(equity)}. "
-            "Trade fewer lots, or raise --capital.",
-            "equity",
         )
 
 

@@ -24,7 +24,9 @@ class Desk(ABC):
 
     def reach(self, tick: Tick, price: float) -> None:
         """Play the bars since the last tick, and square off if it is time to."""
-        self._play_up_to(tick, price)
+        self.play(tick.since, tick.time)
+        if tick.phase == "morning":
+            self._open_day(tick.time, price)
         if self._is_squared_off(tick):
             self._close(tick.time, price, "square_off")
 
@@ -54,8 +56,8 @@ class Desk(ABC):
     def play(self, since: datetime, until: datetime) -> None:
         """Play the bars that start in [since, until)."""
 
-    def _play_up_to(self, tick: Tick, price: float) -> None:
-        self.play(tick.since, tick.time)
+    def _open_day(self, time: datetime, price: float) -> None:  # noqa: B027
+        """Act on the index's opening price. A basket does not: its legs have their own bars."""
 
     @abstractmethod
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None: ...

@@ -5,7 +5,6 @@ from datetime import datetime
 from app.desks.desk import Desk, Forced
 from app.market import Market
 from app.market.bars import Bars
-from app.market.clock import Tick
 from app.models import (
     Book,
     Change,
@@ -53,11 +52,10 @@ class PlanDesk(Desk):
         if row < len(bars):
             self._close(bars.time[row].item(), float(bars.open[row]), "square_off")
 
-    def _play_up_to(self, tick: Tick, price: float) -> None:
-        super()._play_up_to(tick, price)
+    def _open_day(self, time: datetime, price: float) -> None:
         # The night may have taken the price past a carried position's stop or target.
-        if self.position and tick.phase == "morning":
-            self._move_to(exit_at_open(self.position, tick.time, price))
+        if self.position:
+            self._move_to(exit_at_open(self.position, time, price))
 
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None:
         """Adopt a plan. A flip or a No trade closes the position; the same side moves its levels.

@@ -127,10 +127,8 @@ class Calendar:
 
     def in_auction(self, starts: Times) -> NDArray[np.bool_]:
         """Mark the minutes after the index's close in which contracts still trade."""
-        index_closes, contracts_close = (
-            self.bounds(starts)[1],
-            self.for_contracts().bounds(starts)[1],
-        )
+        index_closes = self.bounds(starts)[1]
+        contracts_close = self.for_contracts().bounds(starts)[1]
         return (starts >= index_closes) & (starts < contracts_close)
 
     def keeps(self, starts: Times) -> NDArray[np.bool_]:

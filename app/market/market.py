@@ -136,9 +136,8 @@ class Market:
 
     def last_price(self, tick: Tick) -> float:
         """The opening price at a morning tick, else the last close before the tick."""
-        row = self.bars_before(tick.time)
-        opening = tick.phase == "morning"
-        return float(self.minutes.open[row] if opening else self.minutes.close[row - 1])
+        bars, row = self.minutes, self.bars_before(tick.time)
+        return bars.open.item(row) if tick.phase == "morning" else bars.close.item(row - 1)
 
     def day_before(self, time: datetime) -> date | None:
         """The last date before that of `time` on which the index has bars."""

@@ -54,7 +54,6 @@ class View:
     _tick: Tick
     _book: Book
     changes: tuple[Change, ...] = ()  # fills since the tick before
-    _last_price: float | None = None  # where the caller has it already
     _asker: Callable[..., Any] | None = None
     _forecaster: Callable[["View"], float | None] | None = None
 
@@ -71,8 +70,7 @@ class View:
         self, asker: Callable[..., Any], forecaster: Callable[["View"], float | None]
     ) -> "View":
         """A view whose `ask` calls `asker`, and whose `forecast` calls `forecaster`."""
-        known = self._market, self._tick, self._book, self.changes, self._last_price
-        return View(*known, asker, forecaster)
+        return View(self._market, self._tick, self._book, self.changes, asker, forecaster)
 
     @property
     def index(self) -> str:
@@ -93,7 +91,7 @@ class View:
 
     @property
     def last_price(self) -> float:
-        return self._last_price or self._market.last_price(self._tick)
+        return self._market.last_price(self._tick)
 
     @property
     def position(self) -> Position | None:

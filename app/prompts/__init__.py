@@ -25,8 +25,9 @@ _SQUARE_OFF = (
 )
 
 
-def built_in(baskets: bool = False) -> dict[str, Path]:
-    folder = "basket" if baskets else "plans"
+def built_in(prefix: str = "") -> dict[str, Path]:
+    """Find our templates for plans on the index, or those whose names start with `prefix`."""
+    folder = prefix.rstrip("_") or "plans"
     return _templates_in(Path(__file__).with_name("templates") / folder)
 
 
@@ -40,10 +41,9 @@ class Prompts:
     @classmethod
     def load(cls, directory: Path | None, context: Context, baskets: bool = False) -> "Prompts":
         """Load the built-in templates, overridden by any in `directory`, and check their fields."""
-        paths, own_fields = built_in(baskets), {}
         kind, prefix = (BasketFields, BASKET) if baskets else (Fields, "")
+        paths, own_fields = template_paths(directory, prefix), {}
         if directory is not None:
-            paths |= _own_templates(directory, paths, prefix)
             taken = (*kind.WITHOUT_POSITION, *kind.WITH_POSITION, "briefing")
             own_fields = load_own_fields(directory, taken)
         prompts = cls({}, context, own_fields, kind)
@@ -82,13 +82,19 @@ class Prompts:
         )
 
     def messages(self, name: str, fields: Fields) -> list[dict[str, str]]:
-        system, user = (Template(self.templates[n]).substitute(fields) for n in ("system", name))
+        system = self.templates["system"]
         if self.context.square_off:
             system += _SQUARE_OFF.format(self.context.square_off)
-        return [
-            {"role": "system", "content": system},
-            {"role": "user", "content": f"{user}\nLast price: {fields['last_price']}"},
-        ]
+        return filled_in(system, self.templates[name], fields)
+
+
+def filled_in(system: str, user: str, fields: Fields) -> list[dict[str, str]]:
+    """Make a request's messages from two templates. The last price always ends the request."""
+    system, user = (Template(text).substitute(fields) for text in (system, user))
+    return [
+        {"role": "system", "content": system},
+        {"role": "user", "content": f"{user}\nLast price: {fields['last_price']}"},
+    ]
 
 
 def _digest(value: object) -> str:
@@ -99,14 +105,11 @@ def _templates_in(directory: Path) -> dict[str, Path]:
     return {path.stem: path for path in sorted(directory.glob("*.txt"))}
 
 
-def own_templates(
-    directory: Path, known: Iterable[str], for_skill: bool = False
-) -> dict[str, Path]:
-    """The user's templates: those of a run, or those of `banknifty skill`."""
-    return _own_templates(directory, known, SKILL if for_skill else "")
-
-
-def _own_templates(directory: Path, known: Iterable[str], prefix: str) -> dict[str, Path]:
+def template_paths(directory: Path | None, prefix: str) -> dict[str, Path]:
+    """Find the built-in templates with that prefix, overridden by any in `directory`."""
+    known = built_in(prefix)
+    if directory is None:
+        return known
     found = _templates_in(directory)
     if not found:
         raise InputError(
@@ -122,7 +125,7 @@ def _own_templates(directory: Path, known: Iterable[str], prefix: str) -> dict[s
     for name, path in found.items():
         if name not in known:
             raise InputError(f"{path} is not the name of a template. {_choices(name, known)}")
-    return found
+    return known | found
 
 
 def _checked(path: Path, allowed: Collection[str]) -> str:

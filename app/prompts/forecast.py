@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.llm import Messages
 from app.market import View
 from app.models.replies import ReplyWithTokens
-from app.prompts import Prompts, own_templates
+from app.prompts import SKILL, Prompts, filled_in, template_paths
 from app.prompts.blinding import Blinding
 from app.prompts.fields import Context
 
@@ -71,11 +71,6 @@ def _spells(token: str, word: str) -> bool:
     return bool(letters) and word.startswith(letters)
 
 
-def built_in() -> dict[str, Path]:
-    folder = Path(__file__).with_name("templates") / "skill"
-    return {path.stem: path for path in sorted(folder.glob("*.txt"))}
-
-
 @dataclass(frozen=True)
 class SkillPrompts:
     templates: dict[str, str]
@@ -85,25 +80,16 @@ class SkillPrompts:
     @classmethod
     def load(cls, directory: Path | None, context: Context, blind: bool = False) -> "SkillPrompts":
         """Load the built-in templates, overridden by any in `directory`."""
-        of_a_run, paths = Prompts.load(directory, context), built_in()
-        if directory:
-            paths |= own_templates(directory, paths, for_skill=True)
+        of_a_run = Prompts.load(directory, context)
         templates = {
             name: of_a_run.read(path, ("index", "day") if name == "skill_recall" else None)
-            for name, path in paths.items()
+            for name, path in template_paths(directory, SKILL).items()
         }
         return cls(templates, of_a_run, blind)
 
     def forecast(self, view: View) -> Messages:
         fields = self.of_a_run.fields(view, Blinding.blind(view) if self.blind else Blinding())
-        system, user = (
-            Template(self.templates[name]).substitute(fields)
-            for name in ("skill_system", "skill_forecast")
-        )
-        return [
-            {"role": "system", "content": system},
-            {"role": "user", "content": f"{user}\nLast price: {fields['last_price']}"},
-        ]
+        return filled_in(self.templates["skill_system"], self.templates["skill_forecast"], fields)
 
     def recall(self, index: str, day: date) -> Messages:
         text = Template(self.templates["skill_recall"]).substitute(index=index, day=day.isoformat())

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.deciders.mending import level_bounds
+from app.deciders.model import level_bounds
 from app.results import load_run
 from tests.deciders.asked import asked
 from tests.support.markets import log, run_unjudged, trade_plan

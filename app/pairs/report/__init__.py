@@ -46,7 +46,7 @@ def publish(backtest: Backtest, metrics: Figures, out_dir: Path, *, excel: bool)
         write_json(folder / METRICS_FILE, metrics)
         write_atomic(folder / _CSV, trades.to_csv(index=False, lineterminator="\n"))
         write_atomic(folder / _PARQUET, trades.to_parquet(index=False))
-        _write_report(folder / REPORT_FILE, backtest, metrics)
+        _write_report(folder / REPORT_FILE, backtest, trades, metrics)
         if excel:
             notes += write_workbook(trades, folder / _WORKBOOK)
     return [*notes, f"Files: {folder}; open {folder / REPORT_FILE}"]
@@ -69,7 +69,7 @@ def _may_write_to(folder: Path) -> bool:
     return True
 
 
-def _write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
+def _write_report(path: Path, backtest: Backtest, trades: pd.DataFrame, metrics: Figures) -> None:
     prices, net = backtest.prices, metrics["after_costs"]
     spread = spread_of(prices.nifty, prices.banknifty, backtest.strategy)
     costs = {COSTS[item]: points for item, points in net["cost_items"].items()}
@@ -90,7 +90,7 @@ def _write_report(path: Path, backtest: Backtest, metrics: Figures) -> None:
         "minutes": minute_of_day(prices.time).tolist(),
         "spread": _rounded(spread),
         "z": _rounded(backtest.z),
-        "orders": records(_orders_of(backtest)),
+        "orders": records(_orders_of(trades)),
         "trips": records(trips),
     }
     warnings = [note for note in prices.notes if note.startswith("Warning")]
@@ -122,9 +122,8 @@ def _rounded(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.round(2).tolist()]
 
 
-def _orders_of(backtest: Backtest) -> pd.DataFrame:
+def _orders_of(trades: pd.DataFrame) -> pd.DataFrame:
     """List the orders. An entry and its exit share a `trip` number, counted from 1."""
-    trades = backtest.trade_table()
     return pd.DataFrame(
         {
             "trip": np.arange(len(trades)) // 2 + 1,
