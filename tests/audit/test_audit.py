@@ -255,7 +255,7 @@ def test_code_that_peeks_at_one_minute_of_the_day_is_tested_at_that_minute(audit
         "        close = bars.close[: bars.count_before(view.time) + 1][-1]\n"
         "        return TradePlan.at_market('long', close + 500, close - 500)\n"
     )
-    code, said = audit(*FIRST_DAY, "--every", "1m", "--decider", "once:Decider", samples=3)
+    code, said = audit(*FIRST_DAY, "--every", "1m", "--decider", "once:Decider", samples=4)
     assert code == 1
     assert "after 2023-12-27 09:37 changed the decisions" in said
 

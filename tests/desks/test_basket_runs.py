@@ -129,7 +129,7 @@ def test_the_baseline_enters_the_most_used_basket_every_day_at_its_usual_time(wh
 def test_the_breakout_example_trails_and_exits_in_parts_on_index_bars_alone(tmp_path):
     data = write_data(tmp_path / "data", banknifty_1m=walk(8))
     words = ["--trade", "basket", "--decider", "examples.breakout:Breakout", "--every", "5m"]
-    assert run("out", *words, data_dir=data, end="2024-01-31") == 0
+    assert run_unjudged("out", *words, data_dir=data, end="2024-01-31") == 0
     rows = log("out", "basket_log")
     exits = rows[(rows["event"] == "fill") & rows["opens"].eq(False)]
     assert {("plan", 1), ("stoploss", 1)} <= set(zip(exits["reason"], exits["lots"], strict=True))

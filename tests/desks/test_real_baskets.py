@@ -45,11 +45,13 @@ def test_the_straddle_fills_as_it_does_in_lumibot(nse_2022_11):
     assert list(ours["price"]) == pytest.approx(list(theirs["price"]), abs=0.0051)
 
 
+@pytest.mark.long
 def test_the_straddle_with_no_stops(nse_2022_11):
     fills = fills_of(nse_2022_11, "examples.straddle:Straddle", stop_pct=None)
     assert gross(fills) == pytest.approx(24_008.75)
 
 
+@pytest.mark.long
 def test_the_iron_condor_with_a_limit_on_its_loss(nse_2022_11):
     assert gross(fills_of(nse_2022_11, "tests.desks.strategies:Condor")) == pytest.approx(4402.50)
 

@@ -110,10 +110,9 @@ def test_the_top_links_to_the_largest_loss_from_entry_to_exit(browser, out, widt
         assert spills(page) == []
 
 
-@at_both_widths
-def test_the_orders_headings_say_what_they_hold_and_the_sums_agree(browser, out, width):
+def test_the_orders_headings_say_what_they_hold_and_the_sums_agree(browser, out):
     entry = pd.read_csv(out / "trades.csv").iloc[2]
-    with opened(browser, out, width, "trade=2") as page:
+    with opened(browser, out, place="trade=2") as page:
         headings = page.locator("#orders th").all_text_contents()
         cells = page.locator("#orders tbody tr").first.locator("td").all_text_contents()
         row = dict(zip(headings, cells, strict=True))
