@@ -66,19 +66,12 @@ class ConvertedFiles:
             self._folder = Path(self._scratch.name, name)
         self._no_bars: list[MissingColumn] = []
         self._has_converted = False
-        self.files = {file: self._load(file) or self._convert(file, {}) for file in self._stamps}
-
-        # A file of 01/02/2024 alone reads two ways. Those of later days show which is meant.
-        answers = {answer for sheet in self.sheets for answer in sheet.found.proves.items()}
-        questions = [question for question, _ in answers]
-        proven = {question: it for question, it in answers if questions.count(question) == 1}
-        proven["growing"] = "yes" if growing else ""
-        for file, sheets in self.files.items():
-            assumed = (answer for sheet in sheets for answer in sheet.found.assumes.items())
-            if any(proven.get(question, "") != answer for question, answer in assumed):
-                self.files[file] = self._convert(file, proven)
-        if self._has_converted:
-            self._clear_out()
+        self.files = {file: self._load(file) for file in self._stamps}
+        try:
+            self._convert_the_rest()
+        finally:  # or one unreadable file would keep every old copy of the others
+            if self._has_converted:
+                self._clear_out()
         if fault := next((sheet.found.fault for sheet in self.sheets if sheet.found.fault), None):
             raise InputError(fault)
         self.others = sorted({name for sheet in self.sheets for name in sheet.found.others})
@@ -112,19 +105,33 @@ class ConvertedFiles:
             write_atomic(path, json.dumps([result]))
         return result
 
-    def _load(self, file: Path) -> list[Converted] | None:
-        """The file's sheets from the cache, or None unless they are all there and whole."""
+    def _convert_the_rest(self) -> None:
+        """Convert the files that the cache lacks, and those that the others now read otherwise."""
+        for file, sheets in self.files.items():
+            self.files[file] = sheets or self._convert(file, {})
+        # Alone, a file of 01/02/2024 reads two ways. The files of later days show which is meant.
+        answers = {answer for sheet in self.sheets for answer in sheet.found.proves.items()}
+        questions = [question for question, _ in answers]
+        proven = {question: it for question, it in answers if questions.count(question) == 1}
+        proven["growing"] = "yes" if self._growing else ""
+        for file, sheets in self.files.items():
+            assumed = (answer for sheet in sheets for answer in sheet.found.assumes.items())
+            if any(proven.get(question, "") != answer for question, answer in assumed):
+                self.files[file] = self._convert(file, proven)
+
+    def _load(self, file: Path) -> list[Converted]:
+        """Load the file's sheets from the cache: all of them, or none if any is lost or cut."""
         sheets = []
         try:
             for entry, text, found in json.loads((self._folder / self._stamps[file]).read_bytes()):
                 series = np.frombuffer(bytes.fromhex(text), SERIES)
                 if (self._folder / entry).stat().st_size != series["traded"].sum() * BAR.itemsize:
-                    return None
+                    return []
                 sheets.append(
                     Converted(f"{file}{found['sheet']}", Findings(**found), series, entry)
                 )
         except (OSError, ValueError, TypeError):
-            return None
+            return []
         return sheets
 
     def _convert(self, file: Path, proven: Mapping[str, str], **columns: str) -> list[Converted]:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 
 from app.dataio import load_calendar
 from app.dataio.contracts import ContractSource, cache, days_of
+from app.errors import InputError
 from tests.accounting.books import MON, TUE, WED, bars, level
 from tests.dataio.contracts.test_files import CALL, source, times
 from tests.support.paths import ROOT
@@ -61,6 +63,23 @@ def test_only_a_changed_or_added_file_is_converted_again(opened):
     assert closes() == {3: 375, 4: 375}
     assert opened[2:] == ["b.csv", "c.csv"]
     assert len(entries()) == kept
+
+
+@pytest.mark.parametrize("beside_a_damaged_file", [False, True])
+def test_the_cache_does_not_grow_while_a_file_keeps_changing(beside_a_damaged_file, opened):
+    source({"a.csv": level(1, MON), "c.csv": level(9, TUE)}).expiries("BANKNIFTY")
+    if beside_a_damaged_file:
+        Path("options_1m/b.parquet").write_bytes(b"PAR1, and then the download stopped")
+    sizes = []
+    for price in (2, 3, 4):
+        level(price, MON).to_csv("options_1m/a.csv", index=False)
+        with pytest.raises(InputError, match="damaged") if beside_a_damaged_file else nullcontext():
+            in_a_new_process().days("BANKNIFTY", load_calendar()).read(date(2024, 1, 8)).digest()
+        sizes.append(len(entries()))
+    assert sizes == [sizes[0]] * 3
+    Path("options_1m/b.parquet").unlink(missing_ok=True)
+    assert closes() == {4: 375, 9: 375}
+    assert opened.count("c.csv") == 1
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: os.truncate(path, 20)])
