@@ -49,7 +49,7 @@ def incomplete_days(starts: Times, calendar: Calendar) -> dict[date, Times]:
     return {
         day: bars
         for day, bars in by_date.items()
-        if len(bars) < _length(calendar.hours_of_bars(day))
+        if len(bars) < _minutes_in(calendar.hours_of_bars(day))
     }
 
 
@@ -84,7 +84,7 @@ def listed(items: Sequence[object], most: int | None = _MOST_LISTED) -> str:
     return f"{words} and {left_out:,} earlier" if left_out else words
 
 
-def _length(hours: Hours) -> int:
+def _minutes_in(hours: Hours) -> int:
     return sum((end - start) // timedelta(minutes=1) for start, end in hours.parts)
 
 

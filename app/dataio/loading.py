@@ -51,9 +51,10 @@ def load_data(
     data_dir, index = Path(data_dir), index.upper()
     if not isinstance(calendar, Calendar):
         calendar = load_calendar(calendar, data_dir)
-    contracts = ContractSource(data_dir, _contract_files(files or {}), options, calendar)
+    given = _with_paths(files or {})
+    contracts = ContractSource(data_dir, _contract_files(given), options, calendar)
     read = partial(read_input, options=options, index=index, calendar=calendar)
-    inputs = _find_inputs(data_dir, files or {}, index)
+    inputs = _find_inputs(data_dir, given, index)
     given_series = {name.lower(): source for name, source in _with_paths(series or {}).items()}
     faults: list[str] = []
     tables = _read_each(inputs, read, faults)
@@ -80,16 +81,15 @@ def load_data(
     return data
 
 
-def _find_inputs(data_dir: Path, files: Sources, index: str) -> dict[str, Source]:
+def _find_inputs(data_dir: Path, given: dict[str, Source], index: str) -> dict[str, Source]:
     names = inputs_of(index)
-    minutes_name, given = names[0], _with_paths(files)
     if unknown := [name for name in given if name not in (*names, *CONTRACT_INPUTS)]:
         raise InputError(
             f"A run on {index} has no input called {unknown[0]!r}. "
             f"Its inputs are {', '.join((*names, *CONTRACT_INPUTS))}."
         )
     sources = {name: given[name] if name in given else find_input(data_dir, name) for name in names}
-    if sources[minutes_name] is None:
+    if sources[names[0]] is None:
         raise _no_minute_bars(data_dir, index)
     return {name: source for name, source in sources.items() if source is not None}
 
@@ -113,14 +113,11 @@ def _with_paths(sources: Sources) -> dict[str, Source]:
     }
 
 
-def _contract_files(files: Sources) -> dict[str, Path]:
-    paths = {}
-    for name, source in _with_paths(files).items():
-        if name in CONTRACT_INPUTS:
-            if isinstance(source, pd.DataFrame):
-                raise InputError(f"{name} cannot be a DataFrame. Save it, and give its path.")
-            paths[name] = source
-    return paths
+def _contract_files(given: dict[str, Source]) -> dict[str, Path]:
+    for name in CONTRACT_INPUTS:
+        if isinstance(given.get(name), pd.DataFrame):
+            raise InputError(f"{name} cannot be a DataFrame. Save it, and give its path.")
+    return {name: path for name in CONTRACT_INPUTS if isinstance(path := given.get(name), Path)}
 
 
 def _expiries(contracts: ContractSource, index: str) -> dict[date, datetime]:

@@ -81,15 +81,6 @@ class Refusals:
         return nearest if as_sent(nearest) != sent and obeys(nearest, self._config) else None
 
 
-def refused_in(request: Request) -> list[str]:
-    """The defaults that were given up to get a stored request answered."""
-    changes = request.get(CHANGES, {})
-    names = [name for name in _INSTEAD if name in changes and changes[name] is None]
-    if "response_format" in changes:
-        names.append("json_schema" if "messages" in changes else "bounds")
-    return names
-
-
 def obeys(request: Request, config: LLMConfig) -> bool:
     """Whether the changes to `request` leave every setting that the user typed as it is."""
     changes = request.get(CHANGES, {})
@@ -100,8 +91,12 @@ def obeys(request: Request, config: LLMConfig) -> bool:
 
 
 def notes_on(request: Request) -> list[str]:
-    """What to tell the user about the changes to a stored request."""
-    return [f"{request['model']} refuses {_INSTEAD[name]}." for name in refused_in(request)]
+    """Tell the user of each default that was given up to get a stored request answered."""
+    changes = request.get(CHANGES, {})
+    refused = [name for name in _INSTEAD if name in changes and changes[name] is None]
+    if "response_format" in changes:
+        refused.append("json_schema" if "messages" in changes else "bounds")
+    return [f"{request['model']} refuses {_INSTEAD[name]}." for name in refused]
 
 
 def _looser_format(name: str, sent: Request) -> Request:

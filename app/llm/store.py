@@ -7,20 +7,20 @@ import os
 import shlex
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from app.config import LLMConfig
 from app.errors import CheckpointError
 from app.llm.completion import Completion
 from app.llm.refusals import obeys
 from app.llm.request import Request, as_sent, key_of
+from app.llm.tokens import Call as Call
 from app.storage.formats import Format
-
-Result = TypeVar("Result")
 
 # Format 3 has the tables of format 2, but a request may carry the changes with which it was sent.
 REPLIES = Format(3)
@@ -90,25 +90,6 @@ class Use(NamedTuple):
     attempt: int
 
 
-@dataclass(frozen=True)
-class Call:
-    """One request to the model and its reply."""
-
-    tag: str  # the tick, as "2024-01-01 09:15"
-    schema: str
-    attempt: int  # 0, then 1 and up for each time it was asked again
-    messages: list[dict[str, Any]]
-    text: str
-    prompt_tokens: int | None  # None where the server did not count
-    completion_tokens: int | None  # thinking included
-    latency_s: float  # of the one try that was paid for, with none of our own waits
-    cached: bool  # another run paid for it
-    step: int = 0  # the number of the question within its tick
-    cached_tokens: int | None = None  # the part of prompt_tokens that the server had read before
-    cache_write_tokens: int = 0  # the part that it kept for later prompts
-    model: str | None = None
-
-
 class ReplyStore:
     """Safe to share among threads and processes. A write is on disk when it returns.
 
@@ -128,10 +109,13 @@ class ReplyStore:
         # began. The path is not made a URI, in which SQLite refuses a network drive's name.
         self._db = self._connect(self.path.absolute())
         try:
-            if self._run(self._version) < REPLIES.version:
+            with self._transaction() as db:
+                is_older = self._version(db) < REPLIES.version
+            if is_older:
                 if read_only:
                     self._switch_to_copy()
-                self._run(self._bring_up_to_date)
+                with self._transaction() as db:
+                    self._bring_up_to_date(db)
         except BaseException:
             self.close()
             raise
@@ -152,8 +136,7 @@ class ReplyStore:
 
     def put(self, reply: StoredReply, use: Use | None = None) -> None:
         """Keep a reply, unless one has its key. `use` also lists it among the run's calls."""
-
-        def write(db: Connection) -> None:
+        with self._transaction() as db:
             _insert(db, reply)
             if use:
                 db.execute(
@@ -161,19 +144,14 @@ class ReplyStore:
                 )
                 db.execute("INSERT INTO calls VALUES (?,?,?,?,?)", (*use, reply.key))
 
-        self._run(write)
-
     def replace(self, reply: StoredReply) -> None:
         """Keep `reply` in place of the one with its key, unless a run's call rests on that one."""
-
-        def write(db: Connection) -> None:
+        with self._transaction() as db:
             db.execute(
                 "DELETE FROM replies WHERE key = ? AND key NOT IN (SELECT key FROM calls)",
                 (reply.key,),
             )
             _insert(db, reply)
-
-        self._run(write)
 
     def replies(self) -> Iterator[StoredReply]:
         """Every reply, oldest first."""
@@ -196,7 +174,8 @@ class ReplyStore:
 
     def verify(self) -> None:
         """Read the whole file, and raise CheckpointError if any of it is damaged."""
-        self._run(self._check_structure)
+        with self._transaction() as db:
+            self._check_structure(db)
         for _ in self.replies():
             pass
 
@@ -209,20 +188,22 @@ class ReplyStore:
     def _switch_to_copy(self) -> None:
         """Work on a temporary copy from here on, and leave the file as it is."""
         copy = self._connect("")
-        self._run(lambda db: db.backup(copy))
+        with self._transaction() as db:
+            db.backup(copy)
         self._db.close()
         self._db = copy
 
-    def _run(self, work: Callable[[Connection], Result]) -> Result:
-        """Do `work` as one transaction."""
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
         try:
             with self._lock, self._db:
-                return work(self._db)
+                yield self._db
         except (sqlite3.Error, UnicodeError) as error:
             raise self._explained(error) from None
 
     def _select(self, query: str, *values: object) -> list[Any]:
-        return self._run(lambda db: db.execute(query, values).fetchall())
+        with self._transaction() as db:
+            return db.execute(query, values).fetchall()
 
     def _checked(self, row: tuple[Any, ...]) -> StoredReply:
         number, *values, checksum = row

@@ -1,8 +1,8 @@
-"""Tokens: how many a request holds when no tokenizer is at hand, and what they cost."""
+"""Calls and their tokens: what they cost, and how many a request holds without a tokenizer."""
 
 import re
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 from app.llm.request import Request
 
@@ -16,34 +16,42 @@ _AROUND_A_MESSAGE = 10  # tokens of the chat template
 CACHE_WRITE_FACTOR = 1.25  # of the input price, at OpenAI and at Anthropic
 
 
-class Counted(Protocol):
-    """A call's tokens. Each count is None where the server gave none."""
-
-    @property
-    def prompt_tokens(self) -> int | None: ...
-    @property
-    def completion_tokens(self) -> int | None: ...
-    @property
-    def cached_tokens(self) -> int | None: ...
-    @property
-    def cache_write_tokens(self) -> int: ...
-
-
 @dataclass(frozen=True)
 class Usage:
+    """A call's tokens. Each count is None where the server gave none."""
+
     prompt_tokens: int | None
     completion_tokens: int | None  # thinking included
     cached_tokens: int | None = None  # the part of the prompt that the server had read before
     cache_write_tokens: int = 0  # the part that it kept for later prompts
 
 
+@dataclass(frozen=True)
+class Call:
+    """One request to the model and its reply."""
+
+    tag: str  # the tick, as "2024-01-01 09:15"
+    schema: str
+    attempt: int  # 0, then 1 and up for each time it was asked again
+    messages: list[dict[str, Any]]
+    text: str
+    prompt_tokens: int | None  # None where the server did not count
+    completion_tokens: int | None  # thinking included
+    latency_s: float  # of the one try that was paid for, with none of our own waits
+    cached: bool  # another run paid for it
+    step: int = 0  # the number of the question within its tick
+    cached_tokens: int | None = None  # the part of prompt_tokens that the server had read before
+    cache_write_tokens: int = 0  # the part that it kept for later prompts
+    model: str | None = None
+
+
 def cost_of(
-    call: Counted, price_in: float, price_out: float, price_cached: float | None = None
+    call: Call | Usage, price_in: float, price_out: float, price_cached: float | None = None
 ) -> float:
     """What one call costs. Tokens that the server did not count cost nothing here.
 
     Args:
-        call: a `Call`, or anything else with its counts.
+        call: the call, or only its counts of tokens.
         price_in: the price of a million prompt tokens.
         price_out: the price of a million reply tokens.
         price_cached: the price of a million cached prompt tokens. None means `price_in`.

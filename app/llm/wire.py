@@ -6,7 +6,7 @@ The library has neither bound: its timeout starts anew with each byte, and it re
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import openai
@@ -15,11 +15,7 @@ from app.config import LLMConfig
 from app.llm.request import Request
 from app.threads import done_within, started
 
-
-class Response(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
+Response = tuple[int, Mapping[str, str], bytes]  # the status, the headers and the body
 
 
 class Wire:
@@ -57,10 +53,9 @@ class Wire:
             body = self._client.post(
                 "/chat/completions", body=request, cast_to=bytes, options={"timeout": seconds}
             )
-            return Response(200, {}, body)
+            return 200, {}, body
         except openai.APIStatusError as error:
-            response = error.response
-            return Response(response.status_code, response.headers, response.content)
+            return error.status_code, error.response.headers, error.response.content
 
 
 class _BoundedClient(openai.DefaultHttpxClient):

@@ -27,8 +27,9 @@ from app.dataio.contracts.sheets import sheets_of, type_column
 from app.dataio.contracts.store import BAR
 from app.dataio.options import ReadOptions
 from app.dataio.readers.finding import data_files
-from app.dataio.readers.headers import PRICES, MissingColumn, key
+from app.dataio.readers.headers import MissingColumn, key
 from app.errors import InputError
+from app.market.bars import PRICES
 from app.storage.files import write_atomic
 
 CACHE_VARIABLE = "BANKNIFTY_CACHE_DIR"

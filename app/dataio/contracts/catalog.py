@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.dataio.contracts.cache import Converted, ConvertedFiles
-from app.dataio.contracts.converting import KIND_CODES, SERIES
+from app.dataio.contracts.converting import CONTRACT_STEP, KIND_CODES, SERIES
 from app.dataio.contracts.expiries import SettledExpiries, Stated, weeks_missing
 from app.dataio.contracts.store import BAR, ContractDay, Rows
 from app.errors import InputError
@@ -32,7 +32,6 @@ _HABITS = {
 }
 _BORROWED_BARS = 5  # how much the whole input weighs in judging one contract or sheet
 _EPOCH = date(1970, 1, 1)
-_CONTRACT_STEP = 2**20  # more than any count of days since the epoch
 
 
 class Joined(NamedTuple):
@@ -80,7 +79,7 @@ class Catalog:
         frame = frame.assign(contract=by_contract.ngroup()).sort_values(["contract", "first"])
         self.series = np.asarray(_with_habits(frame).to_records(index=False))
         self._days = self.series["first"].astype("datetime64[D]")
-        self._keys = self.series["contract"] * _CONTRACT_STEP + self._days.view(np.int64)
+        self._keys = self.series["contract"] * CONTRACT_STEP + self._days.view(np.int64)
         self.days: list[date] = np.unique(self._days).tolist()  # those with any bar
         self.synthetic = any(sheets[at].found.synthetic for at in frame["sheet"].unique())
 
@@ -89,7 +88,7 @@ class Catalog:
         if isinstance(days, date):
             return np.asarray(self.series[self._days == np.datetime64(days)])
         known = [(self._numbers[one], day) for one, day in days if one in self._numbers]
-        keys = sorted(number * _CONTRACT_STEP + (day - _EPOCH).days for number, day in known)
+        keys = sorted(number * CONTRACT_STEP + (day - _EPOCH).days for number, day in known)
         bounds = (self._keys.searchsorted(keys, side).tolist() for side in ("left", "right"))
         return self.series[[at for found in map(range, *bounds) for at in found]]
 

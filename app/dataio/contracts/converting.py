@@ -18,16 +18,17 @@ from app.dataio.contracts.store import BAR
 from app.dataio.options import ReadOptions
 from app.dataio.readers import conventions
 from app.dataio.readers.days import DAY, times_of, usual_step
-from app.dataio.readers.headers import PRICES
 from app.dataio.readers.reading import STRIDE, Reading
 from app.dataio.readers.sheet import Sheet
 from app.dataio.readers.table import Part, parse_sheets, require_numbers, unreadable
 from app.dataio.readers.times import midnight
 from app.errors import InputError
+from app.market.bars import PRICES
 from app.market.session import CLOSE, OPEN, in_session, minute_of_day
 from app.models.instruments import Kind
 
 KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
+CONTRACT_STEP = 2**20  # more than any count of days since the epoch
 _DAY_SECONDS = DAY * 60
 _FLAGS = ("date_order", "minute_labels")  # the options that other files may stand in for
 
@@ -289,5 +290,5 @@ def _last_closes(frame: pd.DataFrame) -> NDArray[np.float64]:
 
 def _places(frame: pd.DataFrame) -> NDArray[np.int64]:
     """A number for each row that rises with its contract, and then with its time in seconds."""
-    contracts = frame["contract"].to_numpy() * (2**20 * _DAY_SECONDS)
+    contracts = frame["contract"].to_numpy() * (CONTRACT_STEP * _DAY_SECONDS)
     return np.asarray(contracts + times_of(frame).view(np.int64))

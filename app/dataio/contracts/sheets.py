@@ -16,11 +16,12 @@ from app.dataio.contracts.naming import KINDS, Cells
 from app.dataio.options import ReadOptions
 from app.dataio.readers import bars
 from app.dataio.readers.containers import each_sheet
-from app.dataio.readers.headers import CLOCK, PRICES, Layout, MissingColumn, key
+from app.dataio.readers.headers import CLOCK, Layout, MissingColumn, key
 from app.dataio.readers.numbers import NONE, parse_numbers, says_none
 from app.dataio.readers.sheet import Sheet
 from app.dataio.readers.times import parse_times
 from app.errors import InputError
+from app.market.bars import PRICES
 
 _NAMING = ("ticker", "symbol", "expiry", "strike", "type")  # with no header, the ticker is "symbol"
 _EXTRAS = ("volume", "oi", "lot", "synthetic")

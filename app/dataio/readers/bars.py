@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers import conventions
 from app.dataio.readers.days import MINUTE, Days, time_at, times_of, usual_step
-from app.dataio.readers.headers import CLOCK, PRICES, Layout
+from app.dataio.readers.headers import CLOCK, Layout
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.symbols import JUMP, keep_one_instrument
-from app.dataio.readers.table import Part, Source, joined, load, require_numbers, unreadable
+from app.dataio.readers.table import Part, Source, blank, joined, load, require_numbers, unreadable
 from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market import session
+from app.market.bars import PRICES
 from app.market.session import InSession
 from app.wording import count
 
@@ -121,20 +122,16 @@ def _by_time(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if ordered else frame.sort_values("datetime", kind="stable")
 
 
-def _blank(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
-    return np.isnan(frame[name].to_numpy()) & ~unreadable(reading, frame, name)
-
-
 def _skip_empty_rows(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
     """Skip rows with no prices, such as the row of nulls that Yahoo writes for a holiday."""
-    empty = np.all([_blank(reading, frame, name) for name in PRICES], axis=0)
+    empty = np.all([blank(reading, frame, name) for name in PRICES], axis=0)
     return reading.skip(frame, empty, "with no prices")
 
 
 def _skip_old_closes(reading: Reading, parts: Sequence[Part]) -> None:
     """Skip the close-only days with which an index's history begins. A later one is a bad row."""
     frame = _by_time(joined(parts))
-    absent = [_blank(reading, frame, name) | (frame[name] == 0) for name in ("open", "high", "low")]
+    absent = [blank(reading, frame, name) | (frame[name] == 0) for name in ("open", "high", "low")]
     only_close = np.all(absent, axis=0) & (frame["close"] > 0).to_numpy()
     if only_close.all():
         return

@@ -67,7 +67,7 @@ def each_sheet(path: Path, layout: Layout) -> Iterator[Sheet]:
     """Yield an input that is too large to hold, one file or one Parquet batch at a time."""
     for file in _files(path):
         with file.open("rb") as stream:
-            is_parquet = stream.read(len(PARQUET)) == PARQUET
+            is_parquet = _start_of(stream).startswith(PARQUET)
         if not is_parquet:
             yield from open_sheets(file, layout)
             continue

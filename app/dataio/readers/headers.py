@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from app.errors import InputError
+from app.market.bars import PRICES
 from app.models.instruments import INDICES, index_named
 
 MAX_COLUMNS = 2_000
 HEAD_ROWS = 50  # how far down a header is looked for
 CLOCK = "time of day"  # a column that completes the dates in `Layout.time`
 LABEL = "first column"  # where "Total" or a comment would stand
-PRICES = ("open", "high", "low", "close")
 TIME_NAMES = ("datetime", "timestamp", "date", "time")
 # BANKNIFTY-I, BANKNIFTY_F1, BANKNIFTY1!, banknifty_futures
 INDEX_FUTURE = re.compile(r"(?i)(NIFTY|SENSEX|BANKEX)([ _-](I+|F\d|FUT(URES?)?)(?![A-Z0-9])|\d!)")

@@ -82,6 +82,12 @@ def tidy(column: Column) -> Column:
     return pc.utf8_trim_whitespace(text)
 
 
+def distinct(text: Column) -> tuple[NDArray[np.intp], list[str]]:
+    """Give each cell's place among the column's distinct texts, and those texts."""
+    texts = pc.unique(text)
+    return np.asarray(pc.index_in(text, texts), np.intp), texts.to_pylist()
+
+
 def says_none(column: Column) -> NDArray[np.bool_]:
     return np.asarray(pc.is_in(pc.utf8_lower(tidy(column)), pa.array(NONE)), bool)
 

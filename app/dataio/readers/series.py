@@ -15,11 +15,11 @@ from app.dataio.readers.symbols import keep_one_instrument
 from app.dataio.readers.table import (
     Part,
     Source,
+    blank,
     joined,
     load,
     require_numbers,
     require_zone,
-    unreadable,
 )
 from app.dataio.readers.times import midnight, to_india
 from app.errors import InputError
@@ -58,8 +58,8 @@ def read_series(source: Source, options: ReadOptions = DEFAULTS, *, name: str = 
     reading, parts = load(source, layout, options, options.text_timezone, name)
     for part in parts:
         frame = part.frame.sort_values("datetime", kind="stable")
-        blank = frame["value"].isna() & ~unreadable(reading, frame, "value")
-        frame = require_numbers(reading, reading.skip(frame, blank, "with no value"), "value")
+        frame = reading.skip(frame, blank(reading, frame, "value"), "with no value")
+        frame = require_numbers(reading, frame, "value")
         # The check for two instruments compares each close with the next open.
         part.frame = frame.assign(open=frame["value"], close=frame["value"])
     keep_one_instrument(reading, parts)

@@ -16,7 +16,7 @@ from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers.columnar import read_frame
 from app.dataio.readers.containers import open_sheets
 from app.dataio.readers.headers import CLOCK, LABEL, Layout, key, says_ist, says_utc
-from app.dataio.readers.numbers import matches, parse_numbers, respell, says_none, tidy
+from app.dataio.readers.numbers import distinct, matches, parse_numbers, respell, says_none, tidy
 from app.dataio.readers.reading import STRIDE, Reading, Table
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
 from app.dataio.readers.times import TimeColumn, convert, midnight, parse_times
@@ -156,6 +156,11 @@ def unreadable(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.b
     return marks
 
 
+def blank(reading: Reading, frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
+    """Mark the rows whose cell in column `name` is empty, or says "none"."""
+    return np.isnan(frame[name].to_numpy()) & ~unreadable(reading, frame, name)
+
+
 def _parse_alike(
     sheets: Sequence[Sheet],
     parse: Callable[[Sheet, str | None], tuple[T, str | None]],
@@ -208,7 +213,9 @@ def _part(
         elif name in sheet.cells and name != CLOCK:
             columns[name] = numbers[name] if name in numbers else _strings(sheet.column(name))
     frame = pd.DataFrame(columns, pd.RangeIndex(len(sheet.rows)) + index * STRIDE, copy=False)
-    frame = _data_rows(reading, sheet, layout, frame)
+    frame = _drop_titles_and_totals(reading, sheet, layout, frame)
+    _compare_twins(reading, sheet, layout, frame)
+    frame = _reject_overfull(reading, sheet, frame)
 
     def no_time(row: int) -> str:
         cells = (f"{sheet.title(name)} is {reading.written(row, name)}" for name in time_names)
@@ -247,9 +254,8 @@ def _with_dates(reading: Reading, sheet: Sheet, moments: TimeColumn, india: Time
 def _strings(column: Column) -> Any:
     """Text, trimmed, with one spelling of line ends, spaces and accented letters."""
     text = respell(pc.fill_null(column.cast(pa.string()), ""), {r"\r\n?": "\n", "\xa0": " "})
-    distinct = pc.unique(text)
-    clean = pd.Series(distinct.to_pylist(), dtype=str).str.normalize("NFC").str.strip()
-    return clean.array.take(np.asarray(pc.index_in(text, distinct), int))
+    codes, spellings = distinct(text)
+    return pd.Series(spellings, dtype=str).str.normalize("NFC").str.strip().array.take(codes)
 
 
 def _no_number(reading: Reading, name: str, row: int) -> str:
@@ -277,13 +283,6 @@ def _describe(reading: Reading, sheet: Sheet, layout: Layout) -> None:
         reading.note(
             f"ends at Excel's limit of {count(EXCEL_ROWS, 'row')}, so it may be cut short", sheet
         )
-
-
-def _data_rows(reading: Reading, sheet: Sheet, layout: Layout, frame: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows that are data and fit the header. `frame` has all of the sheet's rows."""
-    frame = _drop_titles_and_totals(reading, sheet, layout, frame)
-    _compare_twins(reading, sheet, layout, frame)
-    return _reject_overfull(reading, sheet, frame)
 
 
 def _drop_titles_and_totals(

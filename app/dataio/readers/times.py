@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.dataio.readers.headers import CLOCK
-from app.dataio.readers.numbers import floats, matches, respell, says_none, tidy
+from app.dataio.readers.numbers import distinct, floats, matches, respell, says_none, tidy
 from app.dataio.readers.sheet import Column, Kind, Sheet, Unsettled
 from app.errors import InputError
 from app.market.session import TIMEZONE, Floats, Times
@@ -175,8 +175,8 @@ def _from_numbers(numbers: Floats) -> TimeColumn:
     for way, scale in (("%Y%m%d", 1e4), ("%Y%m%d%H%M", 1e8), ("%Y%m%d%H%M%S", 1e10)):
         example = pd.Timestamp("2024-01-31 09:15").strftime(way)
         these = between(FIRST_YEAR * scale, LAST_YEAR * scale, f"dates like {example}")
-        codes, distinct = pd.factorize(numbers[these].astype(np.int64))
-        dates = pd.to_datetime(distinct.astype(str), format=way, errors="coerce")
+        codes, wholes = pd.factorize(numbers[these].astype(np.int64))
+        dates = pd.to_datetime(wholes.astype(str), format=way, errors="coerce")
         times[these] = dates.to_numpy("datetime64[ns]")[codes]
     for unit, per_second in EPOCH_UNITS.items():
         these = between(3e8 * per_second, 4e9 * per_second, f"epoch {unit}")
@@ -189,7 +189,7 @@ def _from_numbers(numbers: Floats) -> TimeColumn:
 def _from_text(sheet: Sheet, name: str, text: Column, order: str | None) -> TimeColumn:
     text = respell(text, RESPELLINGS)
     date_text, *clock_texts = pc.extract_regex(text, DATE_THEN_CLOCK).flatten()
-    codes, spellings = _distinct(date_text)
+    codes, spellings = distinct(date_text)
     dates = _read_dates(spellings)
     _refuse_spoilt_dates(sheet, dates)
     proven = _proven_order(sheet, name, dates, codes, order)
@@ -201,13 +201,8 @@ def _from_text(sheet: Sheet, name: str, text: Column, order: str | None) -> Time
     return TimeColumn(days[codes] + clocks, offsets, spelling, proven)
 
 
-def _distinct(text: Column) -> tuple[NDArray[Any], list[str]]:
-    distinct = pc.unique(text)
-    return np.asarray(pc.index_in(text, distinct), int), distinct.to_pylist()
-
-
 def _clocks(text: Column) -> tuple[Durations, Durations]:
-    codes, spellings = _distinct(text)
+    codes, spellings = distinct(text)
     spans = np.array([_read_clock(spelling) for spelling in spellings], "timedelta64[ns]")
     clocks, offsets = spans.reshape(-1, 2)[codes].T
     return clocks, offsets
