@@ -27,7 +27,7 @@ from app.reporting.terminal import table_lines
 
 ADDRESS, KEY, MODEL = "Address", "Key and credit", "Model"
 FORMAT, SAMPLING, CONTEXT, REPLY = "Response format", "Sampling", "Context", "Reply"
-_TOPICS = (ADDRESS, KEY, MODEL, FORMAT, SAMPLING, CONTEXT, REPLY)  # as a server meets them
+_TOPICS = (ADDRESS, KEY, MODEL, FORMAT, SAMPLING, CONTEXT, REPLY)  # in the order a server checks
 _TOPIC_OF = {
     Cause.ADDRESS: ADDRESS,
     Cause.PATH: ADDRESS,
@@ -41,7 +41,7 @@ _TOPIC_OF = {
     Cause.CONTEXT: CONTEXT,
 }
 _SHAPE_A_BASKET = {"trade", "min_days_to_expiry", "lots", "capital"}
-_ROOM = 1000  # tokens that a context needs beyond the prompt: a reply, its fault and a second one
+_ROOM = 1000  # tokens that a context needs beyond the prompt, for a faulty reply and a second try
 
 
 class Check(NamedTuple):
@@ -89,7 +89,7 @@ def ask_model(args: argparse.Namespace, data: Data, ticks: list[Tick]) -> int:
     for line in table_lines(row for topic in _TOPICS for row in _rows(topic, findings)):
         print(f"  {line}")
     if all(finding.ok for finding in findings):
-        print("The model is ready for a run.")
+        print("The model is ready. Start the backtest with `banknifty run`.")
         return 0
     print("The model is not ready. Mend what failed, and check again.")
     return ServerError.exit_code
@@ -118,7 +118,7 @@ def _ask(
         answer = client.ask(question.messages, question.schema, tag=question.tag, reasks=0)
     except InvalidReply as invalid:
         fault = str(invalid)
-    reply = list(store.replies())[-1]  # a check of the context would be stored before it
+    reply = list(store.replies())[-1]  # a probe of the context is stored before the answer
     completion = reply.completion
 
     kind = (reply.sent.get("response_format") or {}).get("type", "plain")
@@ -139,7 +139,7 @@ def _ask(
 
 
 def _accepted(llm: LLMConfig, before: str) -> Iterator[Check]:
-    """What a server has let pass if it got as far as the topic `before`."""
+    """Pass the checks that come before the topic `before`, since the server got that far."""
     passed = {ADDRESS: without_credentials(llm.base_url), KEY: "accepted", MODEL: str(llm.model)}
     for topic in _TOPICS[: _TOPICS.index(before)]:
         if topic in passed:
@@ -150,7 +150,7 @@ def _context(client: LLMClient, reply: StoredReply) -> Check:
     if not reply.prompt_tokens:
         return Check(CONTEXT, True, "accepted, but with no count of tokens to show a cut prompt")
     whole = f"all {reply.prompt_tokens:,} tokens were read"
-    if not reply.completion.from_ollama:  # others charge, so only a low count is checked
+    if not reply.completion.from_ollama:  # a probe costs money, so only a low count gets one
         fewest = fewest_prompt_tokens(reply.sent)
         if reply.prompt_tokens >= fewest or client.context.has_room(reply, WORDS_ADDED):
             return Check(CONTEXT, True, whole)

@@ -42,13 +42,17 @@ def run(args: argparse.Namespace) -> int:
         _say(line.lstrip(), indent=2 if line.startswith(" ") else 0)
     _print_notes(data)
     ticks = period.select(ticks_for(config, data))
-    # A morning asks twice, for its summary and its plan. A close with no position is not asked.
+    # A morning takes two calls, for its summary and its plan. A close with no position takes none.
     calls = len(ticks) + sum(tick.phase == "morning" for tick in ticks)
     _say(
-        f"Ready: {count(len(ticks), 'tick')} from {stamp(ticks[0].time)} to "
-        f"{stamp(ticks[-1].time)}, and at most {count(calls, 'model call')}, re-asks aside."
+        f"The data is ready for {count(len(ticks), 'decision')} from {stamp(ticks[0].time)} to "
+        f"{stamp(ticks[-1].time)}, and at most {count(calls, 'model call')}, plus further tries "
+        "for any reply that cannot be used."
     )
-    return ask_model.ask_model(args, data, ticks) if args.ask_model else 0
+    if args.ask_model:
+        return ask_model.ask_model(args, data, ticks)
+    _say("Next, try your model with --ask-model, or start the backtest with `banknifty run`.")
+    return 0
 
 
 def _print_inputs(data: Data, most_dates: int | None) -> None:

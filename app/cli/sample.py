@@ -1,6 +1,7 @@
-"""`banknifty sample DIR`"""
+"""`banknifty sample DIR`: write synthetic data to try the program on."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from app.sample import FIRST_DAY, LAST_DAY, write_sample
@@ -20,4 +21,6 @@ def run(args: argparse.Namespace) -> int:
     print(f"Synthetic data, not a real market, from {FIRST_DAY} to {LAST_DAY}:")
     for path in written:
         print(f"  {path}")
+    folder = shlex.quote(str(args.directory))
+    print(f"Try it with `banknifty run --data-dir {folder} --decider rules`, which needs no model.")
     return 0

@@ -1,4 +1,4 @@
-"""NSE's calendar: pandas-market-calendars, then our table, then the user's."""
+"""NSE's calendar: pandas-market-calendars, then the built-in table, then the user's."""
 
 import re
 from collections.abc import Sequence

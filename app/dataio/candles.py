@@ -15,7 +15,7 @@ from app.wording import count
 
 _NEAR = 1e-4  # of the price: how far two vendors' closes of one minute may differ
 _EXACT = 0.051  # points: the same close, to a tick's rounding
-_CLEAR_LEAD = 5  # rows
+_CLEAR_LEAD = 5  # rows by which one reading of the labels must lead the other
 _MINUTE = np.timedelta64(1, "m")
 _HOUR = 60 * _MINUTE
 _FRIDAY, _SUNDAY = 4, 6
@@ -29,7 +29,7 @@ class FileShowsFuture(InputError):
 
 
 def hourly_labelling(hourly: pd.DataFrame, minutes: Bars, calendar: Calendar) -> str | None:
-    """Whether the closes show the rows to be labelled by their start or their end, if either.
+    """Tell from the closes whether rows are labelled by their "start" or "end". None if unclear.
 
     The earliest rows settle it, so that what comes later cannot change how they are read.
     """
@@ -105,7 +105,7 @@ def refuse_another_series(hourly: Table, minutes: Bars, index: str) -> None:
 
 
 def relabel_by_close(hourly: pd.DataFrame, labelling: str, calendar: Calendar) -> pd.DataFrame:
-    """The rows that touch the session, each labelled by the moment of its close."""
+    """Keep the rows that overlap the session, and label each by the moment of its close."""
     labels = hourly["datetime"].to_numpy("datetime64[s]")
     opens, last_prices = _reach_of_rows(labels, calendar)
     # A row that ends at the open is a snapshot, whose close may be that of the first minute.
@@ -165,7 +165,7 @@ def _joined(supplied: pd.DataFrame, derived: pd.DataFrame) -> pd.DataFrame:
 def _reach_of_rows(labels: Times, calendar: Calendar) -> tuple[Times, Times]:
     """The open of each row's day, and the latest moment whose price a vendor's row may hold.
 
-    That is never before 15:30, except in a special session that no closing auction follows.
+    The latter is never before 15:30, except in a special session that no closing auction follows.
     """
     opens, closes = calendar.bounds(labels)
     special = np.array([day for day, spans in calendar.listed.items() if spans], "datetime64[D]")

@@ -30,7 +30,7 @@ class Note(NamedTuple):
 
 
 class LabelsKnownFrom(Enum):
-    """How it is known which end of its hour a row's label marks."""
+    """The evidence for whether an hourly row's label marks its start or its end."""
 
     FLAG = "as --hourly-labels says"
     CLOSES = "as the minute file's closes show"
@@ -99,7 +99,7 @@ class Data:
     def with_tables(
         self, tables: dict[str, Table], series: Mapping[str, Table] | None = None
     ) -> "Data":
-        """Assemble other tables, and perhaps other series, in the way that these were."""
+        """Assemble other tables, and perhaps other series, with the settings of this data."""
         other = assemble(
             tables,
             self.hourly_labels,
@@ -162,7 +162,7 @@ def assemble(
         if hourly_labels is None:
             shown = candles.hourly_labelling(table.frame, minutes, calendar)
             known_from = LabelsKnownFrom.CLOSES if shown else LabelsKnownFrom.NONE
-            hourly_labels = shown or "start"  # which cannot leak
+            hourly_labels = shown or "start"  # a start label never shows a close early
         if hourly_labels == "end":
             candles.refuse_early_closes(table.frame, minutes, calendar, str(table.source))
         supplied = candles.relabel_by_close(table.frame, hourly_labels, calendar)

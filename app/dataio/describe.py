@@ -82,7 +82,7 @@ class Description:
             yield f"No row on {days} with minute bars: {self._listed(lacking, few=True)}"
 
     def _agreement(self) -> Iterator[str]:
-        """How well the hourly file matches the same hours made from the minute bars."""
+        """Say how well the hourly file matches the same hours made from the minute bars."""
         data = self.data
         supplied = data.df_bn_hourly[~data.df_bn_hourly["derived"]]
         derived = candles.hourly_rows(None, Bars.of(data.df_bn_1m), data.calendar)

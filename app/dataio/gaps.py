@@ -30,7 +30,7 @@ class DaysWithoutBars:
     def of(cls, starts: Times, calendar: Calendar, synthetic: bool) -> "DaysWithoutBars":
         dates = dates_in(starts)
         absent: list[date] = np.setdiff1d(np.arange(dates[0], dates[-1]), dates).tolist()
-        if synthetic:  # it has no weekend sessions to lose
+        if synthetic:  # synthetic data never has NSE's special weekend sessions
             absent = [day for day in absent if day.weekday() < 5]
         expected = list(filter(calendar.is_open, absent))
         return cls(
@@ -54,7 +54,7 @@ def incomplete_days(starts: Times, calendar: Calendar) -> dict[date, Times]:
 
 
 def _days_that_end_early(starts: Times, calendar: Calendar) -> list[date]:
-    """Days, the last aside, whose bars stop over a quarter of an hour before the close."""
+    """List the days whose bars stop over 15 minutes before the close. The last day is exempt."""
     lasts = starts[day_bounds(starts)[1][:-1] - 1]
     early = calendar.bounds(lasts)[1] - lasts > 15 * _MINUTE
     return list(lasts[early].astype("datetime64[D]").tolist())
@@ -72,13 +72,13 @@ def frozen_stretches(bars: Bars) -> list[str]:
 
 
 def share_apart(bars: Bars) -> float:
-    """The share of bars whose range misses the one before."""
+    """The share of bars whose range does not overlap that of the bar before."""
     apart = (bars.low[1:] > bars.high[:-1]) | (bars.high[1:] < bars.low[:-1])
     return float(apart.sum() / len(bars))
 
 
 def listed(items: Sequence[object], most: int | None = _MOST_LISTED) -> str:
-    """The latest `most` of these items, which are in time order. None lists them all."""
+    """List the last `most` items and count the earlier ones. None lists them all."""
     left_out = max(len(items) - most, 0) if most else 0
     words = ", ".join(map(str, items[left_out:]))
     return f"{words} and {left_out:,} earlier" if left_out else words
@@ -107,12 +107,12 @@ def notes_on_days(minutes: Bars, calendar: Calendar, synthetic: bool) -> Iterato
     if missing := DaysWithoutBars.of(minutes.time, calendar, synthetic).missing:
         yield (
             f"Warning: {count(len(missing), 'missing day')}, when NSE traded but there are no "
-            f"minute bars and so no ticks: {listed(missing)}."
+            f"minute bars and so no decisions: {listed(missing)}."
         )
     if early := _days_that_end_early(minutes.time, calendar):
         yield (
             f"Warning: the bars stop well before the close on {listed(early)}, so the closing "
-            "tick has a stale price. Add the bars, or put the real hours in calendar.toml."
+            "decision has a stale price. Add the bars, or put the real hours in calendar.toml."
         )
     if frozen := frozen_stretches(minutes):
         yield (

@@ -28,7 +28,7 @@ def computed(close: Floats) -> dict[str, Floats]:
 
 
 def with_indicators(frame: pd.DataFrame) -> pd.DataFrame:
-    """`frame` with all three columns: its own values where it has them, else computed ones."""
+    """Give `frame` all three indicators: its own values where it has them, else computed ones."""
     columns = computed(frame["close"].to_numpy(float))
     for name in columns.keys() & set(frame.columns):
         supplied = frame[name].to_numpy(float)

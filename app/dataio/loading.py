@@ -132,7 +132,7 @@ def _expiries(contracts: ContractSource, index: str) -> dict[date, datetime]:
 def _moves(contracts: ContractSource, index: str) -> list[Move]:
     try:
         return contracts.moves(index)
-    except InputError:  # `_expiries` warns of it
+    except InputError:  # `_expiries` warns of the same fault
         return []
 
 

@@ -55,7 +55,7 @@ def _name_and_header(text: str) -> tuple[str, str]:
 
 @dataclass(frozen=True, config=CHECKED)
 class ReadOptions(Settings):
-    """How to read a file that could be read two ways. None leaves the question to the file.
+    """Settings for a file that could be read two ways. None leaves the question to the file.
 
     The options hold for all inputs, but never against a file's own evidence: a file with the date
     25/01/2024 is read day first, whatever `date_order` says. `column` is a mapping, as in

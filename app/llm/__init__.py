@@ -1,4 +1,4 @@
-"""Messages -> a validated object, from any OpenAI-compatible server."""
+"""Ask any OpenAI-compatible server a question, and get its reply as a validated object."""
 
 from app.llm.asking import Asker, NotStored, StoredAsker
 from app.llm.client import Gate, LLMClient

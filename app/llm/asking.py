@@ -46,7 +46,7 @@ class Asker(Protocol):
 
 
 class Reasker(ABC):
-    """An `Asker`, once a subclass says where replies come from."""
+    """An `Asker` that asks again after a faulty reply. A subclass says where replies come from."""
 
     def __init__(self, config: LLMConfig) -> None:
         self._config = config
@@ -78,7 +78,7 @@ class Reasker(ABC):
             if fault is None:
                 return answer
             log.warning("%s %s, try %d: %s", tag, schema.__name__, attempt + 1, printable(fault))
-            if completion.filtered:  # a longer chat would be stopped just the same
+            if completion.filtered:  # the content filter would stop a second try too
                 break
             quoted = after_think_tags(completion.text)[:_QUOTED_REPLY]
             again = [{"role": "user", "content": storable(_AGAIN.format(fault))}]

@@ -1,4 +1,4 @@
-"""Limits on paid calls. They count over a run's whole life, not from each resume."""
+"""Limits on paid calls, counted over a run's whole life and not from each resume."""
 
 import contextlib
 import threading
@@ -23,7 +23,7 @@ class Budget:
         self._changed = threading.Condition()
         self._calls, self._spent = 0, 0.0
         self._dearest = defaultdict[str, float](float)  # each model's dearest call so far
-        self._held: list[float] = []  # for each call that is out, the most that it can cost
+        self._held: list[float] = []  # the most that each unanswered call can cost
         self._calls_by_tag = Counter[str]()
         if config.has_budget:
             for reply in stored:
@@ -32,7 +32,7 @@ class Budget:
 
     @contextlib.contextmanager
     def reserve(self, request: Request, tag: str) -> Iterator[None]:
-        """Set aside room for one call while it is out. Raises BudgetReached if there is none."""
+        """Hold the cost of one call until it is answered, or raise BudgetReached."""
         config, model = self._config, request["model"]
         if not config.has_budget:
             yield
@@ -46,7 +46,7 @@ class Budget:
         at_first = cost_at(config, Usage(sent, config.reply_limit or 0), model)
         at_most = cost_at(config, Usage(sent, config.reply_limit or LONGEST_REPLY, 0, sent), model)
         with self._changed:
-            # Calls that are out may cost less than is held for them, so wait and see.
+            # Unanswered calls may cost less than is held for them, so wait before refusing.
             while reason := self._refusal(self._dearest[model] or at_first):
                 if not self._held:
                     raise BudgetReached(f"{reason} Raise it and run again to go on.")
@@ -101,7 +101,7 @@ class Budget:
 
 
 def cost_at(config: LLMConfig, usage: Usage, model: str | None = None) -> float:
-    """What `usage` costs at the model's own prices, or else at the run's, or else 0."""
+    """Price `usage` at the model's own prices, or else at the run's. With neither, it costs 0."""
     if model and model in config.model_prices:
         return cost_of(usage, *config.model_prices[model])
     return cost_of(usage, config.price_in or 0, config.price_out or 0, config.price_cached)

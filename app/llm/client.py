@@ -68,7 +68,7 @@ class LLMClient(Reasker):
         self._noting = threading.Lock()
         self.context = ContextWatch(self._send_probe)
         with contextlib.ExitStack() as opened:
-            store.verify()  # now, so that nothing more is paid into a damaged file
+            store.verify()  # first, so that no paid reply goes into a damaged file
             if config.cache:
                 self._cache = SharedCache(config.cache, config, note)
                 opened.enter_context(self._cache.store).verify()
@@ -86,7 +86,7 @@ class LLMClient(Reasker):
         self._opened.close()
 
     def expect_replies(self, tags: Iterable[str]) -> None:
-        """Say so if the store has lost the replies of `tags`, the ticks that were asked before.
+        """Warn if the store has lost the replies of `tags`, the ticks that were asked before.
 
         The store is also the bill, so under a budget this raises CheckpointError.
         """
@@ -139,7 +139,9 @@ class LLMClient(Reasker):
             )
         with self.budget.reserve(request, use.tag):
             reply = self._send(request, use.schema)
-            if self.context.was_cut(reply):  # so it answers another question, and is not kept
+            if self.context.was_cut(
+                reply
+            ):  # the model missed part of the question, so keep nothing
                 sent = estimate_prompt_tokens(request)
                 raise self._transport.error(
                     f"cut the prompt to {reply.prompt_tokens:,} tokens, from about {sent:,}",
@@ -158,7 +160,7 @@ class LLMClient(Reasker):
 
     def _send_probe(self, request: Request) -> StoredReply:
         reply = self._send(request)
-        self._store.put(reply)  # it answers no question, but it counts against the budget
+        self._store.put(reply)  # a probe answers no question, but counts against the budget
         return reply
 
 

@@ -34,7 +34,7 @@ _FILTER_WORDS = ("moderation", "content exists risk")
 _NOT_JSON = "the reply was not one whole JSON object"
 _UNCLEAR = "the reply must end with one JSON object, with no tags around it"
 _RIVALS = "the reply held two different answers, and must hold only your own"
-# The words for each of pydantic's faults are our own, so that the keys outlive its upgrades.
+# Each of pydantic's faults is put in fixed words, so that no upgrade of pydantic changes a key.
 _FAULTS = {
     "missing": "is missing",
     "extra_forbidden": "is not a field of the schema",
@@ -73,18 +73,18 @@ _END_OF_THINKING = re.compile(
 )
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"')
-_MOST_STARTS = 500  # from the end, so that a reply full of braces is quick to refuse
+_MOST_STARTS = 500  # only the last ones are tried, so a reply full of braces is quick to refuse
 
 
 @dataclass(frozen=True)
 class Completion:
     text: str
     usage: Usage
-    fault: str | None = None  # what rules it out before its text is read
+    fault: str | None = None  # why the reply cannot be used, whatever its text says
     thinking: str = ""  # the reasoning field
     is_reasoning: bool = False  # there was no content, so `text` is the reasoning field
-    cut_off: bool = False  # it reached the limit on tokens
-    rejected: bool = False  # an error about this one question, so a run can go on
+    cut_off: bool = False  # the reply reached the limit on tokens
+    rejected: bool = False  # the server refused only this question, so a run can go on
     filtered: bool = False  # the server would not show the prompt to the model
     server_failed: bool = False  # the body is no reply at all. Earlier releases stored some
     unfinished: bool = False  # the server failed while the model was writing
@@ -147,7 +147,7 @@ class Completion:
             reply = _validated(json.dumps(respelled), schema, _FAULTS | _FAULTS_SINCE_3)
         if answer != self.text and _has_a_rival(self.text):
             raise InvalidReply(_RIVALS)
-        # After thinking, a token's chance only repeats what that one line of thought concluded.
+        # After thinking, the tokens' chances only echo the thinking, and say nothing of the odds.
         if isinstance(reply, ReplyWithTokens) and not self.thinking:
             reply._tokens = _tokens(self.logprobs)
         return reply
@@ -173,7 +173,7 @@ def error_in(body: str) -> dict[str, Any]:
 
 
 def storable(text: str) -> str:
-    """Half a surrogate pair is legal in Python and in JSON, but no file or request can hold it."""
+    """Replace each half of a surrogate pair, which JSON allows but no file or request can hold."""
     return text.encode(errors="replace").decode()
 
 
@@ -356,7 +356,7 @@ def _is_thinking(before: str, after: str, words_follow: bool) -> bool:
     if not before and after.startswith("<|") and not words_follow:  # a stop token that leaked
         return False
     if _CLOSING_TAG.search(after):
-        # Only a last wrapper, which follows a closed one, holds an answer.
+        # JSON inside tags is an answer only if thinking was closed before it and no words follow.
         return words_follow or not _CLOSING_TAG.search(before)
     opens_with_a_tag = _TAG.match(before) is not None
     return opens_with_a_tag and len(_TAG.findall(before)) == 1 and not _CLOSING_TAG.match(before)

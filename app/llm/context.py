@@ -1,4 +1,4 @@
-"""Finds out when a server cut a prompt to fit its context, as Ollama does without a word.
+"""Find out when a server cut a prompt to fit its context, as Ollama does without a word.
 
 A low count of prompt tokens is only a sign: a tokenizer may be efficient, and some servers leave
 out what they had cached. So the prompt is sent again with words added. If the count grows with

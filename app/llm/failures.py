@@ -86,7 +86,7 @@ _WAIT = re.compile(rf"(?:again|retry|wait)[^\d.]{{0,14}}((?:{_SPAN} ?)+)", re.IG
 
 
 def lasting_cause(status: int, body: str) -> Cause | None:
-    """Why no further try will help, or None if one may."""
+    """Give the cause of a failure that no further try will cure, or None if a try may."""
     if re.search(_NO_CREDIT, body, re.IGNORECASE):
         return Cause.CREDIT
     if status in _STATUSES:
@@ -102,7 +102,7 @@ def lasting_cause(status: int, body: str) -> Cause | None:
 
 
 def seconds_to_wait(headers: Mapping[str, str], body: str) -> float:
-    """What the server asks for, in Retry-After or in words such as "try again in 1m3.5s"."""
+    """Read the wait that a server asks for, in Retry-After or as in "try again in 1m3.5s"."""
     header = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", header):
         return float(header)

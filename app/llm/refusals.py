@@ -1,4 +1,4 @@
-"""When a server refuses one of our defaults, send the nearest thing that it accepts.
+"""Send the nearest request that a server accepts, when it refuses one of our defaults.
 
 A reply is stored under the key of the request as it was first asked, with the changes beside it.
 So a resume, a cache, a replay and a journal find it without knowing what the server refuses.
@@ -56,11 +56,11 @@ class Refusals:
                 name, request = self._giving_way(error, request)
                 refused.append(name)
             else:
-                self._known[asked_of] = refused  # only now, as an error can be misread
+                self._known[asked_of] = refused  # only after success, as an error can be misread
                 return request, body, seconds
 
     def _giving_way(self, error: ModelServerError, request: Request) -> tuple[str, Request]:
-        """Give up the first default that `error` names. If it names none, raise it."""
+        """Give up the first default that `error` names, or raise `error` if it names none."""
         for name, words in _NAMED_BY.items():
             named = re.search(words, error.refusal, re.IGNORECASE)
             if named and (nearest := self._without(name, request)):
@@ -68,7 +68,7 @@ class Refusals:
         raise error
 
     def _without(self, name: str, request: Request) -> Request | None:
-        """`request` without the default `name`, or None if it has no such default."""
+        """Return `request` without the default `name`, or None if it has no such default."""
         sent = as_sent(request)
         if name not in ("bounds", "json_schema", "json_object"):
             fields = ("logprobs", "top_logprobs") if name == "logprobs" else (name,)

@@ -1,4 +1,4 @@
-"""Settings, messages and a schema -> the body of a request, and its key in a store of replies.
+"""Build the body of a request from settings, messages and a schema, and work out its cache key.
 
 Users' caches hold these bytes. A change to them makes every stored reply a miss.
 """
@@ -66,7 +66,7 @@ def as_sent(request: Request) -> Request:
 
 
 def key_of(request: Request) -> str:
-    """Hash what was asked. No address, key or timeout is in it, nor what a server refused."""
+    """Hash what was asked. The address, API key, timeout and refused defaults are left out."""
     asked = {name: value for name, value in request.items() if name != CHANGES}
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 

@@ -91,7 +91,7 @@ class Use(NamedTuple):
 
 
 class ReplyStore:
-    """Safe to share among threads and processes. A write is on disk when it returns.
+    """A file of replies that threads and processes may share. A write is on disk when it returns.
 
     Args:
         path: the file. It is made if it is missing, and migrated if it is older.
@@ -102,7 +102,7 @@ class ReplyStore:
         self.path, self.read_only = Path(path), read_only
         if not read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        elif not self.path.exists():  # or SQLite would make it
+        elif not self.path.exists():  # SQLite would create a missing file
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self.path))
         self._lock = threading.Lock()
         # Even a reader opens the file to write, as it may have to roll back what a killed process
@@ -135,7 +135,7 @@ class ReplyStore:
         return self._checked(rows[0]) if rows else None
 
     def put(self, reply: StoredReply, use: Use | None = None) -> None:
-        """Keep a reply, unless one has its key. `use` also lists it among the run's calls."""
+        """Keep a reply, unless its key is taken. With `use`, also list it among the run's calls."""
         with self._transaction() as db:
             _insert(db, reply)
             if use:

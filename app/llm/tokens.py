@@ -37,7 +37,7 @@ class Call:
     text: str
     prompt_tokens: int | None  # None where the server did not count
     completion_tokens: int | None  # thinking included
-    latency_s: float  # of the one try that was paid for, with none of our own waits
+    latency_s: float  # of the one try that was paid for, without the waits between tries
     cached: bool  # another run paid for it
     step: int = 0  # the number of the question within its tick
     cached_tokens: int | None = None  # the part of prompt_tokens that the server had read before
@@ -48,7 +48,7 @@ class Call:
 def cost_of(
     call: Call | Usage, price_in: float, price_out: float, price_cached: float | None = None
 ) -> float:
-    """What one call costs. Tokens that the server did not count cost nothing here.
+    """Work out the cost of one call. Tokens that the server did not count cost nothing here.
 
     Args:
         call: the call, or only its counts of tokens.
@@ -66,18 +66,18 @@ def cost_of(
 
 
 def estimate_tokens(text: str) -> int:
-    """A count that errs high, as suits a budget."""
-    extra_bytes = len(text.encode(errors="replace")) - len(text)  # a rare script: a token a byte
+    """Estimate the tokens of `text`, erring high so that a budget holds."""
+    extra_bytes = len(text.encode(errors="replace")) - len(text)  # rare scripts take a token a byte
     return len(_SMALL_PIECE.findall(text)) + extra_bytes
 
 
 def estimate_prompt_tokens(request: Request) -> int:
-    """A count of a request's messages that errs high."""
+    """Estimate the tokens of a request's messages, erring high."""
     return sum(estimate_tokens(text) + _AROUND_A_MESSAGE for text in _texts(request))
 
 
 def fewest_prompt_tokens(request: Request) -> int:
-    """A count of a request's messages that errs low."""
+    """Estimate the tokens of a request's messages, erring low."""
     return sum(len(_LARGE_PIECE.findall(text)) for text in _texts(request))
 
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5  # seconds, doubled after each failure
-QUOTA_FACTOR = 5  # waits for a quota are so much longer, so that five of them outlast a minute
+QUOTA_FACTOR = 5  # a wait for a quota is this many times longer, so five waits outlast a minute
 LONGEST_BACKOFF = 60.0
 LONGEST_RETRY_AFTER = 600.0
 MOST_BYTES = 8_000_000  # of a reply's body

@@ -32,7 +32,7 @@ class Wire:
         )
 
     def post(self, request: Request, seconds: float) -> Response:
-        """Raises TimeoutError or ConnectionError where there is no whole response in time."""
+        """Send a request. Raises TimeoutError or ConnectionError if no whole response comes."""
         seconds = min(seconds, threading.TIMEOUT_MAX / 10)
         deadline = time.monotonic() + seconds
         outcome = started(lambda: self._post(request, seconds))

@@ -96,7 +96,7 @@ def random_walks(days: pd.DatetimeIndex, dice: np.random.RandomState) -> list[pd
     """Minute bars for BANKNIFTY and for a NIFTY that moves with it, gaps overnight included."""
     minutes = np.arange(session.OPEN, session.CLOSE)
     times = session.at_minute(days.to_numpy()[:, None], minutes).ravel().astype("datetime64[ns]")
-    shape = len(days), len(minutes), 5  # prices a minute; the first is the bar's open
+    shape = len(days), len(minutes), 5  # five prices a minute, of which the first is the open
     size = np.full(shape[1:], 0.0002)
     size[:, 0], size[0, 0] = 0.00002, 0.004
     shared = dice.standard_normal(shape)
@@ -142,7 +142,7 @@ def _texts(days: pd.DatetimeIndex, dice: np.random.RandomState) -> dict[str, pd.
 
 
 def _refuse_to_overwrite(directory: Path) -> None:
-    """Only a sample may be written over: a user's data cannot be made again."""
+    """Refuse to write over anything but a sample, as a user's data cannot be made again."""
     notice = directory / NOTICE_FILE
     if notice.is_file() and not notice.read_bytes().startswith(b"# Synthetic sample"):
         raise InputError(f"{notice} is not the sample's. Name a new or empty directory.")

@@ -1,6 +1,6 @@
 """Synthetic futures and options, worked out from synthetic index bars by formula.
 
-They exist to try the program on. No verdict on real data ever uses a modelled price.
+These contracts are only for trying the program out. No verdict on real data uses a modelled price.
 """
 
 from collections.abc import Iterator
@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from app.market.bars import PRICES
 from app.market.session import CLOSE, Floats
 
-CARRY = 0.06  # a year, by which the future lies above the index
-VOLATILITY = 0.14  # a year, which is about that of the sample's random walk
+CARRY = 0.06  # the yearly rate by which the future lies above the index
+VOLATILITY = 0.14  # yearly, and close to that of the sample's random walk
 STRIKE_STEP = 100
-STRIKES_AROUND = 6  # beyond the range that the index has covered
+STRIKES_AROUND = 6  # on each side of the range that the index has covered
 OPTION_LIFE = pd.Timedelta(days=10)
 FUTURE_LIFE = pd.Timedelta(days=70)
 
 
 def sample_futures(index: pd.DataFrame) -> pd.DataFrame:
-    """One contract for each month. It expires on the last Wednesday."""
+    """Make the bars of one future for each month, which expires on its last Wednesday."""
     weekly = _wednesdays(index, FUTURE_LIFE + pd.Timedelta(days=31))
     frames = []
     for expiry in weekly[weekly.day + 7 > weekly.days_in_month]:
@@ -83,7 +83,7 @@ def _years_left(index: pd.DataFrame, expiry: pd.Timestamp) -> Floats:
 
 
 def _open_interest(points_out_of_the_money: Floats) -> NDArray[np.int64]:
-    """It is highest a few strikes out of the money, and knows nothing of later prices."""
+    """Make up an open interest that peaks a few strikes out of the money and predicts nothing."""
     strikes_from_peak = np.abs(points_out_of_the_money // STRIKE_STEP - 3)
     return np.asarray(1_500_000 // (1 + strikes_from_peak), np.int64)
 

@@ -1,4 +1,4 @@
-"""The one way files are written, and the one way a directory is claimed."""
+"""Write a file whole or not at all, and claim a directory for one process."""
 
 import contextlib
 import errno
@@ -42,7 +42,7 @@ def write_atomic(path: Path, content: bytes | memoryview | str) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         if isinstance(error, OSError):
-            error.filename = str(path)  # the user does not know the draft
+            error.filename = str(path)  # the draft's name would mean nothing to the user
         raise
 
 
@@ -70,7 +70,7 @@ def claim(directory: Path) -> Iterator[None]:
 
 
 def _replace(draft: Path, path: Path) -> None:
-    """Windows replaces no file that a program has open, as a virus scanner does for a moment."""
+    """Rename the draft, waiting if need be: Windows refuses while a virus scanner has the file."""
     deadline = time.monotonic() + LONGEST_HOLD
     while time.monotonic() < deadline:
         with contextlib.suppress(PermissionError):
@@ -89,7 +89,7 @@ def _remove_abandoned_drafts(directory: Path) -> None:
 
 
 def _sync_directory(directory: Path) -> None:
-    """A rename survives a power cut only once its directory is on the disk."""
+    """Write the directory to the disk, so that a rename in it survives a power cut."""
     if os.name != "posix":  # Windows cannot open a directory
         return
     descriptor = os.open(directory, os.O_RDONLY)

@@ -1,4 +1,4 @@
-"""Our own Parquet files: written whole, and read with their checksums."""
+"""The Parquet files that this program keeps: written whole, and read with their checksums."""
 
 import errno
 from pathlib import Path

@@ -36,7 +36,7 @@ def test_the_faults_of_real_data_fit_on_one_screen(nse_2024, capsys, monkeypatch
         "closes agree in 96%, highs in 75%",
         "Ends before the minute bars do, on 2024-04-04",
         "Ends before the minute bars do, on 2024-01-18",
-        "1,240 ticks",
+        "1,240 decisions",
     ):
         assert fault in " ".join(printed.split())
 
@@ -47,7 +47,7 @@ def test_it_counts_what_a_run_would_ask_and_writes_nothing(check, capsys):
     code, said = check(*period)
     assert code == 0 and "Synthetic data" in said and not list(Path().iterdir())
     assert re.search(
-        r"22 ticks from 2024-01-02 11:15 to 2024-01-04 15:30, and at most 24 model calls", said
+        r"22 decisions from 2024-01-02 11:15 to 2024-01-04 15:30, and at most 24 model calls", said
     )
     assert main(["run", "--dry-run", "--model", "any", *period]) == 0
     assert re.search(r"22 decisions to go, and .*24 model calls", capsys.readouterr().out)

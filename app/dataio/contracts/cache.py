@@ -89,7 +89,7 @@ class ConvertedFiles:
         return converted_files(self.path, self.index, self.options, self._growing)
 
     def copy_bars(self, sheet: Converted, places: list[tuple[int, NDArray[Any]]]) -> None:
-        """Fill each array with the sheet's bars from a given one on. Raises OSError if lost."""
+        """Fill each array with the sheet's bars from its start on. A lost entry raises OSError."""
         with (self._folder / sheet.entry).open("rb", buffering=0) as stream:
             for start, bars in places:
                 stream.seek(start * BAR.itemsize)
@@ -97,7 +97,7 @@ class ConvertedFiles:
                     raise OSError(f"{sheet.entry} is cut short")
 
     def remembered(self, facts: object, work: Callable[[], int]) -> int:
-        """The result of `work`, which follows from `facts` alone. It is kept beside the bars."""
+        """Give the result of `work`, which depends on `facts` alone, and keep it in the cache."""
         path = self._folder / _digest(facts)
         with suppress(OSError, ValueError):
             return int(json.loads(path.read_bytes())[0])
@@ -181,7 +181,7 @@ class ConvertedFiles:
 
 
 def converted_files(path: Path, index: str, options: ReadOptions, growing: bool) -> ConvertedFiles:
-    """What the file or folder at `path` holds of `index`, as its files are now."""
+    """Open the contracts of `index` at `path`, converting any file that is new or has changed."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     stamps = []

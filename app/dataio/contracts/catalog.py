@@ -30,7 +30,7 @@ _HABITS = {
     "a bar that adds nothing had no trade",
     "in_lots": "the volume counts lots, so it is multiplied by the lot size",
 }
-_BORROWED_BARS = 5  # how much the whole input weighs in judging one contract or sheet
+_BORROWED_BARS = 5  # in judging one contract or sheet, the whole input counts as so many bars
 _EPOCH = date(1970, 1, 1)
 
 
@@ -93,7 +93,7 @@ class Catalog:
         return self.series[[at for found in map(range, *bounds) for at in found]]
 
     def read(self, days: date | set[ContractDay], lot_size: LotSize | None = None) -> Joined:
-        """The traded bars of `series_of` these days, with each minute's own volume in units."""
+        """Read the traded bars of `days`, with each minute's own volume in units."""
         series = self.series_of(days)
         try:
             bars, of_bar = self._gather(series)
@@ -116,7 +116,7 @@ class Catalog:
         return Joined([self.contracts[at] for at in numbers[sizes > 0]], sizes[sizes > 0], bars)
 
     def usable(self) -> "Catalog":
-        """This catalog, unless it is empty, or has faulty rows that may belong to its contracts."""
+        """Return this catalog, or refuse it if it is empty or faulty rows may belong in it."""
         files, unnamed = self.files, self.unnamed
         serious = [rows for rows in unnamed if not (rows["beside_contracts"] and rows["apart"])]
         if unnamed and not self.contracts:
@@ -132,14 +132,14 @@ class Catalog:
         return self
 
     def origin_of(self, day: date) -> object:
-        """All that the day's bars follow from, or None if they need the table of lots too."""
+        """Give all that determines the day's bars, or None if the table of lots does too."""
         series = self.series_of(day)
         entries = [self._sheets[at].entry for at in np.unique(series["sheet"])]
         return None if series["in_lots"].any() else (entries, series.tobytes())
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """Everything that was dropped or assumed. Bars that contradict each other are refused."""
+        """List what was dropped or assumed. Bars that contradict each other are refused here."""
         files = self.files
         notes = [note for one, note in self.settled.notes.items() if one[0] == self.instrument]
         if self.instrument == "option" and self.contracts:
@@ -160,7 +160,7 @@ class Catalog:
         return (*(f"{files.path.name}: {note}." for note in notes), *self._notes_of_sheets())
 
     def _notes_of_sheets(self) -> Iterator[str]:
-        """Notes that differ only in their figures are given once, with the first sheet's."""
+        """Yield the sheets' notes. Of those that differ only in their figures, give the first."""
         alike: dict[str, list[tuple[Converted, str]]] = {}
         for sheet in self._sheets:
             for note in sheet.found.notes:
@@ -219,7 +219,7 @@ def _with_habits(series: pd.DataFrame) -> pd.DataFrame:
     """Mark the series that show each of `_HABITS`, and those that overlap the one before."""
 
     def share(part: "pd.Series[int]", whole: "pd.Series[int]", by: str, least: int) -> Any:
-        """The share within each contract or sheet. One with few bars leans on the whole input."""
+        """Give the share in each contract or sheet, drawn to the input's if it has few bars."""
         overall = part.sum() / whole.sum() if part.sum() >= least else 0
         part, whole = (counts.groupby(series[by]).transform("sum") for counts in (part, whole))
         return (part + _BORROWED_BARS * overall) / (whole + _BORROWED_BARS)

@@ -30,7 +30,7 @@ from app.models.instruments import Kind
 KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
 CONTRACT_STEP = 2**20  # more than any count of days since the epoch
 _DAY_SECONDS = DAY * 60
-_FLAGS = ("date_order", "minute_labels")  # the options that other files may stand in for
+_FLAGS = ("date_order", "minute_labels")  # options that the input's other files may settle
 
 # One contract's day in one sheet. The counts from `moved` on show the habits of its vendor.
 SERIES = np.dtype(
@@ -56,18 +56,18 @@ SERIES = np.dtype(
 
 @dataclass
 class Findings:
-    """What one sheet holds beside its bars. A sheet is named by what follows its file's path."""
+    """Everything that converting one sheet found out, apart from its bars."""
 
-    sheet: str
+    sheet: str  # the part of the sheet's name that follows its file's path
     # Other files may settle each of _FLAGS, and whether a date in the file's name is an "expiry".
-    # Each such question is in one of these two, where "" is no answer.
+    # The sheet either proves the answer to such a question or assumes it. "" stands for no answer.
     proves: dict[str, str] = field(default_factory=dict)
     assumes: dict[str, str] = field(default_factory=dict)
     unnamed: list[dict[str, Any]] = field(default_factory=list)  # rows of no known contract
     others: list[str] = field(default_factory=list)  # other underlyings
     notes: list[str] = field(default_factory=list)
     synthetic: bool = False
-    fault: str | None = None  # what other files prove may yet cure it
+    fault: str | None = None  # not raised at once, as what other files prove may cure it
 
 
 class Conversion:
@@ -114,7 +114,7 @@ class Conversion:
             del self.found.assumes[question]
 
     def _whole_lines(self) -> Sheet:
-        """The sheet without a last line that a program is still writing."""
+        """Return the sheet, without its last line if a program is still writing that."""
         sheet, size = self._sheet, len(self._sheet.rows)
         if self._file.suffix.lower() not in (".csv", ".tsv", ".txt"):
             return sheet
@@ -122,7 +122,7 @@ class Conversion:
             stream.seek(-1, os.SEEK_END)
             if stream.read() in b"\r\n":
                 return sheet
-        self.found.assumes["growing"] = self._growing  # if so, even its last number may be cut
+        self.found.assumes["growing"] = self._growing  # a growing file may end inside a number
         last_two = (
             [sheet.text(name, max(size - back, 0)) for back in (2, 1)] for name in sheet.cells
         )
@@ -134,7 +134,7 @@ class Conversion:
     def _name(self, spans: RowSpans, index: str) -> tuple[list[Ticker], NDArray[np.intp]]:
         """The sheet's contracts, and each row's place among them, or -1 if it is of none."""
         sheet, found, first_day = self._sheet, self.found, min(filter(None, spans.first_days))
-        for day, says_expiry in self._dates.items():  # no trading day's file has earlier bars
+        for day, says_expiry in self._dates.items():  # bars before a date show that it is an expiry
             self._prove(str(day), "expiry" if says_expiry or first_day < day else None)
         expiry = next((day for day in self._dates if found.assumes.get(str(day)) != ""), None)
         file = Cells(naming.ticker_in(Path(sheet.name).name, index), expiry)
@@ -262,7 +262,7 @@ def _tidy(
     last, volume = _last_closes(traded), np.fmax(bars["volume"], 0).astype(int)  # NaN becomes 0
     change, days = np.diff(volume, prepend=0), np.unique(edges)
     change[days[:-1]] = 0
-    # A formula's price is as good at the open as at the close.
+    # Synthetic prices come from a formula, so their opens are never stale.
     moved = (np.abs(bars["close"] - last) >= 1) & np.asarray(traded.get("synthetic", 0) != 1)
     # Units come in whole lots. Every index's lot is a multiple of 5, and any other lot is a factor
     # of all of a day's volumes.

@@ -55,7 +55,7 @@ class AllDays:
                 "need 1-minute bars. Export them again at the 1-minute interval."
             )
         if (stale := bars["stale_open"]).any():
-            # These open at their close. A high or low that is only the last close gives way too.
+            # Replace a stale open by the bar's close, and likewise a high or low that repeats it.
             is_first = np.diff(codes, prepend=-1) != 0
             repeats = stale & (is_first | (bars["open"] == np.roll(bars["close"], 1)))
             ends = {name: repeats & (bars[name] == bars["open"]) for name in ("high", "low")}

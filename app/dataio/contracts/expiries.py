@@ -10,7 +10,7 @@ import numpy as np
 from app.dataio.contracts.naming import LAST_WEEK
 from app.market.chain import Move
 
-MAX_MOVE = timedelta(days=5)  # a week, less a holiday, parts two weekly contracts
+MAX_MOVE = timedelta(days=5)  # two weekly expiries are further apart, even after a holiday
 # The periods in which an index had an option expiry in every week.
 WEEKLIES = {
     "BANKNIFTY": (date(2016, 5, 26), date(2024, 11, 13)),
@@ -45,7 +45,7 @@ class SettledExpiries:
         month = (one for one in self.lives if one.month_only and one.day == expiry.day)
         last = max(self.lives[one][1] for one in month).date()
         if expiry.day.replace(day=LAST_WEEK) <= last < self._files_end:
-            return last  # its bars stop while others go on
+            return last  # the contract expired, as its bars stop while others go on
         self.open_months.add(expiry.day)
         self.notes[expiry] = (
             f"the tickers of {expiry.day:%B %Y} give no day of expiry, and their bars do not "

@@ -1,4 +1,4 @@
-"""Which contract some rows belong to: by their columns, else their ticker, else the file's name.
+"""Tell the contract of some rows by their columns, or else their ticker, or else the file's name.
 
 Vendors spell tickers in ways that can be confused. In BANKNIFTY25JAN1718300CE, 25 is the day. In
 BANKNIFTY20DEC17500CE, 20 is the year. Each spelling is tried, and the dates of the contract's own
@@ -53,7 +53,7 @@ _STRIKE_OR_DATE = re.compile(r"\d{3}")
 # An index's name may have separators inside it, as in NIFTY BANK. The longest name is tried first.
 _NAMES = sorted(chain(OTHER_NAMES, *OTHER_NAMES.values()), key=len, reverse=True)
 _KNOWN_INDEX = re.compile(rf"({'|'.join(map(' ?'.join, _NAMES))})(\b|(?<=\D)(?=\d))")
-# A stock's may begin with digits, as 360ONE does. In 48000CE and 25JAN24 they are no name.
+# A stock's name may begin with digits, as 360ONE does, but 48000CE and 25JAN24 are not names.
 _ANY_NAME = re.compile(rf"(\d+(?!({'|'.join([*MONTHS, *KINDS])}|[OND])(\b|\d)))?[A-Z&]+")
 _ADD_COLUMNS = "Add the columns expiry, strike and type"
 _DATE = r"(?i:(expiry[\W_]*)?)(\d{4})-?(\d\d)-?(\d\d)"
@@ -62,7 +62,7 @@ _DATE_AFTER_TICKER = re.compile(rf"(?i:CE|PE|CALL|PUT|FUT)[ _-]{_DATE}(?!\d|\D+\
 
 
 class Ticker(NamedTuple):
-    """One way to read a ticker. What it does not say is None."""
+    """One way to read a ticker. A part that the ticker does not give is None."""
 
     kind: Kind | None = None
     strike: float | None = None
@@ -71,7 +71,7 @@ class Ticker(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """What a row's columns say about its contract. An absent or empty cell is "" or None."""
+    """The cells of a row that describe its contract. An absent or empty cell is "" or None."""
 
     ticker: str
     expiry: date | None
@@ -89,12 +89,12 @@ class Unnamed(NamedTuple):
     untyped: bool = False  # an option that may be a call or a put
 
 
-# A Ticker here has its kind and expiry, and an option its strike. Text names another underlying.
+# A complete Ticker, or why the rows have none, or the name of another underlying.
 Name = Ticker | Unnamed | str
 
 
 def name_of(index: str, cells: Cells, file: Cells, first: date, last: date) -> Name:
-    """The contract that has these cells from `first` to `last`, in a file named as `file` says."""
+    """Name the contract of rows that run from `first` to `last`. `file` fills in absent cells."""
     name = _name(index, cells, first, last)
     if file.ticker and (isinstance(name, Unnamed) or not cells.ticker):
         cells = cells._replace(ticker=file.ticker)
@@ -110,7 +110,7 @@ def name_of(index: str, cells: Cells, file: Cells, first: date, last: date) -> N
 def dates_in(file: Path, root: Path) -> dict[date, bool]:
     """The date of the file's nearest dated folder under `root`, then one that ends its ticker.
 
-    Each comes with whether the name calls it an expiry. A bare date may be a trading day.
+    Each date maps to whether the name calls it an expiry, since a bare date may be a trading day.
     """
     folders = (file.parent, *(each for each in file.parents if each.is_relative_to(root)))
     nearest = next(filter(None, (re.fullmatch(_DATE, folder.name) for folder in folders)), None)

@@ -1,4 +1,4 @@
-"""Where contract bars come from: the files of a data directory, or else a run's record."""
+"""The sources of contract bars: the files of a data directory, or else a run's record."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ from app.market.chain import Move
 from app.wording import count, listed
 
 INPUT_OF = {"future": "futures_1m", "option": "options_1m"}
-_catalog_of = lru_cache(maxsize=4)(Catalog)  # a run asks several times, and a year takes a while
+_catalog_of = lru_cache(maxsize=4)(Catalog)  # a run asks several times, and a year is slow to list
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class ContractSource:
         return BarStore(index, catalog.expiries, fetch, notes, synthetic, path, catalog.strikes)
 
     def days(self, index: str, calendar: Calendar, lot_size: LotSize | None = None) -> AllDays:
-        """Whatever futures and options there are, to be read a day at a time."""
+        """Open all the index's futures and options, to be read a day at a time."""
         catalogs = (replace(self, calendar=calendar)._catalog(index, each) for each in INPUT_OF)
         return AllDays(list(filter(None, catalogs)), calendar, lot_size)
 
@@ -92,7 +92,7 @@ class ContractSource:
     def expiries(self, index: str) -> dict[date, datetime]:
         """Each expiry of the index's contracts, with the start of the first bar that showed it."""
         inputs = [self._list(files, "option").settled for files in self._inputs(index)]
-        # Past a month whose expiry day is not known, neither is the next expiry.
+        # The list ends at a month whose expiry day is unknown, or a later one would seem the next.
         limit = min((day for settled in inputs for day in settled.open_months), default=date.max)
         seen: dict[date, datetime] = {}
         for settled in inputs:

@@ -50,7 +50,7 @@ _KEY = b"banknifty"
 
 
 class NoContractBars(InputError):
-    """Neither the data nor the record has the contracts that were asked for."""
+    """The contracts that were asked for are in neither the data nor the run's record."""
 
 
 @dataclass
@@ -130,7 +130,7 @@ def require_near_index(
 
 
 def save_chain(record: Path, instrument: str, chain: BarStore) -> None:
-    """Write the chain's bars. An earlier verdict's stay, so its settings can still be priced."""
+    """Write the chain's bars, and keep an earlier verdict's so that it can be priced again."""
     kept = BarStore(chain.index, chain.expiries, chain.fetch)
     kept.add(chain.loaded, chain.rows)
     with suppress(NoContractBars):  # a damaged record is replaced

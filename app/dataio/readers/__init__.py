@@ -1,6 +1,6 @@
 """Market data and text, read as users have them.
 
-The way in: `containers` opens files into sheets of cells, `table` turns cells into times and
+First `containers` opens files into sheets of cells, `table` turns cells into times and
 numbers, and `bars`, `text` and `series` apply the rules of each kind of input.
 """
 

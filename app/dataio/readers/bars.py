@@ -271,7 +271,7 @@ def _with_usable_extras(reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
     kept = []
     for name in (name for name in EXTRAS if name in frame):
         if name == "Signal_Line" and "MACD_Line" not in kept:
-            continue  # with no MACD beside it, "signal" is somebody's buy and sell
+            continue  # with no MACD beside it, "signal" is a column of buy and sell calls
         if (bad := unreadable(reading, frame, name)).any():
             row = frame.index[bad][0]
             reading.note(

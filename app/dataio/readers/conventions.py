@@ -85,7 +85,7 @@ def _fits(times: Times, interval: str) -> bool:
 
 
 def _fits_closely(times: Times, interval: str) -> bool:
-    """The stricter test that a guessed zone must pass: nearly every bar is in the session."""
+    """Whether nearly every bar is in the session, which a guessed zone must achieve."""
     slack = SLACK[interval]
     inside = Days.of(np.sort(times)).between(OPEN - slack, CLOSE + slack)
     return _fits(times, interval) and bool(inside.sum() >= 0.9 * len(times))
@@ -110,7 +110,7 @@ def _reject_days_in_another_zone(
 
 
 def _misses_the_session(days: Days, slack: int) -> NDArray[np.bool_]:
-    """Days that spill over one end of the session and fall short of the other."""
+    """Mark the days that spill over one end of the session and fall short of the other."""
     early = (days.first < OPEN - slack) & (days.last < CLOSE - slack)
     late = (days.last > CLOSE + slack) & (days.first > OPEN + slack) & (days.first < EVENING)
     return early | late | (days.first > 20 * 60)

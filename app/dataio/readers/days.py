@@ -48,7 +48,7 @@ class Days:
         return self.minutes[self.starts + self.sizes - 1] % DAY
 
     def between(self, start: int, end: int) -> Ints:
-        """How many bars each day has from `start` to `end`, both included."""
+        """Count the bars that each day has from `start` to `end`, both included."""
         after = np.searchsorted(self.minutes, self.midnights + end, "right")
         return after - np.searchsorted(self.minutes, self.midnights + start)
 

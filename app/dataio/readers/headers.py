@@ -39,7 +39,7 @@ class Layout:
         return [name for name in self.names if name not in self.optional]
 
     def told(self, column: Mapping[str, str | Sequence[str]]) -> "Layout":
-        """Add the headers that `ReadOptions.column` gives for its names."""
+        """Add the headers that the user chose with `ReadOptions.column`."""
         names = {key(name): name for name in self.names}
         chosen = {
             names[key(name)]: [headers] if isinstance(headers, str) else headers

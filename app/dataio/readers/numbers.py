@@ -1,4 +1,4 @@
-"""Numbers however they are spelled. Every spelling of a price gives the same float."""
+"""Read numbers however they are spelled. Every spelling of a price gives the same float."""
 
 from contextlib import suppress
 

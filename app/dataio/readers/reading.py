@@ -30,7 +30,7 @@ class Table:
     how: tuple[str, ...] = ()  # how it was read, for `banknifty check`
     notes: tuple[str, ...] = ()  # what was dropped or assumed; every run prints them
     instrument: str | None = None  # as the file names it
-    auction_prices: Mapping[date, float] = field(default_factory=dict)  # which no frame shows
+    auction_prices: Mapping[date, float] = field(default_factory=dict)  # kept out of `frame`
 
     @property
     def synthetic(self) -> bool:
@@ -61,7 +61,7 @@ class Reading:
         return repr(text if len(text) <= 40 else f"{text[:40]}...") if text else "empty"
 
     def note(self, text: str, sheet: Sheet | None = None) -> None:
-        """Say something of the whole input or of one sheet. What sheets share is said once."""
+        """Add a note on the whole input or on one sheet. A note on several sheets is given once."""
         self._notes[text] += [sheet] if sheet else []
 
     def skip(self, frame: pd.DataFrame, marked: Any, reason: str) -> pd.DataFrame:
@@ -89,7 +89,9 @@ class Reading:
         if not self.options.drop_bad_rows:
             sheet, position = self.origin(first)
             others = f" {len(rows):,} rows have this fault." if several else ""
-            if not (several and bad.all() and len(self.sheets) == 1):  # some row would be left
+            if not (
+                several and bad.all() and len(self.sheets) == 1
+            ):  # dropping would leave some rows
                 them = "them" if several else "the row"
                 cure += f", or add --drop-bad-rows to go on without {them}"
             raise InputError(

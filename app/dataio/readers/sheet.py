@@ -27,7 +27,7 @@ MAX_FILES = 20_000
 
 @dataclass
 class Allowance:
-    """Counts what an input has used, over all its files, before that is held in memory."""
+    """The count of an input's bytes, rows and files, taken before they are held in memory."""
 
     path: Path
     size: int = 0

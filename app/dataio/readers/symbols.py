@@ -1,4 +1,4 @@
-"""The instrument that a file holds. Two are never joined into one series of prices."""
+"""Find the instrument that a file holds, and never join two into one series of prices."""
 
 import re
 import shlex
@@ -50,7 +50,7 @@ def keep_one_instrument(reading: Reading, parts: Sequence[Part], index: str | No
 
 
 def misnamed(table: Table, index: str) -> str | None:
-    """Say so, if --symbol has let a file pass that names something other than its index."""
+    """Word a warning if the file names another instrument, and only --symbol let it pass."""
     named = table.instrument or ""
     if not _names_an_instrument(named) or _means(named, index):
         return None

@@ -1,4 +1,4 @@
-"""Sheets into frames of times, numbers and text: the part that every kind of input shares."""
+"""Turn sheets into frames of times, numbers and text, as every kind of input needs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -166,7 +166,7 @@ def _parse_alike(
     parse: Callable[[Sheet, str | None], tuple[T, str | None]],
     told: str | None,
 ) -> list[T]:
-    """Parse each sheet. One that reads two ways follows what the others prove, if they agree."""
+    """Parse each sheet. A sheet that reads two ways follows the others, if they all agree."""
     results: dict[int, T] = {}
     ways: dict[int, str | None] = {}
     doubts = []

@@ -211,7 +211,7 @@ def _clocks(text: Column) -> tuple[Durations, Durations]:
 def _proven_order(
     sheet: Sheet, name: str, dates: Dates, codes: NDArray[Any], told: str | None
 ) -> str | None:
-    """The order that the column proves. Where it proves none, one must be `told` or not matter."""
+    """Give the date order that the column proves. Refuse doubtful dates unless it was `told`."""
 
     def example(marked: NDArray[np.bool_]) -> str:
         position = int(marked[codes].argmax())

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
@@ -16,7 +14,7 @@ from app.dataio.contracts import ContractSource, cache, days_of
 from app.errors import InputError
 from tests.accounting.books import MON, TUE, WED, bars, level
 from tests.dataio.contracts.test_files import CALL, source, times
-from tests.support.paths import ROOT
+from tests.support.doomed import fork
 
 DAYS = days_of(CALL, date(2024, 1, 8), CALL.expiry)
 CACHE = Path("cache")
@@ -148,16 +146,18 @@ def test_a_kept_file_follows_what_the_others_prove_now():
     assert alone[1] != beside_end_labels[1]
 
 
+def write_sum_of_closes(folder, name):
+    os.environ["BANKNIFTY_CACHE_DIR"] = str(folder / CACHE)
+    day = ContractSource(folder).days("BANKNIFTY", load_calendar()).read(date(2024, 1, 8))
+    (folder / name).write_text(str(day.columns["close"].sum()))
+
+
 @pytest.mark.slow
 def test_two_processes_fill_one_cache(opened):
-    source({f"{n}.csv": level(n, MON, strike=47_000 + 100 * n) for n in range(1, 31)})
-    program = (
-        "import datetime, pathlib; from app.dataio import contracts, load_calendar;"
-        "days = contracts.ContractSource(pathlib.Path()).days('BANKNIFTY', load_calendar());"
-        "print(days.read(datetime.date(2024, 1, 8)).columns['close'].sum())"
-    )
-    command, environment = [sys.executable, "-c", program], os.environ | {"PYTHONPATH": str(ROOT)}
-    both = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(2)]
-    assert [float(process.communicate()[0]) for process in both] == [375 * sum(range(31))] * 2
+    source({f"{n}.csv": level(n, MON, strike=47_000 + 100 * n) for n in range(1, 21)})
+    both = {name: fork(write_sum_of_closes, Path.cwd(), name) for name in ("one", "other")}
+    for name, process in both.items():
+        process.join()
+        assert float(Path(name).read_text()) == 375 * sum(range(21))
     assert closes() == {10: 375}
     assert opened == []

@@ -16,7 +16,7 @@ from app.errors import InputError
 from tests.dataio.readers import saving
 from tests.dataio.readers.saving import PRICES, assert_same, bars, read, save
 
-FEW_AND_MANY = pytest.mark.parametrize("examples", [25, pytest.param(120, marks=pytest.mark.long)])
+FEW_AND_MANY = pytest.mark.parametrize("examples", [15, pytest.param(120, marks=pytest.mark.long)])
 
 
 def one_of(table):

@@ -136,7 +136,9 @@ def prompts(kind, path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", TEXTS)
+@pytest.mark.parametrize(
+    "kind", ["news", "sentiment", pytest.param("transcript", marks=pytest.mark.long)]
+)
 def test_text_gives_the_same_prompts(kind):
     frame = TEXTS[kind]
     clean = prompts(kind, save(frame))
