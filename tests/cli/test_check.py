@@ -110,7 +110,7 @@ def test_frozen_stretch_is_warned_of(check):
 
 def test_finer_ticks_are_counted(check):
     path = save(bars(["2024-01-15"]))
-    assert "26 ticks" in check("--banknifty-1m", path, "--every", "15m")[1]
+    assert "26 decisions" in check("--banknifty-1m", path, "--every", "15m")[1]
 
 
 def test_series_are_described_and_a_bad_one_is_named(check):

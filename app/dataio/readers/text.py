@@ -98,7 +98,7 @@ def _note_late_rows(reading: Reading, part: Part, when: str, calendar: Calendar)
     times = part.frame[when].to_numpy()
     if (late := times > calendar.bounds(times)[1]).any():
         reading.note(
-            f"no tick shows {count(late.sum(), 'row')} timed after that day's close, from "
+            f"no decision sees {count(late.sum(), 'row')} timed after that day's close, from "
             f"{reading.place(part.frame.index[late][0])}. Give each the date that it predicts",
             part.sheet,
         )

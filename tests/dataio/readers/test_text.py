@@ -58,7 +58,7 @@ def test_a_header_alone_is_an_empty_table_with_the_canonical_columns(kind, heade
 def test_a_prediction_timed_after_its_own_close_is_named():
     rows = "2024-01-02,bullish\n2024-01-02 15:30,bullish\n2024-01-02 20:00,bearish\n"
     (note,) = read_text(save(f"predicted_for,sentiment\n{rows}"), "sentiment").notes
-    assert "no tick shows 1 row timed after that day's close, from row 4" in note
+    assert "no decision sees 1 row timed after that day's close, from row 4" in note
 
 
 @pytest.mark.parametrize(
