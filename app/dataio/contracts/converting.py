@@ -17,7 +17,7 @@ from app.dataio.contracts.sheets import BAR_COLUMNS, RowSpans, spans_in
 from app.dataio.contracts.store import BAR
 from app.dataio.options import ReadOptions
 from app.dataio.readers import conventions
-from app.dataio.readers.days import DAY, times_of, usual_step
+from app.dataio.readers.conventions import DAY, times_of, usual_step
 from app.dataio.readers.reading import STRIDE, Reading
 from app.dataio.readers.sheet import Sheet
 from app.dataio.readers.table import Part, parse_sheets, require_numbers, unreadable

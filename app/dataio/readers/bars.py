@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers import conventions
-from app.dataio.readers.days import MINUTE, Days, time_at, times_of, usual_step
+from app.dataio.readers.conventions import MINUTE, Days, time_at, times_of, usual_step
 from app.dataio.readers.headers import CLOCK, Layout
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.symbols import JUMP, keep_one_instrument

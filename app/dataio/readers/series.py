@@ -7,7 +7,7 @@ import pandas as pd
 
 from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers import bars, conventions
-from app.dataio.readers.days import MINUTE, Days, times_of, usual_step
+from app.dataio.readers.conventions import MINUTE, Days, times_of, usual_step
 from app.dataio.readers.headers import CLOCK, Layout, key
 from app.dataio.readers.numbers import matches, tidy
 from app.dataio.readers.reading import STRIDE, Reading, Table

@@ -9,7 +9,7 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from app.dataio.readers.days import times_of
+from app.dataio.readers.conventions import times_of
 from app.dataio.readers.headers import INDEX_FUTURE, key
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.table import Part, joined
