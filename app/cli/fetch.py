@@ -12,7 +12,7 @@ from app.dataio import load_calendar
 from app.errors import InputError
 from app.fetch.contracts import ExpiredContracts
 from app.fetch.indices import fetch_indices, minute_span
-from app.fetch.services import SERVICES, open_service
+from app.fetch.services import SERVICES
 from app.fetch.source import Source
 from app.fetch.stocks import fetch_stocks
 from app.fetch.upstox import Upstox
@@ -76,15 +76,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    usual = "upstox" if args.stocks is None else "yahoo"
-    _refuse_conflicts(args, args.source or usual)
-    source = open_service(args.source or usual, print, load_calendar(args.calendar, args.directory))
+    service = args.source or ("upstox" if args.stocks is None else "yahoo")
+    _refuse_conflicts(args, service)
+    source = SERVICES[service](print, load_calendar(args.calendar, args.directory))
     folder = f"--data-dir {shlex.quote(str(args.directory))}"
     if args.stocks is None:
         _index_and_contracts(source, args, folder)
     else:
         _stocks(source, args)
-        print(f"Next: banknifty env serve {folder}")
+        print(f"Next, to serve these stocks to an agent: banknifty env serve {folder}")
     return 0
 
 
@@ -111,7 +111,8 @@ def _index_and_contracts(source: Source, args: argparse.Namespace, folder: str) 
     flags = folder if index == "BANKNIFTY" else f"{folder} --index {index}"
     if contracts:
         first, last = contracts.fetch(*span, args.strikes or STRIKES, counting)
-        print(f"Next: banknifty run {flags} --trade option --start {first} --end {last}")
+        flags += f" --trade option --start {first} --end {last}"
+        print(f"Next, to price a run in these options: banknifty run {flags}")
     else:
         print(f"Next, to test a model on these bars: banknifty skill {flags}")
 

@@ -20,7 +20,6 @@ from app.paper.session import run_paper
 from app.paper.settings import FORWARD, NOTIFY_VARIABLE, PaperSettings
 from app.paper.verify import NotVerified, verify
 from app.verdict import earlier_settings
-from app.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,31 +66,18 @@ def _trade(args: argparse.Namespace) -> int:
     config = app_config(args, llm=llm_config(args), verdict=verdict)
     if result := run_paper(config, settings, print):
         print(f"\nFiles: {args.out_dir}", *result.lines, sep="\n")
+    elif not settings.once:
+        print("The run ended before its first decision. To go on, give it a later --end.")
     return 0
 
 
 def _verify(args: argparse.Namespace) -> int:
     try:
-        found = verify(args.directory, args.decider, tuple(args.hash), args.prompts)
+        print(*verify(args.directory, args.decider, args.hash, args.prompts), sep="\n")
     except NotVerified as finding:
         print(f"NOT VERIFIED. {finding}")
+        print("Do not rely on this run's results until you have a copy of it that verifies.")
         return 1
-    for label in found.labels:
-        print(label)
-    print(
-        f"Verified: the hashes of all {found.entries:,} entries hold, and replaying them gives "
-        f"{count(found.ticks, 'decision')} ({found.missed:,} missed), "
-        f"{count(found.trades, 'trade')} and {count(found.orders, 'order')}.",
-        found.caveat or "All are as the run recorded them.",
-    )
-    print(f"Latest hash: {found.hash}")
-    for digest, at in found.witnessed.items():
-        print(f"{digest[:12]} is the entry of {at:%Y-%m-%d %H:%M:%S}. Was its notice sent then?")
-    if not found.witnessed:
-        print(
-            "This shows that the record is consistent, not when it was made. For that, pass "
-            "--hash with the hash from a notice whose time you trust."
-        )
     return 0
 
 

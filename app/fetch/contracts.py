@@ -40,14 +40,9 @@ class _Wanted:
     since: datetime
     last: date
 
-    def windows(self) -> list[tuple[date, date]]:
-        first, size = self.since.date(), Upstox.window["minute"]
-        starts = [first + n * DAY for n in range(0, (self.last - first).days + 1, size)]
-        return [(start, min(start + (size - 1) * DAY, self.last)) for start in starts]
-
 
 class ExpiredContracts:
-    """Creating this checks the directory and the token, so that neither fails after a long wait."""
+    """A download of contracts. The folder and the token are checked before any long wait."""
 
     def __init__(self, source: Upstox, directory: Path, index: str) -> None:
         self._source, self._directory, self._index = source, directory, index
@@ -81,7 +76,7 @@ class ExpiredContracts:
         return [expiry for expiry in known if first <= expiry <= last + 10 * WEEK]
 
     def _list(self, expiries: list[date], progress: Progress) -> dict[str, list[list[Listing]]]:
-        """For futures and for options, the contracts of each expiry that has some."""
+        """List the futures and the options, grouped by expiry."""
         source, asks = self._source, [(kind, expiry) for kind in FOLDERS for expiry in expiries]
         source.say(f"Listing the contracts takes {source.estimate(len(asks))}.")
         listed: dict[str, list[list[Listing]]] = {instrument: [] for instrument in FOLDERS}
@@ -99,7 +94,7 @@ class ExpiredContracts:
     def _choose(
         self, listed: dict[str, list[list[Listing]]], first: date, last: date, strikes: int
     ) -> Iterator[_Wanted]:
-        """Each contract is wanted while its expiry is the nearest or the next."""
+        """Choose the contracts, each for the days on which its expiry is the nearest or next."""
         path = find_input(self._directory, f"{self._index.lower()}_1m")
         assert path  # the index's bars are fetched first
         bars = read_stored(path, "minute", self._source.calendar, self._index).set_index("datetime")
@@ -115,22 +110,25 @@ class ExpiredContracts:
 
     def _download(self, lacking: list[_Wanted], progress: Progress) -> None:
         source, done = self._source, 0
-        if not (total := sum(len(each.windows()) for each in lacking)):
+        windows = {each: source.windows(each.since.date(), each.last) for each in lacking}
+        if not (total := sum(map(len, windows.values()))):
             return
         source.say(f"Fetching {count(len(lacking), 'contract')} takes {source.estimate(total)}.")
         with progress("request", total) as show:
             for each in lacking:
-                pages = []
-                for window in each.windows():
-                    pages.append(source.bars(each.listing, "minute", *window))
+                pages, is_whole = [], True
+                for window in windows[each]:
+                    if len(page := source.bars(each.listing, "minute", *window)):
+                        pages.append(page)
+                    elif source.calendar.open_days(*window):
+                        is_whole = False  # an empty reply may be a fault, so it is asked for again
                     show(done := done + 1)
-                self._store(each, pages)
+                if pages:
+                    self._store(each, pages, is_whole)
 
-    def _store(self, wanted: _Wanted, pages: list[pd.DataFrame]) -> None:
+    def _store(self, wanted: _Wanted, pages: list[pd.DataFrame], is_whole: bool) -> None:
         listing = wanted.listing
-        if not (filled := [page for page in pages if not page.empty]):
-            return
-        bars = pd.concat(filled)[["datetime", *PRICES, "volume", "oi"]]
+        bars = pd.concat(pages)[["datetime", *PRICES, "volume", "oi"]]
         bars = bars[bars["datetime"] >= wanted.since].assign(
             symbol=self._index,
             expiry=str(listing.expiry),
@@ -142,19 +140,12 @@ class ExpiredContracts:
             bars = pd.concat([pd.read_parquet(wanted.path), bars]).drop_duplicates("datetime")
         if bars.empty:
             return
-        # An empty reply may be a fault, so the span counts as done only if every reply had bars.
-        since, last = wanted.since, wanted.last
-        open_days = self._source.calendar.open_days
-        if any(
-            page.empty and open_days(*days)
-            for page, days in zip(pages, wanted.windows(), strict=True)
-        ):
-            last = since.date() - DAY
+        since, last = wanted.since, wanted.last if is_whole else wanted.since.date() - DAY
         span = {"version": str(FORMAT.version), "since": str(since), "last": str(last)}
         table = pa.Table.from_pandas(bars.sort_values("datetime"), preserve_index=False)
+        wanted.path.parent.mkdir(parents=True, exist_ok=True)
         content = pa.BufferOutputStream()
         pq.write_table(table.replace_schema_metadata(span), content, compression="zstd")
-        wanted.path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(wanted.path, content.getvalue().to_pybytes())
 
     def _summary(self, instrument: str, wanted: list[_Wanted]) -> str:
@@ -169,7 +160,7 @@ class ExpiredContracts:
 def _first_near(
     listings: list[Listing], index: pd.DataFrame, strikes: int
 ) -> Iterator[tuple[Listing, datetime]]:
-    """Each contract that the index came near, with the start of the bar in which it first did.
+    """Yield each contract that the index came near, with the minute in which it first did.
 
     A future is always near. So is a strike that the index has jumped over.
     """
@@ -183,7 +174,7 @@ def _first_near(
 
 
 def _with_stored_span(wanted: _Wanted) -> _Wanted | None:
-    """`wanted`, widened to take in the span of its file. None if the file has it all already."""
+    """Widen `wanted` to take in its file's span. Return None if the file has it all already."""
     if not wanted.path.exists():
         return wanted
     try:
@@ -200,7 +191,7 @@ def _with_stored_span(wanted: _Wanted) -> _Wanted | None:
 
 
 def _refuse_users_files(ours: Path) -> None:
-    """Two vendors' bars of one contract would differ, and then no run could read either."""
+    """Refuse to mix two vendors' bars. They would differ, and then no run could read either."""
     found = find_input(ours.parent.parent, ours.parent.name)
     if found and (found.is_file() or any(path.parent != ours for path in data_files(found))):
         raise InputError(

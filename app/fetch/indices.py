@@ -32,7 +32,7 @@ class _Input:
     last: date
 
     def bars_in_full(self, calendar: Calendar) -> dict[date, int]:
-        """The bars of each day, closed days too: the calendar may not know a special session."""
+        """Count each day's bars, on closed days too, which may have had a special session."""
         days = [self.first + n * DAY for n in range((self.last - self.first).days + 1)]
         if self.interval == "daily":
             return dict.fromkeys(days, 1)
@@ -92,7 +92,7 @@ def _inputs(source: Source, directory: Path, index: str, first: date, last: date
 
 
 class _Filler:
-    """Fills one input, a request at a time."""
+    """The download of one input, a request at a time."""
 
     def __init__(self, source: Source, wanted: _Input, short_days: ShortDays) -> None:
         self._source, self._wanted, self._short_days = source, wanted, short_days

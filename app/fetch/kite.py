@@ -1,18 +1,15 @@
 """Zerodha's Kite Connect: years of minute bars, and contracts, for those with an account."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
-from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pandas as pd
 from dotenv import dotenv_values
 
 from app.errors import InputError, ServerError
 from app.fetch.source import (
-    GARBLED,
     PRICES,
     TIMEOUT,
     Interval,
@@ -22,8 +19,8 @@ from app.fetch.source import (
     Unavailable,
     brief,
     import_client,
+    in_time,
     read_key,
-    within,
 )
 from app.market.calendar import Calendar
 from app.models.instruments import SEGMENTS, exchange_of
@@ -56,9 +53,9 @@ class Kite(Source):
         "it is taken with no restart."
     )
 
-    def __init__(self, say: Say, calendar: Calendar, environment: Mapping[str, str]) -> None:
+    def __init__(self, say: Say, calendar: Calendar) -> None:
         super().__init__(say, calendar)
-        keys = read_key("KITE_API_KEY", environment), read_key(TOKEN, environment)
+        keys = read_key("KITE_API_KEY"), read_key(TOKEN)
         kiteconnect = import_client("kiteconnect", "kite")
         self._env_file = Path(".env").absolute()  # a decider may change directory
         self._errors = kiteconnect.exceptions
@@ -68,33 +65,30 @@ class Kite(Source):
         self, symbol: str | Listing, interval: Interval, first: date, last: date
     ) -> pd.DataFrame:
         code = symbol.code if isinstance(symbol, Listing) else INDICES[symbol]
-        with self._explaining_failures():
-            span = f"{first} 00:00:00", f"{last} 23:59:59"
-            ask = partial(self._client.historical_data, code, *span, INTERVALS[interval])
-            bars = pd.DataFrame(within(TIMEOUT, ask), columns=["date", *PRICES, "volume"])
-            return bars[[*PRICES, "volume"]].astype(float).assign(datetime=bars["date"])
+        span = f"{first} 00:00:00", f"{last} 23:59:59"
+        rows = self._ask(self._client.historical_data, code, *span, INTERVALS[interval])
+        bars = pd.DataFrame(rows, columns=["date", *PRICES, "volume"])
+        return bars[[*PRICES, "volume"]].astype(float).assign(datetime=bars["date"])
 
     def listings(self, index: str) -> list[Listing]:
         exchange = exchange_of(index)
-        with self._explaining_failures():
-            return [
-                Listing(
-                    str(row["instrument_token"]),
-                    row["expiry"],
-                    row["instrument_type"],
-                    row["strike"],
-                    row["lot_size"],
-                    exchange,
-                    row["tradingsymbol"],
-                )
-                for row in within(TIMEOUT, partial(self._client.instruments, SEGMENTS[exchange]))
-                if row["name"] == index
-            ]
+        return [
+            Listing(
+                str(row["instrument_token"]),
+                row["expiry"],
+                row["instrument_type"],
+                row["strike"],
+                row["lot_size"],
+                exchange,
+                row["tradingsymbol"],
+            )
+            for row in self._ask(self._client.instruments, SEGMENTS[exchange])
+            if row["name"] == index
+        ]
 
-    @contextlib.contextmanager
-    def _explaining_failures(self) -> Iterator[None]:
+    def _ask(self, call: Callable[..., Any], *arguments: object) -> Any:
         try:
-            yield
+            return in_time(call, *arguments)
         except self._errors.KiteException as error:
             what = brief(error, (self._client.api_key, self._client.access_token))
             if isinstance(error, self._errors.TokenException) and self._take_new_token():
@@ -103,11 +97,9 @@ class Kite(Source):
                 raise Unavailable(what) from None
             cure = CURES.get(type(error).__name__, "What was fetched is saved.")
             raise ServerError(f"Kite refused the request ({what}). {cure}") from None
-        except (OSError, *GARBLED) as error:
-            raise Unavailable(brief(error)) from None
 
     def _take_new_token(self) -> bool:
-        """Read .env alone, as the environment of a running process cannot be changed."""
+        """Take the token in .env, and say if it is new. A running process's own cannot change."""
         try:
             saved = dotenv_values(self._env_file, encoding="utf-8-sig")
             token = read_key(TOKEN, {TOKEN: saved.get(TOKEN) or ""})

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
-from functools import partial
 from typing import Any, ClassVar, cast
 
 import pandas as pd
 
+from app.config import environment
 from app.errors import InputError, ServerError
 from app.fetch.source import (
-    GARBLED,
     PRICES,
     TIMEOUT,
     Interval,
@@ -20,8 +19,8 @@ from app.fetch.source import (
     Unavailable,
     brief,
     import_client,
+    in_time,
     read_key,
-    within,
 )
 from app.market.calendar import Calendar
 from app.models.instruments import SEGMENTS, Kind, exchange_of
@@ -42,10 +41,10 @@ class OpenAlgo(Source):
     when_silent = LOG_IN
     advice = "OpenAlgo's broker session ends each night. Log in there again before the open."
 
-    def __init__(self, say: Say, calendar: Calendar, environment: Mapping[str, str]) -> None:
+    def __init__(self, say: Say, calendar: Calendar) -> None:
         super().__init__(say, calendar)
-        self._key = read_key(KEY, environment)
-        host = environment.get(HOST, "").strip().rstrip("/")
+        self._key = read_key(KEY)
+        host = environment().get(HOST, "").strip().rstrip("/")
         if not host.startswith(("http://", "https://")):
             raise InputError(
                 f"Set {HOST} to your OpenAlgo server's address, such as http://127.0.0.1:5000, "
@@ -62,7 +61,7 @@ class OpenAlgo(Source):
             code, exchange = symbol.code, SEGMENTS[symbol.exchange]
         else:
             code, exchange = symbol, f"{exchange_of(symbol)}_INDEX"
-        ask = partial(
+        rows = self._rows(
             self._client.history,
             symbol=code,
             exchange=exchange,
@@ -70,41 +69,33 @@ class OpenAlgo(Source):
             start_date=str(first),
             end_date=str(last),
         )
-        rows = self._rows(ask).reindex(columns=[*PRICES, "volume"])
-        try:
-            return rows.astype(float).reset_index(names="datetime")
-        except GARBLED as error:
-            raise Unavailable(brief(error)) from None
+        return rows.reindex(columns=[*PRICES, "volume"]).astype(float).reset_index(names="datetime")
 
     def listings(self, index: str) -> list[Listing]:
         exchange = exchange_of(index)
-        ask = partial(self._client.instruments, exchange=SEGMENTS[exchange])
-        rows = self._rows(ask).to_dict("records")
-        try:
-            return [
-                Listing(
-                    row["symbol"],
-                    datetime.strptime(row["expiry"], "%d-%b-%y").date(),
-                    cast(Kind, named["kind"]),
-                    float(row["strike"]),
-                    int(row["lotsize"]),
-                    exchange,
-                    row["symbol"],
-                )
-                for row in rows
-                if (named := _SYMBOL.fullmatch(str(row["symbol"]))) and named["underlying"] == index
-            ]
-        except GARBLED as error:
-            raise Unavailable(brief(error)) from None
+        rows = self._rows(self._client.instruments, exchange=SEGMENTS[exchange])
+        return [
+            Listing(
+                row["symbol"],
+                datetime.strptime(row["expiry"], "%d-%b-%y").date(),
+                cast(Kind, named["kind"]),
+                float(row["strike"]),
+                int(row["lotsize"]),
+                exchange,
+                row["symbol"],
+            )
+            for row in rows.to_dict("records")
+            if (named := _SYMBOL.fullmatch(str(row["symbol"]))) and named["underlying"] == index
+        ]
 
-    def _rows(self, ask: Callable[[], pd.DataFrame | dict[str, Any]]) -> pd.DataFrame:
-        """The client returns a failure as a dict, and raises nothing."""
-        reply = within(TIMEOUT, ask)
+    def _rows(self, call: Callable[..., Any], **options: str) -> pd.DataFrame:
+        """Make one of the client's calls, which returns a failure as a dict and raises nothing."""
+        reply = in_time(call, **options)
         if isinstance(reply, pd.DataFrame):
             return reply
         if reply.get("error_type") == "no_data":
             return pd.DataFrame()
-        what = brief(Exception(reply.get("message", "an empty reply")), [self._key])
+        what = brief(reply.get("message", "an empty reply"), [self._key])
         status = reply.get("code", 0)
         if 400 <= status < 500 and status not in (408, 429):
             cure = CURES.get(status, "See OpenAlgo's own log.")

@@ -1,21 +1,17 @@
-"""The services that have bars, by the name that --source gives them."""
+"""The services that have bars, by the name that --source gives them.
 
-from app.config import environment
+Creating one checks its keys and its client's package, and sends no request.
+"""
+
 from app.fetch.kite import Kite
 from app.fetch.openalgo import OpenAlgo
-from app.fetch.source import Say, Source
+from app.fetch.source import Source
 from app.fetch.upstox import Upstox
 from app.fetch.yahoo import Yahoo
-from app.market.calendar import Calendar
 
-BROKERS: dict[str, type[Upstox | Kite | OpenAlgo]] = {
+SERVICES: dict[str, type[Source]] = {
     "upstox": Upstox,
     "kite": Kite,
     "openalgo": OpenAlgo,
+    "yahoo": Yahoo,
 }
-SERVICES = (*BROKERS, "yahoo")
-
-
-def open_service(name: str, say: Say, calendar: Calendar) -> Source:
-    """Check the keys and the client's package, and send no request."""
-    return BROKERS[name](say, calendar, environment()) if name in BROKERS else Yahoo(say, calendar)

@@ -1,4 +1,4 @@
-"""What all services share: a pause between requests, retries, and the checks on their bars."""
+"""The parts that all services share: pauses, retries, and the checks on their bars."""
 
 import importlib
 import math
@@ -7,23 +7,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
 from functools import partial
+from gzip import BadGzipFile
 from time import sleep
 from types import ModuleType
 from typing import ClassVar, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import pandas as pd
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_chain,
-    wait_fixed,
-)
+from urllib3.exceptions import HTTPError
 
+from app.config import environment
 from app.dataio.readers.bars import SLIGHTLY
-from app.errors import InputError, ServerError
+from app.errors import BankNiftyError, InputError, ServerError
 from app.market.calendar import Calendar
 from app.market.session import TIMEZONE
 from app.models.instruments import Kind
@@ -38,7 +33,8 @@ PRICES = ["open", "high", "low", "close"]
 TIMEOUT = 30  # seconds for one request
 WAITS = (1, 3, 10, 30, 60)  # seconds before each new try
 FEED_DELAY = 30  # minutes after the close, by which a delayed feed has caught up
-GARBLED = (LookupError, TypeError, ValueError, AttributeError)  # raised on a malformed reply
+# What the clients raise on a malformed reply.
+GARBLED = (LookupError, TypeError, ValueError, AttributeError, BadGzipFile, EOFError)
 
 
 class Unavailable(Exception):
@@ -75,10 +71,10 @@ class Source(ABC):
     def request(
         self, symbol: str | Listing, interval: Interval, first: date, last: date
     ) -> pd.DataFrame:
-        """One call: `datetime` with its zone, then the prices. Empty if the source has none."""
+        """Ask once for bars, and return `datetime` with its zone and the prices, or no rows."""
 
     def first_minute_day(self, today: date) -> date | None:
-        """The oldest day for which it has minute bars, if it states one."""
+        """The oldest day for which the service has minute bars, if it states one."""
         return None
 
     def require_index(self, index: str) -> None:
@@ -95,32 +91,35 @@ class Source(ABC):
         )
 
     def wait_turn(self) -> None:
-        """Pause for as long as keeps a stream of requests within the rate limit."""
+        """Pause before a request, to stay within the rate limit."""
         sleep(self.pause)
 
     def estimate(self, requests: int) -> str:
-        """Such as "about 130 requests and 2 minutes", from the pauses alone."""
+        """Estimate the time from the pauses alone, as in "about 130 requests and 2 minutes"."""
         minutes = math.ceil(requests * self.pause / 60)
         return f"about {count(requests, 'request')} and {count(minutes, 'minute')}"
 
+    def windows(self, first: date, last: date) -> list[tuple[date, date]]:
+        """Split a span of days into those that one request for minute bars may ask for."""
+        size = self.window["minute"]
+        starts = (first + n * DAY for n in range(0, (last - first).days + 1, size))
+        return [(start, min(start + (size - 1) * DAY, last)) for start in starts]
+
     def patiently(self, request: Callable[[], Result]) -> Result:
         """Make one request in its turn, and wait out a rate limit or an outage."""
-        retrying = Retrying(
-            retry=retry_if_exception_type(Unavailable),
-            wait=wait_chain(*map(wait_fixed, WAITS)),
-            stop=stop_after_attempt(len(WAITS) + 1),
-            sleep=sleep,
-            before_sleep=self._announce_retry,
-            reraise=True,
-        )
         self.wait_turn()
-        try:
-            return retrying(request)
-        except Unavailable as failure:
-            raise ServerError(
-                f"{self.name} failed {len(WAITS) + 1} times in a row ({failure}). "
-                "What was fetched is saved: run the same command later to go on."
-            ) from None
+        waits = list(WAITS)
+        while True:
+            try:
+                return attempt(request)
+            except Unavailable as failure:
+                if not waits:
+                    raise ServerError(
+                        f"{self.name} failed {len(WAITS) + 1} times in a row ({failure}). "
+                        "What was fetched is saved: run the same command later to go on."
+                    ) from None
+                self.say(f"{self.name} failed ({failure}). Trying again in {waits[0]} s.")
+                sleep(waits.pop(0))
 
     def bars(
         self, symbol: str | Listing, interval: Interval, first: date, last: date
@@ -147,18 +146,27 @@ class Source(ABC):
         return bars[sound].drop_duplicates("datetime")
 
     def minutes(self, symbol: str | Listing, first: date, last: date) -> pd.DataFrame:
-        """One try, for a live feed: every minute bar of the reply, finished or not."""
+        """Ask once, for a live feed, and return every minute bar, finished or not."""
         self.wait_turn()
-        try:
-            return _in_india_time(self.request(symbol, "minute", first, last), "minute")
-        except (Unavailable, ServerError):
-            raise
-        except Exception as error:  # no fault of a client may end a run of months
-            raise Unavailable(type(error).__name__) from None
+        request = partial(self.request, symbol, "minute", first, last)
+        return attempt(lambda: _in_india_time(request(), "minute"))
 
-    def _announce_retry(self, state: RetryCallState) -> None:
-        failure = state.outcome and state.outcome.exception()
-        self.say(f"{self.name} failed ({failure}). Trying again in {state.upcoming_sleep:g} s.")
+
+def attempt(request: Callable[[], Result]) -> Result:
+    """Make a request, and turn whatever a service's client raises into Unavailable.
+
+    No fault of a client may end a run of months. Its message is left out, as it may quote a key.
+    """
+    try:
+        return request()
+    except (Unavailable, BankNiftyError):
+        raise
+    except GARBLED:
+        raise Unavailable("a reply that could not be read") from None
+    except (OSError, HTTPError) as error:
+        raise Unavailable(f"no connection: {type(error).__name__}") from None
+    except Exception as error:
+        raise Unavailable(type(error).__name__) from None
 
 
 def _in_india_time(bars: pd.DataFrame, interval: Interval) -> pd.DataFrame:
@@ -181,15 +189,15 @@ def is_sound(bars: pd.DataFrame) -> "pd.Series[bool]":
     )
 
 
-def within(seconds: float, call: Callable[[], Result]) -> Result:
-    """Return or raise what `call` does. Raise Unavailable if it takes longer than `seconds`.
+def in_time(call: Callable[..., Result], *arguments: object, **options: object) -> Result:
+    """Make a call, and raise Unavailable if it takes longer than TIMEOUT.
 
     The clients' own timeouts count only silence, so a server that sends a byte now and then would
     hold a run for ever.
     """
-    future = started(call)
-    if not done_within(seconds, future):
-        raise Unavailable(f"no whole answer in {seconds:g} s")
+    future = started(partial(call, *arguments, **options))
+    if not done_within(TIMEOUT, future):
+        raise Unavailable(f"no whole answer in {TIMEOUT} s")
     return future.result()
 
 
@@ -203,8 +211,8 @@ def import_client(package: str, extra: str) -> ModuleType:
         ) from None
 
 
-def read_key(name: str, environment: Mapping[str, str]) -> str:
-    key = environment.get(name, "").strip()
+def read_key(name: str, variables: Mapping[str, str] | None = None) -> str:
+    key = (variables or environment()).get(name, "").strip()
     if not key:
         raise InputError(
             f"{name} is not set. Put it in the environment or in .env, "
@@ -215,13 +223,9 @@ def read_key(name: str, environment: Mapping[str, str]) -> str:
     return key
 
 
-def brief(error: Exception, keys: Iterable[str] = ()) -> str:
-    """A client's error on one line, without the `keys`. Some quote the request or a web page."""
-    if isinstance(error, GARBLED):
-        return "a reply that could not be read"
-    if isinstance(error, OSError):
-        return f"no connection: {type(error).__name__}"
-    text = str(error)
+def brief(message: object, keys: Iterable[str] = ()) -> str:
+    """Put a client's message on one line, without the `keys`. Some quote a request or a page."""
+    text = str(message)
     for key in keys:
         text = text.replace(key, "***")
     return one_line(text)[:200]

@@ -67,7 +67,7 @@ def _update(source: Source, directory: Path, symbol: str, first: date, last: dat
 
 
 def _with_days_left_out(bars: pd.DataFrame, stored: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Stored days that the reply lacks are kept, unless a split or dividend has restated prices."""
+    """Keep the stored days that the reply lacks, unless a split or dividend restated prices."""
     left_out = stored[~stored["datetime"].isin(bars["datetime"])]
     if left_out.empty:
         return bars

@@ -74,7 +74,7 @@ class BarFile:
         return bars[COLUMNS].assign(datetime=bars["datetime"].dt.strftime(self._time_format))
 
     def _is_in_our_layout(self, path: Path) -> bool:
-        """Whether our lines can join this file's: same columns, and times that need no shift."""
+        """Say whether fetch can add lines to this file: it has our columns, and our times."""
         if not has_header(path, COLUMNS):
             return False
         lines = path.read_bytes().decode(errors="replace").splitlines()
@@ -89,7 +89,7 @@ class BarFile:
 
 
 class ShortDays:
-    """How many bars a source has for each day that is not full, so it is asked only once."""
+    """The number of bars that a source has for each incomplete day, to ask for it only once."""
 
     def __init__(self, directory: Path) -> None:
         self._path = directory / ".fetch.json"
@@ -137,7 +137,7 @@ def read_stored(
 
 
 def refuse_synthetic(directory: Path) -> None:
-    """Real bars beside made-up ones, or beside made-up news, would pass for a real backtest."""
+    """Refuse a folder with made-up bars or news, which real bars would make look real."""
     for path in sorted(directory.glob("*.csv")):
         if path.is_file() and b"synthetic" in _first_line(path).split(b","):
             raise _synthetic(path)

@@ -1,16 +1,14 @@
 """Upstox: minute bars since 2022 with no account, and expired contracts for those with one."""
 
-import contextlib
 import gzip
 import json
-import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any, ClassVar
 
 import pandas as pd
-from urllib3.exceptions import HTTPError
 
+from app.config import environment
 from app.errors import InputError, ServerError
 from app.fetch.source import (
     DAY,
@@ -23,9 +21,9 @@ from app.fetch.source import (
     Source,
     Unavailable,
     brief,
+    in_time,
     now,
     read_key,
-    within,
 )
 from app.market.calendar import Calendar
 from app.market.session import TIMEZONE
@@ -60,7 +58,7 @@ class Upstox(Source):
     indices = INDICES
     whole_after = 2  # its newest bar may come from a cache
 
-    def __init__(self, say: Say, calendar: Calendar, environment: Mapping[str, str]) -> None:
+    def __init__(self, say: Say, calendar: Calendar) -> None:
         import upstox_client  # it takes half a second, which no other source should wait for
 
         super().__init__(say, calendar)
@@ -68,7 +66,7 @@ class Upstox(Source):
         client.pool.close()  # these threads serve only asynchronous calls
         # Its own retries would come with no pause, and count against the rate limit.
         client.rest_client.pool_manager.connection_pool_kw["retries"] = False
-        self._token = read_key(TOKEN, environment) if environment.get(TOKEN, "").strip() else ""
+        self._token = read_key(TOKEN) if environment().get(TOKEN, "").strip() else ""
         if self._token:
             # The SDK would leave the token off the calls that it marks as needing no login.
             client.set_default_header("Authorization", f"Bearer {self._token}")
@@ -85,54 +83,52 @@ class Upstox(Source):
         self, symbol: str | Listing, interval: Interval, first: date, last: date
     ) -> pd.DataFrame:
         key = symbol.code if isinstance(symbol, Listing) else INDICES[symbol]
-        with self._explaining_failures():
-            if key.count("|") == 2:  # an expired contract's key ends with its expiry
-                call = self._expired.get_expired_historical_candle_data
-                candles = _data(call, key, "1minute", str(last), str(first))["candles"]
-            else:
-                candles = self._candles(key, UNITS[interval], first, last)
-            bars = pd.DataFrame(candles, columns=["datetime", *PRICES, "volume", "oi"])
-            times = pd.to_datetime(bars.pop("datetime"), format="%Y-%m-%dT%H:%M:%S%z", utc=True)
-            return bars.astype(float).assign(datetime=times)
+        if key.count("|") == 2:  # an expired contract's key ends with its expiry
+            call = self._expired.get_expired_historical_candle_data
+            candles = self._data(call, key, "1minute", str(last), str(first))["candles"]
+        else:
+            candles = self._candles(key, UNITS[interval], first, last)
+        bars = pd.DataFrame(candles, columns=["datetime", *PRICES, "volume", "oi"])
+        times = pd.to_datetime(bars.pop("datetime"), format="%Y-%m-%dT%H:%M:%S%z", utc=True)
+        return bars.astype(float).assign(datetime=times)
 
     def listings(self, index: str) -> list[Listing]:
-        with self._explaining_failures():
-            packed = _body(self._download, INSTRUMENTS.format(exchange_of(index)))
-            rows = json.loads(gzip.decompress(packed))
-            return [_listing(row) for row in rows if row.get("underlying_symbol") == index]
+        packed = self._body(self._download, INSTRUMENTS.format(exchange_of(index)))
+        rows = json.loads(gzip.decompress(packed))
+        return [_listing(row) for row in rows if row.get("underlying_symbol") == index]
 
     def expiries(self, index: str) -> list[date]:
         """The past expiries whose contracts Upstox still has, oldest first."""
         if not self._token:
             raise InputError(f"Upstox gives expired contracts only with a token. {GET_A_TOKEN}")
-        with self._explaining_failures():
-            days = _data(self._expired.get_expiries, INDICES[index])
-            return sorted(set(map(date.fromisoformat, days)))
+        days = self._data(self._expired.get_expiries, INDICES[index])
+        return sorted(set(map(date.fromisoformat, days)))
 
     def expired(self, index: str, instrument: str, expiry: date) -> list[Listing]:
         """The index's contracts that expired on that day. `instrument` is future or option."""
         call = getattr(self._expired, f"get_expired_{instrument}_contracts")
-        with self._explaining_failures():
-            return list(map(_listing, _data(call, INDICES[index], str(expiry))))
+        return list(map(_listing, self._data(call, INDICES[index], str(expiry))))
 
     def _candles(self, key: str, unit: str, first: date, last: date) -> list[Any]:
-        """The history ends with yesterday, and today's bars have a call of their own."""
-        today, candles = now().date(), []
+        """Ask for the history, which ends with yesterday, and then for today's bars."""
+        today, api, candles = now().date(), self._history, []
         if first < today:
-            span = str(min(last, today - DAY)), str(first)
-            candles += _data(self._history.get_historical_candle_data1, key, unit, 1, *span)[
-                "candles"
-            ]
+            days = str(min(last, today - DAY)), str(first)
+            candles += self._data(api.get_historical_candle_data1, key, unit, 1, *days)["candles"]
         if first < today <= last:
             self.wait_turn()
         if today <= last:
-            candles += _data(self._history.get_intra_day_candle_data, key, unit, 1)["candles"]
+            candles += self._data(api.get_intra_day_candle_data, key, unit, 1)["candles"]
         return candles
 
-    @contextlib.contextmanager
-    def _explaining_failures(self) -> Iterator[None]:
+    def _data(self, call: Callable[..., Any], *arguments: object) -> Any:
+        return json.loads(self._body(call, *arguments))["data"]
+
+    def _body(self, call: Callable[..., Any], *arguments: object) -> bytes:
+        """Make one of the SDK's calls, but skip its parsing, which lets garbled replies pass."""
+        options = {"_preload_content": False, "_request_timeout": TIMEOUT}
         try:
-            yield
+            return in_time(lambda: bytes(call(*arguments, **options).data))
         except self._refusal as error:
             code, what = self._reason(error)
             if not 400 <= error.status < 500 or error.status in (408, 429):
@@ -144,29 +140,15 @@ class Upstox(Source):
                 fault = f"{TOKEN} is wrong or has expired" if self._token else "It wants a token"
                 cure = f"{fault}. {GET_A_TOKEN}"
             raise ServerError(f"Upstox refused the request ({what}). {cure}") from None
-        except HTTPError as error:
-            raise Unavailable(f"no connection: {type(error).__name__}") from None
-        except (gzip.BadGzipFile, zlib.error, EOFError, *GARBLED):
-            raise Unavailable("a reply that could not be read") from None
 
     def _reason(self, refusal: Any) -> tuple[str, str]:
         """Upstox's code for a refusal, and its words without the token."""
         try:
             error = json.loads(refusal.body)["errors"][0]
-            words = Exception(f"{error['errorCode']}: {error['message']}")
+            words = f"{error['errorCode']}: {error['message']}"
         except GARBLED:
             return "", f"HTTP {refusal.status}" if refusal.status else "no secure connection"
         return error["errorCode"], brief(words, filter(None, [self._token]))
-
-
-def _body(call: Callable[..., Any], *arguments: object) -> bytes:
-    """Make one of the SDK's calls. Its own parsing is skipped, as it lets garbled replies pass."""
-    options = {"_preload_content": False, "_request_timeout": TIMEOUT}
-    return within(TIMEOUT, lambda: bytes(call(*arguments, **options).data))
-
-
-def _data(call: Callable[..., Any], *arguments: object) -> Any:
-    return json.loads(_body(call, *arguments))["data"]
 
 
 def _listing(row: dict[str, Any]) -> Listing:

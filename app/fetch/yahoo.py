@@ -10,7 +10,6 @@ import pandas as pd
 from app.fetch.source import (
     DAY,
     FEED_DELAY,
-    GARBLED,
     PRICES,
     TIMEOUT,
     Interval,
@@ -65,7 +64,7 @@ class Yahoo(Source):
             if reason is None or reason.startswith(NO_BARS):
                 return pd.DataFrame()
             raise Unavailable(brief(error)) from None
-        except (self._yfinance.exceptions.YFException, OSError, *GARBLED) as error:
+        except self._yfinance.exceptions.YFException as error:
             raise Unavailable(brief(error)) from None
         bars: pd.DataFrame = history.rename(columns=lambda name: name.lower().replace(" ", "_"))
         for name in [*PRICES, "adj_close"]:

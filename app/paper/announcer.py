@@ -1,4 +1,4 @@
-"""Tells the user of each fill and order once: in the journal, then in orders.jsonl and a notice."""
+"""Announce each fill and order once: in the journal, then in orders.jsonl and a notice."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -14,7 +14,7 @@ from app.paper.replay import LiveEngine, fills_in
 
 
 class Announcer:
-    """Compares the run with what it has said so far, so it mends whatever a kill left undone."""
+    """The teller of fills and orders. It checks what was said, and so makes up for any kill."""
 
     def __init__(self, engine: LiveEngine, recorder: Recorder, contracts: ContractIntake) -> None:
         self._engine, self._recorder, self._state = engine, recorder, recorder.state
@@ -25,7 +25,7 @@ class Announcer:
         self._shown: set[str] = set()
 
     def resume(self) -> None:
-        """A kill may have come between the journal's last orders and their notice."""
+        """Complete orders.jsonl, and send the last orders' notice if a kill came before it."""
         lacked, entries = complete_orders(self._out_dir, self._state), self._state.orders
         if lacked and entries and entries[-1].at == self._state.latest:
             self._tell(entries[-1])
@@ -63,7 +63,7 @@ class Announcer:
             self._tell(entry)
 
     def _tell(self, entry: NewOrders) -> None:
-        """A signal that was over before its order could go out calls for no notice."""
+        """Send a notice, or only print it if the signal was over before its order could go out."""
         tell = self._recorder.show if entry.cause == "too short" else self._recorder.announce
         tell(wording.notice_of(entry))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from app.accounting import load_rates
 from app.checkpoint import CheckpointManager
 from app.engine import Decider
 from app.errors import ServerError
@@ -13,9 +14,10 @@ from app.models import Decision, Step
 from app.models.orders import MINUTE
 from app.paper import wording
 from app.paper.announcer import Announcer
-from app.paper.feed.bars import BarIntake
-from app.paper.feed.contracts import ContractIntake
-from app.paper.feed.texts import NIGHTLY, FileIntake, RssIntake
+from app.paper.feed import contracts
+from app.paper.feed.bars import BarIntake, ServiceFeed
+from app.paper.feed.inputs import Inputs
+from app.paper.feed.texts import NIGHTLY, FileIntake, NewsFeeds, RssIntake
 from app.paper.journal.entries import TickAnswer
 from app.paper.publisher import Publisher
 from app.paper.recorder import JournalledReplies, Recorder
@@ -25,7 +27,7 @@ from app.paper.timetable import SETTLE, Timetable
 
 @dataclass
 class TickTaker:
-    """Asks the decider while there is time, journals its answer, and commits the tick."""
+    """The part of the loop that asks the decider, journals its answer, and commits the tick."""
 
     engine: LiveEngine
     recorder: Recorder
@@ -67,7 +69,7 @@ class TickTaker:
         except ServerError as error:
             if not is_forward:  # a rehearsal's clock can wait for the server
                 raise
-            recorder.trouble("The model", f"{error} Its ticks are missed until it answers.")
+            recorder.trouble("The model", f"{error} Its decisions are missed until it answers.")
             return _missed(str(error))
         recorder.trouble("The model", None)
         if not is_forward:  # the model takes as long on the simulated clock as it really did
@@ -85,18 +87,17 @@ def _missed(why: str) -> Decision:
     return Decision(None, fault=why, missed=True)
 
 
-@dataclass
 class Loop:
-    recorder: Recorder
-    timetable: Timetable
-    bars: BarIntake
-    rss: RssIntake | None
-    files: FileIntake | None
-    contracts: ContractIntake
-    taker: TickTaker
-    announcer: Announcer
-    publisher: Publisher
-    end: datetime  # no tick comes after this
+    def __init__(self, taker: TickTaker, inputs: Inputs, feeds: NewsFeeds | None) -> None:
+        engine, recorder = taker.engine, taker.recorder
+        self.taker, self.recorder, self.timetable = taker, recorder, taker.timetable
+        self.end = inputs.period.end  # no tick comes after this
+        self.bars = BarIntake(inputs.feed, recorder)
+        self.rss = RssIntake(feeds, recorder) if feeds else None
+        self.files = None if inputs.stored else FileIntake(engine.setup.config, recorder)
+        self.contracts = _contract_intake(engine, inputs, recorder)
+        self.announcer = Announcer(engine, recorder, self.contracts)
+        self.publisher = Publisher(engine, recorder, self.timetable, inputs, self.contracts)
 
     def run(self) -> None:
         """Go on until `end`, and then until the orders that it has caused are out."""
@@ -113,7 +114,7 @@ class Loop:
             self._sleep_until(wake)
 
     def do_what_is_due(self) -> datetime:
-        """Returns the time that the bars have reached."""
+        """Take in what has come, take the due ticks, and return the time that the bars reach."""
         state = self.recorder.state
         before, reached_before = self._shown(), state.reached()
         if self.files:
@@ -153,7 +154,7 @@ class Loop:
         return wake
 
     def _shown(self) -> object:
-        """The report is rewritten when this value changes."""
+        """A value that changes whenever the report must be written again."""
         state = self.recorder.state
         progress = len(state.ticks), self.announcer.since_tick, len(state.orders)
         return progress, dict(state.troubles), len(state.contracts.moved)
@@ -167,7 +168,7 @@ class Loop:
         since = "at all" if reached == datetime.min else f"since {stamp(reached - MINUTE)}"
         state = self.recorder.state
         which = "the contracts have had none" if state.waits_for_contracts else "none has come"
-        text = f"{which} {since}. Ticks are missed until they come."
+        text = f"{which} {since}. Decisions are missed until they come."
         if state.held:
             text += " Exits wait for them too, so watch what you hold."
         self.recorder.trouble("Bars", text if stale else None)
@@ -196,5 +197,21 @@ class Loop:
         state, next_tick = self.recorder.state, self.timetable.next_tick(now)
         if state.lateness:
             self.recorder.say(wording.lateness_line(self.timetable.feed.name, state.lateness))
-        when = stamp(next_tick) if next_tick else "not in the calendar"
-        self.recorder.say(f"The market is closed. The next tick is {when}, India time.")
+        when = f"at {stamp(next_tick)}, India time" if next_tick else "not in the calendar"
+        self.recorder.say(f"The market is closed. The next decision is {when}.")
+
+
+def _contract_intake(
+    engine: LiveEngine, inputs: Inputs, recorder: Recorder
+) -> contracts.ContractIntake:
+    settings, feed, files = engine.setup.config.verdict, inputs.feed, inputs.contract_files
+    if settings.trade == "index":
+        return contracts.ContractIntake(recorder)
+    if isinstance(feed, ServiceFeed):
+        if engine.chain:
+            return contracts.BasketsFromBroker(recorder, feed, engine.chain)
+        return contracts.PlansFromBroker(recorder, feed, settings.trade)
+    if engine.chain:
+        stored = inputs.stored.market.chain if inputs.stored else None
+        return contracts.BasketsFromFiles(recorder, files, load_rates(settings.rates), stored)
+    return contracts.PlansFromFiles(recorder, files, settings.trade, load_rates(settings.rates))

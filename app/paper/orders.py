@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from functools import lru_cache
 from itertools import count, groupby
 from pathlib import Path
@@ -22,6 +22,7 @@ from app.accounting.holds import ROLL, Intent, intents_of
 from app.accounting.ledger import Line, ledger_of_baskets
 from app.checkpoint import basket_log, logs, signal_log
 from app.dataio.contracts import ContractDay
+from app.fetch.source import DAY
 from app.market.clock import stamp
 from app.models import Basket, OpenLeg, Order, Step
 from app.models.instruments import Contract
@@ -30,8 +31,6 @@ from app.paper.journal.entries import NewOrders
 from app.paper.journal.state import Told
 from app.paper.replay import LiveEngine
 from app.paper.tickets import Draft
-
-DAY = timedelta(days=1)
 
 
 class DueOrders(ABC):
@@ -78,7 +77,7 @@ class DueOrders(ABC):
 
 
 class PlanOrders(DueOrders):
-    """Follows the signals by the order rule, with the sizes and bars that the journal has."""
+    """The orders that the order rule makes of the signals, with the journal's sizes and bars."""
 
     _levels_of = "index"
 
@@ -115,7 +114,7 @@ class PlanOrders(DueOrders):
     def _lines_of(
         self, signal: Intent, ledger: list[Line], account: Account, now: datetime
     ) -> Iterator[Line]:
-        """One trade's lines, less those that late bars may have caused, and its sure exit."""
+        """Yield one trade's lines, except those that late bars may have caused, then its exit."""
         told, is_forward = self._told(signal.trade_id), self._state.is_forward
         exits = (one for one in told.tickets.values() if one.purpose == "exit")
         is_done, may_be_cancelled = told.declined or any(one.reason != ROLL for one in exits), False
@@ -163,7 +162,7 @@ class PlanOrders(DueOrders):
                 yield line._replace(purpose="exit", units=-units, reason=reason)
 
     def _has_traded_since(self, cancelled: Line) -> bool:
-        """Only a later bar of the contract shows that it did not trade, and was not just late."""
+        """Look for a later bar, which shows that the missing ones are not merely late."""
         assert cancelled.contract
         day = cancelled.time.date()
         return self._state.contracts.last_time(cancelled.contract, day) >= cancelled.time
@@ -190,7 +189,10 @@ class PlanOrders(DueOrders):
         )
 
     def _account_and_signals(self) -> tuple[Account, pd.DataFrame, object] | None:
-        """Also gives a value that changes whenever the ledger may have. None if it has not."""
+        """Return the account, the signals, and a value that changes whenever the ledger may.
+
+        Return None if there is no signal, or if nothing has changed since no order was due.
+        """
         engine, state, terms = self._engine, self._state, self._state.terms
         if not (terms and state.ticks):
             return None
@@ -228,7 +230,7 @@ class PlanOrders(DueOrders):
         return replace(account, missing_days=terms.missing_days), signals, standing
 
     def _held_until(self, until: datetime) -> datetime:
-        """How long an open signal is sure to last. Nothing can end it on a day with no bars."""
+        """Find how long an open signal is sure to last. Nothing ends it on a day with no bars."""
         state, today = self._state, until.date()
         assert state.terms
         missing = next((day for day in state.terms.missing_days if day > today), None)
@@ -239,7 +241,7 @@ class PlanOrders(DueOrders):
 
 
 class BasketOrders(DueOrders):
-    """Follows the desk's own orders, and keeps each leg's stop and target resting."""
+    """The basket desk's own orders, and a resting stop and target for each leg."""
 
     _levels_of = "contract"
 
@@ -308,7 +310,7 @@ class BasketOrders(DueOrders):
                 yield line._replace(units=lots[contract] * told.lot[contract] - units)
 
     def _levels(self, basket: Basket | None, due: datetime, now: datetime) -> NewOrders | None:
-        """Levels go out only while the market is open, and once the run has caught up with it."""
+        """Update the stops and targets, if the market is open and the run has caught up."""
         state = self._state
         is_open = due < state.calendar.hours_of_bars(due.date()).close
         if not (basket and is_open and due >= min(state.reached(), state.end)):

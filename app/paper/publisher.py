@@ -1,4 +1,4 @@
-"""Keeps a forward run's verdict, report and data directory up to date."""
+"""Keep a forward run's verdict, report and data directory up to date."""
 
 import time
 from dataclasses import replace
@@ -17,7 +17,9 @@ from app.findings.priced_run import SignalSets, account_of, thinking_of
 from app.models import Step
 from app.models.orders import MINUTE
 from app.paper import wording
+from app.paper.feed.bars import ServiceFeed
 from app.paper.feed.contracts import ContractIntake, PlansFromBroker
+from app.paper.feed.inputs import Inputs
 from app.paper.journal.copies import DataCopies
 from app.paper.recorder import Recorder
 from app.paper.replay import LiveEngine
@@ -48,7 +50,7 @@ class RunSoFar:
         return run
 
     def _update_record(self) -> RunSetup:
-        """A rehearsal's record is left alone, as it covers the whole period."""
+        """Save a live run's record. A rehearsal's already covers its whole period."""
         state, setup, paths = self._state, self._engine.setup, self._config.paths
         if setup.mode == "forward":
             data = state.data()
@@ -113,14 +115,15 @@ class Publisher:
         engine: LiveEngine,
         recorder: Recorder,
         timetable: Timetable,
-        contract_files: ContractSource,
+        inputs: Inputs,
         contracts: ContractIntake,
-        copies: DataCopies,
     ) -> None:
         self._recorder, self._state, self._config = recorder, recorder.state, engine.setup.config
-        self._timetable, self._contract_files, self.copies = timetable, contract_files, copies
+        self._timetable, self._contract_files = timetable, inputs.contract_files
         self._broker = contracts if isinstance(contracts, PlansFromBroker) else None
-        self._run = RunSoFar(engine, contract_files)
+        self._run = RunSoFar(engine, inputs.contract_files)
+        calendar = self._config.calendar or self._config.paths.data_dir / "calendar.toml"
+        self.copies = DataCopies(self._state, calendar, isinstance(inputs.feed, ServiceFeed))
         self._not_before = self._seconds() + (0 if self._state.is_forward else REHEARSAL_PAUSE)
         self.is_behind = False  # a refresh has been put off
 
@@ -147,13 +150,13 @@ class Publisher:
         return is_fresh and self._config.verdict.trade in ("future", "option")
 
     def _seconds(self) -> float:
-        """Real time, which in a rehearsal is not the run's clock."""
+        """Seconds of real time, which in a rehearsal is not the time on the run's clock."""
         if self._state.is_forward:
             return (self._recorder.now() - self._state.start.at) / timedelta(seconds=1)
         return time.monotonic()
 
     def finish(self) -> Verdict | None:
-        """None if the run had no tick."""
+        """Publish for the last time, and return the verdict, or None if the run had no tick."""
         verdict = self._publish(ended=True)
         if self._state.ticks and verdict is None:
             troubles = "".join(f" {topic}: {text}" for topic, text in self._state.troubles.items())
@@ -164,7 +167,7 @@ class Publisher:
         return verdict
 
     def _publish(self, ended: bool) -> Verdict | None:
-        """None while there is nothing to price."""
+        """Write every output, and return the verdict, or None while there is nothing to price."""
         state, config = self._state, self._config
         self.copies.write()
         if not state.ticks:

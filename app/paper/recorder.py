@@ -1,4 +1,4 @@
-"""The one way in which a run learns or says anything: the journal first, and then the rest."""
+"""A run's clock, its notices, and the recorder that journals each fact before it is used."""
 
 import contextlib
 import logging
@@ -6,15 +6,14 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from app.errors import InputError
 from app.fetch import source
-from app.fetch.source import TIMEOUT, Say, Unavailable, import_client, within
+from app.fetch.source import Say, Unavailable, import_client, in_time
 from app.llm.store import ReplyStore, StoredReply, Use
 from app.paper.journal.entries import Entry, ModelReply, Trouble
 from app.paper.journal.file import Journal
@@ -26,15 +25,9 @@ LONGEST_SLEEP = 20.0  # seconds
 LAST_WAIT = 20  # seconds that an ending run gives its unsent notices
 
 
-class Clock(Protocol):
-    """Tells naive India time."""
-
-    def now(self) -> datetime: ...
-
-    def sleep_until(self, moment: datetime) -> None: ...
-
-
 class RealClock:
+    """A clock that tells naive India time."""
+
     def now(self) -> datetime:
         return source.now()
 
@@ -45,7 +38,7 @@ class RealClock:
 
 
 class SimulatedClock:
-    """Time passes only in `sleep_until`: at once, or `speed` times faster than real time."""
+    """A clock that moves only in `sleep_until`: at once, or at `speed` times real time."""
 
     def __init__(self, start: datetime, speed: float | None = None) -> None:
         self._now, self._speed = start, speed
@@ -62,7 +55,7 @@ class SimulatedClock:
 
 
 class Notifier:
-    """Sends each notice to all of `urls`, in the background so that none delays a tick.
+    """A sender of notices to all of `urls`. It works in the background, so no tick waits for it.
 
     The addresses hold keys, so they are never shown or stored.
     """
@@ -77,7 +70,7 @@ class Notifier:
         apprise = import_client("apprise", "paper")
         # Its own threads would keep the process from exiting while a server hangs.
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
-        self._plain_text = apprise.NotifyFormat.TEXT
+        self._plain = apprise.NotifyFormat.TEXT
         for number, url in enumerate(urls, 1):
             if not self._apprise.add(url):
                 raise InputError(
@@ -110,27 +103,22 @@ class Notifier:
 
     def _send(self, text: str) -> bool:
         # As plain text, so that a model's words are not taken for markup.
-        notify = partial(self._apprise.notify, text, self.title, body_format=self._plain_text)
         try:
-            return bool(within(TIMEOUT, notify))
+            return bool(in_time(self._apprise.notify, text, self.title, body_format=self._plain))
         except Unavailable:
             return False
 
 
+@dataclass
 class Recorder:
-    def __init__(
-        self,
-        journal: Journal,
-        state: LiveState,
-        clock: Clock,
-        say: Callable[[str], None],
-        notifier: Notifier,
-    ) -> None:
-        self.journal, self.state = journal, state
-        self.clock, self._say, self._notifier = clock, say, notifier
+    journal: Journal
+    state: LiveState
+    clock: RealClock | SimulatedClock
+    terminal: Say
+    notifier: Notifier
 
     def now(self) -> datetime:
-        """Never before the latest entry, even if the machine's clock is set back."""
+        """Tell the time, which is never before the latest entry, even if the clock is set back."""
         return max(self.clock.now(), self.state.latest)
 
     def record(self, entry: Entry) -> None:
@@ -138,7 +126,7 @@ class Recorder:
 
     def say(self, text: str) -> None:
         log.info("%s", text)
-        self._say(text)
+        self.terminal(text)
 
     def show(self, text: str) -> str:
         """Print a line with the hash that vouches for all that is known so far, and return it."""
@@ -148,14 +136,24 @@ class Recorder:
 
     def announce(self, text: str) -> None:
         """Print a line and send it as a notice, where the user may have to act on it."""
-        self._notifier.send(self.show(text))
+        self.notifier.send(self.show(text))
 
     def trouble(self, topic: str, text: str | None) -> None:
-        """Say what is wrong with `topic`, or with None that nothing is. Each is said once."""
+        """Announce a new fault with `topic`, once. A `text` of None means that it works."""
         if self.state.troubles.get(topic) != text:
             now = self.now()
             self.record(Trouble(at=now, topic=topic, text=text))
             self.announce(f"{now:%Y-%m-%d %H:%M} {topic}: {text or 'working again.'}")
+
+    @contextlib.contextmanager
+    def reading(self, topic: str) -> Iterator[None]:
+        """Announce a fault in the user's files as a trouble, and let the run go on."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.trouble(topic, str(error))
+        else:
+            self.trouble(topic, None)
 
 
 class JournalledReplies(ReplyStore):
@@ -168,7 +166,7 @@ class JournalledReplies(ReplyStore):
         super().__init__(path)
         self._live: tuple[Recorder, datetime] | None = None
         self._sent: datetime | None = None
-        self.seconds: dict[tuple[Use, str], float] = {}  # of each reply of the tick under way
+        self.seconds: dict[tuple[Use, str], float] = {}  # how long each reply of this tick took
 
     @contextlib.contextmanager
     def asking(self, recorder: Recorder, deadline: datetime) -> Iterator[None]:

@@ -35,13 +35,13 @@ class _Answering:
 
 
 class LiveEngine:
-    """Takes a run's ticks, and remembers what the order rule needs to know of them."""
+    """The engine of a run, which remembers what the order rule needs to know of its ticks."""
 
     def __init__(self, setup: RunSetup, state: LiveState) -> None:
         self.setup, self.state = setup, state
         self.last_step: Step | None = None
         self.signals: dict[str, list[logs.Row]] = {}  # the rows of signal_log, by trade
-        self.changed_decisions = 0  # see `retake`
+        self.changed_decisions = 0  # that differ because an earlier release's fills did
         self._has_filled = False
         # These are asked for several times a minute, and change only when the journal grows.
         self._horizon_at = lru_cache(1)(lambda length: self._horizon())
@@ -57,7 +57,7 @@ class LiveEngine:
 
     @property
     def book(self) -> Book:
-        """Where things stood at the last tick."""
+        """The position, plans and basket as they stood at the last tick."""
         return self.last_step.book if self.last_step else Book()
 
     @property
@@ -92,12 +92,13 @@ class LiveEngine:
         return self._note(step)
 
     def recent_market(self, until: datetime = datetime.max) -> Market:
-        """Enough bars to trade on. Nobody is asked with it, so its other data may be old."""
+        """A market with the recent bars, for fills. No decider sees it, so the rest may be old."""
         state = self.state
         minutes = state.bars(state.index, state.last_tick - RECENT, state.opening)
         chain = self.chain
         if until < datetime.max:
-            minutes, chain = minutes[: minutes.count_before(until)], self._chain_before(until)
+            minutes = minutes[: minutes.count_before(until)]
+            chain = chain and replace(chain, read=partial(state.contracts.day, until=until))
         calendar = state.calendar.fitted_to(minutes.time)
         return self._for_the_desk(
             replace(self.setup.market, minutes=minutes, calendar=calendar), chain
@@ -108,9 +109,9 @@ class LiveEngine:
         return self._horizon_at(self.state.length)[0]
 
     def since_last_tick(self, book: Book | None = None) -> Step | None:
-        """What the bars since then have done to `book`, which by default is the run's own.
+        """Play the bars since the last tick on `book`, which by default is the run's own.
 
-        None if no bar has come.
+        Return None if no bar has come.
         """
         if book:
             return self._since_last_tick(book)
@@ -125,7 +126,7 @@ class LiveEngine:
         return self._played(market, book, now, now, float(bars.close[-1]))
 
     def as_this_minute_begins(self) -> Step:
-        """What a basket has done since the last tick, with the orders that go out now.
+        """Play a basket from the last tick until now, including the orders that go out now.
 
         An order depends only on the bars before its minute, so it is known as that begins.
         """
@@ -143,7 +144,7 @@ class LiveEngine:
         return Step(now, "intrahour", price, Decision(None, asked=False), now, *happened)
 
     def _horizon(self) -> tuple[datetime, bool]:
-        """How far the bars can be played, and whether the next minute's orders are settled."""
+        """Find how far the bars can be played, and whether the next minute's orders are final."""
         state = self.state
         # In the break of a split session, the bars have already reached the break's end.
         minute = state.latest.replace(second=0, microsecond=0)
@@ -152,10 +153,6 @@ class LiveEngine:
             # A day's first and last tick may change the book before any order goes out.
             return due.time, due.phase == "intrahour" and due.time < state.end
         return until, until < state.end
-
-    def _chain_before(self, until: datetime) -> Chain | None:
-        read = partial(self.state.contracts.day, until=until)
-        return self.chain and replace(self.chain, read=read)
 
     def _engine(self, decider: Decider) -> Engine:
         market = self._for_the_desk(self.state.data().market(), self.chain)
@@ -196,8 +193,10 @@ def play(
     """
     for link in journal.read():
         entry = link.entry
-        if isinstance(entry, TickAnswer) and not _was_due(entry, state):
-            raise DoesNotFit(f"{stamp(entry.tick.time)} is not the tick that was due")
+        if isinstance(entry, TickAnswer):
+            due = state.next_tick(min(entry.asked or entry.at, state.end))
+            if entry.tick != due:
+                raise DoesNotFit(f"{stamp(entry.tick.time)} is not the tick that was due")
         check(link)
         if isinstance(entry, ModelReply):
             replies.restore(entry)
@@ -207,12 +206,8 @@ def play(
         state.apply(link)
 
 
-def _was_due(entry: TickAnswer, state: LiveState) -> bool:
-    return entry.tick == state.next_tick(min(entry.asked or entry.at, state.end))
-
-
 def fills_in(changes: Iterable[Change], since: datetime) -> Iterator[IndexFill]:
-    """Each entry from `since` on, and each exit. A fill may come twice."""
+    """Yield each entry from `since` on, and each exit. A fill may come twice."""
     for change in changes:
         state = change.state
         # A trade that opens and closes between two looks is one change, but two fills.

@@ -6,36 +6,22 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
-from app.accounting import load_rates
 from app.backtest.outputs import claim_directories, with_absolute_paths, write_record
 from app.backtest.setup import RunSetup, with_stated_settings
 from app.checkpoint import REPLIES_FILE
 from app.config import AppConfig
-from app.engine import Decider
 from app.errors import BankNiftyError, BudgetReached, InputError
 from app.fetch.source import Say
 from app.llm import LLMClient
 from app.logging_setup import logging_to
 from app.paper import starting, wording
-from app.paper.announcer import Announcer
-from app.paper.feed import contracts
-from app.paper.feed.bars import BarIntake, ServiceFeed
+from app.paper.feed.bars import ServiceFeed
 from app.paper.feed.inputs import Inputs, live_inputs, rehearsal_inputs
-from app.paper.feed.texts import FileIntake, NewsFeeds, RssIntake
-from app.paper.journal.copies import DataCopies
+from app.paper.feed.texts import NewsFeeds
 from app.paper.journal.file import Journal
 from app.paper.journal.state import LiveState
 from app.paper.loop import Loop, TickTaker
-from app.paper.publisher import Publisher
-from app.paper.recorder import (
-    Clock,
-    JournalledReplies,
-    Notifier,
-    RealClock,
-    Recorder,
-    SimulatedClock,
-)
-from app.paper.replay import LiveEngine
+from app.paper.recorder import JournalledReplies, Notifier, RealClock, Recorder, SimulatedClock
 from app.paper.settings import PaperSettings
 from app.paper.timetable import Timetable
 from app.verdict import Verdict
@@ -55,7 +41,7 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
     config = with_absolute_paths(config)
     if config.verdict.thinking_time:
         raise InputError("--thinking-time is for backtests. Here the real thinking time counts.")
-    clock: Clock = RealClock()
+    clock: RealClock | SimulatedClock = RealClock()
     journal = Journal(config.paths.out_dir)
     inputs = rehearsal_inputs(config) if settings.rehearse else live_inputs(config, settings, say)
     feeds = NewsFeeds(settings.rss) if settings.rss else None
@@ -63,7 +49,7 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         notifier = stack.enter_context(Notifier(settings.notify, say))
         claim_directories(config.paths, stack, "rehearsal" if settings.rehearse else "forward")
         if is_new := not journal.exists():
-            starting.begin(journal, config, settings, inputs, clock)
+            starting.begin(journal, config, settings, inputs, clock.now())
         state = LiveState(journal, journal.start())
         setup = starting.same_setup(config, inputs, state)
 
@@ -82,7 +68,9 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
             write_record(setup, starting.info_of(setup))  # for the whole period, as a backtest does
         notifier.title = f"banknifty paper: {setup.info.source}"
         recorder = Recorder(journal, state, clock, say, notifier)
-        loop = _loop(engine, settings, inputs, recorder, decider, replies, feeds)
+        ask_within = timedelta(minutes=settings.ask_within or inputs.feed.ask_within)
+        timetable = Timetable(inputs.feed, config.every, ask_within)
+        loop = Loop(TickTaker(engine, recorder, timetable, decider, replies), inputs, feeds)
         loop.announcer.resume()
         if state.is_old:
             _say_what_has_changed(recorder, config)
@@ -102,51 +90,6 @@ def run_paper(config: AppConfig, settings: PaperSettings, say: Say) -> Verdict |
         return None if settings.once else loop.publisher.finish()
 
 
-def _loop(
-    engine: LiveEngine,
-    settings: PaperSettings,
-    inputs: Inputs,
-    recorder: Recorder,
-    decider: Decider,
-    replies: JournalledReplies,
-    feeds: NewsFeeds | None,
-) -> Loop:
-    config, feed = engine.setup.config, inputs.feed
-    ask_within = timedelta(minutes=settings.ask_within or feed.ask_within)
-    timetable = Timetable(feed, config.every, ask_within)
-    calendar = config.calendar or config.paths.data_dir / "calendar.toml"
-    copies = DataCopies(recorder.state, calendar, with_contracts=isinstance(feed, ServiceFeed))
-    intake = _contract_intake(engine, inputs, recorder)
-    return Loop(
-        recorder=recorder,
-        timetable=timetable,
-        bars=BarIntake(feed, recorder),
-        rss=RssIntake(feeds, recorder) if feeds else None,
-        files=None if inputs.stored else FileIntake(config, recorder),
-        contracts=intake,
-        taker=TickTaker(engine, recorder, timetable, decider, replies),
-        announcer=Announcer(engine, recorder, intake),
-        publisher=Publisher(engine, recorder, timetable, inputs.contract_files, intake, copies),
-        end=inputs.period.end,
-    )
-
-
-def _contract_intake(
-    engine: LiveEngine, inputs: Inputs, recorder: Recorder
-) -> contracts.ContractIntake:
-    settings, feed, files = engine.setup.config.verdict, inputs.feed, inputs.contract_files
-    if settings.trade == "index":
-        return contracts.ContractIntake(recorder)
-    if isinstance(feed, ServiceFeed):
-        if engine.chain:
-            return contracts.BasketsFromBroker(recorder, feed, engine.chain)
-        return contracts.PlansFromBroker(recorder, feed, settings.trade)
-    if engine.chain:
-        stored = inputs.stored.market.chain if inputs.stored else None
-        return contracts.BasketsFromFiles(recorder, files, load_rates(settings.rates), stored)
-    return contracts.PlansFromFiles(recorder, files, settings.trade, load_rates(settings.rates))
-
-
 def _say_what_has_changed(recorder: Recorder, config: AppConfig) -> None:
     release, kept = recorder.state.start.release, config.paths.out_dir / starting.EARLIER_CHECKPOINT
     text = (
@@ -164,7 +107,7 @@ def _introduce(recorder: Recorder, setup: RunSetup, inputs: Inputs) -> None:
         lines.append(feed.source.advice)
     for line in lines:
         recorder.say(line)
-    doing = f"Resuming after {count(len(state.ticks), 'tick')}" if state.ticks else "Starting"
+    doing = f"Resuming after {count(len(state.ticks), 'decision')}" if state.ticks else "Starting"
     held = f" {wording.holdings(state.held)}" if state.orders else ""
     recorder.announce(f"{now:%Y-%m-%d %H:%M} {doing}, on paper: no order is placed.{held}")
 
@@ -176,7 +119,7 @@ def _what_is_left(state: LiveState) -> str:
 
 @contextlib.contextmanager
 def _announcing_a_stop(recorder: Recorder) -> Iterator[None]:
-    """Whoever gets the notices should learn that no more will come."""
+    """Announce a stop, so that whoever gets the notices learns that no more will come."""
     try:
         yield
     except BudgetReached as stop:

@@ -1,4 +1,4 @@
-"""Where a forward run gets its bars and news, and whom it tells."""
+"""The settings that only a forward run has."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,7 +17,7 @@ SourceName = Literal["upstox", "yahoo", "kite", "openalgo", "folder"]
 
 @dataclass(frozen=True, config=CHECKED)
 class PaperSettings(Settings):
-    """Where a forward run gets its bars and news, and whom it tells."""
+    """The sources of a forward run's bars and news, and the addresses for its notices."""
 
     source: SourceName | None = FORWARD.flag(None, "where the bars come from")
     folder: Path | None = FORWARD.flag(None, "for --source folder; default: --data-dir", "DIR")
@@ -31,7 +31,7 @@ class PaperSettings(Settings):
     )
     ask_within: PositiveInt | None = FORWARD.flag(
         None,
-        "a tick that cannot be asked this soon is missed; default 5, or 20 with Yahoo",
+        "a decision not asked for this soon is missed; default 5, or 20 with Yahoo",
         "MINUTES",
     )
     once: bool = FORWARD.flag(False, "do what is due and exit, for cron")

@@ -29,7 +29,7 @@ from app.paper.feed.inputs import Inputs, read_data_dir
 from app.paper.journal.entries import NewCalendar, NewTerms, Start
 from app.paper.journal.file import JOURNAL, Journal, save_history
 from app.paper.journal.state import LiveState, row_key
-from app.paper.recorder import Clock, JournalledReplies, Recorder
+from app.paper.recorder import JournalledReplies, Recorder
 from app.paper.replay import DoesNotFit, LiveEngine, play
 from app.paper.settings import PaperSettings
 from app.results import Mode, RunInfo
@@ -46,32 +46,6 @@ _CONFIG = (
     "fill_gaps",
     "square_off",
 )
-
-
-def start_entry(setup: RunSetup, journal: Journal, now: datetime, first_tick: datetime) -> Start:
-    """Make a journal's first entry, and save the history that it describes."""
-    config, data = setup.config, setup.data
-    assert setup.mode != "backtest"
-    return Start(
-        at=now,
-        format_version=JOURNAL.version,
-        release=__version__,
-        mode=setup.mode,
-        first_tick=first_tick,
-        config={
-            "decider": config.decider_name,
-            "own_fields": sorted(setup.prompts.own_fields),
-            "llm": config.llm.shape if config.may_ask else {},
-            **{name: getattr(config, name) for name in _CONFIG},
-        },
-        settings=fixed_settings(setup),
-        templates={} if setup.code_decider else setup.prompts.templates,
-        inputs=save_history(journal, data, now),
-        hourly_labels=data.hourly_labels,
-        calendar=replace(data.calendar, inferred={}),
-        expiries=dict(data.expiries()),
-        rates=_own_rates(config) if config.baskets else "",
-    )
 
 
 def setup_of(start: Start, data: Data, prompts_dir: Path | None, scratch: Path) -> RunSetup:
@@ -104,7 +78,7 @@ def info_of(setup: RunSetup) -> RunInfo:
 
 
 def fixed_settings(setup: RunSetup) -> dict[str, Any]:
-    """What a restart must not change, as JSON holds it."""
+    """The settings that a restart must not change, as JSON holds them."""
     config = setup.config
     model = config.llm.shape if config.may_ask else {}
     settings: dict[str, Any] = json.loads(json.dumps(setup.settings | model))
@@ -119,7 +93,7 @@ def _own_rates(config: AppConfig) -> str:
 
 
 def begin(
-    journal: Journal, config: AppConfig, settings: PaperSettings, inputs: Inputs, clock: Clock
+    journal: Journal, config: AppConfig, settings: PaperSettings, inputs: Inputs, now: datetime
 ) -> None:
     """Write the first entry, and the history beside it."""
     if read_checkpoint(config.paths.checkpoint):
@@ -131,14 +105,34 @@ def begin(
         now = first_tick = inputs.period.start
         setup = replace(inputs.stored, mode="rehearsal")
     else:
-        now = clock.now()
         first_tick = max(now.replace(second=0, microsecond=0), inputs.period.start)
         if inputs.period.end < now:
             raise InputError(f"--end {config.end} has passed. To play past days, pass --rehearse.")
         data = read_data_dir(config, settings, now)
         setup = replace(RunSetup.of(config, data, []), mode="forward")
     journal.directory.mkdir(exist_ok=True)
-    journal.append(start_entry(setup, journal, now, first_tick))
+    config, data = setup.config, setup.data
+    start = Start(
+        at=now,
+        format_version=JOURNAL.version,
+        release=__version__,
+        mode="rehearsal" if inputs.stored else "forward",
+        first_tick=first_tick,
+        config={
+            "decider": config.decider_name,
+            "own_fields": sorted(setup.prompts.own_fields),
+            "llm": config.llm.shape if config.may_ask else {},
+            **{name: getattr(config, name) for name in _CONFIG},
+        },
+        settings=fixed_settings(setup),
+        templates={} if setup.code_decider else setup.prompts.templates,
+        inputs=save_history(journal, data, now),
+        hourly_labels=data.hourly_labels,
+        calendar=replace(data.calendar, inferred={}),
+        expiries=dict(data.expiries()),
+        rates=_own_rates(config) if config.baskets else "",
+    )
+    journal.append(start)
 
 
 def same_setup(config: AppConfig, inputs: Inputs, state: LiveState) -> RunSetup:
@@ -163,7 +157,7 @@ def read_journal(
     replies: JournalledReplies,
     decider: Decider,
 ) -> tuple[LiveEngine, list[Step]]:
-    """Returns the engine at the journal's end, and the steps that the checkpoint lacks."""
+    """Replay the journal. Return the engine, and the steps that the checkpoint lacks."""
     config, saved = setup.config, read_checkpoint(setup.config.paths.checkpoint)
     committed, engine = len(saved.logs["trade_log"]) if saved else 0, LiveEngine(setup, state)
     # The user's own code gets its state back by seeing every tick again.

@@ -1,4 +1,4 @@
-"""Turns a ledger's lines into instructions that fit what the user has already been told.
+"""Turn a ledger's lines into instructions that fit what the user has already been told.
 
 Nothing is closed that was not opened, and no stop or target is left resting without its leg.
 """
@@ -46,7 +46,7 @@ class Draft:
         for leg in legs:
             units = _within(-leg.units, -self.told.held.get(leg.contract, 0))
             for purpose, level in (("stop", leg.stop), ("target", leg.target)):
-                # Away from the market, so that it is reached by just the bars that reach the level.
+                # Rounded away from the market, so that no bar hits the order and not the level.
                 up = (units > 0) == (purpose == "stop")
                 price = _resting_price(level or 0, up, leg.contract, self._due.date())
                 if units and price > 0:
@@ -124,7 +124,7 @@ class Draft:
 
 
 def _within(units: int, limit: int) -> int:
-    """As much of `units` as `limit` covers. That is none if their signs differ."""
+    """Cap `units` at `limit`. Return 0 if their signs differ."""
     return min(units, limit, key=abs) if units * limit > 0 else 0
 
 

@@ -1,4 +1,4 @@
-"""When a forward run wakes, and by when each tick must be answered."""
+"""The times at which a forward run wakes, and by which each tick must be answered."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -10,7 +10,7 @@ from app.models.orders import MINUTE
 from app.paper.feed.bars import Feed
 
 SETTLE = timedelta(seconds=2)  # after a minute's end, for the source to finish its bar
-BEFORE_OPEN = timedelta(minutes=45)  # time enough to mend an expired token
+BEFORE_OPEN = timedelta(minutes=45)  # time enough to replace an expired token
 AFTER_CLOSE = timedelta(minutes=FEED_DELAY + 1)
 LOOK_AHEAD = 370  # days
 
@@ -36,7 +36,7 @@ class Timetable:
         return min(tick.time + self.ask_within, self.deadline(tick))
 
     def deadline(self, tick: Tick) -> datetime:
-        """An answer must come before the next tick, and while a bar is left to act on it."""
+        """The time by which to answer: the next tick, or else the start of the day's last bar."""
         day = tick.time.date()
         hours = self.feed.hours(day) or self.feed.calendar.hours_of_bars(day)
         later = (other.time for other in self.ticks(day) if other.time > tick.time)
@@ -49,7 +49,7 @@ class Timetable:
         return max(ends, default=None)
 
     def next_look(self, now: datetime, reached: datetime) -> datetime:
-        """When to read the feed again, given the time that its bars have reached."""
+        """The time at which to read the feed again, given the time that its bars have reached."""
         next_minute = (now - SETTLE).replace(second=0, microsecond=0) + MINUTE + SETTLE
         hours = self.feed.hours(now.date())
         if hours and now < hours.open:

@@ -4,7 +4,6 @@ import io
 import json
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
@@ -46,27 +45,12 @@ class NotVerified(Exception):
     """The record does not hold together. The message says where."""
 
 
-@dataclass(frozen=True)
-class Verified:
-    start: entries.Start
-    labels: list[str]
-    entries: int
-    ticks: int
-    missed: int
-    trades: int
-    orders: int  # that were worked out again
-    caveat: str | None  # what could not be checked, as an earlier release wrote it
-    hash: str
-    witnessed: dict[str, datetime]  # each hash that was asked for, with its entry's time
-
-
 def verify(
-    out_dir: Path,
-    decider: str | None = None,
-    hashes: tuple[str, ...] = (),
-    prompts: Path | None = None,
-) -> Verified:
-    """Raises NotVerified unless the hashes hold, and the decisions, orders and trades recur.
+    out_dir: Path, decider: str | None, hashes: list[str], prompts: Path | None
+) -> list[str]:
+    """Check a run, and return the lines that say what was found.
+
+    Raises NotVerified unless the hashes hold, and the decisions, orders and trades recur.
 
     Args:
         out_dir: the run's directory.
@@ -87,7 +71,7 @@ def verify(
         raise NotVerified(broken.finding) from None
     _require_consent(state.start, decider, prompts)
     try:
-        return _replayed(out_dir, journal, state, prompts, witnessed)
+        lines = _replayed(out_dir, journal, state, prompts)
     except NotVerified as finding:
         if state.start.format_version > 1:
             raise
@@ -96,15 +80,18 @@ def verify(
             f"Release {state.start.release} began it, and the prompts and the calendar have been "
             "corrected since. Verify it with that release."
         ) from None
+    for digest, at in witnessed.items():
+        when = f"{at:%Y-%m-%d %H:%M:%S}"
+        lines.append(f"{digest[:12]} is the entry of {when}. Was its notice sent then?")
+    if not witnessed:
+        lines.append(
+            "This shows that the record is consistent, not when it was made. For that, pass "
+            "--hash with the hash from a notice whose time you trust."
+        )
+    return lines
 
 
-def _replayed(
-    out_dir: Path,
-    journal: Journal,
-    state: LiveState,
-    prompts: Path | None,
-    witnessed: dict[str, datetime],
-) -> Verified:
+def _replayed(out_dir: Path, journal: Journal, state: LiveState, prompts: Path | None) -> list[str]:
     # Read before the journal is, so that a running process cannot put these ahead of it.
     outputs = Outputs(out_dir)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
@@ -124,18 +111,17 @@ def _replayed(
     if path := next(altered_copies(state), None):
         raise NotVerified(f"{path} holds rows that the journal does not.")
     steps += after
-    return Verified(
-        start=state.start,
-        labels=engine.setup.info.labels if engine else [],
-        entries=journal.length,
-        ticks=len(state.ticks),
-        missed=state.missed,
-        trades=len(_trades(steps) | _baskets(steps)),
-        orders=sum(len(entry.orders) for entry in state.orders) - len(verifier.old_tickets),
-        caveat=_caveat(state, verifier, steps, outputs.has_old_fills),
-        hash=journal.hash,
-        witnessed=witnessed,
-    )
+    trades = len(_trades(steps) | _baskets(steps))
+    orders = sum(len(entry.orders) for entry in state.orders) - len(verifier.old_tickets)
+    caveat = _caveat(state, verifier, steps, outputs.has_old_fills)
+    return [
+        *(engine.setup.info.labels if engine else []),
+        f"Verified: the hashes of all {journal.length:,} entries hold, and replaying them gives "
+        f"{count(len(state.ticks), 'decision')} ({state.missed:,} missed), "
+        f"{count(trades, 'trade')} and {count(orders, 'order')}. "
+        f"{caveat or 'All are as the run recorded them.'}",
+        f"Latest hash: {journal.hash}",
+    ]
 
 
 def _caveat(
@@ -163,7 +149,7 @@ def _caveat(
 
 
 def _require_consent(start: entries.Start, decider: str | None, prompts: Path | None) -> None:
-    """A journal may come from anyone, and must not choose what code is imported."""
+    """Refuse to import code that the user has not named, as a journal may come from anyone."""
     name = start.config["decider"]
     if name not in ("model", "rules", decider):
         raise InputError(
@@ -178,7 +164,7 @@ def _require_consent(start: entries.Start, decider: str | None, prompts: Path | 
 
 
 class Verifier:
-    """Checks each entry of a journal against those above it, by playing the run again."""
+    """A check of each entry of a journal against those above it, by playing the run again."""
 
     def __init__(
         self, state: LiveState, replies: JournalledReplies, stack: ExitStack, prompts: Path | None
@@ -208,7 +194,7 @@ class Verifier:
         return step
 
     def after_the_last_tick(self) -> list[Step]:
-        """What the latest bars did, if there are any."""
+        """Play the bars that came after the last tick, if there are any."""
         engine = self.engine
         last, step = (engine.last_step, engine.since_last_tick()) if engine else (None, None)
         self._check_fills(last, step)
@@ -217,7 +203,7 @@ class Verifier:
     def _check_fills(self, *steps: Step | None) -> None:
         changes = [change for step in steps if step for change in step.changes]
         given, self._fills, announced = set(fills_in(changes, datetime.min)), [], self._fills
-        for fill in (fill for fill in announced if fill not in given):
+        if fill := next((fill for fill in announced if fill not in given), None):
             raise NotVerified(f"the bars do not give the fill announced for {stamp(fill.time)}")
 
     def _fault_in(self, entry: entries.Entry) -> str | None:
@@ -245,7 +231,7 @@ class Verifier:
         return None
 
     def _fault_in_orders(self, entry: entries.NewOrders) -> str | None:
-        """A broker's symbols are taken on trust, and a reason for declining may be reworded."""
+        """Work the orders out again, apart from a broker's symbols and the words of a refusal."""
         due = self._due and self._due.first(entry.at)
         tickets = [ticket.model_copy(update={"symbol": None}) for ticket in entry.orders]
         if due and (due.trade, due.orders, due.cause) == (entry.trade, tickets, entry.cause):

@@ -9,7 +9,7 @@ import pytest
 
 from app.cli import main
 from app.dataio import load_calendar
-from app.fetch.services import open_service
+from app.fetch.upstox import Upstox
 from app.paper.feed.bars import ServiceFeed
 from app.results import load_run
 from tests.conftest import real
@@ -31,6 +31,7 @@ FLAGS = "--contracts --strikes 1 --start 2024-03-12 --end 2024-03-13"
 EXPIRY = date(2024, 3, 13)
 JUMP = pd.Timestamp("2024-03-13 11:07")
 OPTIONS = Path("market/options_1m/upstox")
+_UNBROKEN = {}
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +51,15 @@ def chain(server, monkeypatch):
         str(strike): (EXPIRY, "CE", strike) for strike in range(46_500, 47_600, 100)
     }
     server.contracts["1"] = (EXPIRY, "FUT", 0)
+
+
+@pytest.fixture
+def unbroken(fetch):
+    """The files of a fetch that nothing disturbs, which is made only once."""
+    if not _UNBROKEN:
+        fetch(FLAGS, into="unbroken")
+        _UNBROKEN.update(contents("unbroken"))
+    return _UNBROKEN
 
 
 def stored_options():
@@ -97,28 +107,28 @@ def test_a_rerun_asks_for_no_bars_and_a_wider_one_equals_a_single_fetch(fetch, s
         (upstox_data({"candles": []}), 0, "asked for next time"),
     ],
 )
-def test_a_failure_midway_loses_nothing_and_gives_the_cure(fetch, server, reply, code, cure):
-    fetch(FLAGS, into="unbroken")
+def test_a_failure_midway_loses_nothing_and_gives_the_cure(
+    fetch, server, unbroken, reply, code, cure
+):
     server.interfere = lambda ask: reply if ask.symbol == "47100" else None
     done = fetch(FLAGS, expect=code)
     assert cure in done.out + done.err
     server.asks, server.interfere = [], lambda ask: None
     fetch(FLAGS)
-    assert contents() == contents("unbroken")
+    assert contents() == unbroken
     assert contract_asks(server)[0].symbol == "47100"
     assert UPSTOX_TOKEN not in str(contents())
 
 
 @pytest.mark.slow
-def test_a_kill_costs_only_the_contract_in_flight(fetch, server):
-    fetch(FLAGS, into="unbroken")
+def test_a_kill_costs_only_the_contract_in_flight(fetch, server, unbroken):
     server.interfere = lambda ask: process.kill() if ask.symbol == "47100" else None
     confined = partial(confine_this_process, server.server_port)
     process = Forked("fetch", "market", *FLAGS.split(), before=confined)
     assert finish(process).returncode == -9
     server.asks, server.interfere = [], lambda ask: None
     fetch(FLAGS)
-    assert contents() == contents("unbroken")
+    assert contents() == unbroken
     assert [ask.symbol for ask in contract_asks(server)] == ["47100", "47200", "47300"]
 
 
@@ -175,7 +185,7 @@ def test_a_damaged_file_is_named_and_left_as_it_is(fetch):
 
 
 def test_no_stream_of_requests_passes_any_of_upstoxs_rate_limits(server):
-    source = open_service("upstox", print, load_calendar())
+    source = Upstox(print, load_calendar())
 
     def request():
         return server.upstox("v2/expired-instruments/expiries", {}, f"Bearer {UPSTOX_TOKEN}")[0]
@@ -187,7 +197,7 @@ def test_no_stream_of_requests_passes_any_of_upstoxs_rate_limits(server):
 def test_a_live_feed_lists_todays_contracts_and_reads_their_whole_bars(server, monkeypatch):
     monkeypatch.delenv("UPSTOX_ACCESS_TOKEN")
     server.contracts |= {"2": (date(2024, 3, 20), "PE", 47_000), "3": (date(2024, 3, 27), "FUT", 0)}
-    feed = ServiceFeed(open_service("upstox", print, load_calendar()))
+    feed = ServiceFeed(Upstox(print, load_calendar()))
     put, future = feed.source.listings("BANKNIFTY")
     assert put[1:] == (date(2024, 3, 20), "PE", 47_000, 15, "NSE", "BANKNIFTY 47000 PE 20 MAR 24")
     assert (future.expiry, future.kind, future.strike) == (date(2024, 3, 27), "FUT", 0)
@@ -202,8 +212,8 @@ def test_a_live_feed_lists_todays_contracts_and_reads_their_whole_bars(server, m
     assert (bars[0].time, len(bars)) == (datetime(2024, 3, 14, 9, 15), 375 + 104)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("last", ["2025-11-27", pytest.param("2025-12-26", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("last", ["2025-11-27", "2025-12-26"])
 def test_real_bars_and_a_straddles_fills_equal_those_of_the_files(fetch, server, monkeypatch, last):
     folder, read = real("data/nifty-2025-12"), partial(pd.read_csv, parse_dates=["datetime"])
     files = {"NIFTY50": folder / "nifty_1m.csv"}

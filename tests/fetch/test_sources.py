@@ -2,7 +2,7 @@
 
 import re
 import sys
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 from app.cli import main
+from app.dataio import load_calendar
+from app.fetch.services import SERVICES
 from app.fetch.source import WAITS
 from tests.fetch.confine import confine_this_process, set_clock
 from tests.fetch.files import assert_banknifty, assert_holds, contents
@@ -160,8 +162,9 @@ def test_real_bars_arrive_unchanged_and_a_run_accepts_them(fetch, server, nse_20
     server.market = real
     fetch(f"--source {source} --start 2024-03-01")
     assert contents("original").items() <= contents().items()
-    assert main(["run", "--data-dir=market", "--out-dir=out", "--no-excel", "--no-report"]) == 0
-    assert len(pd.read_parquet("out/trades.parquet")) > 0
+    if source == "upstox":  # the others have just given the same files
+        assert main(["run", "--data-dir=market", "--out-dir=out", "--no-excel", "--no-report"]) == 0
+        assert len(pd.read_parquet("out/trades.parquet")) > 0
 
 
 @pytest.mark.slow
@@ -237,11 +240,14 @@ def test_yahoos_null_minutes_are_not_stored(fetch, server):
         ("yahoo", (None, None)),
     ],
 )
-def test_a_rate_limit_or_outage_is_waited_out(fetch, server, source, reply):
+def test_a_rate_limit_or_outage_is_waited_out(server, source, reply):
     server.fail([1, 2, 3, 4], reply)  # yfinance itself tries twice
-    assert "Trying again in 3 s" in fetch(f"--source {source} {DAY}").out
+    said, day = [], date(2024, 3, 14)
+    bars = SERVICES[source](said.append, load_calendar()).bars("BANKNIFTY", "minute", day, day)
+    assert "Trying again in 3 s" in said[1]
     assert server.pauses[1:3] == [1, 3]
-    assert_banknifty("2024-03-14", "2024-03-14")
+    wanted = synthetic_bars("BANKNIFTY", "minute", day, day)
+    assert bars[wanted.columns].to_numpy().tolist() == wanted.to_numpy().tolist()
 
 
 @EITHER

@@ -19,7 +19,14 @@ def after_a_split(*ask):
     return bars
 
 
-@pytest.mark.slow
+def test_one_of_the_usual_symbols_that_is_gone_is_named_and_is_no_error(fetch, server, monkeypatch):
+    monkeypatch.setattr("app.cli.fetch.known_sectors", lambda: {"TCS": "it", "INFY": "it"})
+    server.market = lambda symbol, *ask: synthetic_bars(symbol, *ask).head(999 * (symbol != "TCS"))
+    assert "TCS: Yahoo sent no bars" in fetch("--stocks --start 2024-03-11").out
+    assert set(contents()) == {"INFY.csv", "NIFTY50.csv"}
+
+
+@pytest.mark.long
 def test_the_usual_stocks_fill_every_sector_even_if_one_symbol_is_gone(fetch, server):
     server.market = lambda symbol, *ask: synthetic_bars(symbol, *ask).head(999 * (symbol != "TCS"))
     assert "TCS: Yahoo sent no bars" in fetch("--stocks --start 2024-03-11").out

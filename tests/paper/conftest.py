@@ -6,6 +6,7 @@ import pytest
 from tests.fetch.conftest import server  # noqa: F401  (keeps every client off the internet)
 from tests.paper.live import Live
 from tests.paper.rehearsed import write_market
+from tests.support.once import read_once
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -48,9 +49,9 @@ def live(server, monkeypatch, capsys):  # noqa: F811
 
 @pytest.fixture(scope="session")
 def market(tmp_path_factory):
-    return write_market(tmp_path_factory.mktemp("short") / "market")
+    return read_once(write_market(tmp_path_factory.mktemp("short") / "market"))
 
 
 @pytest.fixture(scope="session")
 def with_contracts(tmp_path_factory):
-    return write_market(tmp_path_factory.mktemp("short") / "market", contracts=True)
+    return read_once(write_market(tmp_path_factory.mktemp("short") / "market", contracts=True))

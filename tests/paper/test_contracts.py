@@ -123,6 +123,11 @@ def test_a_contract_that_is_needed_and_not_listed_is_named(live, notices, listed
     assert "there is no verdict" in live.err
 
 
+def test_a_garbled_list_of_contracts_does_not_end_the_run(live, monkeypatch):
+    monkeypatch.setattr(live.server, "kite_instruments", lambda: "instrument_token\nsoon\n")
+    assert "could not be read" in live.run(f"--source kite {BRACKET} --trade future --once")
+
+
 @pytest.mark.parametrize("come_at", ["09:29", "23:00"], ids=["late", "never"])
 def test_no_order_is_cancelled_and_no_exit_is_lost_when_a_contracts_bars_do_not_come(
     live, code_of, come_at

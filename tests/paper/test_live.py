@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from app.fetch.source import now as unpatched_now
-from app.fetch.source import within
 from app.market.calendar import Calendar
 from app.paper.recorder import RealClock
 from tests.fetch.stand_in import kite_error, openalgo_error
@@ -155,7 +154,7 @@ def test_a_hung_question_is_given_up_at_its_deadline_and_costs_no_other_tick(liv
 @pytest.mark.parametrize("source", ["kite", "openalgo"])
 def test_a_broker_that_never_finishes_its_reply_does_not_hold_the_run(live, monkeypatch, source):
     released = threading.Event()
-    monkeypatch.setattr(f"app.fetch.{source}.within", lambda _, call: within(0.05, call))
+    monkeypatch.setattr("app.fetch.source.TIMEOUT", 0.05)
     live.server.interfere = lambda ask: released.wait() and (None, None)
     out = live.run(f"--source {source} --once")
     released.set()
@@ -201,7 +200,7 @@ def test_a_holiday_and_a_weekend_are_slept_through(live):
     out = live.run(end="2024-03-11 09:15")
     assert asked_on == {"2024-03-07", "2024-03-11"}  # the 8th is a holiday
     assert ticks()["timestamp"].tolist() == [at("2024-03-07 09:35"), at("2024-03-11 09:15")]
-    assert "The next tick is 2024-03-11 09:15" in out
+    assert "is at 2024-03-11 09:15" in out
 
 
 def test_a_sleeping_laptop_misses_the_ticks_that_it_slept_through(live):

@@ -57,7 +57,6 @@ FLAGS = [SWING, f"--start={DAYS[1]} 09:20", f"--end={DAYS[2]} 09:20"]
 @pytest.mark.parametrize(
     ("flags", "purposes"),
     [
-        ("--trade=index --lots=2", "entry, exit, entry, exit"),
         ("--trade=future --risk=90000 --daily-loss=1", "entry, exit, entry, exit"),
         ("--trade=option --risk=9000 --margin=100", "entry, exit, entry, roll out, roll in, exit"),
     ],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from app.errors import BankNiftyError
-from app.fetch.source import DAY, FEED_DELAY, Listing, Source, Unavailable, is_sound
+from app.fetch.source import FEED_DELAY, Listing, Source, Unavailable, is_sound
 from app.market.bars import Bars
 from app.market.calendar import Calendar, Hours
 from app.market.clock import stamp
@@ -25,8 +25,8 @@ CATCH_UP = timedelta(days=30)  # how far before its start a run asks for bars th
 class Arrivals(NamedTuple):
     finished: list[IndexBar]  # oldest first; a bar may come again, changed or not
     unfinished: Open | None = None
-    complete_until: datetime | None = None  # given by a feed that knows it has held nothing back
-    problem: str | None = None  # with something that was left out
+    complete_until: datetime | None = None  # set by a feed that knows that no bar is late
+    problem: str | None = None  # why something was left out
 
 
 class Feed(ABC):
@@ -45,7 +45,7 @@ class Feed(ABC):
         """
 
     def hours(self, day: date) -> Hours | None:
-        """When to expect bars."""
+        """The hours in which to expect bars."""
         return self.calendar.hours(day)
 
     def _in_session(self, bars: list[IndexBar]) -> list[IndexBar]:
@@ -68,7 +68,7 @@ class ServiceFeed(Feed):
         if rows.empty:
             return Arrivals([], problem=self._silence(last_known.date(), now))
         finished_before = self._last_whole(rows, now)
-        bars = self._in_session(bars_of(rows[is_sound(rows)]))
+        bars = self._in_session(one_by_one(Bars.of(rows[is_sound(rows)])))
         begun = [Open(b.time, b.open) for b in bars if finished_before < b.time <= now]
         problem = None
         if any(bar.time > now + MINUTE for bar in bars):
@@ -89,13 +89,13 @@ class ServiceFeed(Feed):
     def _last_whole(self, rows: pd.DataFrame, now: datetime) -> datetime:
         """The start of the last minute that can no longer change.
 
-        Where a service lags, our clock cannot tell at once that a bar is whole. A later bar can.
+        A service may lag behind our clock, so a recent bar is final only once a later one exists.
         """
         before_newest: datetime = rows["datetime"].max() - MINUTE
         return min(now - MINUTE, max(before_newest, now - self.source.whole_after * MINUTE))
 
     def _silence(self, first: date, now: datetime) -> str | None:
-        """A service whose login has expired may answer with no bars, and no error."""
+        """Describe a suspect lack of bars. An expired login may give no bars and no error."""
         for day in reversed(self.calendar.open_days(first, now.date())):
             if self.calendar.hours_of_bars(day).open + FEED_DELAY * MINUTE <= now:
                 return f"it sends no bars, though {day} has some. {self.source.when_silent}"
@@ -103,16 +103,13 @@ class ServiceFeed(Feed):
 
     def _since(self, index: str, first: date, today: date) -> pd.DataFrame:
         first = max(first, self.source.first_minute_day(today) or first)
-        window, pages = self.source.window["minute"] * DAY, []
-        while first <= today:
-            pages.append(self.source.minutes(index, first, min(first + window - DAY, today)))
-            first += window
+        pages = (self.source.minutes(index, *days) for days in self.source.windows(first, today))
         filled = [page for page in pages if not page.empty]
         return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
 
 class StoredFeed(Feed):
-    """Reveals each stored bar when its minute is over."""
+    """A rehearsal's feed, which reveals each stored bar when its minute is over."""
 
     name = "The stored data"
     retry_after = MINUTE
@@ -135,16 +132,12 @@ class StoredFeed(Feed):
         return Arrivals(one_by_one(new), unfinished, min(minute, self._end))
 
     def hours(self, day: date) -> Hours | None:
-        """A backtest trades the bars of a day that the calendar calls closed, so this does too."""
+        """Expect bars on any day that has some, even a holiday, as a backtest trades them too."""
         return self.calendar.hours_of_bars(day) if day in self._days else super().hours(day)
 
 
-def bars_of(rows: pd.DataFrame) -> list[IndexBar]:
-    return one_by_one(Bars.of(rows))
-
-
 class BarIntake:
-    """Journals each bar as it was first seen, and only once its minute is over."""
+    """The intake that journals each bar as it was first seen, once its minute is over."""
 
     def __init__(self, feed: Feed, recorder: Recorder) -> None:
         self._feed, self._recorder, self._state = feed, recorder, recorder.state
@@ -164,9 +157,9 @@ class BarIntake:
         recorder, state = self._recorder, self._state
         topic = f"{self._feed.name} ({index})"
         last = state.last_bar.get(index)
-        last_state = max(last.time if last else datetime.min, state.start.at - CATCH_UP)
+        last_known = max(last.time if last else datetime.min, state.start.at - CATCH_UP)
         try:
-            arrivals = self._feed.read(index, last_state, recorder.now())
+            arrivals = self._feed.read(index, last_known, recorder.now())
         except Unavailable as failure:
             recorder.trouble(topic, f"failed ({failure}). It is tried again until it answers.")
             return Arrivals([])

@@ -4,11 +4,14 @@ A run of plans takes those that its orders and its verdict need. A basket's deci
 contract, so its run takes all that the files have, or a broker's near the money.
 """
 
+import contextlib
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,31 +21,29 @@ from app.dataio.contracts import BarStore, ContractDay, open_chain
 from app.dataio.contracts.days import AllDays
 from app.dataio.options import CONTRACT_INPUTS
 from app.dataio.readers import find_input
-from app.dataio.readers.finding import data_files
-from app.errors import InputError, ServerError
-from app.fetch.source import DAY, PRICES, Listing, Unavailable
+from app.errors import ServerError
+from app.fetch.source import DAY, PRICES, Listing, Unavailable, attempt
 from app.market.chain import Bar, Chain, ChainDay
 from app.market.clock import Tick, stamp
 from app.models import BasketPlan, Book
 from app.models.instruments import Contract, instrument_of
 from app.models.orders import MINUTE
 from app.paper.feed.bars import ServiceFeed
+from app.paper.feed.folder import sizes_and_times
 from app.paper.journal.contract_bars import bars_of_rows
 from app.paper.journal.entries import NewContractBars, NewExpiries
 from app.paper.recorder import Recorder
 from app.wording import count
 
-FURTHEST_MOVE = timedelta(days=6)  # of an expiry. A week on, it would be the next one
+FURTHEST_MOVE = timedelta(days=6)  # of an expiry; a week later is the next expiry
 LOOK_BACK = 7 * DAY  # before the first tick, whose quotes are compared with the day before
-CHAIN_TIME = timedelta(seconds=40)  # that a tick gives to a broker's contracts near the money
+CHAIN_TIME = timedelta(seconds=40)  # spent at most on the contracts near the money, at a tick
 MOST_STRIKES = 20  # on each side of the money
 GRACE = timedelta(seconds=20)  # after which a minute with no bar is taken to have had no trade
 
-_NO_ANSWER = (Unavailable, ServerError)
-
 
 class ContractIntake:
-    """What the loop asks of every kind of intake. On the index there is nothing to do."""
+    """The calls that the loop makes on every intake. A run on the index needs none of them."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._state = recorder, recorder.state
@@ -69,12 +70,8 @@ class PlansFromFiles(ContractIntake):
         self._store: BarStore | None = None
 
     def record(self, days: set[ContractDay]) -> None:
-        try:
+        with self._recorder.reading("The contract files"):
             self._record(days)
-        except (InputError, OSError) as error:
-            self._recorder.trouble("The contract files", str(error))
-        else:
-            self._recorder.trouble("The contract files", None)
 
     def _record(self, days: set[ContractDay]) -> None:
         recorder, state, trade = self._recorder, self._state, self._trade
@@ -96,7 +93,7 @@ class PlansFromFiles(ContractIntake):
 
 
 class BasketsFromFiles(ContractIntake):
-    """Reads a rehearsal's stored `chain`, or else the `files` that a program appends to."""
+    """The intake from a rehearsal's stored `chain`, or from `files` that a program appends to."""
 
     def __init__(
         self, recorder: Recorder, files: ContractSource, rates: Rates, chain: Chain | None
@@ -105,7 +102,7 @@ class BasketsFromFiles(ContractIntake):
         options = replace(files.options, minute_labels=files.options.minute_labels or "start")
         self._files = replace(files, options=options, growing=True)
         self._rates, self._chain = rates, chain
-        self._read_as: object = None  # what changes when a file does
+        self._read_as: object = None  # the files' sizes and times, when they were last read
         self._late: set[tuple[Contract, datetime]] = set()
 
     def look(self, book: Book) -> None:
@@ -113,22 +110,13 @@ class BasketsFromFiles(ContractIntake):
         if self._chain:
             self._take(self._chain, state.contracts.until)
             return
-        try:
-            if (stamps := list(self._stamps())) != self._read_as:
+        files, folder = self._files.files, self._files.data_dir
+        with self._recorder.reading("The contract files"):
+            found = (files.get(n) or (folder and find_input(folder, n)) for n in CONTRACT_INPUTS)
+            if (stamps := list(map(sizes_and_times, found))) != self._read_as:
                 days = self._files.days(state.index, state.calendar, self._rates.contract_lot)
                 has_more = self._take(days, datetime.min)
                 self._read_as = None if has_more else stamps
-        except (InputError, OSError) as error:
-            self._recorder.trouble("The contract files", str(error))
-        else:
-            self._recorder.trouble("The contract files", None)
-
-    def _stamps(self) -> Iterator[object]:
-        folder = self._files.data_dir
-        for name in CONTRACT_INPUTS:
-            if found := self._files.files.get(name) or (folder and find_input(folder, name)):
-                for path in data_files(found) if found.is_dir() else [found]:
-                    yield path, (status := path.stat()).st_mtime_ns, status.st_size
 
     def _take(self, source: Chain | AllDays, since: datetime) -> bool:
         """Journal the finished bars from `since` on. True if today has others, not yet finished."""
@@ -163,7 +151,7 @@ class BasketsFromFiles(ContractIntake):
     def _new(
         self, stored: ChainDay, day: date, wanted: NDArray[np.bool_]
     ) -> list[tuple[Contract, list[Bar]]]:
-        """A bar that would change a tick or an order that is already out is left out."""
+        """Pick the new bars, except those that would change a past tick or an announced order."""
         state, rows = self._state, np.flatnonzero(wanted)
         rows = rows[stored.columns["time"][rows].argsort(kind="stable")]
         every = map(Bar, *(stored.columns[name][rows].tolist() for name in Bar._fields))
@@ -185,8 +173,8 @@ class BasketsFromFiles(ContractIntake):
         return list(new.items())
 
 
-class _FromBroker(ContractIntake):
-    """Knows the broker's list of contracts, and asks for one contract's day at a time."""
+class _FromBroker(ContractIntake, ABC):
+    """An intake that keeps the broker's list, and asks for one contract's day at a time."""
 
     def __init__(self, recorder: Recorder, feed: ServiceFeed, instruments: set[str]) -> None:
         super().__init__(recorder)
@@ -198,20 +186,24 @@ class _FromBroker(ContractIntake):
     def symbol_of(self, contract: Contract) -> str | None:
         return listing.symbol if (listing := self._listings.get(contract)) else None
 
-    def _list(self) -> bool:
-        """Read the broker's list, once a day. True if it has been read just now."""
+    @abstractmethod
+    def _note_expiries(self) -> None:
+        """Journal how the expiries in the broker's list have changed."""
+
+    def _list(self) -> None:
+        """Read the broker's list of contracts, once a day."""
         index, today = self._state.index, self._recorder.now().date()
         if self._listed_on == today:
-            return False
+            return
         self._listings = {
             Contract(index, row.expiry, row.kind, 0.0 if row.kind == "FUT" else row.strike): row
-            for row in self._feed.source.listings(index)
+            for row in attempt(partial(self._feed.source.listings, index))
             if instrument_of(row.kind) in self._instruments
         }
         if not self._listings:
             raise Unavailable(f"it lists no {index} {max(self._instruments)}s")
         self._listed_on = today
-        return True
+        self._note_expiries()
 
     def _changes_in_expiries(
         self, instrument: str
@@ -246,9 +238,17 @@ class _FromBroker(ContractIntake):
             if first <= row["datetime"] < hours.close and row.get("volume") != 0
         ]
 
-    def _note_failure(self, failure: Exception | None) -> None:
-        text = failure and f"no contract bars ({failure}). They are asked for later."
-        self._recorder.trouble(self._topic, text or None)
+    @contextlib.contextmanager
+    def _asking(self, clears: bool = True) -> Iterator[None]:
+        """Announce a broker's failure and go on. If `clears`, a success ends that trouble."""
+        try:
+            yield
+        except (Unavailable, ServerError) as failure:
+            text = f"no contract bars ({failure}). They are asked for later."
+            self._recorder.trouble(self._topic, text)
+        else:
+            if clears:
+                self._recorder.trouble(self._topic, None)
 
     def _name_the_unlisted(self, unlisted: set[Contract]) -> None:
         text = None
@@ -273,18 +273,13 @@ class PlansFromBroker(_FromBroker):
             self.record(set())
 
     def record(self, days: set[ContractDay]) -> None:
-        try:
-            if self._list():
-                self._note_expiries()
+        with self._asking():
+            self._list()
             if days:
                 self._name_the_unlisted(self._record(days))
-        except _NO_ANSWER as failure:
-            self._note_failure(failure)
-        else:
-            self._note_failure(None)
 
     def _record(self, days: set[ContractDay]) -> set[Contract]:
-        """Returns the contracts that are not listed."""
+        """Journal the bars of these days, and return the contracts that are not listed."""
         recorder, unlisted, today = self._recorder, set(), self._recorder.now().date()
         for contract, day in sorted(days - self._finished):
             if not self._feed.hours(day):
@@ -312,7 +307,7 @@ class PlansFromBroker(_FromBroker):
 
 
 class BasketsFromBroker(_FromBroker):
-    """Asks for the contracts in play each minute, and for those near the money before a tick.
+    """An intake of the contracts in play each minute, and of those near the money at a tick.
 
     A reply holds a contract's whole day, so one that is asked for only now and then loses no bar.
     """
@@ -325,30 +320,23 @@ class BasketsFromBroker(_FromBroker):
     def look(self, book: Book) -> None:
         named = self._state.in_play.union(_named_in(book, self._state.index))
         self._in_play = {contract for contract in named if contract.kind != "INDEX"}
-        try:
-            if self._list():
-                self._note_expiries()
+        with self._asking():
+            self._list()
             self._record_those_in_play()
-        except _NO_ANSWER as failure:
-            self._note_failure(failure)
-        else:
-            self._note_failure(None)
 
     def before_asking(self, tick: Tick) -> None:
         recorder, state = self._recorder, self._state
         # At the open, a quote is the last of the day before.
         day = state.day_before(tick.time) if tick.phase == "morning" else tick.time.date()
         deadline, bars = recorder.now() + CHAIN_TIME, []
-        try:
+        with self._asking(clears=False):
             for contract in self._near_the_money(tick):
                 if day and recorder.now() < deadline and contract not in self._in_play:
                     bars.append((contract, self._new_bars(contract, day)))
-        except _NO_ANSWER as failure:
-            self._note_failure(failure)
         self._journal(bars, state.contracts.until)
 
     def _record_those_in_play(self) -> None:
-        """The run moves on only as far as the bars of all of them are known to be whole."""
+        """Journal the bars of the contracts in play, and the time up to which all have come."""
         state, contracts, now = self._state, self._state.contracts, self._recorder.now()
         listed = sorted(self._in_play & self._listings.keys())
         self._name_the_unlisted({c for c in self._in_play - {*listed} if c.expiry >= now.date()})
@@ -396,7 +384,7 @@ class BasketsFromBroker(_FromBroker):
         return nearest[: min(affordable, 1 + 2 * (2 * MOST_STRIKES + 1))]
 
     def _note_expiries(self) -> None:
-        """A contract whose expiry moves keeps its first date, by which the log names it."""
+        """Journal new expiries. One that moves keeps its first date, by which the log names it."""
         recorder, now = self._recorder, self._recorder.now()
         for instrument in sorted(self._instruments):
             new, moved = self._changes_in_expiries(instrument)

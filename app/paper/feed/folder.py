@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from app.dataio.readers import ReadOptions, find_input, read_bars
 from app.dataio.readers.finding import data_files
 from app.errors import InputError
+from app.market.bars import Bars
 from app.market.calendar import Calendar
 from app.market.clock import stamp
 from app.market.session import InSession, Times
 from app.models.orders import MINUTE
-from app.paper.feed.bars import Arrivals, Feed, bars_of
+from app.paper.feed.bars import Arrivals, Feed
 from app.paper.journal.entries import IndexBar, Open
+from app.paper.journal.state import minutes_name, one_by_one
 
 TEXT_FILES = (".csv", ".tsv", ".txt")
 BATCH = 400  # lines read at once: more than a day's
@@ -35,14 +37,13 @@ class FolderFeed(Feed):
         super().__init__(calendar)
         self._folder, self._options = folder, options
         self._files: dict[Path, _GrowingFile] = {}
-        self._early: dict[
-            str, dict[datetime, IndexBar]
-        ] = {}  # written before their minute was over
+        # Each index's lines that were written before their minute was over.
+        self._early: dict[str, dict[datetime, IndexBar]] = {}
 
     def read(self, index: str, last_known: datetime, now: datetime) -> Arrivals:
         lines, problems = [], []
         try:
-            for path in text_files(self._folder, f"{index.lower()}_1m"):
+            for path in text_files(self._folder, minutes_name(index)):
                 file = self._files.setdefault(
                     path, _GrowingFile(path, index, self._options, self.calendar)
                 )
@@ -59,7 +60,7 @@ class FolderFeed(Feed):
         return Arrivals(finished, min(begun, default=None), problem=next(iter(problems), None))
 
     def _finished(self, index: str, lines: list[IndexBar], now: datetime) -> list[IndexBar]:
-        """Of several new lines for one minute, the last counts.
+        """Pick the finished bars. Of several new lines for one minute, the last counts.
 
         A line that was there before its minute ended may be rewritten. It counts once a later
         minute has a line, which shows that the program has moved on.
@@ -73,33 +74,42 @@ class FolderFeed(Feed):
         return finished
 
 
+def files_at(found: Path | None) -> list[Path]:
+    """The files of an input, which may be a folder, one file or missing."""
+    return [] if found is None else data_files(found) if found.is_dir() else [found]
+
+
+def sizes_and_times(found: Path | None) -> list[object]:
+    """A value that changes whenever one of an input's files does."""
+    return [(path, (stat := path.stat()).st_mtime_ns, stat.st_size) for path in files_at(found)]
+
+
 def text_files(folder: Path, name: str) -> list[Path]:
-    found = find_input(folder, name)
-    paths = [] if found is None else data_files(found) if found.is_dir() else [found]
-    return [path for path in paths if path.suffix.lower() in TEXT_FILES]
+    return [one for one in files_at(find_input(folder, name)) if one.suffix.lower() in TEXT_FILES]
 
 
-def copy_whole_lines(path: Path, copy: Path) -> bool:
-    """The user's program may be halfway through a line, whose last price would read as another.
+def copy_whole_lines(found: Path, scratch: Path) -> Path:
+    """Copy an input without any half-written line, whose last price would read as another.
 
-    False, with no copy, if a text file has no more than a header yet.
+    Return the copy, or the input itself if it has no more than a header yet.
     """
-    content = path.read_bytes()
-    if path.suffix.lower() in TEXT_FILES:
-        content = whole_lines(content)
-        if not _HAS_DATA.search(content):
-            return False
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_bytes(content)
-    return True
+    result = found
+    for path in files_at(found):
+        is_text = path.suffix.lower() in TEXT_FILES
+        content = _whole_lines(path.read_bytes()) if is_text else path.read_bytes()
+        if not is_text or _HAS_DATA.search(content):
+            copy, result = scratch / path.relative_to(found.parent), scratch / found.name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+    return result
 
 
-def whole_lines(content: bytes) -> bytes:
+def _whole_lines(content: bytes) -> bytes:
     return content[: content.rfind(b"\n") + 1]
 
 
 def _at_any_time(starts: Times) -> NDArray[np.bool_]:
-    """A line from after the close is no fault. The feed drops it without a word."""
+    """Let the reader accept a line from after the close, which the feed then quietly drops."""
     return np.ones(len(starts), bool)
 
 
@@ -121,7 +131,7 @@ class _GrowingFile:
             if file.read(len(self._last_line)) != self._last_line:  # it was written anew
                 self._read_to, self._last_line = 0, b""
             file.seek(self._read_to)
-            content = whole_lines(file.read())
+            content = _whole_lines(file.read())
         lines = content.splitlines(keepends=True)
         if not self._read_to:
             first = next((n for n, line in enumerate(lines) if _HAS_DATA.search(line)), len(lines))
@@ -139,7 +149,7 @@ class _GrowingFile:
         return bars
 
     def _refuse_guesses(self, rows: list[bytes]) -> None:
-        """New lines are read alone, so their times must not depend on the rest of the file."""
+        """Refuse a file whose times can be told only from all its lines, as each is read alone."""
         try:
             together = set(self._parse(rows, self.options, self.calendar.in_session))
         except InputError:
@@ -154,7 +164,7 @@ class _GrowingFile:
             )
 
     def _sound_bars(self, rows: list[bytes]) -> list[IndexBar]:
-        """Halve what cannot be read until the bad line is alone, so that it costs no other."""
+        """Read the rows, halving them until a bad line is alone, so that no good one is lost."""
         labels = self.options.minute_labels or "start"
         try:
             return self._parse(rows, replace(self.options, minute_labels=labels), _at_any_time)
@@ -179,4 +189,4 @@ class _GrowingFile:
                 table = read_bars(copy, "minute", options, in_session=in_session, index=self.index)
             except InputError as error:
                 raise InputError(str(error).replace(str(copy), str(self.path))) from None
-        return bars_of(table.frame)
+        return one_by_one(Bars.of(table.frame))

@@ -12,9 +12,8 @@ from app.backtest.setup import RunSetup
 from app.config import AppConfig
 from app.dataio import Data, load_calendar, load_data
 from app.dataio.readers import ReadOptions, find_input
-from app.dataio.readers.finding import data_files
 from app.errors import InputError
-from app.fetch.services import BROKERS, open_service
+from app.fetch.services import SERVICES
 from app.fetch.source import Say
 from app.market.bars import Bars
 from app.models.orders import MINUTE
@@ -59,24 +58,24 @@ def live_inputs(config: AppConfig, settings: PaperSettings, say: Say) -> Inputs:
             )
         feed = FolderFeed(folder, config.read, calendar)
         return Inputs(feed, replace(config.contracts, data_dir=folder), period)
-    if settings.source not in BROKERS and config.verdict.trade != "index":
+    if settings.source == "yahoo" and config.verdict.trade != "index":
         raise InputError(
             "Yahoo has no futures or options. Use --source upstox, kite, openalgo or folder."
         )
-    source = open_service(str(settings.source), say, calendar)
+    source = SERVICES[str(settings.source)](say, calendar)
     source.require_index(config.index)
     recorded = ContractSource(paths.out_dir / JOURNAL_DIR, {}, ReadOptions(minute_labels="start"))
     return Inputs(ServiceFeed(source), recorded, period)
 
 
 def read_data_dir(config: AppConfig, settings: PaperSettings, now: datetime) -> Data:
-    """The data directory, at the first start of a live run."""
+    """Read the history that a live run begins with."""
     paths, files = config.paths, dict(config.paths.files)
     with tempfile.TemporaryDirectory() as scratch:
         if settings.source == "folder":
             for name in map(minutes_name, {config.index, "NIFTY"}):
                 if name not in files and (found := find_input(paths.data_dir, name)):
-                    files[name] = _copy_of_whole_lines(found, Path(scratch))
+                    files[name] = copy_whole_lines(found, Path(scratch))
         try:
             data = load_data(
                 paths.data_dir,
@@ -85,6 +84,7 @@ def read_data_dir(config: AppConfig, settings: PaperSettings, now: datetime) -> 
                 config.hourly_labels,
                 index=config.index,
                 calendar=config.calendar,
+                series=paths.series,
             )
         except InputError as error:
             raise InputError(str(error).replace(scratch, str(paths.data_dir))) from None
@@ -99,9 +99,3 @@ def read_data_dir(config: AppConfig, settings: PaperSettings, now: datetime) -> 
             "takes to be the time in India. Set its clock, or give it earlier bars."
         )
     return data
-
-
-def _copy_of_whole_lines(found: Path, scratch: Path) -> Path:
-    files = data_files(found) if found.is_dir() else [found]
-    copied = [copy_whole_lines(path, scratch / path.relative_to(found.parent)) for path in files]
-    return scratch / found.name if any(copied) else found

@@ -6,7 +6,6 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence, Set
-from concurrent.futures import Future
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -17,11 +16,12 @@ import pandas as pd
 
 from app.config import AppConfig
 from app.dataio.readers import Table, find_input, read_input
-from app.dataio.readers.finding import data_files, find_series
+from app.dataio.readers.finding import find_series
 from app.dataio.readers.series import read_series
 from app.errors import InputError
-from app.fetch.source import Unavailable, import_client, one_line
+from app.fetch.source import Unavailable, attempt, import_client, one_line
 from app.market.texts import known_at
+from app.paper.feed.folder import sizes_and_times
 from app.paper.journal.entries import NewRows
 from app.paper.journal.file import SERIES
 from app.paper.journal.state import TEXT_TIMES, LiveState, row_key, time_column
@@ -31,8 +31,6 @@ from app.wording import count
 
 EVERY = timedelta(minutes=5)  # between readings of the feeds
 NIGHTLY = timedelta(minutes=30)  # the same while the market is closed
-
-
 TIMEOUT = 10  # seconds, for all the feeds together
 MOST_BYTES = 5_000_000
 MOST_CHARACTERS = 1000  # of one item
@@ -54,10 +52,16 @@ class NewsFeeds:
         self._requests = import_client("requests", "paper")
 
     def read(self) -> dict[str, list[FeedItem] | Unavailable]:
-        """Each feed's items or its failure, under a name that is safe to store."""
-        reading = {name: started(partial(self._read_one, url)) for name, url in self._urls.items()}
+        """Return each feed's items or its failure, under a name that is safe to store."""
+        reading = {name: started(partial(self._outcome, url)) for name, url in self._urls.items()}
         done_within(TIMEOUT, *reading.values())
-        return {name: _outcome(future) for name, future in reading.items()}
+        return {name: one.result() if one.done() else _too_slow() for name, one in reading.items()}
+
+    def _outcome(self, url: str) -> list[FeedItem] | Unavailable:
+        try:
+            return attempt(partial(self._read_one, url))
+        except Unavailable as failure:
+            return failure
 
     def _download(self, url: str) -> bytes:
         # feedparser can download too, but with no limit on the time or the size.
@@ -87,23 +91,12 @@ class NewsFeeds:
         return headlines
 
 
-def _outcome(reading: Future[list[FeedItem]]) -> list[FeedItem] | Unavailable:
-    if not reading.done():
-        return _too_slow()
-    try:
-        return reading.result()
-    except Unavailable as failure:
-        return failure
-    except Exception as error:  # its message may quote the address, and so a key
-        return Unavailable(type(error).__name__)
-
-
 def _too_slow() -> Unavailable:
     return Unavailable(f"no whole answer in {TIMEOUT} s")
 
 
 def _as_characters(references: re.Match[bytes]) -> bytes:
-    """feedparser fails on a reference that is no character, such as either half of an emoji."""
+    """Repair references that are no character, like half an emoji, on which feedparser fails."""
     found = _REFERENCE.findall(references[0])
     codes = (int(digits) if digits else int(letters, 16) for digits, letters in found)
     halves = "".join(chr(code) if code <= sys.maxunicode else "\ufffd" for code in codes)
@@ -116,7 +109,7 @@ def _plain(markup: str) -> str:
 
 
 def _name(number: int, url: str) -> str:
-    """The host alone, as the rest of an address may hold a key."""
+    """Name a feed by its host alone, as the rest of an address may hold a key."""
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname:
@@ -127,7 +120,7 @@ def _name(number: int, url: str) -> str:
 
 
 class RssIntake:
-    """An item counts from when it was first seen. A rewritten headline is a new item."""
+    """The intake of news, which counts from when it is first seen. A rewritten item is new."""
 
     def __init__(self, feeds: NewsFeeds, recorder: Recorder) -> None:
         self._feeds, self._recorder = feeds, recorder
@@ -153,7 +146,7 @@ class RssIntake:
 
 
 class FileIntake:
-    """Takes the rows that the user adds to the data directory's texts and series."""
+    """The intake of the rows that the user adds to the data directory's texts and series."""
 
     def __init__(self, config: AppConfig, recorder: Recorder) -> None:
         self._config, self._recorder = config, recorder
@@ -170,9 +163,7 @@ class FileIntake:
     def _fault_in_reading(self, name: str, path: Path) -> str | None:
         """Take in one input if it has changed. A fault in it must not hold up the others."""
         try:
-            files = data_files(path) if path.is_dir() else [path]
-            stats = [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files)]
-            if self._changed_at.get(name) != stats:
+            if self._changed_at.get(name) != (stats := sizes_and_times(path)):
                 self._take(name, path)
                 self._changed_at[name] = stats
         except (InputError, OSError) as error:
@@ -180,12 +171,15 @@ class FileIntake:
         return None
 
     def _paths(self) -> Iterator[tuple[str, Path]]:
+        """The inputs that can grow, which excludes any that was given as a DataFrame."""
         paths = self._config.paths
-        for name in TEXT_TIMES:
-            if isinstance(path := paths.files.get(name) or find_input(paths.data_dir, name), Path):
-                yield name, path
-        for name, path in find_series(paths.data_dir).items():
-            yield SERIES + name, path
+        texts = {
+            name: paths.files[name] if name in paths.files else find_input(paths.data_dir, name)
+            for name in TEXT_TIMES
+        }
+        series = find_series(paths.data_dir) | {n.lower(): one for n, one in paths.series.items()}
+        inputs = texts | {SERIES + name: one for name, one in series.items()}
+        return ((name, one) for name, one in inputs.items() if isinstance(one, Path))
 
     def _take(self, name: str, path: Path) -> None:
         options, state = self._config.read, self._recorder.state
@@ -208,7 +202,7 @@ def _keyed_rows(table: Table) -> dict[str, Row]:
 def _record_new(
     recorder: Recorder, source: str, name: str, rows: dict[str, Row], old: Set[str] = frozenset()
 ) -> None:
-    """Each new row gets a time by which the run had it, so no backtest on the journal sees more."""
+    """Journal new rows with a time by which the run had them, so no backtest sees them sooner."""
     state, now, column = recorder.state, recorder.now(), time_column(name)
     old = old | state.row_keys[name]
     new = {key: row for key, row in rows.items() if key not in old}
@@ -226,7 +220,7 @@ def _record_new(
 
 
 def _time_of_text(name: str, claimed: datetime | None, seen: datetime) -> datetime | None:
-    """Sentiment and transcripts are shown on their own day, and so are no use after it."""
+    """Choose a text's time. Sentiment and transcripts get none once their own day has passed."""
     if claimed is None or name == "news":
         return seen
     if claimed.date() < seen.date():
@@ -237,9 +231,9 @@ def _time_of_text(name: str, claimed: datetime | None, seen: datetime) -> dateti
 def _times_of_values(
     rows: dict[str, Row], old: Set[str], state: LiveState, seen: datetime
 ) -> dict[str, datetime | None]:
-    """A value keeps its time unless the market has moved on since. It then counts from `seen`.
+    """Choose each new value's time: its own, or `seen` if the market has moved on since.
 
-    A late one that an older row follows is left out, as it would pass for the latest value.
+    A late value that stands above a known row gets none, as it would pass for the latest.
     """
     keys, claimed = list(rows), pd.Series([row["datetime"] for row in rows.values()])
     last_old = max((place for place, key in enumerate(keys) if key in old), default=-1)

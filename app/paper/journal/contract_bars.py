@@ -58,7 +58,7 @@ class ContractBars:
         self.until = max([self.until, *([entry.whole_until] if entry.whole_until else ends)])
 
     def add_expiries(self, entry: NewExpiries) -> None:
-        """A contract whose expiry has moved is the same contract, so its bars take the new date."""
+        """Add new expiries. Where one has moved, its contracts' bars take the new date."""
         known, moved = self.expiries.get(entry.of, {}), entry.moved
         self.expiries[entry.of] = {moved.get(day, day): seen for day, seen in known.items()}
         self.expiries[entry.of] |= entry.known_from

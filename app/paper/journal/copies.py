@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from app.dataio.contracts.naming import MONTHS
 from app.dataio.readers import Table
 from app.models.instruments import SEGMENTS, Contract, exchange_of
 from app.paper.journal.entries import NewOrders, Ticket
@@ -18,13 +19,12 @@ from app.storage.formats import Document, Format
 
 ORDERS, ORDERS_FILE = Format(2), "orders.jsonl"
 _INSTRUMENTS = ("future", "option")
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
 class DataCopies:
-    """Writes one file for each input. Only a broker's contract bars are copied."""
+    """The writer of one file for each input. Contract bars are copied only from a broker."""
 
-    def __init__(self, state: LiveState, calendar: Path | None, with_contracts: bool) -> None:
+    def __init__(self, state: LiveState, calendar: Path, with_contracts: bool) -> None:
         self._state, self._calendar, self._with_contracts = state, calendar, with_contracts
         self._written: dict[str, Table] = {}
         self._sizes: dict[date, dict[Contract, int]] = {}  # each day's bars, as last written
@@ -37,7 +37,7 @@ class DataCopies:
                 zone = {"datetime": "datetime_ist"} if name.startswith(SERIES) else {}
                 _write(state.directory / f"{name}.parquet", table.frame.rename(columns=zone))
                 self._written[name] = table
-        if self._calendar and self._calendar.is_file():
+        if self._calendar.is_file():
             write_atomic(state.directory / "calendar.toml", self._calendar.read_bytes())
         self.write_contracts()
 
@@ -113,7 +113,7 @@ def append_orders(out_dir: Path, state: LiveState) -> None:
 
 
 def has_other_orders(written: bytes, state: LiveState) -> bool:
-    """Whether the content of `orders.jsonl` holds what the journal does not. It may lag behind."""
+    """Say whether `orders.jsonl` holds anything that the journal does not. It may lag behind."""
     rows = list(_rows(state, state.orders))
     forms = [rows, map(_in_format_1, rows)] if state.is_old else [rows]
     return not any(_text(form).startswith(written) for form in forms)
@@ -126,7 +126,7 @@ def trading_symbol(contract: Contract) -> str | None:
     expiry = contract.expiry
     is_months_last = date.fromordinal(expiry.toordinal() + 7).month != expiry.month
     if contract.kind == "FUT" or is_months_last:
-        when = _MONTHS[expiry.month - 1]
+        when = MONTHS[expiry.month - 1]
     else:
         when = f"{'123456789OND'[expiry.month - 1]}{expiry:%d}"
     strike = f"{contract.strike:g}" if contract.strike else ""
@@ -161,7 +161,7 @@ def _row(entry: NewOrders, ticket: Ticket, rehearsal: bool) -> Document:
 
 
 def _in_format_1(row: Document) -> Document:
-    """A row as the file has it until this release resumes the run."""
+    """Give a row the form in which an earlier release wrote it, for comparison with its file."""
     added = ("order_id", "action", "symbol", "price", "order_type", "exchange")
     purpose = "cancel" if row["action"] == "cancel" else row["purpose"]
     kept = {name: value for name, value in row.items() if name not in added}

@@ -1,4 +1,4 @@
-"""What a journal holds. `at` is when the run learned of a thing, in naive India time."""
+"""The entries of a journal. `at` is when the run learned of a thing, in naive India time."""
 
 import math
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class IndexFill:
 
 
 def _with_nan(bar: object) -> object:
-    """JSON has no NaN, so a volume or an open interest that is not known is written as null."""
+    """Read null as NaN. JSON has no NaN for a volume or an open interest that is not known."""
     return [math.nan if one is None else one for one in bar] if isinstance(bar, list) else bar
 
 
@@ -84,7 +84,7 @@ class Start(_Entry):
 
 
 class NewTerms(_Entry):
-    """What the orders depend on beside bars and decisions. A restart may change any of it."""
+    """The settings that the orders depend on. A restart may change them."""
 
     kind: Literal["terms"] = "terms"
     trading: TradingSettings  # without the path of --rates
@@ -168,7 +168,7 @@ class ModelReply(_Entry):
 
 
 class TickAnswer(_Entry):
-    """What was decided at a tick, or that it was missed."""
+    """The decision at a tick, which may be that the tick was missed."""
 
     kind: Literal["answer"] = "answer"
     tick: Tick
@@ -227,7 +227,7 @@ class NewOrders(_Entry):
 
 
 class Trouble(_Entry):
-    """Something stopped working. With no text, it works again."""
+    """A fault with a feed, a file or the model. An entry with no text ends the fault."""
 
     kind: Literal["trouble"] = "trouble"
     topic: str

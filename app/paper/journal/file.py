@@ -1,4 +1,4 @@
-"""The inputs as they stood when a run began, kept beside its journal and covered by its hashes."""
+"""A run's journal, whose lines are chained by hashes, and the history that it began with."""
 
 import hashlib
 import io
@@ -6,7 +6,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +71,7 @@ class Journal:
         return entry
 
     def read(self) -> Iterator[Link]:
-        """Each entry in order, with its hash checked. Safe beside a running writer."""
+        """Yield each entry, with its hash checked. This is safe while a run is writing."""
         self.hash, self.length, self._size = NO_HASH, 0, 0
         with self.path.open("rb") as file:
             for text in file:
@@ -83,7 +82,7 @@ class Journal:
             raise self.broken(1, "it is empty")
 
     def append(self, entry: Entry) -> Link:
-        """The entry is on disk when this returns."""
+        """Write an entry, and return once it is on disk."""
         body = _ENTRY.dump_json(entry)
         digest = _hash(self.hash, body)
         text = b'{"hash":"%s","entry":%s}\n' % (digest.encode(), body)
@@ -196,8 +195,8 @@ def load_history(journal: Journal, inputs: dict[str, StoredInput]) -> dict[str, 
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != stored.sha256:
             raise journal.broken(1, f"{path} is missing, or is not the file that it describes")
-        table = Table(pd.read_parquet(io.BytesIO(content)), Path(stored.source))
-        tables[name] = replace(table, notes=stored.notes, instrument=stored.instrument)
+        frame, source = pd.read_parquet(io.BytesIO(content)), Path(stored.source)
+        tables[name] = Table(frame, source, notes=stored.notes, instrument=stored.instrument)
     return tables
 
 

@@ -1,4 +1,4 @@
-"""All that a run knows, built from its journal's entries alone.
+"""The state of a run, built from its journal's entries alone.
 
 A live run, a restart and `verify` each apply the same entries in the same order, so each has the
 same data at every tick.
@@ -58,7 +58,7 @@ def row_key(*values: object) -> str:
 
 @dataclass
 class Told:
-    """What the user has been told to do in one trade, and what that leaves them holding."""
+    """The instructions that the user has had in one trade, and the holdings that follow."""
 
     trade: str
     tickets: dict[str, Ticket] = field(default_factory=dict)  # by id, oldest first
@@ -183,7 +183,7 @@ class LiveState:
 
     @property
     def end(self) -> datetime:
-        """No bar from this time on is played."""
+        """The time from which no bar is played."""
         return self.terms.end if self.terms else datetime.max
 
     @property
@@ -207,7 +207,7 @@ class LiveState:
 
     @property
     def settled(self) -> datetime:
-        """A traded bar from before this time would change what was announced.
+        """The time before which a new bar of the traded index would change what was announced.
 
         A fill's own bar may still be to come, as a gap fills at the open of an unfinished one.
         """
@@ -297,7 +297,7 @@ class LiveState:
         )
 
     def inputs(self, opening: Open | None = None) -> dict[str, Table]:
-        """Each input that has rows, by name."""
+        """The inputs that have rows, by name."""
         tables = dict(self.tables)
         for index in self._bars:
             name = minutes_name(index)
@@ -350,7 +350,7 @@ def _with_frame(table: Table | None, name: str, frame: pd.DataFrame) -> Table:
 
 
 def _joined(bars: Bars, more: list[IndexBar]) -> Bars:
-    """`more` is in order of time, and may fill holes in `bars`."""
+    """Insert `more`, which is in order of time and may fill holes in `bars`."""
     if not more:
         return bars
     columns = list(zip(*more, strict=True))
