@@ -54,7 +54,7 @@ class DueOrders(ABC):
 
     @abstractmethod
     def _is_news(self, declined: Line, told: Told) -> bool:
-        """Whether the user should hear of this declined entry."""
+        """Say whether the user should hear of this declined entry."""
 
     def _first_among(self, lines: Sequence[Line], now: datetime) -> NewOrders | None:
         due = (line for line in lines if line.time <= now)
@@ -180,7 +180,7 @@ class PlanOrders(DueOrders):
         return signal.trade_id >= state.last_trade and not is_over
 
     def _awaits_bars(self, ledger: list[Line]) -> bool:
-        """Whether the next bars may show that an order which is out did, or did not, fill."""
+        """Say whether an announced order still waits for the bars that show if it filled."""
         state, until = self._state, self._engine.played_until()
         return any(
             line.event == "cancelled" or (line.event == "fill" and line.time >= until)

@@ -144,7 +144,7 @@ class Publisher:
 
     @property
     def _awaits_a_fill(self) -> bool:
-        """Whether an order has just gone out in a contract, and has no bar to be priced on yet."""
+        """True if an order has just gone out in a contract, and has no bar to be priced on yet."""
         state = self._state
         is_fresh = bool(state.orders) and state.latest - state.orders[-1].at < 1.5 * MINUTE
         return is_fresh and self._config.verdict.trade in ("future", "option")

@@ -354,7 +354,7 @@ def _fills(basket_log: pa.Table) -> list[logs.Row]:
 
 
 def _was_entered(trade: TradeRow, engine: LiveEngine) -> bool:
-    """Whether a signal lasted until its entry went out, and the index had a bar to fill it on."""
+    """Say whether a signal lasted until its entry went out, and had a bar to fill on."""
     entered, left = trade[:2]
     assert isinstance(entered, datetime) and isinstance(left, datetime)
     sent, state = engine.thinking.order_time(entered), engine.state

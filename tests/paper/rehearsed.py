@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +35,18 @@ def options_on(bars):
     return pd.concat(option_bars(rows, expiry, strikes.astype(int)) for expiry, rows in alive)
 
 
+@cache
+def usual_options():
+    return options_on(short_days())
+
+
 def write_market(directory, bars=None, contracts=False):
-    bars = short_days() if bars is None else bars
+    is_usual, bars = bars is None, short_days() if bars is None else bars
     write_data(directory, banknifty_1m=bars)
     (directory / "calendar.toml").write_text(CALENDAR)
     if contracts:
-        write_data(directory, options_1m=options_on(bars), futures_1m=sample_futures(bars))
+        options = usual_options() if is_usual else options_on(bars)
+        write_data(directory, options_1m=options, futures_1m=sample_futures(bars))
     return directory
 
 

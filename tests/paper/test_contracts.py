@@ -124,7 +124,7 @@ def test_a_contract_that_is_needed_and_not_listed_is_named(live, notices, listed
 
 
 def test_a_garbled_list_of_contracts_does_not_end_the_run(live, monkeypatch):
-    monkeypatch.setattr(live.server, "kite_instruments", lambda: "instrument_token\nsoon\n")
+    monkeypatch.setattr(live.server, "kite_instruments", lambda: b"instrument_token\nsoon\n")
     assert "could not be read" in live.run(f"--source kite {BRACKET} --trade future --once")
 
 

@@ -94,14 +94,14 @@ def test_with_a_tick_each_minute_a_script_that_follows_the_file_holds_what_the_r
         "--trade=basket",
         "--every=1m",
         f"--start={DAYS[1]} 09:19",
-        f"--end={DAYS[2]} 09:23",
+        f"--end={DAYS[2]} 09:30",
     ]
     assert rehearse(with_contracts, *flags) == 0
     assert_equals_the_backtest(with_contracts, *flags)
     assert main(["paper", "verify", "live", CONSENT]) == 0
     files = (pd.read_csv(with_contracts / f"{name}_1m.csv") for name in ("options", "futures"))
     bars = ranges_in(*files)
-    minutes = sorted({m for _, m in bars if at(f"{DAYS[1]} 09:19") <= m < at(f"{DAYS[2]} 09:23")})
+    minutes = sorted({m for _, m in bars if at(f"{DAYS[1]} 09:19") <= m < at(f"{DAYS[2]} 09:30")})
     assert follow(orders(), bars, minutes) == held_by_the_run("live", minutes)
     given = pd.DataFrame(orders())
     assert set(given["action"]) == {"place", "move", "cancel", "filled"}

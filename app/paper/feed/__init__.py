@@ -1,1 +1,1 @@
-"""What comes in: bars, contract bars and texts, each written to the journal as first seen."""
+"""Bars, contract bars and texts as they come in, each written to the journal as first seen."""

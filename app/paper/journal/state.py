@@ -178,7 +178,7 @@ class LiveState:
 
     @property
     def is_old(self) -> bool:
-        """Whether an earlier release wrote every entry so far."""
+        """True if an earlier release wrote every entry so far."""
         return self.start.format_version < 3 and self.terms is None
 
     @property
@@ -222,7 +222,7 @@ class LiveState:
 
     @property
     def waits_for_contracts(self) -> bool:
-        """Whether the index has a bar for a minute for which a basket's contracts have none yet."""
+        """True while the bars of a basket's contracts lag behind those of the index."""
         last, contracts = self.last_bar.get(self.index), self.contracts
         is_live = self.is_forward and self.baskets and contracts.expiries
         return bool(is_live and last and last.time >= contracts.until)
