@@ -1,5 +1,6 @@
 """Excel workbooks that read well and cannot be made to run a formula."""
 
+import contextlib
 import io
 import re
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ _TALLEST = 409  # points; Excel's limit for a row
 
 
 class Look(NamedTuple):
-    """How a column of a table is shown."""
+    """The format of a table's column."""
 
     number_format: str
     width: int  # in characters
@@ -62,11 +63,8 @@ def save(book: Any, path: Path) -> Path:
     # Windows refuses the write. Elsewhere, Excel and LibreOffice only leave these marks.
     marks = path.with_name(f"~${path.name}"), path.with_name(f".~lock.{path.name}#")
     if not any(mark.exists() for mark in marks):
-        try:
+        with contextlib.suppress(PermissionError, IsADirectoryError):
             write_atomic(path, content)
-        except (PermissionError, IsADirectoryError):
-            pass
-        else:
             return path
     beside = path.with_suffix(".new.xlsx")
     write_atomic(beside, content)

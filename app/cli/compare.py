@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _with_its_own_facts(settings: VerdictSettings, out_dir: Path) -> VerdictSettings:
-    """Keep what the run's last verdict was told of its model and its tries. Those are no prices."""
+    """Keep the run's own model cutoff, thinking time and count of tries, which are not prices."""
     own = earlier_settings(out_dir)
     return replace(
         settings,

@@ -1,4 +1,4 @@
-"""`banknifty demo`"""
+"""`banknifty demo`: a recorded model's run and skill test, with no server."""
 
 import argparse
 from pathlib import Path

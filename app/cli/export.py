@@ -1,4 +1,4 @@
-"""`banknifty export OUT_DIR`"""
+"""`banknifty export`: write a stored run's workbooks and report again."""
 
 import argparse
 from pathlib import Path

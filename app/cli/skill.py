@@ -1,4 +1,4 @@
-"""`banknifty skill`"""
+"""`banknifty skill`: test a model's forecasts before backtesting it."""
 
 import argparse
 from dataclasses import fields
@@ -101,4 +101,5 @@ def _dry_run(asked: Questionnaire) -> int:
         print(f"Thinking adds tokens, and each unusable reply up to {count(llm.reasks, 'call')}.")
     if stored:
         print(f"Left out, as their replies are stored: {count(len(stored), 'question')}.")
+    print("Nothing was asked. To start, give the same command without --dry-run.")
     return 0

@@ -4,7 +4,6 @@ import argparse
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from app.backtest.dry_run import estimate
 from app.cli.flags import whole
@@ -18,10 +17,6 @@ from app.sweep.check import CheckedCell, check
 from app.sweep.file import FLAGS_ARE_KEYS
 from app.sweep.grid import read_sweep
 from app.sweep.locks import driving
-from app.sweep.results import TABLE
-
-if TYPE_CHECKING:
-    from app.sweep.running import Finished
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,25 +41,7 @@ def run(args: argparse.Namespace) -> int:
     cells = check(sweep)
     todo = [checked for checked in cells if not checked.is_finished]
     _introduce(cells, todo)
-    if args.dry_run:
-        return _dry_run(sweep, todo)
-
-    finished = _run_on_dask(sweep, cells, args)
-    print(f"\nFiles: {sweep.out_dir}")
-    if finished.comparison.rankings:
-        print(f"The page: {PAGE_FILE}. The table: {TABLE}.parquet")
-    print(*finished.comparison.lines, sep="\n")
-
-    failed = {label: one.exit_code for label, one in finished.outcomes.items() if one.exit_code}
-    if any(" --" in f" {outcome.detail}" for outcome in finished.outcomes.values()):
-        print(FLAGS_ARE_KEYS)
-    if any(c.label in failed and c.config.is_custom and not c.config.may_ask for c in sweep.cells):
-        print('A class that asks the model must be listed at the top: agents = ["module:Class"].')
-    if failed:
-        print(f"{len(failed)} of {len(cells)} cells failed. The same command tries them again.")
-    elif finished.refused_to_confirm:
-        raise InputError("Nothing was confirmed, as some cells are unfinished. Raise their budget.")
-    return max(failed.values(), default=0)
+    return _dry_run(sweep, todo) if args.dry_run else _run_on_dask(sweep, cells, args)
 
 
 def _introduce(cells: list[CheckedCell], todo: list[CheckedCell]) -> None:
@@ -89,9 +66,9 @@ def _introduce(cells: list[CheckedCell], todo: list[CheckedCell]) -> None:
             print(f"{name} holds for each cell: {sum(limits):,.10g} in all.")
 
 
-def _run_on_dask(sweep: Sweep, cells: list[CheckedCell], args: argparse.Namespace) -> "Finished":
+def _run_on_dask(sweep: Sweep, cells: list[CheckedCell], args: argparse.Namespace) -> int:
     from app.sweep.driver import Driver  # these need Dask, which is an extra
-    from app.sweep.running import run_sweep
+    from app.sweep.running import TABLE, run_sweep
 
     if args.scheduler is not None:
         connection = cluster.remote(args.scheduler)
@@ -99,7 +76,23 @@ def _run_on_dask(sweep: Sweep, cells: list[CheckedCell], args: argparse.Namespac
         connection = cluster.local(min(args.processes or cluster.cores(), len(cells)))
     with driving(sweep.out_dir) as locks, ExitStack() as stack, Terminal() as terminal:
         driver = Driver(lambda: stack.enter_context(connection), locks, terminal)
-        return run_sweep(sweep, cells, driver, terminal, confirm=args.confirm)
+        finished = run_sweep(sweep, cells, driver, terminal, confirm=args.confirm)
+
+    print(f"\nFiles: {sweep.out_dir}")
+    if finished.comparison.rankings:
+        print(f"The page: {PAGE_FILE}. The table: {TABLE}.parquet")
+    print(*finished.comparison.lines, sep="\n")
+
+    failed = {label: one.exit_code for label, one in finished.outcomes.items() if one.exit_code}
+    if any(" --" in f" {outcome.detail}" for outcome in finished.outcomes.values()):
+        print(FLAGS_ARE_KEYS)
+    if any(c.label in failed and c.config.is_custom and not c.config.may_ask for c in sweep.cells):
+        print('A class that asks the model must be listed at the top: agents = ["module:Class"].')
+    if failed:
+        print(f"{len(failed)} of {len(cells)} cells failed. The same command tries them again.")
+    elif finished.refused_to_confirm:
+        raise InputError("Nothing was confirmed, as some cells are unfinished. Raise their budget.")
+    return max(failed.values(), default=0)
 
 
 def _dry_run(sweep: Sweep, todo: list[CheckedCell]) -> int:
@@ -120,4 +113,5 @@ def _dry_run(sweep: Sweep, todo: list[CheckedCell]) -> int:
         "Tokens are estimated from characters, and a cost needs price_in and price_out. Thinking "
         "and unusable replies add more, and a reply in the cache is free."
     )
+    print("Nothing was run. To start, give the same command without --dry-run.")
     return 0

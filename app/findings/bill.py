@@ -1,4 +1,4 @@
-"""What the model's replies cost, whichever run paid for them."""
+"""The cost of the model's replies, including those that came from a cache."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def bill_figures(run: Run, settings: VerdictSettings) -> Bill | None:
 
 
 def daily_bill(run: Run, settings: VerdictSettings, days: Times) -> Floats:
-    """Rupees for each of the run's days; zeros without prices and a rate to convert them."""
+    """Give each day's bill in rupees, or zeros without prices and a rate to convert them."""
     costs = _costs(run, settings)
     if costs is None or settings.rupees_per_unit is None or not len(days):
         return np.zeros(len(days))
@@ -41,7 +41,7 @@ def daily_bill(run: Run, settings: VerdictSettings, days: Times) -> Floats:
 
 
 def _ticks_without_calls(run: Run) -> int:
-    """A model is called at every tick that is asked, so these show that replies were lost."""
+    """Count the ticks whose stored replies are lost: the model was asked, but no call is kept."""
     if run.info.decider != "model":
         return 0
     asked = run.trade_log.loc[run.trade_log["asked"], "timestamp"].to_numpy("datetime64[m]")

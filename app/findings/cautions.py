@@ -1,4 +1,4 @@
-"""What must be said beside the headline: warnings, and what the result rests on."""
+"""The sentences that go beside the headline: warnings, and what the result rests on."""
 
 from app.findings.figures import DayShare, GroupShare, Metrics, Share, TradeShare
 from app.findings.headline import outcome

@@ -1,4 +1,4 @@
-"""How often a call of "up" or "down" was right, against chance and against the cost of trading it.
+"""The score of calls of "up" or "down", against chance and against the cost of trading them.
 
 Every verdict scores the side of each plan with this, and `banknifty skill` a model's likelier side.
 """
@@ -88,7 +88,7 @@ def score_plans(
     settings: VerdictSettings,
     basket_log: pd.DataFrame | None = None,
 ) -> Score | None:
-    """The side of each plan to trade in a `trade_log`, against the move until the next tick.
+    """Score the side of each plan to trade in a `trade_log`, by the move until the next tick.
 
     The night and the day's short last stretch are left out. A basket has a side if all its legs
     gain from the same move, so a straddle or a spread has none.
@@ -114,7 +114,7 @@ def score_plans(
 
 
 def round_trips(index: str, days: Times, prices: Floats, settings: VerdictSettings) -> Floats:
-    """In points: the charges and the slippage of buying and selling one lot of the future."""
+    """Give the charges and slippage of buying and selling one lot of the future, in points."""
     rates = load_rates(settings.rates)
     rates.require_index(index)
     lot = rates.lot_size(index, days)

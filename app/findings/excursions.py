@@ -1,4 +1,4 @@
-"""How far each trade went for and against its position before it closed, beside its levels."""
+"""The furthest that each trade went for and against its position, beside its target and stop."""
 
 from collections import defaultdict
 from typing import Any
@@ -20,7 +20,7 @@ COLUMNS = {
 
 
 def excursions(priced: PricedRun) -> pd.DataFrame:
-    """COLUMNS for each trade, as distances from the entry; NaN where there is none.
+    """Give each trade's COLUMNS, as distances from the entry, or NaN where there is none.
 
     They are in points of the index. For a basket they are in rupees before costs, and its levels
     are `take_profit` and `max_loss`.
@@ -37,7 +37,7 @@ def typical(priced: PricedRun, each: pd.DataFrame) -> pd.DataFrame:
 
 
 def _of_signals(priced: PricedRun) -> list[tuple[float, ...]]:
-    """The bars of the entry and the exit count only with prices that surely fell in between."""
+    """Measure trades on signals. Of the entry's and exit's bars, only prices surely held count."""
     bars, trades = priced.run.bars, priced.trades
     high, low, close = (bars[name].to_numpy() for name in ("high", "low", "close"))
     first, last = (bar_rows(bars, trades[time]) for time in ("entry_time", "exit_time"))
@@ -45,19 +45,15 @@ def _of_signals(priced: PricedRun) -> list[tuple[float, ...]]:
     rows: list[tuple[float, ...]] = []
     for start, end, sign, own in zip(first, last, direction(trades), prices, strict=True):
         entry, exit_price, target, stop = own
-        seen: list[Any] = [
-            high[start + 1 : end],
-            low[start + 1 : end],
-            close[start:end],
-            [exit_price],
-        ]
-        best, worst = _extremes(sign * (np.concatenate(seen) - entry))
+        between = slice(start + 1, end)
+        seen = np.concatenate([high[between], low[between], close[start:end], [exit_price]])
+        best, worst = _extremes(sign * (seen - entry))
         rows.append((best, abs(target - entry), worst, abs(stop - entry)))
     return rows
 
 
 def _of_baskets(priced: PricedRun) -> list[tuple[float | None, ...]]:
-    """The legs' extremes need not coincide, so a basket is valued at each minute's closes."""
+    """Measure baskets at each minute's closes, as their legs' highs and lows need not coincide."""
     index_bars, plans = priced.run.bars, plans_of(priced.run.basket_log)
     closes = {
         str(name): (bars["datetime"].to_numpy(), bars["close"].to_numpy())
@@ -83,7 +79,7 @@ def _of_baskets(priced: PricedRun) -> list[tuple[float | None, ...]]:
 
 
 def _worth(fill: dict[Any, Any], minutes: Times, times: Times, closes: Floats) -> Floats:
-    """What one fill had gained by the end of each minute."""
+    """Work out what one fill had gained by the end of each minute."""
     units = fill["units"] * (1 if fill["side"] == "buy" else -1)
     last = closes[np.searchsorted(times, minutes.astype(times.dtype), side="right") - 1]
     return np.where(minutes >= fill["time"].to_datetime64(), units * (last - fill["price"]), 0.0)

@@ -48,7 +48,7 @@ class Drawdown:
 
 @dataclass(frozen=True)
 class Results(Significance, Returns):
-    """What follows from a track record alone. Counts and averages are of closed trades."""
+    """The figures that need only a track record. Counts and averages are of closed trades."""
 
     first_day: str | None
     last_day: str | None
@@ -151,7 +151,7 @@ class BasketFigures:
 
 @dataclass(frozen=True)
 class Subtotal:
-    """Some trades, by their numbers, and their P&L after costs."""
+    """A group of trades, by their numbers, and their P&L after costs."""
 
     trades: list[int]
     net_inr: float
@@ -159,11 +159,11 @@ class Subtotal:
 
 @dataclass(frozen=True)
 class Timing:
-    """When the decider was asked, how long it thought, and what its signals alone were worth."""
+    """The decider's schedule and thinking time, and what its signals alone were worth."""
 
     thinking_minutes: int
     delay: int
-    too_slow: bool  # a model thought for longer than its baskets' orders waited
+    too_slow: bool  # a model thought for longer than its baskets' --delay, or its plans' --every
     simulated_inr: float | None  # gross, at the simulator's prices; None for baskets
     old_fills: bool  # release 0.2.0 filled its baskets, by rules that were corrected since
     asked: str  # when in the day the decider was asked, in words
@@ -246,7 +246,7 @@ class GroupShare(Share):
 
 @dataclass(frozen=True)
 class Metrics(PeriodFigures, TickCounts):
-    """Every figure of one run."""
+    """The full set of figures for one run."""
 
     decider: str
     model: str | None
@@ -266,7 +266,7 @@ class Metrics(PeriodFigures, TickCounts):
     rests_on: list[Share]
     held_across_missing_days: list[str]
     trades_across_missing_days: Subtotal
-    left_before_missing_days: bool  # the orders of those trades did, whatever their signals
+    left_before_missing_days: bool  # those trades' orders closed before the gap in the bars
     timing: Timing
     losses_over_risk: list[Loss]  # the worst first
     basket: BasketFigures | None
@@ -284,14 +284,14 @@ class Metrics(PeriodFigures, TickCounts):
 
     @property
     def sides_of_cutoff(self) -> tuple[PeriodFigures, PeriodFigures] | None:
-        """Before the model's cutoff and after it, if the run has days on both sides."""
+        """The figures before and after the model's cutoff, if the run has days on both sides."""
         if self.cutoff and self.cutoff.before and self.cutoff.after:
             return self.cutoff.before, self.cutoff.after
         return None
 
     @property
     def may_remember(self) -> bool:
-        """Whether a model could have met some of these days in training, and recognise them."""
+        """True if a model could have met some of these days in training, and recognise them."""
         exposed = self.cutoff is None or self.cutoff.before is not None
         recognisable = not self.blind and not self.synthetic
         asked_a_model = self.decider == "model" or self.model_bill is not None

@@ -22,9 +22,13 @@ class CoinFlips:
     p_worse: float  # the share that did at least as badly
     p_bound: float  # a formula's upper bound on the true share, which can go below 1 / DRAWS
 
+    @property
+    def p_finest(self) -> float:
+        """The p-value to correct for many variants. On the draws alone, none passes after 500."""
+        return min(self.p_value, self.p_bound)
+
     def corrected(self, tried: int) -> float:
-        """`p_value` after `tried` attempts. On the draws alone, no run could pass after 500."""
-        return max(self.p_value, bonferroni(min(self.p_value, self.p_bound), tried))
+        return max(self.p_value, bonferroni(self.p_finest, tried))
 
 
 def coin_flips(actual: Floats, opposite: Floats) -> CoinFlips:
@@ -41,12 +45,12 @@ def coin_flips(actual: Floats, opposite: Floats) -> CoinFlips:
 
 
 def bonferroni(p: float, tried: int) -> float:
-    """`p` corrected for being one of `tried` results, however alike they are."""
+    """Correct `p` for being the best of `tried` results, however alike they are."""
     return min(p * tried, 1.0)
 
 
 def paired_p_values(daily_pnl: Floats) -> Floats:
-    """For each pair of columns, a two-sided p-value for "these earn the same".
+    """Give each pair of columns a two-sided p-value for "these earn the same".
 
     Each draw flips the sign of random days. A pair's gap is ranked against the widest gap of any
     pair in each draw (the max-T method), which corrects for the number of columns.
@@ -60,11 +64,17 @@ def paired_p_values(daily_pnl: Floats) -> Floats:
         spread[spread == 0] = np.inf  # identical runs have no gap
         gaps[run] = np.abs(totals - totals[run]) / spread
         widest = np.maximum(widest, (np.abs(flipped - flipped[:, [run]]) / spread).max(axis=1))
-    return np.array([[share_of_draws(widest >= gap - 1e-9) for gap in row] for row in gaps])
+    return share_as_wide(widest, gaps)
+
+
+def share_as_wide(widest: Floats, gaps: Floats) -> Floats:
+    """Give each gap a p-value: the `share_of_draws` whose widest gap is at least as wide."""
+    narrower = np.searchsorted(np.sort(widest), gaps - 1e-9)
+    return np.asarray((1 + len(widest) - narrower) / (1 + len(widest)))
 
 
 def random_subset_sums(values: Floats) -> Floats:
-    """For each draw, the sum of the rows of `values` whose coin came up heads."""
+    """Toss a coin for each row of `values`, and add up the heads. Repeat that for each draw."""
     bits = np.random.PCG64(SEED)  # its raw stream is the same in every NumPy release
     sums = np.zeros((DRAWS, *values.shape[1:]))
     for start in range(0, len(values), 8):  # a random byte tosses eight coins
@@ -75,5 +85,5 @@ def random_subset_sums(values: Floats) -> Floats:
 
 
 def share_of_draws(as_extreme: NDArray[np.bool_]) -> float:
-    """The real result counts as one more draw, so a p-value is never 0."""
+    """Turn draws into a p-value. The real result counts as one more draw, so it is never 0."""
     return (1 + int(as_extreme.sum())) / (1 + len(as_extreme))

@@ -1,4 +1,4 @@
-"""Each trade reversed, for the test against random sides."""
+"""Trades with their sides reversed, for the test against random sides."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def replayed(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
 
 
 def _values(signals: pd.DataFrame, column: str) -> list[Any]:
-    """Times come as plain datetimes, as in a run."""
+    """List a column's values, with times as the plain datetimes that the simulator takes."""
     return list(signals[column].to_numpy().tolist())
 
 
@@ -71,7 +71,7 @@ def _squared_off(signals: pd.DataFrame, run: Run) -> pd.DataFrame:
 
 
 def _flattenings(signals: pd.DataFrame, run: Run) -> dict[str, Any]:
-    """How each replay is closed if it has reached neither of its levels.
+    """Work out how each replay is closed if it reaches neither its stop nor its target.
 
     It closes when the decider closed the real trade. If a level ended the real one first, it is
     given as many more ticks as this decider holds a position, on average, before closing it.

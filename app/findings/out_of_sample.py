@@ -15,7 +15,7 @@ from app.findings.figures import Metrics
 from app.findings.headline import Headline, headline
 from app.findings.metrics import narrowed
 from app.findings.priced_run import PricedRun, price_run
-from app.findings.ranking import Entry, RankedRun, Ranking, after_bill
+from app.findings.ranking import Entry, RankedRun, Ranking
 from app.findings.track_record import TrackRecord
 from app.market.session import Floats, Times
 from app.results import load_run
@@ -34,7 +34,7 @@ class WalkStep:
 
     @property
     def net(self) -> float:
-        return float(after_bill(self.record).sum())
+        return float(self.record.after_bill.sum())
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Confirmation:
 
 @dataclass(frozen=True)
 class OutOfSample:
-    """What a sweep's [validate] asked for, and what came of it."""
+    """The tests that a sweep's [validate] asked for, and their results."""
 
     train: str | None = None
     test: str | None = None
@@ -82,14 +82,14 @@ class OutOfSample:
 
 
 def walk_forward(ranking: Ranking, windows: list[Window], walks: int = 1) -> WalkForward | None:
-    """In each window, trade the variant that made most on the days before. None if none has days.
+    """Trade, in each window, the variant that made most before it. None if no window has days.
 
     Args:
         walks: how many walks were tried, counting this one. The walk allows for them, and for
             each variant that was tried but is not among those that it chooses from.
     """
     rows = sorted(ranking.rows, key=lambda row: row.name)  # so that hindsight breaks no tie
-    days, daily = ranking.days, np.column_stack([after_bill(row.record) for row in rows])
+    days, daily = ranking.days, np.column_stack([row.record.after_bill for row in rows])
     choices = []
     for window in windows:
         first, start, end = days.searchsorted(np.array(window, days.dtype))
@@ -142,7 +142,7 @@ class _Overnight(NamedTuple):
 
 @dataclass
 class _Positions:
-    """What one variant held each night. Its run is priced again only if it ever held anything."""
+    """A variant's overnight positions. Its run is priced again only if it ever had one."""
 
     entry: Entry
 
@@ -225,7 +225,7 @@ def _follow(positions: _Positions, days: Times) -> tuple[TrackRecord, float]:
 
 
 def _with_every_doubt(chosen: list[RankedRun]) -> Metrics:
-    """Give the figures to build the walk's on. A doubt about any chosen run holds for the walk."""
+    """Pick the most doubtful chosen run's figures, as a doubt about any run holds for the walk."""
 
     def doubt(row: RankedRun) -> tuple[bool, bool, str, bool]:
         metrics = row.metrics

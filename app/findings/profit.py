@@ -1,4 +1,4 @@
-"""Is the mean daily P&L above zero by more than chance explains?
+"""The tests of whether the mean daily P&L is above zero by more than chance explains.
 
 A record of many small wins looks safe until its rare large loss arrives, and no test of the P&L
 alone can tell. So both tests here also take `risked`: for each day, the most that its trades stood
@@ -80,7 +80,7 @@ def open_ended_days_needed(daily_pnl: Floats, risked: Floats, level: float) -> i
 
 
 def _independence(daily_pnl: Floats) -> float:
-    """How much a day counts for: 1 if days are independent, and less if they come in streaks."""
+    """Weigh a day's evidence: 1 if days are independent, and less if they come in streaks."""
     if len(daily_pnl) < 2 or np.ptp(daily_pnl) == 0:
         return 1.0
     centred = daily_pnl - daily_pnl.mean()

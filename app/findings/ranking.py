@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 
@@ -22,10 +22,13 @@ from app.findings.track_record import TrackRecord
 from app.market.session import Floats, Times
 from app.results import Run, RunInfo
 
+BLOCKS = 16  # the days are cut into this many parts, which gives 12,870 ways to halve them
+_BATCHES = 10  # to bound the memory that 2,000 variants take
+
 
 @dataclass(frozen=True)
 class Entry:
-    """The little of a run that a comparison needs, so that its bars and prompts can be freed."""
+    """The parts of a run that a comparison needs, so that its bars and prompts can be freed."""
 
     name: str
     out_dir: Path
@@ -73,10 +76,10 @@ class RankedRun:
         return headline(self.metrics)
 
     def standing_on(self, page: str, sentence: str) -> Standing:
-        """For the run's own report, which covers its days that were left out too."""
+        """Make the standing for the run's own report, which also covers the days not shared."""
         tests = self.standing.tests
         if self.days_left_out and self.headline.finding in ("empty", "no_trades", "too_few"):
-            tests = {**tests, "p_profit": (1.0, 1.0)}  # the table could establish nothing
+            tests = {**tests, "p_profit": (1.0, 1.0)}  # too few shared days to establish a profit
         return replace(self.standing, page=page, sentence=sentence, tests=tests)
 
 
@@ -97,31 +100,23 @@ class Ranking:
 
     @property
     def beaten(self) -> int:
-        """How many of the others the best leads by more than chance."""
+        """The number of other runs that the best one leads by more than chance."""
         return sum(row.p_vs_best < luck.SIGNIFICANT for row in self.rows if row.p_vs_best)
 
 
 def rank(entries: list[Entry], tried: int = 1) -> list[Ranking]:
-    """One ranking for each period. `tried` counts if it is more than the variants in a period."""
+    """Rank the runs of each period, allowing for `tried` variants if that is more than it has."""
     periods = _periods(entries)
-    tried = max([tried, *map(_variants_in, periods)])
-    return [_ranking(period, tried) for period in periods]
-
-
-def after_bill(record: TrackRecord) -> Floats:
-    return record.daily_pnl - record.daily_bill
+    tried = max([tried, *(_variants_in(period) for period, _ in periods)])
+    return [_ranking(period, days, tried) for period, days in periods]
 
 
 def _variants_in(period: list[Entry]) -> int:
     return len({entry.variant or entry.name for entry in period})
 
 
-def _shared_days(period: list[Entry]) -> Times:
-    return reduce(np.intersect1d, (entry.record.days for entry in period))
-
-
-def _periods(entries: list[Entry]) -> list[list[Entry]]:
-    """Each run joins the first set with which it has days in common. Made-up days are not real."""
+def _periods(entries: list[Entry]) -> list[tuple[list[Entry], Times]]:
+    """Group the runs, and give each group's shared days. Synthetic and real runs stay apart."""
     periods: list[tuple[list[Entry], Times]] = []
     for entry in entries:
         for at, (period, days) in enumerate(periods):
@@ -131,13 +126,12 @@ def _periods(entries: list[Entry]) -> list[list[Entry]]:
                 break
         else:
             periods.append(([entry], entry.record.days))
-    return [period for period, _ in periods]
+    return periods
 
 
-def _ranking(period: list[Entry], tried: int) -> Ranking:
-    days = _shared_days(period)
+def _ranking(period: list[Entry], days: Times, tried: int) -> Ranking:
     records, metrics = zip(*(_on(days, entry) for entry in period), strict=True)
-    daily = np.column_stack([after_bill(record) for record in records])
+    daily = np.column_stack([record.after_bill for record in records])
     order = np.argsort(-daily.sum(axis=0), kind="stable")
     present = _variants_in(period)
     absent = tried - present
@@ -145,11 +139,9 @@ def _ranking(period: list[Entry], tried: int) -> Ranking:
     more_pairs = max(math.comb(tried, 2), 1) / max(math.comb(present, 2), 1)
     p_vs_best = np.minimum(luck.paired_p_values(daily)[order[0]] * more_pairs, 1)
 
-    # The coin flips' own draws cannot give a p-value small enough to survive many variants.
-    flips = [one.flips and min(one.flips.p_value, one.flips.p_bound) for one in records]
     smallest: dict[Test, list[float | None]] = {
         "p_profit": [figures.p_profit for figures in metrics],
-        "p_value": flips,
+        "p_value": [record.flips and record.flips.p_finest for record in records],
     }
     corrected = {test: max_t(np.array(p, float), daily, absent) for test, p in smallest.items()}
 
@@ -172,10 +164,6 @@ def _on(days: Times, entry: Entry) -> tuple[TrackRecord, Metrics]:
         return entry.record, entry.metrics
     record = entry.record.on(days)
     return record, narrowed(entry.metrics, record)
-
-
-BLOCKS = 16  # the days are cut into this many parts, which gives 12,870 ways to halve them
-_BATCHES = 10  # to bound the memory that 2,000 variants take
 
 
 def max_t(p_values: Floats, daily_pnl: Floats, absent: int = 0) -> Floats:
@@ -212,7 +200,7 @@ def max_t(p_values: Floats, daily_pnl: Floats, absent: int = 0) -> Floats:
 
 
 def chance_of_overfitting(daily_pnl: Floats) -> float | None:
-    """How often the best variant on half of the days is below the median on the other half.
+    """Measure how often the best variant on half of the days is below the median on the rest.
 
     This is the probability of backtest overfitting of Bailey, Borwein, López de Prado and Zhu, with
     net P&L as the measure. Landing on the median counts as half. None with too little to choose on.

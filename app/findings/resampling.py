@@ -1,4 +1,4 @@
-"""What drawing a run's days again at random shows: its likely range, and its lead on its habit."""
+"""Tests that draw a run's days at random: its likely range, and its lead on its usual basket."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""What a result rests on: each cause that makes up a large share of its profit or its loss."""
+"""The causes that each make up a large share of a run's profit or loss."""
 
 import numpy as np
 
@@ -21,13 +21,12 @@ def rests_on(priced: PricedRun) -> list[Share]:
         return share.inr / net >= LARGE_SHARE
 
     trade = _largest_trade(priced, net)
+    at_todays_rates = priced.at_latest_rates.trades["net_inr"].sum()
     shares = [
         trade if is_large(trade) else _largest_day(priced, net),
         *([_gaps(priced, net)] if "beyond_level" in trades else []),
         _overnight(priced, net),
-        Share(
-            "old_rates", *_and_the_rest(net - priced.at_latest_rates.trades["net_inr"].sum(), net)
-        ),
+        Share("old_rates", *_and_the_rest(net - at_todays_rates, net)),
     ]
     return list(filter(is_large, shares))
 

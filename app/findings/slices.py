@@ -1,4 +1,4 @@
-"""Where the money was made and lost: the closed trades, cut by what was known at their entry."""
+"""Slices of the closed trades, by what was known at entry, to show where the money was made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -117,7 +117,7 @@ def findings(slices: list[Slice]) -> list[str]:
 
 
 def corrected_p_values(net: Floats, days: Times, members: NDArray[np.bool_]) -> Floats:
-    """For each column of `members`, a p-value for "these trades earn what the others do".
+    """Give each column of `members` a p-value for "these trades earn what the others do".
 
     Each slice's gap is ranked against the widest gap of any slice in each draw (max-T). There are
     two kinds of draw, and the more sceptical counts. Shuffling the trades allows for rare large
@@ -137,8 +137,7 @@ def corrected_p_values(net: Floats, days: Times, members: NDArray[np.bool_]) -> 
 
 
 def _ranked(gaps: Floats, drawn: Floats) -> Floats:
-    widest = np.abs(drawn).max(axis=1)
-    return np.array([luck.share_of_draws(widest >= abs(gap) - 1e-9) for gap in gaps])
+    return luck.share_as_wide(np.abs(drawn).max(axis=1), np.abs(gaps))
 
 
 def _cuts(priced: PricedRun, trades: pd.DataFrame) -> list[_Cut]:
@@ -159,7 +158,7 @@ def _cuts(priced: PricedRun, trades: pd.DataFrame) -> list[_Cut]:
     months = _ordered(entered.strftime("%b %Y"), trades["entry_time"])
     return [
         *cuts,
-        # Neither is tested: a trade's end was not known at its entry, and no month comes again.
+        # These two are not tested: a trade's end is unknown at entry, and no month comes again.
         _Cut("How it ended", pd.Categorical(trades["exit_reason"].map(EXITS)), tested=False),
         _Cut("Entry month", months, tested=False),
     ]

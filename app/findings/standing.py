@@ -1,4 +1,4 @@
-"""Where a run stands among the variants that it was compared with."""
+"""A run's standing among the variants that it was compared with."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -19,7 +19,7 @@ Test = Literal["p_profit", "p_value"]
 
 @dataclass(frozen=True)
 class Standing:
-    """A run's verdict takes its corrected p-values from here, so it claims no more than its table.
+    """A run's corrections from a comparison, so that its verdict claims no more than the table.
 
     A sweep keeps one in each cell's directory, where every later verdict finds it.
     """
@@ -32,7 +32,7 @@ class Standing:
     tests: dict[Test, tuple[float, float]] = field(default_factory=dict)
 
     def corrected(self, test: Test, p: float, tried: int = 1) -> float:
-        """The run's own `p`, allowing for these variants, or for `tried` if that is more."""
+        """Correct the run's own `p` for the table's variants, or for `tried` if that is more."""
         if test not in self.tests:
             return min(p * max(self.tried, tried), 1.0)
         before, after = self.tests[test]
@@ -42,8 +42,7 @@ class Standing:
 
     def save(self, out_dir: Path) -> None:
         out_dir.mkdir(parents=True, exist_ok=True)
-        document = {"format_version": _FORMAT.version, **asdict(self)}
-        write_json(out_dir / STANDING_FILE, document)
+        write_json(out_dir / STANDING_FILE, {"format_version": _FORMAT.version, **asdict(self)})
 
 
 def read_standing(out_dir: Path) -> Standing | None:

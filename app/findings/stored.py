@@ -1,4 +1,4 @@
-"""metrics.json: what a verdict leaves there, and the settings that the next one takes from it."""
+"""metrics.json: a verdict's figures, and the settings that the next verdict takes from it."""
 
 import json
 from dataclasses import asdict

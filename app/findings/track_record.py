@@ -25,7 +25,7 @@ MIN_DAYS = 10
 class TrackRecord:
     """A run's results without its bars or prompts, so a comparison can keep many in memory."""
 
-    trades: pd.DataFrame  # of signals, it has `opposite_inr`, `opposite_exit_time`, `mirrored_inr`
+    trades: pd.DataFrame  # trades on signals also have `opposite_inr` and the like, for `flips`
     days: Times
     daily_pnl: Floats
     daily_bill: Floats  # the model's, in rupees; zeros if it cannot be converted
@@ -43,6 +43,11 @@ class TrackRecord:
             self.risked[kept],
             self.open_ended,
         )
+
+    @property
+    def after_bill(self) -> Floats:
+        """The P&L of each day, less the model's bill."""
+        return self.daily_pnl - self.daily_bill
 
     @cached_property
     def closed(self) -> pd.DataFrame:
@@ -93,7 +98,7 @@ class TrackRecord:
 
     def significance(self, tried: int) -> Significance:
         """The results of both tests, also corrected for having tried `tried` variants."""
-        pnl, flips = self.daily_pnl - self.daily_bill, self.flips
+        pnl, flips = self.after_bill, self.flips
         test = profit.p_open_ended if self.open_ended else profit.p_profit
         p_profit = test(pnl, self.risked) if len(self.trades) else None
         return Significance(
@@ -108,7 +113,7 @@ class TrackRecord:
         )
 
     def ruin(self, capital: float) -> Ruin | None:
-        """When equity first fell to zero or below, at a trade's exit or at a day's end."""
+        """Find when equity first fell to zero or below, at a trade's exit or at a day's end."""
         done = self.closed
         days = np.append(dates(done["exit_time"]), self.days)
         equity = capital + np.append(done["net_inr"].cumsum(), self.daily_pnl.cumsum())
@@ -118,7 +123,7 @@ class TrackRecord:
         return Ruin(str(days[first]), rupees(equity[first]))
 
     def _deepest_drawdown(self) -> Drawdown | None:
-        """A fall from the starting capital has the first day as its peak."""
+        """Date the deepest fall. A fall from the starting capital has the first day as its peak."""
         days, below = self.days, performance.drawdown(np.cumsum(self.daily_pnl))
         if not below.any():
             return None
@@ -131,8 +136,8 @@ class TrackRecord:
         )
 
     def days_needed(self, p_profit: float | None, tried: int) -> int | None:
-        """More days at this rate until a profit is established; None if it is, or there is none."""
-        pnl, days = self.daily_pnl - self.daily_bill, len(self.days)
+        """Estimate the days still needed to establish a profit. None if it is, or there is none."""
+        pnl, days = self.after_bill, len(self.days)
         trades, level = len(self.closed), SIGNIFICANT / tried
         if p_profit is None or not trades or pnl.sum() <= 0:
             return None
@@ -174,5 +179,5 @@ def _tries_survived(p_profit: float | None, flips: CoinFlips | None) -> int | No
     """The largest --tried with which both tests pass, or None if they fail at a first try."""
     if p_profit is None or max(p_profit, flips.p_value if flips else 0) >= SIGNIFICANT:
         return None
-    weaker = max(p_profit, min(flips.p_value, flips.p_bound) if flips else 0, 1e-12)
+    weaker = max(p_profit, flips.p_finest if flips else 0, 1e-12)
     return math.ceil(SIGNIFICANT / weaker) - 1

@@ -1,7 +1,7 @@
 """A comparison's answer: does the evidence support trading the run that came first?
 
-Days that played no part in the choice are heard first. Every yes is the headline of a verdict, so
-a comparison cannot say yes where a single run could not.
+Days that played no part in the choice count most. The answer is yes only where a verdict's headline
+says yes, so a comparison is never more generous than the verdict on a single run.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from app.findings.figures import Metrics
-from app.findings.headline import Headline, outcome
+from app.findings.headline import Headline, headline, outcome
 from app.findings.headline import next_step as verdicts_next_step
 from app.findings.out_of_sample import OutOfSample
 from app.findings.ranking import Ranking
@@ -41,15 +41,9 @@ def answer(rankings: list[Ranking], unseen: OutOfSample) -> ComparisonAnswer:
         return _across_periods(rankings)
     (ranking,), grounds = rankings, []
     if held := unseen.of_the_best:
-        grounds.append(
-            _result(
-                f"On the days kept back from the choice, {held.name}", held.metrics, held.headline
-            )
-        )
+        grounds.append(_result(f"On the days kept back from the choice, {held.name}", held.metrics))
     if walk := unseen.walk:
-        grounds.append(
-            _result("Choosing as you went, with no hindsight,", walk.metrics, walk.headline)
-        )
+        grounds.append(_result("Choosing as you went, with no hindsight,", walk.metrics))
     grounds.append(in_hindsight(ranking))
     if passed := [row.name for row in ranking.rows[1:] if _says_yes(row.headline)]:
         grounds.append(f"On those days, {listed(passed)} made less, but passed the tests for luck.")
@@ -60,23 +54,21 @@ def answer(rankings: list[Ranking], unseen: OutOfSample) -> ComparisonAnswer:
 
 
 def in_hindsight(ranking: Ranking) -> str:
-    """Say which run came first. One that only lost least is not said to beat anything."""
+    """Say which run came first. A run that only lost least is not said to beat the others."""
     best, others = ranking.best, len(ranking.rows) - 1
     if not others:
-        return _result(best.name, best.metrics, best.headline)
+        return _result(best.name, best.metrics)
     if best.net <= 0:
         least = f"lost least: it {outcome(best.net)}" if best.metrics.traded else "did not trade"
         return f"No run made money from {period_of(best.metrics)}. {best.name} {least}."
     subject = f"In hindsight, {best.name} did best of {others + 1:,}: it"
     if best.metrics.may_remember or best.metrics.timing.too_slow:  # so its lead may be unfair
-        return _result(subject, best.metrics, best.headline)
+        return _result(subject, best.metrics)
     lead = "Its lead could be luck"
-    if ranking.beaten:
-        whom = (
-            "every other run" if ranking.beaten == others else f"{ranking.beaten:,} of the others"
-        )
+    if beaten := ranking.beaten:
+        whom = "every other run" if beaten == others else f"{beaten:,} of the others"
         lead = f"It beats {whom} by more than luck"
-    return f"{_result(subject, best.metrics, best.headline)} {lead}."
+    return f"{_result(subject, best.metrics)} {lead}."
 
 
 def overfitting(chance: float) -> str:
@@ -113,12 +105,11 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
     if weightiest.finding in ("empty", "invalid", "missing_prices"):
         return f"{no}: {weightiest.detail}.", verdicts_next_step(judged.metrics)
     if best.net <= 0:
-        return f"{no}.", _NEW_IDEA if best.headline.finding in ("loss", "ruin") else _MORE_EVIDENCE
+        return f"{no}.", _after_a_loss(best.headline)
     if lost := [test for test in tests if test.metrics.net_after_bill_inr < 0]:
         who = "it" if lost[0] is held else "this way of choosing"
-        return f"{no}: {who} lost on days that played no part in the choice.", _NEW_IDEA if lost[
-            0
-        ].headline.finding in ("loss", "ruin") else _MORE_EVIDENCE
+        lead = f"{no}: {who} lost on days that played no part in the choice."
+        return lead, _after_a_loss(lost[0].headline)
     if unseen.hold_out and not held:
         return (
             f"{no} yet: it has not run on the days kept back.",
@@ -136,28 +127,29 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
     if held:
         return f"The evidence supports trading {best.name}: it passed on unseen days.", _PAPER
     if walk:
-        return (
-            "The evidence supports choosing as you go: that passed on unseen days.",
-            _PAPER,
-        )
+        return "The evidence supports choosing as you go: that passed on unseen days.", _PAPER
     return (
         f"{best.name} probably has a real profit, but has not been tested on unseen days.",
         "Test it on unseen days, with [validate] in a sweep or with `banknifty paper`.",
     )
 
 
-def _says_yes(headline: Headline) -> bool:
-    return headline.tone == "gain"
+def _after_a_loss(verdict: Headline) -> str:
+    return _NEW_IDEA if verdict.finding in ("loss", "ruin") else _MORE_EVIDENCE
 
 
-def _result(subject: str, metrics: Metrics, headline: Headline) -> str:
+def _says_yes(verdict: Headline) -> bool:
+    return verdict.tone == "gain"
+
+
+def _result(subject: str, metrics: Metrics) -> str:
     """Give an amount with its period and, unless it is a plain loss, its verdict."""
     if not metrics.days:
         return f"{subject} has made no decision yet."
     result = f"{subject} {outcome(metrics.net_after_bill_inr)} from {period_of(metrics)}."
-    if headline.finding == "loss":
+    if (verdict := headline(metrics)).finding == "loss":
         return result
-    return f"{result} Real profit? {headline.answer}. {sentence(headline.detail)}"
+    return f"{result} Real profit? {verdict.answer}. {sentence(verdict.detail)}"
 
 
 def _across_periods(rankings: list[Ranking]) -> ComparisonAnswer:

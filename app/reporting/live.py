@@ -1,4 +1,4 @@
-"""What a forward run tells the report, beside the run itself."""
+"""The status that a forward run gives its report."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,7 +6,7 @@ from datetime import datetime
 
 @dataclass(frozen=True)
 class LiveStatus:
-    """Where a forward run stands, for the top of its page. Times are India's."""
+    """A forward run's status, for the top of its page. Times are India's."""
 
     as_of: datetime
     next_tick: datetime | None

@@ -1,4 +1,4 @@
-"""Each figure in words, for the terminal, the report and the workbook alike."""
+"""A verdict's figures in words, for the terminal, the report and the workbook alike."""
 
 from html import escape
 
@@ -27,7 +27,7 @@ def lines(metrics: Metrics, *, report: bool) -> list[str]:
 
 
 def as_html(metrics: Metrics) -> str:
-    """The same summary for a notebook."""
+    """Write the summary as HTML, for a notebook."""
     above = [
         *(f"<em>{escape(notice)}</em>" for notice in notices(metrics)),
         f"<strong>{escape(headline(metrics).sentence)}</strong>",
@@ -42,7 +42,7 @@ def as_html(metrics: Metrics) -> str:
 
 
 def notices(metrics: Metrics) -> list[str]:
-    """What is said before any figure."""
+    """List the labels and warnings that come before any figure."""
     return [*metrics.labels, *(f"WARNING: {warning}" for warning in cautions.warnings(metrics))]
 
 
@@ -71,7 +71,7 @@ def rows(metrics: Metrics) -> dict[str, str]:
         "Tested on": tested_days(metrics),
         "Against its usual basket": habit(metrics),
         "Luck": profit(metrics),
-        "Coin flips": luck(metrics),
+        "Coin flips": coin_flips(metrics),
         "Direction": direction(metrics),
         "Look-ahead": memory(metrics),
     }
@@ -95,7 +95,7 @@ def profit(metrics: Metrics) -> str:
     return words + _allowing_for_variants(metrics, tested.p_profit_corrected)
 
 
-def luck(metrics: Metrics) -> str:
+def coin_flips(metrics: Metrics) -> str:
     if metrics.basket:
         return ""
     if (p := metrics.tested.p_value) is None:
@@ -122,7 +122,7 @@ def direction(metrics: Metrics) -> str:
 
 
 def habit(metrics: Metrics) -> str:
-    """Whether a run of baskets did better than entering its usual one without thinking."""
+    """Say whether a run of baskets did better than entering its usual basket every day."""
     if not (metrics.basket and metrics.traded):
         return ""
     if (p := metrics.basket.p_habit) is None:
@@ -168,7 +168,7 @@ def stale_prices(metrics: Metrics) -> str:
 
 
 def orders(metrics: Metrics) -> str:
-    """What real orders made of the signals, and the thinking time that they waited for."""
+    """Say what real orders made of the signals, and how long they waited for the decider."""
     timing = metrics.timing
     thinking = f"{count(timing.thinking_minutes, 'minute')} of thinking time"
     if timing.simulated_inr is not None:
@@ -179,15 +179,12 @@ def orders(metrics: Metrics) -> str:
     if not metrics.model_bill:
         return ""
     words = f"{thinking}, and its plans waited {count(timing.delay, 'minute')}"
-    return (
-        f"{words}: run it again with --delay {timing.thinking_minutes}"
-        if timing.too_slow
-        else words
-    )
+    cure = f": run it again with --delay {timing.thinking_minutes}"
+    return words + cure if timing.too_slow else words
 
 
 def memory(metrics: Metrics) -> str:
-    """Whether the decider could know these days from training."""
+    """Say whether the decider could know these days from training."""
     cutoff = metrics.cutoff
     if metrics.mode == "forward":
         return "each decision was made before its outcome existed"

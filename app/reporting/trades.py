@@ -12,9 +12,11 @@ from app.wording import day_words, listed, number
 
 Row = dict[Any, Any]
 
+_ONLY_COSTS = "It went in and out at one price, and paid only its costs."
+
 
 def trade_notes(priced: PricedRun) -> list[str]:
-    """For each trade, what would puzzle a reader about its prices; often nothing."""
+    """Explain, for each trade, any price that would puzzle a reader. Most notes are empty."""
     trades = priced.trades
     of_fills = _signal_notes(priced) if priced.signals else [""] * len(trades)
     of_days = [
@@ -29,7 +31,7 @@ def trade_notes(priced: PricedRun) -> list[str]:
 
 
 def endings(priced: PricedRun) -> list[str]:
-    """How each trade ended. A basket names every way in which one of its legs did, in turn."""
+    """Say how each trade ended. For a basket, name each way in which a leg ended, in order."""
     trades, fills = priced.trades, priced.statement.fills
     ways: dict[int, list[str]] = {trade: [] for trade in trades["trade"]}
     if priced.signals is None:
@@ -43,12 +45,12 @@ def endings(priced: PricedRun) -> list[str]:
 
 
 def fill_costs(fills: pd.DataFrame) -> "pd.Series[float]":
-    """Each order's charges and slippage."""
+    """Add up each order's charges and slippage."""
     return fills[list(COSTS)].sum(axis=1).round(2)
 
 
 def _signal_notes(priced: PricedRun) -> list[str]:
-    """For each trade, why it did not end where a reader would expect."""
+    """Explain why each trade did not end where a reader would expect, if it did not."""
     orders = priced.statement.fills.groupby("trade")
     unmoved = (orders.size() == 2) & (orders["price"].nunique() == 1)
     log, prices = priced.run.signal_log, priced.run.trade_log.set_index("timestamp")["last_price"]
@@ -56,15 +58,14 @@ def _signal_notes(priced: PricedRun) -> list[str]:
         index_then=lambda rows: rows["plan_time"].map(prices)
     )
     last_moves = {move["trade_id"]: move for move in moves.to_dict("records")}
-    notes = []
-    for trade in priced.trades.to_dict("records"):
-        said = []
-        if trade["beyond_level"]:
-            said.append(_beyond_level(trade, last_moves.get(trade["trade_id"])))
-        if unmoved[trade["trade"]]:
-            said.append("It went in and out at one price, and paid only its costs.")
-        notes.append(" ".join(said))
-    return notes
+    trades = priced.trades
+    notes = {
+        trade["trade"]: [_beyond_level(trade, last_moves.get(trade["trade_id"]))]
+        for trade in trades[trades["beyond_level"] != 0].to_dict("records")
+    }
+    for trade in unmoved.index[unmoved]:
+        notes.setdefault(trade, []).append(_ONLY_COSTS)
+    return [" ".join(notes.get(trade, [])) for trade in trades["trade"]]
 
 
 def _beyond_level(trade: Row, move: Row | None) -> str:

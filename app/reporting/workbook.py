@@ -182,7 +182,7 @@ def _trades(priced: PricedRun) -> pd.DataFrame:
 
 
 def _reasons(priced: PricedRun) -> tuple[list[str], list[str | None]]:
-    """For each trade, why it entered and why it left, in the words of the plans that did so."""
+    """Give each trade's reasons for entering and for leaving, in the words of its plans."""
     log, fills = priced.run.trade_log, priced.statement.fills
     ticks = log[log["timestamp"].isin(fills["plan_time"])].set_index("timestamp")
     said = ticks["brief_reason"].fillna("")
@@ -190,9 +190,8 @@ def _reasons(priced: PricedRun) -> tuple[list[str], list[str | None]]:
     closing = fills.drop_duplicates("trade", keep="last").query("purpose == 'exit'")
     left = priced.trades["trade"].map(closing.set_index("trade")["plan_time"].map(said.to_dict()))
     each = zip(left.fillna(""), trade_notes(priced), strict=True)
-    return entered[priced.trades["plan_time"]].tolist(), [
-        " ".join(texts).strip() or None for texts in each
-    ]
+    why_it_left = [" ".join(texts).strip() or None for texts in each]
+    return entered[priced.trades["plan_time"]].tolist(), why_it_left
 
 
 def _slices(cuts: list[slices.Slice]) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Whether a model can call the market, what drives its answers, and what it remembers."""
+"""The test of a model's skill: can it call the market, what drives it, what does it remember?"""

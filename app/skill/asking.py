@@ -1,4 +1,4 @@
-"""Questions -> answers: from the stored replies, and then from the server."""
+"""The answers to the questions, taken from the stored replies or else from the server."""
 
 import contextlib
 import threading
@@ -81,7 +81,7 @@ def estimate(questions: list[Question], llm: LLMConfig) -> Usage:
 
 
 def mostly_unusable(answers: Iterable[Answer]) -> str | None:
-    """Why no finding can rest on these answers, if over half of them could not be used."""
+    """Say why there is no finding, if over half of the answers could not be used."""
     given = list(answers)
     unusable = [answer for answer in given if isinstance(answer, Unusable)]
     if len(unusable) <= len(given) / 2:

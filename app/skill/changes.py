@@ -15,7 +15,7 @@ from app.market.texts import Texts
 MIRRORED = "mirrored"
 TEXT_INPUTS = ("news", "sentiment", "transcript")
 
-# Invented, and never news. Their wording enters cache keys. Each probe takes the next of its kind.
+# Invented headlines, which the probes take in turn. Rewording one makes its stored replies useless.
 PLANTED = {
     "good_news": (
         "RBI makes a surprise rate cut, and bank shares surge on heavy buying",

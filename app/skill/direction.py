@@ -16,7 +16,7 @@ from app.skill.folder import SkillFolder, Variant, after_cutoff
 from app.skill.questions import Questionnaire
 from app.wording import count, how_often, number
 
-_MOST_DAYS = 2500  # ten years. Nobody is told to find more bars than that.
+_MOST_DAYS = 2500  # ten years, the most bars that the advice will ask for
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,17 @@ class Confidence:
 @dataclass(frozen=True)
 class Direction:
     sentence: str
-    moments: int  # that were asked
+    moments: int  # how many were asked about
     unusable: int
     after: date | None = None  # the days up to this one are scored apart, in `remembered`
     remembered: Earnings | None = None
     # The rest is None where there is no finding.
     score: Score | None = None  # of the likelier side alone
     evidence: Evidence | None = None
-    from_tokens: int | None = None  # forecasts. The others rest on the stated confidence.
+    from_tokens: int | None = None  # how many probabilities came from tokens, and were not stated
     look: int | None = None
-    more_moments: int | None = None  # that would settle an undecided finding
-    more_days: int | None = None  # of bars, which hold that many moments
+    more_moments: int | None = None  # how many more would settle an undecided finding
+    more_days: int | None = None  # the days of bars that hold `more_moments`
     baselines: dict[str, Earnings] | None = None
     confidence: Confidence | None = None
 
@@ -109,7 +109,7 @@ def _built_in_rules(view: View) -> bool | None:
     return plan.side == "long" if plan and plan.side else None
 
 
-# Each says whether the price will rise, or makes no call.
+# Simple rules to compare with. Each says whether the price will rise, or None for no call.
 _RULES = {"always_up": lambda view: True, "last_hour": _last_hour, "rules": _built_in_rules}
 
 

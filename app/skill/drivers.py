@@ -17,8 +17,8 @@ Pairs = list[tuple[float, float]]  # two probabilities of a rise at each moment,
 
 SHIFT = 5  # percentage points. A probability that changes by less has not moved.
 
-_BEYOND_CHANCE = 0.025  # each way. Several changes are tested, so 0.05 would often cry wolf.
-_SOME_PCT = 25  # an effect moves the probability at more of the moments than this
+_BEYOND_CHANCE = 0.025  # in each direction; with several changes tested, 0.05 would be too lax
+_SOME_PCT = 25  # to count, a change must move the probability at over this share of moments
 _FEWEST_PROBES = 6  # with fewer, even a probability that always moves shows nothing
 
 _NOTHING_CHANGED = "No finding: it takes --probes above 0, and prompts that show a chart or text."
@@ -104,7 +104,7 @@ def judge_drivers(asked: Questionnaire, answers: Answers) -> Drivers:
 
 
 def _driver(name: str, what: str, pairs: Pairs, has_a_way: bool, exact: bool) -> Influence:
-    """`has_a_way` says that the change should raise the probability, and not merely move it."""
+    """Judge one change. `has_a_way` says that it should raise the probability, not just move it."""
     shifts = [round(after - before, 6) for before, after in pairs]
     if not has_a_way:
         shifts = list(map(abs, shifts))

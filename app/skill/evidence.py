@@ -1,4 +1,4 @@
-"""Whether probabilities of a rise foretell the moves that followed, and whether that would pay."""
+"""The tests of whether probabilities of a rise foretell the next moves, and would pay."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _NORMAL = NormalDist()
 
 @dataclass(frozen=True)
 class Earnings:
-    """What some calls made on average, in points before costs."""
+    """The average result of some calls, in points before costs."""
 
     calls: int
     hit_rate_pct: float
@@ -75,7 +75,7 @@ def weigh(
 
 
 def allowance(look: int) -> float:
-    """How many tries a look counts as, so that all looks together risk one false finding in 20.
+    """Count a look as so many tries that all looks together risk one false finding in 20.
 
     The reciprocals of 1.2, 9.6, 32.4 and so on add up to 1.
     """
@@ -83,7 +83,7 @@ def allowance(look: int) -> float:
 
 
 def lead_over(chances: Floats, others: Floats, moves: Floats) -> float:
-    """How far `chances` rank the moves better than `others` do, in standard errors."""
+    """Measure how much better `chances` rank the moves than `others` do, in standard errors."""
     first, second = (_in_own_units(_credits(one, moves)) for one in (chances, others))
     return _lead(first - second)
 
@@ -105,7 +105,7 @@ def earnings(gains: Floats, cost: float, tries: float = 1) -> Earnings:
 
 
 def _credits(chances: Floats, moves: Floats) -> Floats:
-    """Each forecast's part in a test by rank. Without skill, each is 0 on average.
+    """Give each forecast's part in a test by rank. Without skill, each is 0 on average.
 
     A forecast is ranked among the earlier forecasts, and its move is measured against the later
     moves. A plain rank correlation would let a forecast's rank depend on the move that it is about:

@@ -1,4 +1,4 @@
-"""What a test's folder remembers: every variant that was asked there, and all their answers.
+"""A skill test's folder, which remembers every variant asked there and all their answers.
 
 A variant is a model with its prompts and settings. Each new variant, and each new result of an old
 one, is another chance for luck, so both are counted.
@@ -116,7 +116,7 @@ class SkillFolder:
         return max(len(self.variants), self._asked.setup.config.verdict.tried)
 
     def keep(self, answers: Answers) -> None:
-        """Take these as the current variant's answers."""
+        """Replace the current variant's answers with `answers`."""
         asked, number = self._asked, self.current.number
         truths = {
             one.tick.time: {"true_move": one.move(asked.setup.market)} for one in asked.moments

@@ -22,7 +22,7 @@ from app.wording import count
 
 log = logging.getLogger(__name__)
 
-_UNUSABLE_IN_A_ROW = 10  # at which the user is told, so that no afternoon is wasted
+_UNUSABLE_IN_A_ROW = 10  # if the first replies all fail, the user is warned after this many
 
 
 def measure_skill(asked: Questionnaire, watcher: Watcher, flags: Sequence[str] = ()) -> Result:
@@ -52,7 +52,7 @@ def measure_skill(asked: Questionnaire, watcher: Watcher, flags: Sequence[str] =
             watcher.stopped(str(stop))
 
         result = Result.of(asked, answers, folder, flags)
-        folder.save_looks()  # before the result can be seen
+        folder.save_looks()  # first, so that no result can be seen without being counted
         folder.save_answers()
         result.save(out_dir / JSON_FILE, asked)
         write_skill_page(out_dir / PAGE_FILE, asked, answers, folder, result)
@@ -60,7 +60,7 @@ def measure_skill(asked: Questionnaire, watcher: Watcher, flags: Sequence[str] =
 
 
 def notes_before(asked: Questionnaire, folder: SkillFolder) -> list[str]:
-    """What the user should know before paying for the answers."""
+    """List what the user should know before paying for the answers."""
     setup, moments, variant = asked.setup, len(asked.moments), folder.current
     notes = [*setup.info.labels, *setup.info.notes, *setup.prompt_notes]
     if "direction" in asked.settings.sections:
@@ -77,7 +77,7 @@ def notes_before(asked: Questionnaire, folder: SkillFolder) -> list[str]:
 
 
 class _Keeper:
-    """Takes each new answer, and tells the user how far the test has come."""
+    """A callback that keeps each new answer, and reports the test's progress."""
 
     def __init__(self, answers: Answers, total: int, folder: SkillFolder, watcher: Watcher) -> None:
         self._answers, self._total, self._folder, self._watcher = answers, total, folder, watcher

@@ -71,7 +71,7 @@ def judge_memory(asked: Questionnaire, answers: Answers) -> Memory:
 
 
 def recalled_days(asked: Questionnaire, answers: Answers) -> Recalled:
-    """Each day that has a usable answer."""
+    """Pair each day with the model's recall of it, leaving out unusable answers."""
     given = zip(asked.days, map(answers.get, asked.of_section("memory")), strict=True)
     return [(day, answer) for day, answer in given if isinstance(answer, Recall)]
 

@@ -1,4 +1,4 @@
-"""Everything that the model is asked, known before the first call."""
+"""The questions for the model, all of which are known before the first call."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ QUESTIONS = Group("the questions")
 
 @pydantic.dataclasses.dataclass(frozen=True, config=CHECKED)
 class SkillSettings(Settings):
-    """What a user may choose about `banknifty skill`, beside the settings of a run."""
+    """The settings of `banknifty skill`, beside those of a run."""
 
     moments: PositiveInt = QUESTIONS.flag(
         400, "how many forecasts to ask for; default: as last time in --out-dir, or 400", "N"
@@ -96,7 +96,7 @@ class Questionnaire:
         return cls(setup, settings, prompts, moments, possible, days, questions, cost)
 
     def days_for(self, moments: int) -> int:
-        """How many days of bars like these hold so many moments."""
+        """Count the days of bars that it takes to hold so many moments, going by this period."""
         days = {moment.tick.time.date() for moment in self.every_moment}
         return math.ceil(moments * len(days) / len(self.every_moment))
 
@@ -119,7 +119,7 @@ def midnight(day: date) -> datetime:
 
 
 def prompt_lines(setup: RunSetup, ticks: list[Tick]) -> list[str]:
-    """For the audit: each line of every question that could be asked about the last of `ticks`."""
+    """List, for the audit, each line of every possible question about the last of `ticks`."""
     *earlier, tick = (one for one in ticks if one.time.date() == ticks[-1].time.date())
     moment = Moment(tick, tuple(earlier), next_tick=tick)
     return [

@@ -41,7 +41,7 @@ class NextStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """A section is None until all its questions are answered."""
+    """The findings of a test. A section is None until all its questions are answered."""
 
     sentence: str
     next_step: NextStep
@@ -135,14 +135,14 @@ def source_words(from_tokens: int, forecasts: int) -> str:
     )
 
 
-def points_words(made: Earnings) -> str:
+def _points_words(made: Earnings) -> str:
     low, high = (number(end, 0, signed=True) for end in made.interval)
     pays = {True: "pays", False: "does not pay", None: "may or may not pay"}[made.pays]
     return f"{number(made.points, 1, signed=True)} points a call ({low} to {high}), which {pays}"
 
 
 def notes_on(direction: Direction) -> list[str]:
-    """What a reader of the direction's figures must also know."""
+    """List the notes that must go with the figures on direction."""
     notes = []
     if early := direction.remembered:
         notes.append(
@@ -173,8 +173,8 @@ def _direction_lines(direction: Direction) -> list[str]:
         lines += [
             source_words(direction.from_tokens or 0, every.calls),
             f"Its likelier side was right in {percent(every.hit_rate_pct)}; for no cost, {rules}.",
-            f"All {every.calls:,} calls made {points_words(every)}.",
-            f"Its surest {surest.calls:,} made {points_words(surest)}.",
+            f"All {every.calls:,} calls made {_points_words(every)}.",
+            f"Its surest {surest.calls:,} made {_points_words(surest)}.",
         ]
     return [*lines, *notes_on(direction)]
 

@@ -1,4 +1,4 @@
-"""Which moments and days the model is asked about."""
+"""The choice of moments and days to ask the model about."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -64,7 +64,7 @@ def all_moments(ticks: Sequence[Tick], every: int) -> list[Moment]:
 
 
 def probed(moments: Sequence[Moment], count: int) -> list[Moment]:
-    """Every second moment of the first days, so that a day's changed prompts share their start."""
+    """Choose every second moment of the first days, so that the changed prompts share a start."""
     return [*moments[1::2], *moments[::2]][:count]
 
 

@@ -1,1 +1,1 @@
-"""A grid of ordinary runs on Dask: file -> cells -> checks -> workers -> one table."""
+"""A sweep: read its file, check each cell of its grid, run the cells on Dask, and compare them."""

@@ -45,7 +45,7 @@ class Cell:
 
     @property
     def finished_file(self) -> Path:
-        """Holds a digest of what the cell was priced with, once it has taken its last tick."""
+        """The file that marks a finished cell. It holds a digest of the cell's settings."""
         return self.out_dir / ".finished"
 
 
@@ -60,7 +60,7 @@ class Sweep:
 
 
 def identity_of(settings: Settings) -> Settings:
-    """The axes on which a cell departs from the defaults, and its decider's parameters.
+    """Find the axes on which a cell departs from the defaults, and its decider's parameters.
 
     They depend on neither the other cells nor the table that a setting is written in, so a cell
     keeps its directory however the grid grows.
@@ -85,7 +85,7 @@ def directory_name(identity: Settings) -> str:
 
 
 def varied_in(identities: list[Settings]) -> list[Settings]:
-    """For each cell: who decides, and each axis that varies among the cells of that decider."""
+    """Give each cell's decider, and its value on each axis that varies for that decider."""
     defaults = {axis: _plain(default_of(axis)) for axis in AXES}
     cells = [defaults | identity for identity in identities]
     values = defaultdict(set)  # by decider and axis
@@ -113,7 +113,7 @@ def _words(values: Settings) -> list[str]:
 
 
 def _short(axis: str) -> str:
-    """A parameter goes by its bare name, unless a setting has that name too."""
+    """Drop "params." from a parameter's name, unless a setting has the bare name too."""
     name = axis.removeprefix(PARAM)
     return axis if name in AXES else name
 

@@ -1,4 +1,4 @@
-"""All that can be found wrong without a call: data, periods, templates, deciders, checkpoints."""
+"""The checks that need no call: of data, periods, templates, deciders and checkpoints."""
 
 import contextlib
 import hashlib
@@ -32,7 +32,7 @@ class CheckedCell:
     setup: RunSetup
     ticks_done: int
     version: str  # a digest of its code, and of the settings that its decisions depend on
-    digest: str  # of all that its results depend on, beyond what its checkpoint checks
+    digest: str  # covers what its results depend on and its checkpoint does not check
 
     @property
     def ticks(self) -> int:
@@ -80,7 +80,7 @@ def check(sweep: Sweep) -> list[CheckedCell]:
 
 
 def _on_all_the_data(config: AppConfig) -> AppConfig:
-    """Run the rules on every day, so that a fault in the data is met once and not by each cell."""
+    """Make settings that cover every day, so that a fault in the data is reported only once."""
     paths = replace(config.paths, out_dir=config.paths.out_dir.parent)
     plain: Settings = {"decider": "rules", "params": {}, "prompts": None, "blind": False}
     plain |= {"llm": LLMConfig(), "verdict": VerdictSettings(), "start": None, "end": None}
@@ -108,7 +108,7 @@ def _check_validation(sweep: Sweep, cell: Cell, whole: RunSetup) -> None:
 
 
 def _traded(config: AppConfig) -> tuple[object, ...]:
-    """What is traded, and when. Cells that share it need the same contracts and rates."""
+    """Give the instrument and period. Cells that share them need the same contracts and rates."""
     return config.index, config.verdict.trade, config.start, config.end
 
 

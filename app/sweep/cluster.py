@@ -25,7 +25,7 @@ _LOCAL_SETTINGS = {
     # These feed the dashboard, which is off, and would take the processor from the cells.
     "distributed.admin.system-monitor.interval": "1m",
     "distributed.admin.tick.interval": "1s",
-    # With it, each large array is handed back to the system at once, and the next is slow to get.
+    # Dask's default hands each freed array back to the system, which makes the next slow to get.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "logging.distributed": "critical",  # a failure is told once, with its cell
 }
@@ -69,7 +69,7 @@ def local(processes: int) -> Iterator["Client"]:
             cluster = LocalCluster(
                 n_workers=processes,
                 threads_per_worker=1,
-                memory_limit=0,  # its share-based limit would restart a worker that is doing well
+                memory_limit=0,  # Dask's default limit would restart a worker that is doing well
                 host=_LOOPBACK,
                 dashboard_address=f"{_LOOPBACK}:0",  # None would listen on every interface
                 scheduler_kwargs={"dashboard": False},
@@ -88,14 +88,14 @@ def cores() -> int:
 
 @contextlib.contextmanager
 def _ctrl_c_held_back() -> Iterator[None]:
-    """Processes that are started in this block never get Ctrl-C.
+    """Keep Ctrl-C from the processes that are started in this block.
 
     A terminal sends it to the workers too, but only the driver can stop their cells cleanly.
     """
     if os.name != "posix":
         yield
         return
-    resource_tracker.ensure_running()  # starting it would lift the block
+    resource_tracker.ensure_running()  # now, as starting it later would let Ctrl-C through
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

@@ -1,4 +1,4 @@
-"""Hands the cells to the workers, and gathers what became of them."""
+"""The driver, which hands the cells to the workers and gathers their outcomes."""
 
 import contextlib
 import threading
@@ -46,7 +46,7 @@ class Driver:
         Args:
             home: where the user's modules are.
             tried: the variants that a cell's verdict allows for, until it has been compared.
-            reached: is told of a day on which a cell has taken a tick, as the cell gets on.
+            reached: is called with a cell and the latest day that it has reached.
         """
         cells = {checked.cell.label: checked for checked in todo}
         ticks = {label: checked.ticks_done for label, checked in cells.items()}

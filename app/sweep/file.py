@@ -1,4 +1,4 @@
-"""Reads a sweep file, and lists every mistake in its keys and values at once."""
+"""The reader of a sweep file, which lists every mistake in its keys and values at once."""
 
 import contextlib
 import difflib
@@ -31,7 +31,7 @@ _MOST_SHOWN = 12
 
 
 class Mistakes:
-    """Gathers all that is wrong with a sweep, so that one error can name all of it."""
+    """A list of the mistakes in a sweep, so that one error can name them all."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -180,7 +180,7 @@ def _as_json(value: Any, keys: tuple[str, ...], mistakes: Mistakes) -> Any:
     kinds = get_args(_Day if key == "period" else TYPES.get(key))
     if isinstance(value, float) and not math.isfinite(value):
         mistakes.add(_place(table, name), f"{key} should be a finite number, not {value}.")
-    elif isinstance(value, str) and not value.isprintable() and _is_path(key):  # as "data\new" is
+    elif isinstance(value, str) and not value.isprintable() and _is_path(key):  # such as "data\new"
         problem = f"holds a control character: {json.dumps(value)}. Put it in 'single quotes'."
         mistakes.add(_place(table, name), f"{key} {problem}")
     return None if value == "none" and type(None) in kinds else value

@@ -1,4 +1,4 @@
-"""A sweep file -> its cells: each combination of the grid, with the settings its decider uses."""
+"""The cells of a sweep file: each combination in its grid, with the settings that it uses."""
 
 import contextlib
 import itertools
@@ -74,13 +74,13 @@ def read_sweep(path: Path) -> Sweep:
 
 
 def _flattened(settings: Settings) -> Settings:
-    """`settings` with each entry of `params` as a setting of its own."""
+    """Make each entry of `params` a setting of its own, such as params.stop."""
     rest = {name: value for name, value in settings.items() if name != "params"}
     return rest | {PARAM + name: value for name, value in settings.get("params", {}).items()}
 
 
 def _axes(file: SweepFile) -> dict[str, list[Settings]]:
-    """For each list of the grid, the settings that each of its values stands for."""
+    """Turn each value in each list of the grid into the settings that it stands for."""
     lists = given_in(file.grid)
     lists |= {PARAM + name: values for name, values in lists.pop(PARAM, {}).items()}
     return {
@@ -95,7 +95,7 @@ def _axes(file: SweepFile) -> dict[str, list[Settings]]:
 def _places_of_keys(
     fixed: Settings, axes: dict[str, list[Settings]], mistakes: Mistakes
 ) -> dict[str, str]:
-    """The table that sets each key. No key may be set twice, and no value listed twice."""
+    """Find the table that sets each key, and note a key set twice or a value listed twice."""
     places = dict.fromkeys(fixed, "[run]")
     for name, axis in axes.items():
         keys = dict.fromkeys(itertools.chain(*axis), "[grid]")
@@ -114,7 +114,7 @@ def _places_of_keys(
 def _check_tables(
     file: SweepFile, axes: dict[str, list[Settings]], places: dict[str, str], mistakes: Mistakes
 ) -> None:
-    """The rules that join one key to another."""
+    """Note the mistakes that involve more than one key."""
     if "index" in axes and (named := places.keys() & INDEX_FILES):
         mistakes.add(
             "[grid]",
@@ -156,10 +156,10 @@ def _combinations(fixed: Settings, axes: dict[str, list[Settings]]) -> list[Sett
 def _agents(
     file: SweepFile, deciders: set[str], places: dict[str, str], mistakes: Mistakes
 ) -> set[str]:
-    """The user's deciders that get the model. Each of the others runs once for all the models."""
+    """Find the user's deciders that get the model. Any other runs only once for all the models."""
     own = deciders - _BUILT_IN
     if file.agents is None:
-        # Settings for a model can only be meant for them, if the model itself decides no cell.
+        # If the model decides no cell itself, its settings must be meant for the user's classes.
         return own if "model" not in deciders and places.keys() & REQUEST_KEYS else set()
     for name in sorted(set(file.agents) - own):
         mistakes.add("agents", f"{name} is not a class that decider names. Check its spelling.")
@@ -187,7 +187,7 @@ def _used(settings: Settings, file: SweepFile, agents: set[str], with_model: boo
 def _note_unused(
     file: SweepFile, places: dict[str, str], runs: list[Settings], mistakes: Mistakes
 ) -> None:
-    """A setting that no cell uses is a mistake, as the user expects it to do something."""
+    """Note each setting that no cell uses, as the user expects it to do something."""
     models = sorted({settings["model"] for settings in runs if settings.get("model")})
     for key in sorted(set(places).difference(*runs)):
         if key.startswith(PARAM):

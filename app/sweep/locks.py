@@ -1,4 +1,4 @@
-"""How a sweep's processes keep out of each other's way: locks in the directory that they share.
+"""File locks in a sweep's directory, which keep its processes out of each other's way.
 
 The system frees a lock the moment its holder dies, so no kill leaves anything to time out.
 """
@@ -21,7 +21,7 @@ _POLL = 0.01  # seconds
 
 
 class DriverGone(BankNiftyError):
-    """Nobody waits for this cell any more, so it must spend no more."""
+    """The driver has ended, so the cell must stop and buy no more replies."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Locks:
             (self.directory / self.driver).unlink()
 
     def cell(self, name: str) -> contextlib.AbstractContextManager[None]:
-        """Wait for the cell: a worker of a killed driver may still be storing its last reply."""
+        """Lock a cell, waiting if a killed driver's worker is still storing its last reply."""
         return self._one_of([f"cell-{name}"])
 
     @contextlib.contextmanager
@@ -79,7 +79,7 @@ class Locks:
 
 @contextlib.contextmanager
 def driving(out_dir: Path) -> Iterator[Locks]:
-    """Be the one driver of `out_dir`."""
+    """Claim `out_dir` for this driver, and hold the lock that tells workers it is alive."""
     locks = Locks(out_dir / ".locks", f"driver-{uuid.uuid4().hex}")
     with claim(out_dir):
         locks.directory.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""What a sweep file can set: the flags of `banknifty run`, the servers, and [validate]."""
+"""The settings of a sweep file: the flags of `banknifty run`, the servers, and [validate]."""
 
 import functools
 import re
@@ -53,7 +53,7 @@ _FIRST_AXES = (
     *("extra_body", "reasks", "text_budget", "blind", "independent_days"),
     *("index", "every", "delay", "start", "seed"),
 )
-# A change in one of these continues a cell, or is refused by its checkpoint.
+# Changing one of these makes no new cell: the old one goes on, or its checkpoint refuses.
 _NOT_AXES = {"end", "params", "hourly_labels", "calendar", "excel", "report"}
 _NOT_AXES |= {"workers", "ask_ahead", "checkpoint_interval"}
 # The settings that make a cell a different experiment, and so may vary in a grid.
@@ -92,7 +92,7 @@ def config_of(settings: Settings, home: Path, out_dir: Path) -> AppConfig:
 
 @functools.cache
 def default_of(axis: str) -> Any:
-    """The value that a cell's name leaves out."""
+    """Give an axis's default value, which a cell's name leaves out."""
     llm = LLMConfig()
     # A run works these two out for itself, but stored cells are named as if they were fixed.
     fixed = {"delay": 0, "every": 60}
@@ -145,7 +145,7 @@ class Endpoint:
         return cls(name, address, server)
 
     def connect(self, llm: LLMConfig) -> LLMConfig:
-        """`llm` with the address, and the key that this process's own environment holds."""
+        """Add the server's address to `llm`, and the key from this process's environment."""
         # OPENAI_API_KEY belongs to OPENAI_BASE_URL, and goes elsewhere only where the file says so.
         own = LLMConfig() if self.server.base_url else LLMConfig.from_env()
         url = own.base_url if without_credentials(own.base_url) == self.address else self.address
@@ -179,7 +179,7 @@ class Validation(BaseModel, extra="forbid", strict=True, frozen=True):
         return f"{size} {unit}{'' if size == '1' else 's'}"
 
     def windows(self, first: date, last: date) -> list[tuple[date, date, date]]:
-        """For each step: the first day to choose on, the first to trade, and the first after those.
+        """List each step's first day to choose on, first day to trade, and the day after its last.
 
         The last step may end after `last`.
         """

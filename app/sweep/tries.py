@@ -1,4 +1,4 @@
-"""tries.json: all that was ever tried in a sweep's folder, even if it has left the file."""
+"""tries.json: the variants ever run in a sweep's folder, even those no longer in its file."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _FORMAT = Format(2, error=InputError)
 
 
 class Tried(BaseModel):
-    """What has run in one directory."""
+    """The variant that has run in one directory, and its versions."""
 
     variant: str
     # A digest of the code and settings, for each time that it was begun with new ones.
@@ -80,14 +80,6 @@ class Tries(BaseModel):
 def first_day_of(directory: str) -> date:
     """Read a confirmation's first day from the end of its directory's name."""
     return date.fromisoformat(directory.rpartition("_")[2])
-
-
-def note(runs: dict[str, Tried], directory: str, variant: str, version: str, *, new: bool) -> None:
-    """Record a run. One that resumes has given its old plans again, so it is no new version."""
-    versions = runs[directory].versions if directory in runs else []
-    if new or not versions:
-        versions = [*(other for other in versions if other != version), version]
-    runs[directory] = Tried(variant=variant, versions=versions)
 
 
 def variants_in(runs: dict[str, Tried]) -> int:

@@ -1,4 +1,4 @@
-"""What a worker does: one cell, as an ordinary run, and later that cell's report."""
+"""A worker's tasks: run one cell as an ordinary run, and later write that cell's report."""
 
 import contextlib
 import functools
@@ -47,7 +47,7 @@ class Outcome:
 
 
 def worker_fault(version: str, locks: Locks, servers: set[Endpoint]) -> str | None:
-    """Why this worker cannot take cells, if it cannot."""
+    """Say why this worker cannot take cells, or return None if it can."""
     if version != __version__:
         return f"It has banknifty-engine {__version__}, not {version}. Install the same release."
     try:
@@ -65,7 +65,7 @@ def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standi
     Args:
         digest: is stored once the cell has finished.
         home: where the user's modules are.
-        standing: holds until the cells have been compared.
+        standing: the count of tries that its verdict uses until the cells are compared.
     """
 
     def run() -> Outcome:
@@ -76,9 +76,10 @@ def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standi
             gate = functools.partial(locks.permit, cell.server)
         cell.finished_file.unlink(missing_ok=True)
         standing.save(cell.out_dir)
-        load = functools.partial(RunSetup.load, shared=_shared_by(locks.driver))
+        shared = _shared_by(locks.driver)
         with importable_from(home, config), contextlib.ExitStack() as stack:
-            run = walk(setup := load(config), stack, reporter, gate)
+            setup = RunSetup.load(config, shared=shared)
+            run = walk(setup, stack, reporter, gate)
             notes = write_mirrors(run) if config.excel else []
             once = setup.priced_once(len(run.trade_log))
             verdict = publish(
@@ -103,7 +104,7 @@ def report_on(cell: Cell, locks: Locks) -> Outcome:
 
 
 def _outcome_of(work: Callable[[], Outcome], cell: Cell, locks: Locks) -> Outcome:
-    """Returns a failure as text, because an exception could carry a key to the scheduler."""
+    """Do the work, and return a failure as text: an exception could carry a key to Dask."""
     with _ONE_AT_A_TIME:
         try:
             with locks.cell(cell.out_dir.name):
@@ -121,19 +122,19 @@ def _outcome_of(work: Callable[[], Outcome], cell: Cell, locks: Locks) -> Outcom
 
 @functools.lru_cache(maxsize=1)
 def _shared_by(driver: str) -> Shared:
-    """The data is read once for all of a command's cells. The next command reads it again."""
+    """Share one reading of the data among a command's cells. The next command reads it again."""
     _freeze_imports()
     return Shared()
 
 
 @functools.cache  # a second time would also freeze the data of the command before
 def _freeze_imports() -> None:
-    """What was imported stays to the end, so no collection need look at it."""
+    """Spare the garbage collector from scanning the imported modules, which never go away."""
     gc.freeze()
 
 
 class _Reporter(Watcher):
-    """Tells the driver how far the cell is, and stops the cell once the driver is gone."""
+    """A watcher that tells the driver of a cell's progress, and stops it if the driver is gone."""
 
     def __init__(self, cell: Cell, locks: Locks) -> None:
         self._label, self._locks = cell.label, locks

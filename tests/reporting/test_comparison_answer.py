@@ -35,7 +35,7 @@ def compared(*edges, held_edge=None, walks=False, hold_out=None):
 def test_a_run_that_only_lost_least_is_not_praised():
     comparison = compared(-0.1, -2, held_edge=0.8)
     assert comparison.rankings[0].beaten == 1
-    assert "does not support trading any" in comparison.answer[0]
+    assert "does not support trading any" in comparison.conclusion.lead
     text = "\n".join(comparison.lines)
     assert "run0 lost least" in text
     assert "did best" not in text
@@ -56,7 +56,7 @@ def test_a_run_that_only_lost_least_is_not_praised():
 def test_the_days_kept_back_outweigh_the_walk_and_the_walk_outweighs_hindsight(unseen, words):
     comparison = compared(0.8, 0, **unseen)
     assert comparison.rankings[0].best.headline.tone == "gain"
-    assert words in comparison.answer[0]
+    assert words in comparison.conclusion.lead
 
 
 def by_a_model(one, cutoff=None, blind=False, **doubts):
@@ -87,7 +87,7 @@ def test_a_doubt_about_any_run_that_the_walk_chose_holds_for_the_walk(facts, fin
     assert (walk.headline.finding, walk.metrics.tested.days) == (finding, days_tested)
     assert ranking.best.headline.finding == finding
     for unseen in (OutOfSample(), OutOfSample(walk=walk)):
-        lead = Comparison([ranking], unseen).answer[0]
+        lead = Comparison([ranking], unseen).conclusion.lead
         assert ("does not support" in lead) == (finding != "profit")
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from app.findings.ranking import Ranking, after_bill
+from app.findings.ranking import Ranking
 from app.market.session import Floats
+from app.reporting import comparison as text
 from app.reporting import comparison_answer
-from app.reporting import comparison_text as text
 from app.reporting.comparison import Comparison
 from app.reporting.comparison_page.disagreements import disagreements
 from app.reporting.comparison_page.parameters import heat_map, strips
@@ -42,7 +42,7 @@ def write_comparison(
         "walk": walk
         and {
             "days": chart_times(walk.record.days),
-            "chosen": _equity(after_bill(walk.record)),
+            "chosen": _equity(walk.record.after_bill),
             "hindsight": _equity(walk.hindsight),
         },
     }
@@ -67,7 +67,7 @@ def write_comparison(
 
 
 def _shared_words(names: list[str]) -> str:
-    """The words that all the names start with, such as the decider. Each name keeps its last."""
+    """Find the words that all the names start with, such as the decider, but never a last word."""
     places = zip(*(name.split(" ")[:-1] for name in names), strict=False)
     return " ".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, places))
 
@@ -79,7 +79,7 @@ def _curves(ranking: Ranking, shared: str, links: Mapping[str, str]) -> list[dic
         {
             "name": row.name.removeprefix(shared).strip(),
             "link": links.get(row.name),
-            "values": _equity(after_bill(row.record)),
+            "values": _equity(row.record.after_bill),
         }
         for row in (ranking.rows[round(place)] for place in places)
     ]

@@ -16,13 +16,13 @@ _FAULTS = {"invalid": "No valid reply", "missed": "Missed"}
 
 @dataclass(frozen=True)
 class Stance:
-    """What one run said at one decision."""
+    """One run's plan at one decision."""
 
     call: str  # such as "Long" or "No trade"
     side: int | None  # 1 is long, -1 short and 0 flat. A basket or a failure has no side
     levels: str
     reason: str
-    from_the_engine: bool  # the reason tells of a failure, or of a decision that was not asked
+    from_the_engine: bool = False  # the reason tells of a failure, or of a decision not asked for
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,10 @@ def disagreements(ranking: Ranking) -> Disagreements:
         Disagreement(time, first[time], second[time], move)
         for time, move in zip(times, moves, strict=True)
     ]
-    return Disagreements(
-        len(both),
-        [at for at in both if at.first.call != at.second.call],
-        [
-            at
-            for at in both
-            if at.first.call == at.second.call and at.first.levels != at.second.levels
-        ],
-    )
+    other_call = [at for at in both if at.first.call != at.second.call]
+    same_call = [at for at in both if at.first.call == at.second.call]
+    other_levels = [at for at in same_call if at.first.levels != at.second.levels]
+    return Disagreements(len(both), other_call, other_levels)
 
 
 def _moves(bars: pd.DataFrame, times: list[datetime]) -> list[float]:
@@ -86,13 +81,11 @@ def _stances(trade_log: pd.DataFrame) -> dict[datetime, Stance]:
 def _stance(tick: dict[Any, Any]) -> Stance:
     status, reason = tick["status"], "" if pd.isna(tick["brief_reason"]) else tick["brief_reason"]
     if status in _FAULTS or not tick["asked"]:
-        return Stance(_FAULTS.get(status, status), None, "", reason, True)
+        return Stance(_FAULTS.get(status, status), None, "", reason, from_the_engine=True)
     if status != "Trade":
-        return Stance(status, 0, "", reason, False)
+        return Stance(status, 0, "", reason)
     if tick["type"] not in ("long", "short"):  # a basket's plan, in words
-        return Stance("Basket", None, tick["type"], reason, False)
+        return Stance("Basket", None, tick["type"], reason)
     entry = "the market" if tick["order"] == "market" else number(tick["entry_at"])
     levels = f"at {entry}, target {number(tick['target'])}, stop {number(tick['stoploss'])}"
-    return Stance(
-        tick["type"].capitalize(), 1 if tick["type"] == "long" else -1, levels, reason, False
-    )
+    return Stance(tick["type"].capitalize(), 1 if tick["type"] == "long" else -1, levels, reason)

@@ -1,4 +1,4 @@
-"""How the result varies with each numeric parameter, and with two of them together."""
+"""Tables of the result against each numeric parameter, and against two of them together."""
 
 from dataclasses import dataclass
 from statistics import median
@@ -31,7 +31,7 @@ class HeatMap:
 
 
 def strips(ranking: Ranking) -> dict[str, dict[str, Runs]]:
-    """For each numeric parameter that varies, the runs at each of its values."""
+    """Group the runs by their value of each numeric parameter that varies."""
     values: dict[str, list[tuple[float, RankedRun]]] = {}
     for row in ranking.rows:
         for name, value in row.entry.parameters.items():

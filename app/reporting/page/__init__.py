@@ -22,7 +22,6 @@ from app import __version__
 from app import wording as text
 from app.market.session import Times
 from app.storage.files import write_atomic
-from app.wording import count, day_words, sentence
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ["page", "charts", "address", "list", "explorer"]
@@ -42,12 +41,9 @@ def write_page(
         data: what the scripts find on `Page.data`.
         context: what the template may use. The frame needs `notes`, on how inputs were read.
     """
-    shared = [
-        _HERE / "vendor/lightweight-charts.js",
-        *(_HERE / f"scripts/{n}.js" for n in _SCRIPTS),
-    ]
+    shared = [_HERE / f"scripts/{name}.js" for name in _SCRIPTS]
     own = [folder / f"scripts/{name}.js" for name in scripts]
-    script = _joined(*shared, *own) if own else ""
+    script = _joined(_HERE / "vendor/lightweight-charts.js", *shared, *own) if own else ""
     page = (
         _environment(folder)
         .get_template("report.html")
@@ -65,7 +61,7 @@ def write_page(
 
 
 def chart_times(times: Times) -> list[int]:
-    """India time counted as if it were UTC, so that a chart reads the same in every time zone."""
+    """Count India time in seconds as if it were UTC, so that a chart is the same in every zone."""
     return list(times.astype("datetime64[s]").astype(np.int64).tolist())
 
 
@@ -81,7 +77,7 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 @cache
 def _environment(folder: Path) -> jinja2.Environment:
-    """Kept, so that a sweep's many pages compile their templates once."""
+    """Set Jinja up once for a kind of page, so that a sweep's many pages share the compiling."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder / "templates", _HERE / "templates"]),
         autoescape=True,
@@ -95,12 +91,12 @@ def _environment(folder: Path) -> jinja2.Environment:
         number=text.number,
         percent=text.percent,
         p=text.p_value,
-        many=count,
-        day=day_words,
+        many=text.count,
+        day=text.day_words,
         often=text.how_often,
         unbroken=_unbroken,
         with_code=_with_code,
-        sentence=sentence,
+        sentence=text.sentence,
     )
     return environment
 

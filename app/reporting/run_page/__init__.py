@@ -30,10 +30,10 @@ def write_report(
     name, audit = _decider_name(run.info), answers.audit_of(run)
     effects = tick_effects(priced, running=not live.ended if live else not metrics.complete)
     cuts, reach = slices.slices_of(priced), excursions.excursions(priced)
-    last_ticks = [
-        tick | {"effects": effects[len(run.trade_log) - 1]}
-        for tick in run.trade_log.tail(1).to_dict("records")
-    ]
+    now = last_decision = None
+    if ticks := run.trade_log.tail(1).to_dict("records"):
+        now = run.prices.iloc[-1].to_dict()
+        last_decision = ticks[0] | {"effects": effects[len(run.trade_log) - 1]}
     rates_matter = any(share.kind == "old_rates" for share in metrics.rests_on)
     data = {
         "index": run.info.index,
@@ -57,8 +57,8 @@ def write_report(
         info=run.info,
         settings=priced.settings,
         live=live,
-        now=run.prices.iloc[-1].to_dict() if last_ticks else None,
-        last_decision=last_ticks[0] if last_ticks else None,
+        now=now,
+        last_decision=last_decision,
         notes=list(dict.fromkeys([*run.info.notes, *priced.account.notes])),
         headline=headline(metrics),
         next_step=next_step(metrics),

@@ -45,7 +45,7 @@ class ShortAnswer(NamedTuple):
 
 
 class LinkedShare(NamedTuple):
-    """One thing that the result rests on."""
+    """A cause that the result rests on, with a link to its evidence."""
 
     title: str
     address: str  # of its place on the page

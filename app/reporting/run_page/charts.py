@@ -19,7 +19,7 @@ _BINS = 48
 
 
 class BreakdownRow(NamedTuple):
-    """Some of the trades, and the rupees that they make up."""
+    """A group of trades, and the rupees that they make up."""
 
     name: str
     trades: int | None  # None for the position that is still open

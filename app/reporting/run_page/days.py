@@ -1,4 +1,4 @@
-"""Each day's bars, decisions and prompts, as the report's scripts read them.
+"""The bars, decisions and prompts of each day, packed for the report's scripts.
 
 Each day is compressed on its own and unpacked only when it is shown, so a long run's page is small
 and opens at once.
@@ -26,7 +26,7 @@ _DAY = 24 * 60 * 60
 
 
 def packed_days(priced: PricedRun, effects: dict[int, list[Effect]]) -> list[str]:
-    """For each day of the run, its JSON, gzipped and in base64."""
+    """Pack each day of the run as JSON, gzipped and in base64."""
     run = priced.run
     ticks, index_bars = _ticks_by_day(run, effects), _bars_by_day(run.bars)
     contract_bars = _contract_bars_by_day(priced)
@@ -97,7 +97,7 @@ def _ticks_by_day(run: Run, effects: dict[int, list[Effect]]) -> dict[int, list[
 
 
 def _call(call: Call, lines: dict[str, int]) -> Row:
-    """Prompts repeat themselves, so a message is stored as numbers into the day's `lines`."""
+    """Store a call with its lines as places in the day's `lines`, as prompts repeat a lot."""
 
     def numbered(content: object) -> list[int]:
         text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)

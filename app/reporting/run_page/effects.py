@@ -1,4 +1,4 @@
-"""What each tick's plan did: it opened a trade, changed it, closed it, or came to nothing."""
+"""The effect of each tick's plan: it opened a trade, changed it, closed it, or did nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ Caused = Iterator[tuple[pd.Timestamp, Effect]]  # each with the tick whose plan 
 
 
 def tick_effects(priced: PricedRun, running: bool = False) -> dict[int, list[Effect]]:
-    """What came of each of the run's `shown_ticks`, by row. If `running`, more are to come."""
+    """List the effects of the run's `shown_ticks`, by row. `running` says that more will come."""
     run, whole = priced.run, priced.whole
     numbers = dict(zip(whole.trades["trade_id"], whole.trades["trade"], strict=True))
     found: dict[pd.Timestamp, list[Effect]] = defaultdict(list)
@@ -108,11 +108,11 @@ def _of_baskets(priced: PricedRun, numbers: dict[str, int]) -> Caused:
 
 
 def _held_at_ticks(priced: PricedRun, numbers: dict[str, int]) -> dict[int, int | None]:
-    """For each row of trade_log whose plan found a position open, that trade's number."""
+    """Map each row of trade_log whose plan found a position open to that trade's number."""
     ticks = priced.run.trade_log
     asked, in_effect = ticks["timestamp"], ticks["effective_at"].cummax()
     trades = priced.signals.own if priced.signals else priced.whole.trades
-    # These two end at a tick, after its question.
+    # A trade that ends with the day, or is still open, was still held when its last tick was asked.
     outlasts_a_tick = trades["exit_reason"].isin(["day_end", STILL_OPEN])
     ends = in_effect.searchsorted(trades["exit_time"])
     ends[outlasts_a_tick] = asked.searchsorted(trades["exit_time"][outlasts_a_tick], "right")

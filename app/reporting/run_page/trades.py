@@ -49,7 +49,7 @@ def trade_rows(priced: PricedRun, excursions: pd.DataFrame) -> list[Row]:
 
 
 def _signal_details(priced: PricedRun) -> list[Row]:
-    """For each trade on a signal, its prices on the index and its levels over time."""
+    """Give each trade on a signal its prices on the index, and its levels over time."""
     ticks, trades, risk = priced.run.trade_log, priced.trades, priced.settings.risk
     details = trades[_SIGNAL_FIELDS].assign(
         opposite=trades["opposite_inr"],
@@ -65,7 +65,7 @@ def _signal_details(priced: PricedRun) -> list[Row]:
 
 
 def _basket_details(priced: PricedRun) -> list[Row]:
-    """For each basket, its margin, its legs and its payoff at expiry."""
+    """Give each basket its margin, its legs and its payoff at expiry."""
     run, trades = priced.run, priced.trades
     marks = run.basket_log[run.basket_log["event"] == "mark"]
     last_prices = dict(zip(marks["contract"], marks["price"], strict=True))

@@ -1,7 +1,5 @@
 """skill.html: the finding, and a picture for each question. It needs no script."""
 
-import html
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -20,7 +18,6 @@ from app.skill.folder import SkillFolder, Variant, after_cutoff
 from app.skill.memory import CAVEAT, Memory, recalled_days
 from app.skill.questions import Questionnaire
 from app.skill.result import RULE_NAMES, TITLES, Result, notes_on, source_words
-from app.wording import how_often
 
 PAGE_FILE = "skill.html"
 
@@ -85,16 +82,9 @@ def write_skill_page(
         planted=[*dict.fromkeys(one.planted for one in asked.questions if one.planted)],
         caveat=CAVEAT,
         least_shift=SHIFT,
-        typeset=_typeset,
-        how_often=how_often,
         source_words=source_words,
         **pictures,
     )
-
-
-def _typeset(sentence: str) -> str:
-    """Write a sentence as HTML, in which flags show as code."""
-    return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", html.escape(sentence))
 
 
 def _short_finding(evidence: Evidence | None, may_remember: bool) -> Short:
@@ -155,10 +145,8 @@ def _closes(asked: Questionnaire, answers: Answers, memory: Memory) -> dict[str,
     # A wild answer lies at the edge, so that it does not flatten the line.
     shown = [*line.values(), *(min(max(answer.close, 0), 2 * top) for _, answer in recalled)]
     around = Scale.around(shown, step=10 ** np.floor(np.log10(top / 10)))
-    level, when = (
-        Scale(max(around.low, 0), around.high),
-        Scale.around([*map(date.toordinal, line)], 1),
-    )
+    level = Scale(max(around.low, 0), around.high)
+    when = Scale.around(map(date.toordinal, line), step=1)
     until = memory.remembers_until
     return {
         "line": [(when(day.toordinal()), level(close)) for day, close in line.items()],
