@@ -189,7 +189,7 @@ def _reasons(priced: PricedRun) -> tuple[list[str], list[str | None]]:
     entered = said.mask(ticks["mended"], said + " (Its levels were asked for again.)")
     closing = fills.drop_duplicates("trade", keep="last").query("purpose == 'exit'")
     left = priced.trades["trade"].map(closing.set_index("trade")["plan_time"].map(said.to_dict()))
-    each = zip(left.fillna(""), trade_notes(priced), strict=True)
+    each = zip(left.astype(object).fillna(""), trade_notes(priced), strict=True)
     why_it_left = [" ".join(texts).strip() or None for texts in each]
     return entered[priced.trades["plan_time"]].tolist(), why_it_left
 
