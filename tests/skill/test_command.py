@@ -98,7 +98,9 @@ def test_a_dry_run_counts_the_calls_that_are_left_and_writes_nothing(market, who
     )
     assert not Path("out").exists()
     ask(market, at_random, "--moments", 33, "--probes", 2, "--dry-run", out_dir=whole)
-    assert "Dry run: 3 model calls." in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Dry run: 3 model calls." in said
+    assert "without --dry-run" in said.splitlines()[-1]
 
 
 def test_forecasts_of_another_length_in_the_same_folder_are_refused(market, whole, capsys):

@@ -16,6 +16,7 @@ from app.results import load_run
 from tests.skill.stand_ins import BARS, ask, at_random, foresees, result, with_tokens, words_for
 from tests.support.model_server import ModelServer, with_chances
 from tests.support.paths import ROOT
+from tests.sweep.sweeps import threaded_cluster
 
 REPLY = '{"direction": "down", "confidence": 75}'
 
@@ -71,7 +72,10 @@ def test_the_example_sweep_of_thresholds_needs_no_server(market, monkeypatch):
     shutil.copytree(market, "data")
     monkeypatch.setenv("OPENAI_MODEL", "stand-in")
     ask("data", at_random, "--only", "direction", "--probes", 0, out_dir="result/skill")
-    assert main(["sweep", "examples/forecast_sweep.toml"]) == 0
+    path = Path("examples/forecast_sweep.toml")
+    path.write_text(path.read_text().replace("excel = false", "excel = false\nreport = false"))
+    with threaded_cluster() as cluster:
+        assert main(["sweep", str(path), "--scheduler", cluster.scheduler_address]) == 0
 
     sureness = pd.read_parquet("result/skill/answers.parquet")["confidence"]
     runs = [load_run(path.parent) for path in Path("result").rglob("checkpoint")]

@@ -235,6 +235,7 @@ def test_a_dry_run_counts_every_cell_and_writes_nothing(sweep_file, server, caps
     assert (ticks, calls) == ("48", "36")
     assert float(cost) == pytest.approx(int(tokens) / 1000, abs=0.01)
     assert "max_cost holds for each cell: 120 in all." in out
+    assert "without --dry-run" in out.splitlines()[-1]
     assert list(path.parent.iterdir()) == [path]
     assert not server.requests
 

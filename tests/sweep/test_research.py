@@ -86,6 +86,19 @@ def copy(swept, tmp_path):
     return shutil.copytree(swept.parent, tmp_path / "copy") / swept.name
 
 
+@pytest.fixture(scope="module")
+def confirmed(swept, tmp_path_factory, cluster):
+    """The same three variants, after --confirm."""
+    path = shutil.copytree(swept.parent, tmp_path_factory.mktemp("confirmed") / "copy") / swept.name
+    assert main(["sweep", str(path), "--confirm", "--scheduler", cluster.scheduler_address]) == 0
+    return path
+
+
+@pytest.fixture
+def confirmed_copy(confirmed, tmp_path):
+    return shutil.copytree(confirmed.parent, tmp_path / "copy") / confirmed.name
+
+
 def text(path):
     return (result(path) / "comparison.txt").read_text(encoding="utf-8")
 
@@ -192,14 +205,14 @@ def test_the_count_of_tries_is_the_same_whichever_cell_ends_first(tmp_path):
     assert saved("a", "b") == saved("b", "a")
 
 
-def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(copy, sweep):
-    said = sweep(copy, "--confirm")
+def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(confirmed_copy, sweep):
+    copy = confirmed_copy
     (first,) = (result(copy) / "hold-out").iterdir()
     alone = metrics_of(first)
     assert load_run(first).info.params == {"hour": 10}
     assert (alone["first_day"], alone["last_day"]) == (str(HOLD_OUT.date()), str(DAYS[-1].date()))
     assert alone["headline"]["finding"] == "profit"
-    assert f"The evidence supports trading {PLANTED}" in said
+    assert f"The evidence supports trading {PLANTED}" in text(copy)
 
     said = sweep(study(copy.parent, hours=[12, 15]))
     assert KEPT_BACK not in said
@@ -210,8 +223,8 @@ def test_confirm_runs_only_the_best_and_a_second_variant_counts_against_both(cop
 
 
 @pytest.mark.parametrize("lost", [TRIES_FILE, "hold-out", "its days"])
-def test_days_that_a_confirmation_ran_on_cannot_be_held_out_again(copy, sweep, lost):
-    sweep(copy, "--confirm")
+def test_days_that_a_confirmation_ran_on_cannot_be_held_out_again(confirmed_copy, sweep, lost):
+    copy = confirmed_copy
     if lost == "its days":  # as in format 1
         tries = json.loads((result(copy) / TRIES_FILE).read_bytes())
         del tries["confirmed_until"]
@@ -237,8 +250,8 @@ def test_a_hold_out_cannot_be_cut_short_and_each_further_look_counts(copy, sweep
     assert metrics_of(first)["standing"]["tried"] == 3
 
 
-def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(copy, sweep):
-    sweep(copy, "--confirm")
+def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(confirmed_copy, sweep):
+    copy = confirmed_copy
     copy.with_name("timer.py").write_text(TIMER + "# This changes no plan.")
     assert KEPT_BACK in sweep(copy)
     assert set(table(copy)["tried"]) == {3}
@@ -311,14 +324,19 @@ def test_a_damaged_count_is_not_taken_for_none(copy, sweep):
     assert "tries.json is damaged" in sweep(copy, expect=2)
 
 
-def test_the_page_leads_to_each_report_and_back(copy, sweep, browser):  # noqa: F811
-    sweep(study(copy.parent, hours=[10, 15], run=""), "--confirm")
+def test_a_report_leads_back_to_the_readers_place_on_the_page(confirmed_copy, sweep, browser):  # noqa: F811
+    copy = confirmed_copy
+    sweep(study(copy.parent, hours=[10, 15], run=""))
     with opened(browser, result(copy), PHONE) as page:
         expect(page.locator("h1")).to_contain_text("supports trading hour=10")
         expect(page.locator(".grounds li").first).to_contain_text(KEPT_BACK)
         expect(page.locator(".decisions q").first).to_have_text("<b>Now</b>")
         for link, title in (("#table-0 a", PLANTED), ("#hold-out a", "on the held-out days")):
+            page.locator(link).first.evaluate("link => link.scrollIntoView({block: 'center'})")
+            scrolled = page.evaluate("scrollY")
+            assert scrolled > 200
             page.locator(link).first.click()
             expect(page).to_have_title(re.compile(title))
             page.get_by_role("link", name="Back to the comparison").click()
             expect(page).to_have_title("sweep.toml: 2 runs compared")
+            assert page.evaluate("scrollY") == pytest.approx(scrolled, abs=2)

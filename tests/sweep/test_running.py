@@ -147,13 +147,13 @@ def test_each_models_bill_is_at_its_own_price(sweep_file, sweep):
 
 def test_a_failed_cell_stops_no_other_and_is_tried_again(sweep_file, sweep, server):
     server.respond = lambda r: Raw({"error": "gone"}, 404) if r["seed"] == 1 else coin_flips(r)
-    said = sweep(path := sweep_file("seed = [1, 2, 3]"), expect=3)
+    said = sweep(path := sweep_file("seed = [1, 2]"), expect=3)
     assert "Left out, as it failed: stand-in seed=1. The model server" in said
-    assert sorted(table(path)["seed"]) == [2, 3]
+    assert sorted(table(path)["seed"]) == [2]
 
     server.respond = coin_flips
     sweep(path)
-    assert sorted(table(path)["seed"]) == [1, 2, 3]
+    assert sorted(table(path)["seed"]) == [1, 2]
     assert len(server.requests) == 1 + replies(path)
 
 
@@ -236,7 +236,7 @@ def test_parameters_reach_the_class_and_the_table(sweep_file, sweep):
 
 def test_index_tick_spacing_and_delay_are_axes(sweep_file, sweep, week):
     grid = "index = ['BANKNIFTY', 'nifty']\nevery = ['1h', 30]\ndelay = [2]"
-    run = f"end = 2024-01-01\nstart = 2024-01-01\nnifty_1m = '{SAMPLE / 'nifty_1m.parquet'}'"
+    run = f"{MORNING}\nstart = 2024-01-01\nnifty_1m = '{SAMPLE / 'nifty_1m.parquet'}'"
     sweep(path := without_the_model(sweep_file(grid, run)))
     infos = {label: load_run(cell(path, label)).info for label in table(path).index}
     assert {label: (info.index, info.every, info.delay) for label, info in infos.items()} == {

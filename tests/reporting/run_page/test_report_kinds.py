@@ -272,12 +272,12 @@ def status(**fields):
 def test_a_live_page_has_one_state_with_the_last_decision_beside_the_position(browser, rehearsal):
     live = status(next_tick=datetime(2024, 1, 15, 12, 15))
     run = replace(rehearsal, latest=(live.as_of, 48_100))
-    net = inr(publish(run, VerdictSettings(), excel=False, live=live).metrics["net_inr"])
+    net = publish(run, VerdictSettings(), excel=False, live=live).metrics["net_inr"]
     with opened(browser, OUT, PHONE) as page:
         expect(page.locator("#live .value")).to_have_text(
             ["Long from 48,000.00", "48,100.00", "2 of 3", "12:15"]
         )
-        expect(page.locator("#live")).to_contain_text(f"up {net} after costs")
+        expect(page.locator("#live")).to_contain_text(f"down {inr(-net)} after costs")
         expect(page.locator("#facts")).to_contain_text("Last price48,100.00")
         expect(page.locator("#live .decision")).to_contain_text("Not yet in effect. enough")
         expect(page.locator("#live .decision")).to_be_in_viewport()
