@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its signatures are those of the code."""
+"""The manual's links lead somewhere, and its flags and signatures are those of the code."""
 
 import ast
 import inspect
@@ -8,6 +8,7 @@ from functools import reduce
 
 import pytest
 
+from app.cli import main
 from app.market import View
 from tests.support.paths import ROOT
 
@@ -31,6 +32,25 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def commands_in_the_manual():
+    """Each command, such as "paper verify", with all the flags that the manual gives it."""
+    commands = {}
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8").replace("\\\n", "")
+        for name, rest in re.findall(
+            r"\bbanknifty ([a-z]+(?: (?:verify|grade|serve|eval))?)([^`#\n]*)", text
+        ):
+            commands.setdefault(name, set()).update(re.findall(r"--[a-z][\w-]*", rest))
+    return commands
+
+
+@pytest.mark.parametrize(("command", "flags"), commands_in_the_manual().items())
+def test_each_documented_command_takes_its_flags(command, flags, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    assert flags <= set(re.findall(r"--[a-z][\w-]*", capsys.readouterr().out))
 
 
 def calls_on(name):
