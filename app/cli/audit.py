@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         save_audit(args.out_dir, setup, samples, findings)
         print(f"Stored with the run. `banknifty report {args.out_dir}` puts it in the report.")
     elif exit_code == 0:
-        print("Next, give the same flags to `banknifty run`, to see what the decisions earn.")
+        print("Next, give the same flags to `banknifty run`. With --dry-run, it costs nothing.")
     return exit_code
 
 

@@ -17,7 +17,7 @@ _QUIET_FOR = 30.0  # seconds between plain lines, unless a tenth of the work goe
 class Terminal(Watcher):
     """The watcher that prints a run's notes and its progress."""
 
-    def __init__(self, unit: str = "tick") -> None:
+    def __init__(self, unit: str = "decision") -> None:
         self._unit = unit
         self._bar: Progress | None = None
         self._live = sys.stdout.isatty()
