@@ -26,6 +26,7 @@ def bill_figures(run: Run, settings: VerdictSettings) -> Bill | None:
         completion_tokens=sum(c.completion_tokens or 0 for c in counted) if counted else None,
         cost=cost,
         cost_inr=None if cost is None or rate is None else round(cost * rate, 2),
+        unpriced_models=_unpriced_models(run),
     )
 
 
@@ -65,12 +66,12 @@ def _costs(run: Run, settings: VerdictSettings) -> Floats | None:
         price_out = settings.price_out
     if settings.price_cached is not None:
         price_cached = settings.price_cached
-    if price_in is None or price_out is None or unpriced_models(run):
+    if price_in is None or price_out is None or _unpriced_models(run):
         return None
     own, others = (price_in, price_out, price_cached), run.info.model_prices
     return np.array([cost_of(call, *others.get(call.model or "", own)) for call in _counted(run)])
 
 
-def unpriced_models(run: Run) -> list[str]:
+def _unpriced_models(run: Run) -> list[str]:
     """The models that an agent asked besides the run's own, and that have no --model-price."""
     return sorted({*run.info.models_asked} - {str(run.info.model), *run.info.model_prices})

@@ -42,12 +42,14 @@ def warnings(metrics: Metrics) -> list[str]:
 
 def missing_days(metrics: Metrics) -> str:
     days, held = metrics.held_across_missing_days, metrics.trades_across_missing_days
-    gap = f"{count(len(days), 'trading day')} with no bars ({', '.join(days)})"
+    no_bars, several = f"with no bars ({', '.join(days)})", len(held.trades) > 1
     trades = f"{trades_named(held.trades)}, which {outcome(held.net_inr)}"
+    positions = f"{len(held.trades):,} positions were" if several else "A position was"
     if metrics.left_before_missing_days:
-        return f"A position was closed early, before {gap}, in {trades}. Add those bars."
+        when = f"{'each ' if several else ''}before a trading day {no_bars}"
+        return f"{positions} closed early, {when}, in {trades}. Add those bars."
     return (
-        f"A position was held across {gap}, in {trades}. "
+        f"{positions} held across {count(len(days), 'trading day')} {no_bars}, in {trades}. "
         "A stop or target may have been hit unseen; add those bars."
     )
 

@@ -216,6 +216,7 @@ class Bill:
     completion_tokens: int | None
     cost: float | None  # in the currency of the prices
     cost_inr: float | None
+    unpriced_models: list[str]  # others that an agent asked, and that have no --model-price
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from app.findings.figures import Metrics, OpenBasket
 from app.findings.headline import headline, next_step, outcome, period
 from app.findings.luck import SIGNIFICANT, bonferroni
 from app.reporting.terminal import table_lines
-from app.wording import count, how_often, inr, money, number, percent, points
+from app.wording import count, how_often, inr, listed, money, number, percent, points
 
 
 def lines(metrics: Metrics, *, report: bool) -> list[str]:
@@ -285,8 +285,10 @@ def bill(metrics: Metrics) -> str:
     if used.uncounted_calls:
         words += f" ({count(used.uncounted_calls, 'call')} not counted)"
     if used.cost is None:
-        flags = "--price-in and --price-out, and --model-price for any other model,"
-        return f"{words}; {flags} turn that into money"
+        flags = "--price-in and --price-out"
+        if used.unpriced_models:
+            flags += f", and --model-price for {listed(used.unpriced_models)},"
+        return f"{words}; give {flags} to see the cost"
     words += f": {money(used.cost)} in the currency of your prices"
     if used.cost_inr is None:
         return f"{words}; --rupees-per-unit takes it off the result"

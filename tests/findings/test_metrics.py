@@ -226,6 +226,7 @@ def test_the_bill_counts_what_the_server_counted_at_the_price_given():
         "calls": 3,
         "cached_calls": 1,
         "uncounted_calls": 1,
+        "unpriced_models": [],
         "prompt_tokens": 2_000_000,
         "completion_tokens": 500_000,
         "ticks_without_calls": 7,

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from app.deciders import RuleDecider
+from app.findings.figures import Subtotal
 from app.reporting import summary
 from tests.verdict.runs import (
     Oracle,
@@ -102,3 +103,25 @@ def test_an_instrument_in_which_every_signal_was_declined_has_no_result():
     figures = figures_of(run, risk=100)
     figures.pricings["future"] = figures_of(run).pricings["index"]
     assert re.match(r"index not traded .*, future −₹246", summary.rows(figures)["Side by side"])
+
+
+def test_a_bill_with_no_prices_names_only_the_flags_that_it_lacks():
+    figures = figures_of(billed(coin_run(), 1))
+    unpriced = replace(figures.model_bill, cost=None)
+    alone = summary.bill(replace(figures, model_bill=unpriced))
+    assert "--price-in" in alone
+    assert "--model-price" not in alone
+    unpriced = replace(unpriced, unpriced_models=["big"])
+    assert "--model-price for big" in summary.bill(replace(figures, model_bill=unpriced))
+
+
+@pytest.mark.parametrize("left", [True, False])
+@pytest.mark.parametrize(("trades", "words"), [([4], "A position was"), ([4, 9], "2 positions")])
+def test_the_warning_on_missing_days_counts_the_positions(trades, words, left):
+    figures = replace(
+        figures_of(coin_run()),
+        held_across_missing_days=["2024-01-16"],
+        trades_across_missing_days=Subtotal(trades, 0.0),
+        left_before_missing_days=left,
+    )
+    assert summary.notices(figures)[-1].startswith(f"WARNING: {words}")
