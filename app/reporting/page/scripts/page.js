@@ -1,4 +1,4 @@
-// What every script of a report shares: its data, the number formats and a way to make elements.
+// The tools that every script shares: the data, the number formats and a way to make elements.
 const Page = (() => {
   const byId = (id) => document.getElementById(id);
   const data = JSON.parse(byId("data").textContent);

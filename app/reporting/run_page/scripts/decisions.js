@@ -4,7 +4,7 @@ const Decisions = (() => {
   const LONG_LIST = 12; // in a longer list, a stretch of ticks that changed nothing is folded
   const QUIET = ["kept", "nothing"];
 
-  // A tick stands also for the later ones that only repeated it.
+  // A listed tick also stands for the later ticks that only repeated its plan.
   const decisionsIn = (ticks) => ticks.reduce((sum, { repeats }) => sum + 1 + repeats, 0);
   const fold = (title, open, content) => element("details", { open }, element("summary", {}, title), content);
 

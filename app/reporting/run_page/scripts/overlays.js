@@ -1,4 +1,4 @@
-// What the trades and ticks did, drawn over the index's candles.
+// The marks and lines for trades and decisions, drawn over the index's candles.
 const Overlays = (() => {
   const { byId } = Page;
   const { colour, legendItem } = Charts;

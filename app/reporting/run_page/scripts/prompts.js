@@ -1,4 +1,4 @@
-// What a tick asked the model, and what it answered.
+// The dialog with a decision's exact prompts and the model's replies.
 const Prompts = (() => {
   const { byId, element, fact, capitalised, day, clock } = Page;
   const fieldName = (key) => capitalised(key.replace("nifty50", "(NIFTY)").replace("banknifty", `(${Page.data.index})`).replaceAll("_", " "));
