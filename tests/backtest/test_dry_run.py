@@ -18,13 +18,13 @@ def server():
 
 @pytest.fixture
 def dry_run(server, capsys):
-    """The numbers that a dry run prints: ticks, calls, and then any tokens in and out."""
+    """The numbers that a dry run prints: decisions, calls, and then any tokens in and out."""
 
     def dry_run(out_dir, *flags, **period):
         capsys.readouterr()
         assert run(out_dir, *server.flags, "--dry-run", *flags, **period) == 0
         said = capsys.readouterr().out.replace(",", "")
-        numbers = re.findall(r"(\d+) (?:ticks? to go|model call|in and|out\.)", said)
+        numbers = re.findall(r"(\d+) (?:decisions? to go|model call|in and|out\.)", said)
         return list(map(int, numbers)), said
 
     return dry_run
