@@ -5,7 +5,7 @@ docs/reference/costs.md states the rule. A backtest's verdict and a forward run 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,13 @@ from app.accounting.sizing import NotTraded, Sizer
 from app.dataio.contracts import BarStore, days_of
 from app.market.clock import stamp
 from app.models.instruments import Contract
-from app.models.orders import MAX_WAIT, MINUTE, payoff
+from app.models.orders import LAST_HALF_HOUR, MAX_WAIT, MINUTE, payoff
 
 _LEFT_EARLY = "It left at the last price before a trading day that has no bars."
 _SETTLED = (
     "It found no trade at its expiry, and was settled in cash at an estimate of the index's "
     "official close: the mean of its last half hour."
 )
-LAST_HALF_HOUR = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,7 @@ def _importing() -> Iterator[None]:
     gc.disable()
     yield
     gc.freeze()
+    gc.set_threshold(50_000)  # a run makes many small objects, and few of them form cycles
     gc.enable()
 
 

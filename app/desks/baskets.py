@@ -142,11 +142,11 @@ class BasketDesk(Desk):
             return False
         equity = limits.equity(self._blotter.tally, basket.legs)
         # This runs every minute and the estimate is slow, so an upper bound is tried first.
-        index_price = market.minutes.close.item(market.bars_before(now) - 1)
-        most = index_price * limits.most_margin
+        most = market.highest_close * limits.most_margin
         if sum(abs(held.units) * (held.last_price + most) for held in basket.legs) <= equity:
             return False
         holdings = [(held.contract, held.units, held.last_price) for held in basket.legs]
+        index_price = market.minutes.close.item(market.bars_before(now) - 1)
         return limits.margin(holdings, index_price, now.date()) > equity
 
     def _settle(self, close: datetime) -> None:

@@ -123,6 +123,11 @@ class Market:
         return cache(self.minutes.count_before)
 
     @cached_property
+    def highest_close(self) -> float:
+        """The highest of all the closes, later ones too. It may only serve as an upper bound."""
+        return float(self.minutes.close.max())
+
+    @cached_property
     def contract_calendar(self) -> Calendar:
         return self.calendar.for_contracts()
 

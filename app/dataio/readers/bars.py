@@ -93,9 +93,11 @@ def read_bars(
     frame = _by_time(joined(parts))
     auction_prices = {}
     if interval == "minute":
+        outside = ~in_session(times_of(frame))
         if in_auction:
-            auction_prices = _auction_prices(frame.loc[in_auction(times_of(frame))])
-        frame = _drop_outside_session(reading, frame, in_session)
+            others = frame.loc[outside]
+            auction_prices = _auction_prices(others.loc[in_auction(times_of(others))])
+        frame = _drop_outside_session(reading, frame, outside)
     frame = one_row_a_time(reading, _with_sound_prices(reading, frame))
     if interval == "minute":
         frame = conventions.reject_coarse_days(reading, frame)
@@ -186,9 +188,8 @@ def _auction_prices(bars: pd.DataFrame) -> dict[date, float]:
 
 
 def _drop_outside_session(
-    reading: Reading, frame: pd.DataFrame, in_session: InSession
+    reading: Reading, frame: pd.DataFrame, outside: NDArray[np.bool_]
 ) -> pd.DataFrame:
-    outside = ~in_session(times_of(frame))
     if outside.all():
         raise InputError(f"{reading.path} has no bars inside the session. Check its --timezone.")
     if outside.any():
