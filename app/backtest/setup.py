@@ -71,7 +71,7 @@ class RunSetup:
         period, shared = Period.parse(config.start, config.end), shared or Shared()
         if config.delay is None and config.baskets:  # the default must not stop a resume
             config = replace(config, delay=read_settings(config.paths.checkpoint).get("delay"))
-        data = shared.once(("data", config.index), lambda: _read_data(config))
+        data = shared.once(("data", config.index), lambda: read_data(config))
         market = shared.once(("market", config.index), data.market)
         clock = config.index, config.every, bool(config.plan_delay)
         ticks = shared.once(("ticks", clock), lambda: ticks_for(config, data))
@@ -242,7 +242,7 @@ def ticks_for(config: AppConfig, data: Data, now: datetime | None = None) -> lis
     return ticks_of(starts, data.calendar, config.every, lead, now)
 
 
-def _read_data(config: AppConfig) -> Data:
+def read_data(config: AppConfig) -> Data:
     paths = config.paths
     return load_data(
         paths.data_dir,

@@ -73,8 +73,7 @@ def floats(column: Column) -> Floats:
     if pa.types.is_timestamp(column.type):
         return np.full(len(column), np.nan)
     values = column.cast(pa.float64(), safe=False).to_numpy()
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def tidy(column: Column) -> Column:

@@ -8,9 +8,9 @@ from pathlib import Path
 from app.accounting import ContractSource, load_rates
 from app.backtest import check_contracts
 from app.backtest.period import Period
-from app.backtest.setup import RunSetup
+from app.backtest.setup import RunSetup, read_data
 from app.config import AppConfig
-from app.dataio import Data, load_calendar, load_data
+from app.dataio import Data, load_calendar
 from app.dataio.readers import ReadOptions, find_input
 from app.errors import InputError
 from app.fetch.services import SERVICES
@@ -77,15 +77,7 @@ def read_data_dir(config: AppConfig, settings: PaperSettings, now: datetime) -> 
                 if name not in files and (found := find_input(paths.data_dir, name)):
                     files[name] = copy_whole_lines(found, Path(scratch))
         try:
-            data = load_data(
-                paths.data_dir,
-                files,
-                config.read,
-                config.hourly_labels,
-                index=config.index,
-                calendar=config.calendar,
-                series=paths.series,
-            )
+            data = read_data(replace(config, paths=replace(paths, files=files)))
         except InputError as error:
             raise InputError(str(error).replace(scratch, str(paths.data_dir))) from None
     if data.synthetic and settings.source != "folder":
