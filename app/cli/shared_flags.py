@@ -115,6 +115,7 @@ def add_contract_file_flags(parser: argparse.ArgumentParser) -> None:
     add("--data-dir", type=Path, metavar="DIR", help="where futures_1m and options_1m are found")
     for name in CONTRACT_INPUTS:
         add(flag_of(name), type=Path, metavar="FILE", help="a file or folder of another name")
+    add("--calendar", type=Path, metavar="FILE", help="the run's own, if it is not in --data-dir")
     add_read_flags(parser)
 
 
@@ -125,7 +126,7 @@ def contract_source(args: argparse.Namespace) -> ContractSource | None:
         return None
     if args.data_dir and not args.data_dir.is_dir():
         raise InputError(f"--data-dir {args.data_dir} is not a folder. Name the run's data folder.")
-    return ContractSource(args.data_dir, files, read_options(args))
+    return ContractSource(args.data_dir, files, read_options(args), args.calendar)
 
 
 def verdict_settings(args: argparse.Namespace, base: VerdictSettings = _DEFAULT) -> VerdictSettings:

@@ -70,6 +70,13 @@ def test_report_prices_a_stored_run_in_contracts_and_then_needs_no_data(out, cap
     assert metrics()["settings"]["slippage"] is None  # the index keeps its own
 
 
+def test_report_moves_an_expiry_by_the_calendar_that_it_is_given(out, capsys):
+    Path("mine.toml").write_text('[days]\n2024-01-10 = "closed"\n')
+    flags = "--trade", "option", "--data-dir", "data", "--calendar", "mine.toml"
+    assert command("report", out, *flags) == 0
+    assert "that expiry is 2024-01-09" in capsys.readouterr().out
+
+
 def test_the_other_side_of_a_call_is_a_put(out):
     priced = price_run(load_run(out), VerdictSettings(trade="option"), ContractSource(Path("data")))
     other = priced.account.price(priced.signals.replayed, limits=False).trades
