@@ -45,28 +45,23 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_settings_stay_out(tmp_path_factory):
+    """A developer's keys, servers and cache never reach a test, or a fixture that tests share."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("OPENAI_", "BANKNIFTY_", "KITE_", "UPSTOX_", "OPENALGO_")):
+                patch.delenv(name)
+        patch.setenv("BANKNIFTY_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def own_settings_stay_out(monkeypatch, tmp_path, tmp_path_factory):
-    """A developer's key, server and .env never reach a test."""
-    for name in [
-        name
-        for name in os.environ
-        if name.startswith(("OPENAI_", "BANKNIFTY_", "KITE_", "UPSTOX_", "OPENALGO_"))
-    ]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("BANKNIFTY_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
-    monkeypatch.chdir(tmp_path)
+def in_an_empty_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # away from the developer's .env
     # No test uses TLS, and each new HTTP client would take 30 ms to load the certificates.
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def own_cache_stays_out(tmp_path_factory):
-    """Shared fixtures run before `own_settings_stay_out`, and read contract files too."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BANKNIFTY_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
-        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

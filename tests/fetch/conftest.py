@@ -8,7 +8,7 @@ from tests.fetch.stand_in import KEYS, OPENALGO_KEY, StandIn
 
 
 @pytest.fixture(autouse=True)
-def server(own_settings_stay_out, monkeypatch):
+def server(in_an_empty_folder, monkeypatch):
     """Autouse, so that no test here can reach a real host."""
     with StandIn() as stand_in:
         stand_in.pauses = confine(monkeypatch, stand_in.server_port)

@@ -34,7 +34,7 @@ NAMES |= {"BSE_INDEX|SENSEX": "SENSEX", "NSE_INDEX|India VIX": "VIX", "^BSESN": 
 def synthetic_bars(symbol, interval, first, last):
     """Made-up prices that depend only on the symbol and the time."""
     days = pd.date_range(pd.Timestamp(first).normalize(), last)
-    days = days[(days.weekday < 5) & ~days.isin(HOLIDAYS)].to_numpy()
+    days = days[(days.day_of_week < 5) & ~days.isin(HOLIDAYS)].to_numpy()
     if interval == "minute":
         times = pd.DatetimeIndex((days[:, None] + np.arange(555, 930).astype("m8[m]")).ravel())
         if pd.Timestamp(first) <= SHORT_SATURDAY[0].normalize() <= pd.Timestamp(last):

@@ -49,7 +49,7 @@ def unpacked(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def stored(unpacked, own_settings_stay_out):
+def stored(unpacked, in_an_empty_folder):
     subprocess.run(["cp", "-R", f"{unpacked}/.", "."], check=True)  # far quicker than copytree
 
 

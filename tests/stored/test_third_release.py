@@ -32,7 +32,7 @@ RUNS = {
 
 
 @pytest.fixture(autouse=True)
-def stored(own_settings_stay_out):
+def stored(in_an_empty_folder):
     subprocess.run(["tar", "-xf", ROOT / "tests/stored/3/runs.tar.xz"], check=True)
 
 

@@ -35,7 +35,7 @@ RUNS = {
 
 
 @pytest.fixture(autouse=True)
-def stored(own_settings_stay_out, monkeypatch):
+def stored(in_an_empty_folder, monkeypatch):
     subprocess.run(["tar", "-xf", ROOT / "tests/stored/3/baskets.tar.xz"], check=True)
     monkeypatch.syspath_prepend(Path.cwd())
     yield

@@ -39,7 +39,7 @@ REHEARSALS = {
 
 
 @pytest.fixture(autouse=True)
-def stored(own_settings_stay_out):
+def stored(in_an_empty_folder):
     subprocess.run(["tar", "-xf", ROOT / "tests/stored/3/journals.tar.xz"], check=True)
 
 

@@ -36,7 +36,7 @@ def scheduler():
 
 
 @pytest.fixture(autouse=True)
-def server(own_settings_stay_out, monkeypatch):
+def server(in_an_empty_folder, monkeypatch):
     subprocess.run(["tar", "-xf", ROOT / "tests/stored/3/sweep.tar.xz"], check=True)
     with ModelServer() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)

@@ -21,7 +21,7 @@ CACHE = Path("cache")
 
 
 @pytest.fixture(autouse=True)
-def opened(monkeypatch, own_settings_stay_out):
+def opened(monkeypatch, in_an_empty_folder):
     """The name of each file that is converted, in a cache of the test's own."""
     monkeypatch.setenv("BANKNIFTY_CACHE_DIR", str(CACHE.absolute()))
     names, sheets_of = [], cache.sheets_of
