@@ -262,7 +262,7 @@ class TradingSettings(Settings):
     _: KW_ONLY
     thinking_time: Annotated[_Whole, Field(ge=1, le=240)] | None = COSTS.flag(
         None,
-        "no order goes out for this long after a tick; default: what the model's calls took",
+        "no order goes out for this long after a decision; default: what the model's calls took",
         "MINUTES",
     )
     trade: Traded = TRADED.flag(
@@ -475,7 +475,7 @@ class AppConfig(Settings):
     ask_ahead: bool = SPEED.flag(False, "ask for each morning's summary a day early")
     checkpoint_interval: Amount | None = SPEED.flag(
         None,
-        "commit this often, or at every tick with 0; default: 0 if a model may be asked, else 1",
+        "save this often, or at each decision with 0; default: 0 if a model may be asked, else 1",
         "SECONDS",
     )
 
@@ -485,12 +485,11 @@ class AppConfig(Settings):
 
     index: _IndexName = MARKET.flag("BANKNIFTY", "what to trade", "NAME")
     every: Annotated[int, Field(ge=0, le=60), BeforeValidator(_minutes)] = MARKET.flag(
-        0, "the time between ticks, from 1m to 1h; default: your class's, or 1h", "15m", parse=str
+        0, "how often to decide, from 1m to 1h; default: your class's, or 1h", "15m", parse=str
     )
     delay: Annotated[int, Field(ge=0, le=60)] | None = DECISIONS.flag(
         None,
-        "a plan takes effect this long after its tick; default 0, or 1 for baskets that may ask "
-        "a model",
+        "each plan takes effect this much later; default 0, or 1 for baskets that may ask a model",
         "MINUTES",
     )
     calendar: Path | None = MARKET.flag(None, "your own table of holidays and hours", "FILE")

@@ -105,7 +105,7 @@ def walk(
     checkpoint.begin()
     write_record(setup, replace(info, inputs_digest=setup.inputs_digest))
     done, total = checkpoint.ticks_done, len(setup.ticks)
-    resumed = [f"Resuming after {done:,} of {total:,} ticks."] if done else []
+    resumed = [f"Resuming after {done:,} of {total:,} decisions."] if done else []
     for note in (*info.labels, *info.notes, *setup.prompt_notes, *resumed):
         log.info("%s", note)
         watcher.note(note)
@@ -121,7 +121,7 @@ def walk(
         else:
             engine.run(ticks, commit, book)
     checkpoint.commit()
-    log.info("Done with %d of %d ticks.", checkpoint.ticks_done, total)
+    log.info("Done with %d of %d decisions.", checkpoint.ticks_done, total)
     run = run_in_memory(config.paths.out_dir, checkpoint, setup.bars)
     return with_habit(setup, run) if config.baskets and checkpoint.ticks_done else run
 

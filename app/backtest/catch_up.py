@@ -63,7 +63,7 @@ def start_again(setup: RunSetup, old: CheckpointManager) -> str:
     Its replies stay, so the run takes its ticks again under today's rules and buys none twice.
     """
     folder, change = setup.config.paths.checkpoint, _first_change(setup, old)
-    note = "Release 0.2.0 began this run, so its ticks are taken again, with its stored replies. "
+    note = "Release 0.2.0 began this run, so its days are played again, with its stored replies. "
     if change:
         names = (f"{folder.name}-0.2.0{f'-{n}' if n else ''}" for n in count())
         kept = next(path for path in map(folder.with_name, names) if not path.exists())

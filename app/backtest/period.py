@@ -34,7 +34,7 @@ class Period:
         chosen = ticks[bisect_left(times, self.start) : bisect_right(times, self.end)]
         if not chosen:
             raise InputError(
-                "There are no bars or ticks between --start and --end. The minute bars run from "
+                "There is nothing to decide between --start and --end. The minute bars run from "
                 f"{stamp(times[0])} to {stamp(times[-1])}: choose a period within that."
             )
         return chosen

@@ -93,7 +93,7 @@ class LLMClient(Reasker):
         lost = set(tags) - self._store.tags()
         if not lost:
             return
-        loss = f"{self._store.path} lacks the replies of {count(len(lost), 'finished tick')}"
+        loss = f"{self._store.path} lacks the replies of {count(len(lost), 'finished decision')}"
         if self._config.has_budget:
             raise CheckpointError(
                 f"{loss}, so what is left of the budget is unknown. Put the run's own file back. "
@@ -105,7 +105,7 @@ class LLMClient(Reasker):
         if failures := sum(reply.completion.server_failed for reply in self._store.replies()):
             self._note(
                 f"This run took {count(failures, 'error')} of the server for the model's reply, "
-                "and its ticks stay as they were logged. To ask those questions again, start a "
+                "and its decisions stay as they were logged. To ask those questions again, start a "
                 f"new --out-dir with --cache {self._store.path}."
             )
 

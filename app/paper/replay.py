@@ -196,7 +196,7 @@ def play(
         if isinstance(entry, TickAnswer):
             due = state.next_tick(min(entry.asked or entry.at, state.end))
             if entry.tick != due:
-                raise DoesNotFit(f"{stamp(entry.tick.time)} is not the tick that was due")
+                raise DoesNotFit(f"{stamp(entry.tick.time)} is not the decision that was due")
         check(link)
         if isinstance(entry, ModelReply):
             replies.restore(entry)

@@ -177,7 +177,7 @@ def read_journal(
         except DoesNotFit as change:
             raise _refusal(config, state, str(change)) from None
     if len(state.ticks) < committed:
-        raise journal.broken(journal.length, "it ends before the run's last tick")
+        raise journal.broken(journal.length, "it ends before the run's last decision")
     if setup.mode == "rehearsal":
         _refuse_other_stored_bars(setup, state)
     if saved and state.is_old:  # today's rules write its logs anew

@@ -319,7 +319,7 @@ class Outputs:
         if self._saved:
             done = len(self._saved.logs["trade_log"])
             if done > len(steps):
-                return f"{self._checkpoint} has {done:,} ticks, more than the journal."
+                return f"{self._checkpoint} has {done:,} decisions, more than the journal."
             differing = differing_logs(self._saved, steps[:done], source)
             if state.is_old and "basket_log" in differing:  # whose wording may have changed too
                 differing.remove("basket_log")

@@ -44,7 +44,7 @@ def cut_warnings(views: list[View], fields: Collection[str], budget: int) -> Ite
     last_of_day = {view.time.date(): view for view in views}.values()
     texts = {}
     if "timed_news" in fields or "news" in fields:
-        texts["news"] = "tick", map(View.news if "news" in fields else timed_news, views)
+        texts["news"] = "decision", map(View.news if "news" in fields else timed_news, views)
     if "sentiment" in fields:
         texts["sentiment"] = "day", map(View.sentiment, last_of_day)
     if "transcript" in fields:

@@ -64,7 +64,7 @@ def check(sweep: Sweep) -> list[CheckedCell]:
             twin = labels.setdefault(_experiment(setup), cell.label)
             if twin != cell.label:
                 raise InputError(
-                    f"it is the same run as {twin}: the same templates, settings and first tick. "
+                    f"it is the same run as {twin}: the same templates, settings and start. "
                     "Change one of them, or take it out."
                 )
             config = setup.config

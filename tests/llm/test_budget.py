@@ -148,7 +148,7 @@ def test_lost_store_never_resets_the_bill_in_silence(server, capsys):
     Path("out/checkpoint/replies.sqlite").unlink()
     for _ in range(2):
         assert run("out", *server.flags, "--max-calls", 3) == 2
-        assert "lacks the replies of 2 finished ticks" in capsys.readouterr().err
+        assert "lacks the replies of 2 finished decisions" in capsys.readouterr().err
     assert len(server.requests) == 3
     assert run("out", *server.flags, end="2023-12-27 11:15") == 0
     assert "The bill and the report leave them out" in capsys.readouterr().out

@@ -69,7 +69,7 @@ def refusal(path, capsys, *flags):
         ({"grid": "period = [2024-01-01, 2024-01-02]", "run": ""}, "must be a list of pairs"),
         ({"grid": "period = [['1/2/2024', 2024-03-01]]", "run": ""}, '"1/2/2024" is not a date'),
         ({"grid": "period = [[2024-01-03, 2024-01-02]]", "run": ""}, "is after --end"),
-        ({"grid": "period = [[2025-01-01, 2025-01-02]]", "run": ""}, "no bars or ticks between"),
+        ({"grid": "period = [[2025-01-01, 2025-01-02]]", "run": ""}, "nothing to decide"),
         (
             {"grid": "period = [[2024-01-01, 2024-01-02], [2024-01-01, 2024-01-03]]", "run": ""},
             "two periods have one start",
