@@ -166,7 +166,7 @@ def test_cut_text_is_said_with_how_much_was_lost(tmp_path, capsys, flags):
     with ModelServer() as server:
         run("out", *server.flags, *flags, data_dir=data, end="2024-01-01 10:15")
     assert (
-        "--text-budget 25 cuts the news of 1 tick. The model will not see 75 of its 100 characters"
+        "--text-budget 25 cuts the news of 1 decision. The model will not see 75 of its 100"
     ) in capsys.readouterr().out
 
 
