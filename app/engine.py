@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Protocol
 
 from app.desks import BasketDesk, Desk, PlanDesk
@@ -21,6 +21,7 @@ from app.models import (
     TradePlan,
     Turn,
 )
+from app.models.orders import MINUTE
 
 
 class Decider(Protocol):
@@ -115,5 +116,5 @@ class Engine:
         if decision.missed or not decision.asked:  # there is no answer to wait for
             return tick.time
         if decision.arrived:
-            return decision.arrived.replace(second=0, microsecond=0) + timedelta(minutes=1)
-        return tick.time + timedelta(minutes=self.rules.delay)
+            return decision.arrived.replace(second=0, microsecond=0) + MINUTE
+        return tick.time + self.rules.delay * MINUTE

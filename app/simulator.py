@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,10 @@ from app.market.chain import Bar
 from app.models import MarketPlan, OpenLeg, Position, Side, State, Trade, TradePlan
 from app.models.orders import Reason
 
-Minutes = TypeVar("Minutes", Bars, pd.DataFrame)
-
 
 def slice_intraday(
-    df: Minutes, start: datetime, end: datetime, dt_col: str = "datetime"
-) -> Minutes:
+    df: pd.DataFrame, start: datetime, end: datetime, dt_col: str = "datetime"
+) -> pd.DataFrame:
     """The bars that start in [start, end).
 
     Args:
@@ -27,8 +25,6 @@ def slice_intraday(
         end: likewise.
         dt_col: the column of times, which may have any zone.
     """
-    if isinstance(df, Bars):
-        return df[df.count_before(start) : df.count_before(end)]
     times = india_times(df[dt_col])
     return df[(times >= india_time(start)) & (times < india_time(end))]
 
@@ -85,7 +81,7 @@ def enter(plan: TradePlan, bars: Bars, fill_gaps_from: float | None = None) -> S
 
 def carry(position: Position, bars: Bars) -> Position | Trade:
     """Play a position on `bars`, which begin with the bar of its entry or a later one."""
-    if len(bars) and bars.time[0].item() == position.entry_time:
+    if len(bars) and bars.time.item(0) == position.entry_time:
         return _exit_on_entry_bar(position, bars) or _hold(position, bars[1:])
     return _hold(position, bars)
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from app.market.bars import PRICES, Bars
+from app.market.bars import PRICES, Bars, india_time
 
 
 def hour_passed(since: datetime, now: datetime) -> bool:
@@ -21,6 +21,7 @@ def hourly_ohlc_dict(df: Bars | pd.DataFrame, start: datetime, end: datetime) ->
         end: The moment after the last.
     """
     bars = Bars.of(df)
-    bars = bars[bars.count_before(start) : bars.count_before(end)]
+    first, after = (bars.count_before(india_time(pd.Timestamp(time))) for time in (start, end))
+    bars = bars[first:after]
     whole = bars.merged(bars.time[:1])
     return {name: float(getattr(whole, name)[0]) for name in PRICES} if len(whole) else {}

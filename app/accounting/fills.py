@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.dataio.contracts import Rows
+from app.market import session
 from app.models.orders import MAX_WAIT, MINUTE
 
 # The bars in which something traded, as columns.
@@ -28,7 +29,7 @@ def index_tape(bars: pd.DataFrame) -> Tape:
     Nothing trades at the value with which it opens after a break.
     """
     starts, constant = (
-        bars["datetime"].to_numpy("datetime64[ms]"),
+        bars["datetime"].to_numpy("datetime64[s]"),
         {"volume": np.nan, "lot": 0, "minutes": 1},
     )
     return {
@@ -80,10 +81,9 @@ def last_trade(tape: Tape, bought: TradedPrice, time: datetime) -> TradedPrice:
 
 
 def start(tape: Tape, row: int) -> datetime:
-    time: datetime = tape["datetime"][row].item()
+    time: datetime = tape["datetime"].item(row)
     return time
 
 
 def count_before(tape: Tape, time: datetime) -> int:
-    starts = tape["datetime"]
-    return int(starts.searchsorted(np.array(time, starts.dtype)))
+    return session.count_before(tape["datetime"], time)

@@ -21,6 +21,7 @@ from typing import NoReturn
 
 from app import __version__
 from app.errors import BankNiftyError, InputError
+from app.garbage import collect_less
 
 INTERRUPTED = 130
 
@@ -105,11 +106,10 @@ def _in_ascii(error: UnicodeError) -> tuple[bytes, int]:
 
 @contextlib.contextmanager
 def _importing() -> Iterator[None]:
-    """What a command imports stays to the end, so the garbage collector need never look at it."""
+    """Pause the garbage collector while a command imports, as that makes no garbage."""
     gc.disable()
     yield
-    gc.freeze()
-    gc.set_threshold(50_000)  # a run makes many small objects, and few of them form cycles
+    collect_less()
     gc.enable()
 
 

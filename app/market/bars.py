@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from app.errors import InputError
-from app.market.session import TIMEZONE, Floats, Times
+from app.market.session import TIMEZONE, Floats, Times, count_before
 
 PRICES = ("open", "high", "low", "close")
 INDICATORS = ("RSI", "MACD_Line", "Signal_Line")
@@ -42,7 +42,7 @@ class Bars:
         )
 
     def count_before(self, time: datetime) -> int:
-        return int(self.time.searchsorted(np.datetime64(india_time(time), "s")))
+        return count_before(self.time, time)
 
     def merged(self, starts: Times) -> "Bars":
         """Join these bars into longer ones, each from one of the ascending `starts` to the next.

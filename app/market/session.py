@@ -1,6 +1,7 @@
 """Times in arrays. All are naive India time, and a time of day is in minutes after midnight."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,14 @@ CLOSE = 15 * 60 + 30
 Times = NDArray[np.datetime64]
 Floats = NDArray[np.float64]
 InSession = Callable[[Times], NDArray[np.bool_]]  # marks the minutes when the market was open
+
+_EPOCH, _SECOND = datetime(1970, 1, 1), timedelta(seconds=1)
+
+
+def count_before(times: Times, time: datetime) -> int:
+    """Count the sorted `times` that come before `time`, to the second."""
+    # Every tick and order asks this, and NumPy reads a number much faster than a datetime.
+    return int(times.searchsorted(np.datetime64((time - _EPOCH) // _SECOND, "s")))
 
 
 def minute_of_day(times: Times) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from app.models.baskets import BuyOrSell, Leg
@@ -30,6 +31,7 @@ Reason = Literal[
 Cause = Literal["no price", "equity", "daily loss", "declined"]
 
 
+@lru_cache  # each row of a trade asks, and formatting a time is slow
 def trade_id(began: datetime) -> str:
     """Name a trade by the minute in which it began, as in 20221101-0920."""
     return f"{began:%Y%m%d-%H%M}"

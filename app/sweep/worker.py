@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import logging
 import threading
 import time
@@ -22,6 +21,7 @@ from app.config import LLMConfig
 from app.errors import BankNiftyError, InputError
 from app.findings.ranking import Entry
 from app.findings.standing import Standing
+from app.garbage import collect_less
 from app.llm import Gate
 from app.logging_setup import LOG_FILE, logging_to
 from app.results import load_run
@@ -123,14 +123,8 @@ def _outcome_of(work: Callable[[], Outcome], cell: Cell, locks: Locks) -> Outcom
 @functools.lru_cache(maxsize=1)
 def _shared_by(driver: str) -> Shared:
     """Share one reading of the data among a command's cells. The next command reads it again."""
-    _freeze_imports()
+    collect_less()
     return Shared()
-
-
-@functools.cache  # a second time would also freeze the data of the command before
-def _freeze_imports() -> None:
-    """Spare the garbage collector from scanning the imported modules, which never go away."""
-    gc.freeze()
 
 
 class _Reporter(Watcher):
