@@ -113,10 +113,8 @@ def _columns(row: RankedRun, ranking: Ranking) -> dict[str, object]:
 def pricing(rows: list[RankedRun]) -> str:
     first = rows[0].metrics
     instruments = " and ".join(dict.fromkeys(row.metrics.priced_in for row in rows))
-    return (
-        f"Priced alike: {summary.size(first.settings)} in {instruments}, with "
-        f"{points(first.slippage_assumed)} of slippage."
-    )
+    size = "" if all(row.metrics.basket for row in rows) else f"{summary.size(first.settings)} in "
+    return f"Priced alike: {size}{instruments}, with {points(first.slippage_assumed)} of slippage."
 
 
 def legend(rows: list[RankedRun]) -> list[str]:

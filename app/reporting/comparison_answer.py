@@ -33,7 +33,8 @@ class ComparisonAnswer:
 
     @property
     def lines(self) -> list[str]:
-        return [*filter(None, (self.lead, *self.grounds, self.warning, f"Next: {self.next_step}"))]
+        what_next = f"What next: {self.next_step}"
+        return [*filter(None, (self.lead, *self.grounds, self.warning, what_next))]
 
 
 def answer(rankings: list[Ranking], unseen: OutOfSample) -> ComparisonAnswer:

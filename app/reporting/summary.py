@@ -50,10 +50,11 @@ def rows(metrics: Metrics) -> dict[str, str]:
     """The figures under their headings, without those that have nothing to say."""
     if not metrics.ticks:
         return {}
+    has_replies = metrics.model or metrics.invalid_ticks or metrics.missed_ticks
     every_row = {
         "Period": f"{metrics.first_day} to {metrics.last_day}, "
         f"{count(metrics.days, 'day')}, {count(metrics.ticks, 'decision')}",
-        "Invalid replies": replies(metrics),
+        "Invalid replies": replies(metrics) if has_replies else "",
         "Trades": _trades(metrics),
         "Not traded": declined(metrics),
         "Open position": open_position(metrics),
@@ -266,7 +267,8 @@ def slippage(metrics: Metrics) -> str:
         amounts = " and ".join(f"{points(lost)} in {places[kind]}" for kind, lost in each)
         assumed = f"{amounts} assumed on every order"
     if (limit := metrics.breakeven_slippage) is not None:
-        return f"{assumed}; the profit is gone at {number(limit, 1)}"
+        turn = "the profit is gone" if metrics.net_inr > 0 else "it would break even"
+        return f"{assumed}; {turn} at {number(limit, 1)}"
     loses = metrics.net_inr + metrics.cost_items_inr["slippage"] < 0
     return f"{assumed}; it loses even with none" if loses else assumed
 

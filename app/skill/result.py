@@ -172,7 +172,8 @@ def _direction_lines(direction: Direction) -> list[str]:
         every, surest = evidence.all_calls, evidence.surest_third
         lines += [
             source_words(direction.from_tokens or 0, every.calls),
-            f"Its likelier side was right in {percent(every.hit_rate_pct)}; for no cost, {rules}.",
+            f"Its likelier side was right {percent(every.hit_rate_pct)} of the time.",
+            f"Rules that need no model were right this often: {rules}.",
             f"All {every.calls:,} calls made {_points_words(every)}.",
             f"Its surest {surest.calls:,} made {_points_words(surest)}.",
         ]

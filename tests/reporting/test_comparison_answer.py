@@ -97,4 +97,4 @@ def test_the_last_lines_give_each_amount_its_period_and_no_statistics():
     assert "₹60,000 from 17 Jun 2024 to 6 Sep 2024" in held
     assert "from 26 Feb 2024 to 14 Jun 2024" in walked
     assert "₹4,80,000 from 1 Jan 2024 to 14 Jun 2024" in hindsight
-    assert next_step.startswith("Next")
+    assert next_step.startswith("What next")

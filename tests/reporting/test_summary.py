@@ -70,6 +70,18 @@ def test_the_invalid_share_is_loud_above_a_tenth(invalid, loud):
     assert lines[0].startswith("WARNING: 11%") == loud
 
 
+def test_a_run_that_asked_no_model_has_no_line_on_replies():
+    assert "Invalid replies" not in summary.rows(
+        replace(verdict_on(coin_run()).figures, model=None)
+    )
+
+
+@pytest.mark.parametrize(("net", "words"), [(1.0, "profit is gone"), (-1.0, "would break even")])
+def test_the_line_on_slippage_speaks_of_a_profit_only_if_there_is_one(net, words):
+    figures = replace(verdict_on(coin_run()).figures, net_inr=net, breakeven_slippage=0.2)
+    assert summary.slippage(figures).endswith(f"{words} at 0.2")
+
+
 def test_an_unfinished_run_says_so():
     verdict = verdict_on(coin_run(planned_ticks=2000))
     assert "unfinished: 160 of 2,000" in verdict.lines[0]
