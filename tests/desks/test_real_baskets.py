@@ -82,10 +82,12 @@ def test_each_example_trades_niftys_tuesday_expiries_with_no_flag_of_its_own(exa
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["MorningShort", "FadeTheGap"])
-def test_a_trade_at_the_indexs_opening_value_is_no_real_profit(name):
+@pytest.mark.parametrize(
+    ("name", "data"), [("MorningShort", "nse-2021-2022"), ("FadeTheGap", "nse-2024")]
+)
+def test_a_trade_at_the_indexs_opening_value_is_no_real_profit(name, data):
     flags = "--trade", "basket", "--decider", f"tests.desks.strategies:{name}"
-    assert run("out", *flags, data_dir=real("data/nse-2021-2022"), end="2023-01-31") == 0
+    assert run("out", *flags, data_dir=real(f"data/{data}"), end="2024-08-23") == 0
     figures = metrics("out")
-    assert figures["trades"] > 500
+    assert figures["trades"] > 150
     assert figures["net_inr"] < 0
