@@ -11,7 +11,7 @@ from app.deciders import RuleDecider
 from app.findings.direction import MIN_FORECASTS, Score, score
 from app.market import View
 from app.skill.asking import Answers, Unusable, mostly_unusable
-from app.skill.evidence import Earnings, Evidence, earnings, weigh
+from app.skill.evidence import Earnings, Evidence, earnings, tries_of, weigh
 from app.skill.folder import SkillFolder, Variant, after_cutoff
 from app.skill.questions import Questionnaire
 from app.wording import count, how_often, number
@@ -95,7 +95,7 @@ def judge_direction(asked: Questionnaire, answers: Answers, folder: SkillFolder)
 def evidence_of(variant: Variant, forecasts: pd.DataFrame, cost: float, tries: int) -> Evidence:
     columns = (forecasts[name].to_numpy() for name in ("probability_up", "said_up", "true_move"))
     chances, said_up, moves = columns
-    return weigh(chances, said_up, moves, cost, tries, variant.look or 1)
+    return weigh(chances, said_up, moves, cost, tries_of(variant.number, tries), variant.look or 1)
 
 
 def _last_hour(view: View) -> bool | None:

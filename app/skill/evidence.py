@@ -74,6 +74,14 @@ def weigh(
     return Evidence(finding, p, _spearman(chances, moves), every, surest, surest_from, more)
 
 
+def tries_of(variant: int, tries: int) -> int:
+    """Count the tries that a folder's variant of this number must allow for.
+
+    People add variants until one passes, so each later one needs more, as each later look does.
+    """
+    return max(tries, variant**3)
+
+
 def allowance(look: int) -> float:
     """Count a look as so many tries that all looks together risk one false finding in 20.
 

@@ -49,7 +49,7 @@ _ANSWERS = pa.schema(
 def _looks_1_to_2(looks: Document) -> Document:
     """Format 1 held one variant, whose latest result was only in skill.json."""
     direction = looks["result"].get("direction") or {}
-    variant = {**looks, "look": direction.get("look"), "cutoff": direction.get("after")}
+    variant = {**looks, "look": direction.get("look"), "given_cutoff": direction.get("after")}
     return {"variants": [variant], "moments": direction.get("moments")}
 
 
@@ -62,10 +62,16 @@ class Variant:
     number: int = 1
     prompts: str | None = None  # the name of the folder of its own templates
     seen: list[str] = field(default_factory=list)  # a digest of the forecasts behind each finding
+    given_cutoff: date | None = None  # the latest --model-cutoff that was typed for its model
+    remembers_until: date | None = None  # the most that any test of its model's memory has found
     # The rest describes its latest result.
     look: int | None = None  # None where there was no finding
-    cutoff: date | None = None  # the last day that it may remember
     may_remember: bool = True  # nothing rules out that it knows even the later days
+
+    @property
+    def cutoff(self) -> date | None:
+        """The last day that memory may help it with. A blind prompt gives no day away."""
+        return None if self.settings["blind"] else _latest(self.given_cutoff, self.remembers_until)
 
     def count_look(self, forecasts: pd.DataFrame) -> int:
         """Number a look, from 1. The same forecasts are the same look, however often scored."""
@@ -81,6 +87,7 @@ class Looks:
 
     variants: list[Variant] = field(default_factory=list)
     moments: int | None = None  # as last asked for, so that a new variant gets the same ones
+    tried: int = 1  # the most that --tried has said
 
     @classmethod
     def load(cls, out_dir: Path) -> "Looks":
@@ -108,15 +115,29 @@ class SkillFolder:
         self.variants = self._looks.variants
         self._answers = _read_answers(self.path / ANSWERS_FILE)
         self.current = self._variant_of(asked)
+        self._looks.tried = max(self._looks.tried, asked.setup.config.verdict.tried)
         if "direction" in asked.settings.sections:
             self._looks.moments = asked.settings.moments
 
     @property
     def tries(self) -> int:
-        return max(len(self.variants), self._asked.setup.config.verdict.tried)
+        return max(len(self.variants), self._looks.tried)
 
-    def keep(self, answers: Answers) -> None:
-        """Replace the current variant's answers with `answers`."""
+    def note_memory(self, cutoff: date | None, remembers_until: date | None) -> None:
+        """Add to what is known of the model's memory, which holds for all its variants."""
+        model = self.current.settings["model"]
+        alike = [one for one in self.variants if one.settings["model"] == model]
+        cutoff = cutoff or _latest(*(one.given_cutoff for one in alike))
+        remembers_until = _latest(remembers_until, *(one.remembers_until for one in alike))
+        for variant in alike:
+            variant.given_cutoff, variant.remembers_until = cutoff, remembers_until
+
+    def keep(self, answers: Answers, *, forecasts: bool) -> None:
+        """Replace the current variant's answers. Without `forecasts`, its earlier ones stay."""
+
+        def is_replaced(question: str) -> bool:
+            return forecasts or question != AS_IT_WAS
+
         asked, number = self._asked, self.current.number
         truths = {
             one.tick.time: {"true_move": one.move(asked.setup.market)} for one in asked.moments
@@ -125,14 +146,19 @@ class SkillFolder:
             move = day.close - day.previous_close
             truths[midnight(day.date)] = {"true_move": move, "true_close": day.close}
         shared = {"variant": number, "source": asked.setup.info.source}
-        self._answers = [row for row in self._answers if row["variant"] != number] + [
+        self._answers = [
+            row
+            for row in self._answers
+            if not (row["variant"] == number and is_replaced(row["question"]))
+        ]
+        self._answers += [
             {"time": one.time, "question": one.kind, "planted_headline": one.planted}
             | {"prompt": "\n\n".join(message["content"] for message in one.messages)}
             | shared
             | _columns_of(answer)
             | truths[one.time]
             for one in asked.questions
-            if (answer := answers.get(one))
+            if (answer := answers.get(one)) and is_replaced(one.kind)
         ]
 
     def forecasts(self, variant: Variant) -> pd.DataFrame:
@@ -181,6 +207,10 @@ class SkillFolder:
 
 def after_cutoff(forecasts: pd.DataFrame, cutoff: date | None) -> pd.DataFrame:
     return forecasts[forecasts["time"].dt.date > cutoff] if cutoff else forecasts
+
+
+def _latest(*days: date | None) -> date | None:
+    return max(filter(None, days), default=None)
 
 
 def _columns_of(answer: Answer) -> dict[str, Any]:

@@ -71,7 +71,8 @@ def notes_before(asked: Questionnaire, folder: SkillFolder) -> list[str]:
     if len(folder.variants) > 1:
         notes.append(
             f"This is variant {variant.number} of {len(folder.variants)} in {folder.path} "
-            f"({name_of(variant, folder.variants)}). Each counts as a try."
+            f"({name_of(variant, folder.variants)}). Each is another chance for luck, so a "
+            "later one needs stronger evidence."
         )
     return list(dict.fromkeys(notes))
 

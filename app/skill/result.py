@@ -68,13 +68,14 @@ class Result:
         config, variant = asked.setup.config, folder.current
         memory = judge_memory(asked, answers) if is_answered("memory") else None
         drivers = judge_drivers(asked, answers) if is_answered("drivers") else None
-        memory_tested, cutoff = bool(memory and memory.months), config.verdict.model_cutoff
-        known = [cutoff, memory.remembers_until if memory else None]
-        # A blind prompt gives no day away, so what the model remembers cannot help it.
-        variant.cutoff = None if config.blind else max(filter(None, known), default=None)
-        ruled_out = memory_tested or cutoff or config.blind or asked.setup.data.synthetic
-        variant.may_remember, variant.look = not ruled_out, None
-        folder.keep(answers)
+        folder.note_memory(config.verdict.model_cutoff, memory.remembers_until if memory else None)
+        memory_tested, synthetic = bool(memory and memory.months), asked.setup.data.synthetic
+        ruled_out = memory_tested or variant.given_cutoff or config.blind or synthetic
+        # Another question, asked about other days, must not wipe out the finding on direction.
+        on_direction = "direction" in asked.settings.sections or is_answered("direction")
+        folder.keep(answers, forecasts=on_direction or not variant.look)
+        if on_direction:
+            variant.may_remember, variant.look = not ruled_out, None
         direction = judge_direction(asked, answers, folder) if is_answered("direction") else None
 
         leading = {"drivers": drivers, "memory": memory}.get(asked.settings.sections[0], direction)

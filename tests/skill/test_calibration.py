@@ -14,7 +14,7 @@ import pytest
 from app.backtest.setup import RunSetup
 from app.config import AppConfig, LLMConfig, Paths
 from app.findings.direction import chance_of_at_least
-from app.skill.evidence import allowance, earnings, lead_over, p_of, weigh
+from app.skill.evidence import allowance, earnings, lead_over, p_of, tries_of, weigh
 from app.skill.questions import Questionnaire, SkillSettings
 
 pytestmark = pytest.mark.slow
@@ -111,7 +111,9 @@ def test_the_best_of_ten_with_no_knowledge_is_seldom_found(real, trials):
     moves = real[0][:100].sort_index().to_numpy()
 
     def trial(dice):
-        return {judged(dice.normal(size=100), moves, tries=10).finding for _ in range(10)}
+        """The variants are added one by one, and any of them may be the first to pass."""
+        tries = (tries_of(number, number) for number in range(1, 11))
+        return {judged(dice.normal(size=100), moves, tries=each).finding for each in tries}
 
     assert is_rare(rates(trials, trial)["skill"], trials)
 

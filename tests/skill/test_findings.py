@@ -154,6 +154,13 @@ def test_the_last_month_that_a_model_knows_is_found(months, until):
     assert "--model-cutoff 2024-02-29" in result()["sentence"]
 
 
+def test_memory_that_was_found_holds_in_a_later_test_that_does_not_find_it(months):
+    ask(months, knows_closes(MONTHS, "2024-02-29"), *MEMORY)
+    ask(months, foresees(MONTHS), *DIRECTION, "--end", "2024-01-25")
+    assert result()["direction"]["after"] == "2024-02-29"
+    assert result()["direction"]["finding"] is None
+
+
 @pytest.mark.parametrize("model", [at_random, knows_closes(MONTHS, "2024-01-15")])
 def test_a_model_that_knows_only_an_earlier_level_or_nothing_remembers_nothing(
     months, model, capsys

@@ -33,6 +33,29 @@ def test_another_model_gets_the_same_moments_and_is_a_second_try(market):
     assert result()["direction"]["p_value"] == pytest.approx(10 * alone, rel=0.01)
 
 
+def test_a_later_variant_needs_stronger_evidence_than_an_earlier_one(market):
+    for model in ("first", "second"):
+        ask(market, foresees(BARS), *DIRECTION, "--model", model)
+    first, second = (one["evidence"]["p_value"] for one in entrants())
+    assert second == pytest.approx(4 * first, rel=0.01)
+
+
+def test_a_cutoff_and_a_count_of_tries_hold_once_they_have_been_given(market):
+    ask(market, foresees(BARS), *DIRECTION, "--model-cutoff", "2024-01-02", "--tried", 50)
+    ask(market, foresees(BARS), *DIRECTION, "--temperature", 0)
+    assert (result()["direction"]["after"], result()["tries"]) == ("2024-01-02", 50)
+    ask(market, foresees(BARS), *DIRECTION, "--model", "another")
+    assert result()["direction"]["after"] is None
+
+
+def test_another_question_about_other_days_leaves_the_forecasts_alone(market):
+    ask(market, foresees(BARS), *DIRECTION, "--end", "2024-01-08")
+    before = entrants()[0]["evidence"]
+    ask(market, at_random, "--only", "memory", "--start", "2024-01-09")
+    assert entrants()[0]["evidence"] == before
+    assert before["all_calls"]["calls"] == 36
+
+
 def test_edited_prompts_and_other_settings_are_variants_and_luck_makes_none_better(market):
     Path("mine").mkdir()
     for wording in ("Up?", "Down?"):
