@@ -46,15 +46,19 @@ def run(args: argparse.Namespace) -> int:
         )
         for path in paths
     ]
-    # Cells that are picked out of a sweep are still among all of its variants.
-    tried = [standing.tried for path in paths if (standing := read_standing(path))]
-    tried += [entry.metrics.tried for entry in entries]
-    comparison = Comparison(rank(entries, max(tried)))
+    tried = max(_variants_behind(paths), *(entry.metrics.tried for entry in entries))
+    comparison = Comparison(rank(entries, tried))
     if args.out_dir:
         write_folder(args.out_dir, comparison, contracts)
         print(f"The page: {args.out_dir / PAGE_FILE}")
     print(*comparison.lines, sep="\n")
     return 0
+
+
+def _variants_behind(runs: list[Path]) -> int:
+    """Count all the variants of each sweep that one of these runs was picked out of."""
+    standings = {path.resolve().parent: one for path in runs if (one := read_standing(path))}
+    return sum(standing.tried for standing in standings.values())
 
 
 def _with_its_own_facts(settings: VerdictSettings, out_dir: Path) -> VerdictSettings:

@@ -63,7 +63,7 @@ def measure(priced: PricedRun, *, intervals: bool, others: Iterable[PricedRun] =
         **vars(_tick_counts(priced.ticks)),
         **vars(_period_figures(priced, intervals)),
         decider=info.decider,
-        model=info.model,
+        model=info.model if info.decider == "model" or info.agent else None,
         labels=labels,
         synthetic=info.synthetic,
         blind=info.blind,
@@ -123,6 +123,11 @@ def narrowed(metrics: Metrics, part: TrackRecord) -> Metrics:
     return replace(
         metrics, **vars(results), ruin=part.ruin(capital), model_bill=bill, cutoff=cutoff
     )
+
+
+def as_a_part(metrics: Metrics) -> Metrics:
+    """Mark these days as only some of those that were run, so that they establish no profit."""
+    return replace(metrics, part=ChosenDays(metrics.first_day, metrics.last_day))
 
 
 def among(metrics: Metrics, record: TrackRecord, standing: Standing) -> Metrics:

@@ -15,7 +15,7 @@ from app.findings import luck
 from app.findings.figures import Metrics
 from app.findings.headline import Headline, headline
 from app.findings.luck import DRAWS, SEED
-from app.findings.metrics import among, measure, narrowed
+from app.findings.metrics import among, as_a_part, measure, narrowed
 from app.findings.priced_run import price_run
 from app.findings.standing import Standing, Test
 from app.findings.track_record import TrackRecord
@@ -163,7 +163,9 @@ def _on(days: Times, entry: Entry) -> tuple[TrackRecord, Metrics]:
     if len(days) == len(entry.record.days):
         return entry.record, entry.metrics
     record = entry.record.on(days)
-    return record, narrowed(entry.metrics, record)
+    metrics = narrowed(entry.metrics, record)
+    only_here = headline(metrics).tone == "gain" and headline(entry.metrics).tone != "gain"
+    return record, as_a_part(metrics) if only_here else metrics
 
 
 def max_t(p_values: Floats, daily_pnl: Floats, absent: int = 0) -> Floats:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from app.backtest import Watcher
 from app.errors import InputError
-from app.findings.metrics import among
+from app.findings.headline import headline
+from app.findings.metrics import among, as_a_part
 from app.findings.out_of_sample import Confirmation, OutOfSample, walk_forward
 from app.findings.ranking import Entry, RankedRun, Ranking, rank
 from app.findings.standing import Standing, read_standing
@@ -57,10 +58,10 @@ def run_sweep(
         best = next(checked for checked in cells if checked.cell.label == rankings[0].best.name)
         if confirm and settled:
             outcomes |= _confirm(sweep, best, driver, tries)
-        unseen = _out_of_sample(sweep, rankings[0], best.cell, tries)
+        unseen = _out_of_sample(sweep, rankings[0], best, tries)
     tries.save(sweep.out_dir)
 
-    comparison = Comparison(rankings, unseen, _remarks(sweep, outcomes, tries))
+    comparison = Comparison(rankings, unseen, _remarks(sweep, outcomes, tries, unseen))
     if not entries:
         _remove_results(sweep.out_dir)
         return Finished(comparison, outcomes, confirm)
@@ -86,17 +87,21 @@ def _run_cells(
 ) -> dict[str, Outcome]:
     """Run the unfinished cells. Each counts as a try from its first tick, so no kill hides it."""
 
-    def reached(checked: CheckedCell, day: date) -> None:
-        before = tries.last_day, tries.cells.get(checked.cell.out_dir.name)
+    def note(checked: CheckedCell, day: date) -> None:
         _count_in(tries.cells, checked)
+        tries.note_day(checked.setup.ticks[0].time.date())
         tries.note_day(day)
-        if before != (tries.last_day, tries.cells[checked.cell.out_dir.name]):
+
+    def reached(checked: CheckedCell, day: date) -> None:
+        name = checked.cell.out_dir.name
+        before = tries.first_day, tries.last_day, tries.cells.get(name)
+        note(checked, day)
+        if before != (tries.first_day, tries.last_day, tries.cells[name]):
             tries.save(sweep.out_dir)
 
     for checked in cells:
         if checked.ticks_done:
-            _count_in(tries.cells, checked)
-            tries.note_day(checked.setup.ticks[checked.ticks_done - 1].time.date())
+            note(checked, checked.setup.ticks[checked.ticks_done - 1].time.date())
     tries.save(sweep.out_dir)
     new = {cell.variant for cell in sweep.cells} - {one.variant for one in tries.cells.values()}
     todo = [checked for checked in cells if not checked.is_finished]
@@ -132,7 +137,7 @@ def _confirm(sweep: Sweep, best: CheckedCell, driver: Driver, tries: Tries) -> d
     return driver.run(todo, sweep.home, tries.looks, lambda *_: None)
 
 
-def _out_of_sample(sweep: Sweep, ranking: Ranking, best: Cell, tries: Tries) -> OutOfSample:
+def _out_of_sample(sweep: Sweep, ranking: Ranking, best: CheckedCell, tries: Tries) -> OutOfSample:
     validation, days, walk = sweep.validation, ranking.days, None
     if validation.train and validation.test and len(days):
         ran = (tries.cells.get(c.out_dir.name, Tried(variant=c.variant)) for c in sweep.cells)
@@ -140,6 +145,9 @@ def _out_of_sample(sweep: Sweep, ranking: Ranking, best: Cell, tries: Tries) -> 
         tries.note_walk(validation.train, validation.test, versions)
         windows = validation.windows(days[0].item(), days[-1].item())
         walk = walk_forward(ranking, windows, len(tries.walks))
+        # Or a walk that failed could be made to pass, by leaving out its bad days.
+        if walk and (days[0].item(), days[-1].item()) != (tries.first_day, tries.last_day):
+            walk = replace(walk, metrics=as_a_part(walk.metrics))
     return OutOfSample(
         **dict(validation),
         walk=walk,
@@ -159,7 +167,7 @@ def _held_out(sweep: Sweep, chosen: CheckedCell, hold_out: date, tries: Tries) -
     return check(replace(sweep, cells=alone, validation=Validation()))[0]
 
 
-def _confirmations(sweep: Sweep, best: Cell, tries: Tries) -> list[Confirmation]:
+def _confirmations(sweep: Sweep, best: CheckedCell, tries: Tries) -> list[Confirmation]:
     """Judge each run on held-out days again, allowing for every test made on such days."""
     in_the_file = {_as_it_is_now(cell, tries): cell for cell in sweep.cells}
     about = f"The sweep kept these days back, and has made {count(tries.looks, 'test')} on them."
@@ -173,10 +181,16 @@ def _confirmations(sweep: Sweep, best: Cell, tries: Tries) -> list[Confirmation]
         )
         title = f"{name}, on the held-out days"
         Standing(title, tries.looks, f"../../{PAGE_FILE}", about).save(out_dir)
-        config, settings = best.config, cell.config.verdict if cell else earlier_settings(out_dir)
+        config = best.cell.config
+        settings = cell.config.verdict if cell else earlier_settings(out_dir)
         verdict = publish(run, settings, config.contracts, excel=config.excel, report=config.report)
         link = f"{HOLD_OUT_FOLDER}/{directory}/{REPORT_FILE}" if config.report else ""
-        of_the_best = cell is best and first_day_of(directory) == sweep.validation.hold_out
+        hold_out = first_day_of(directory)
+        of_the_best = cell is best.cell and hold_out == sweep.validation.hold_out
+        # An edit may change the held-out days' plans alone, which only --confirm would show.
+        if of_the_best and verdict.figures.complete and headline(verdict.figures).tone == "gain":
+            of_the_best = _held_out(sweep, best, hold_out, tries).is_finished
+            name += "" if of_the_best else " (before the sweep was last changed)"
         found.append(Confirmation(name, verdict.figures, link, of_the_best))
     return found
 
@@ -187,7 +201,9 @@ def _as_it_is_now(cell: Cell, tries: Tries) -> str:
     return f"{cell.variant}_{tried.versions[-1][:6] if tried and tried.versions else ''}"
 
 
-def _remarks(sweep: Sweep, outcomes: dict[str, Outcome], tries: Tries) -> list[str]:
+def _remarks(
+    sweep: Sweep, outcomes: dict[str, Outcome], tries: Tries, unseen: OutOfSample
+) -> list[str]:
     remarks = [
         f"Left out, as it failed: {label}. {outcome.detail}"
         for label, outcome in outcomes.items()
@@ -203,6 +219,11 @@ def _remarks(sweep: Sweep, outcomes: dict[str, Outcome], tries: Tries) -> list[s
         remarks.append(
             f"This folder has walked forward in {len(tries.walks):,} ways, with other windows or "
             "variants. The walk's verdict allows for that."
+        )
+    if unseen.walk and unseen.walk.metrics.part:
+        remarks.append(
+            f"This folder has run the days from {tries.first_day} to {tries.last_day}. A walk over "
+            "only some of them cannot establish a profit."
         )
     return remarks
 

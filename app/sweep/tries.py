@@ -33,7 +33,8 @@ class Tries(BaseModel):
     confirmed: dict[str, Tried] = {}  # the same, for runs on held-out days
     confirmed_until: dict[str, list[date]] = {}  # each last day that such a run has been given
     walks: list[str] = []  # a digest of each set of windows and variants that was walked forward
-    last_day: date | None = None  # the latest that any cell has reached
+    first_day: date | None = None  # the earliest that any cell has run on
+    last_day: date | None = None  # and the latest
 
     @property
     def looks(self) -> int:
@@ -70,6 +71,7 @@ class Tries(BaseModel):
             self.walks.append(walk)
 
     def note_day(self, day: date) -> None:
+        self.first_day = min(day, self.first_day or day)
         self.last_day = max(day, self.last_day or day)
 
     def save(self, out_dir: Path) -> None:

@@ -253,7 +253,10 @@ def test_a_hold_out_cannot_be_cut_short_and_each_further_look_counts(copy, sweep
 def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(confirmed_copy, sweep):
     copy = confirmed_copy
     copy.with_name("timer.py").write_text(TIMER + "# This changes no plan.")
-    assert KEPT_BACK in sweep(copy)
+    assert "evidence supports" not in sweep(copy)
+    said = sweep(copy, "--confirm")
+    assert "evidence supports" in said
+    assert "1 test made" in said
     assert set(table(copy)["tried"]) == {3}
 
     copy.with_name("timer.py").write_text(TIMER.replace("900", "800"))
@@ -263,6 +266,28 @@ def test_an_edited_strategy_is_a_new_try_and_inherits_no_confirmation(confirmed_
     assert set(table(copy)["tried"]) == {6}
     assert KEPT_BACK not in said
     assert "walked forward in 2 ways" in said
+
+
+def test_an_edit_that_changes_only_the_held_out_days_loses_the_confirmation(confirmed_copy, sweep):
+    later = f"self.hour or str(view.time) >= '{HOLD_OUT}':"
+    confirmed_copy.with_name("timer.py").write_text(TIMER.replace("self.hour:", later))
+    assert "it has not run on the days kept back" in sweep(confirmed_copy)
+    assert "evidence supports" not in sweep(confirmed_copy, "--confirm", expect=2)
+
+
+def test_a_walk_over_only_some_of_the_days_that_were_run_establishes_nothing(
+    swept, sweep, tmp_path
+):
+    run = f"report = false\ndata_dir = '{swept.parent}/data'"
+    assert "evidence supports" in sweep(study(tmp_path, [10], f"[validate]\n{WALK}", run))
+    said = sweep(study(tmp_path, [10], f"[validate]\n{WALK}", f"{run}\nstart = {DAYS[5].date()}"))
+    assert "evidence supports" not in said
+    assert "Only in this part" in said
+
+
+def test_cells_of_two_sweeps_are_compared_among_the_variants_of_both(swept, copy, capsys):
+    assert main(["compare", str(cell(swept, PLANTED)), str(cell(copy, OTHER))]) == 0
+    assert "6 variants tried" in capsys.readouterr().out
 
 
 def test_each_cell_says_what_the_table_says_even_when_judged_again(copy):
@@ -326,7 +351,7 @@ def test_a_damaged_count_is_not_taken_for_none(copy, sweep):
 
 def test_a_report_leads_back_to_the_readers_place_on_the_page(confirmed_copy, sweep, browser):  # noqa: F811
     copy = confirmed_copy
-    sweep(study(copy.parent, hours=[10, 15], run=""))
+    sweep(study(copy.parent, hours=[10, 15], run=""), "--confirm")
     with opened(browser, result(copy), PHONE) as page:
         expect(page.locator("h1")).to_contain_text("supports trading hour=10")
         expect(page.locator(".grounds li").first).to_contain_text(KEPT_BACK)

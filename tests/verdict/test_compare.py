@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from app.findings.priced_run import price_run
+from app.models import TradePlan
 from app.verdict import VerdictSettings
 from app.verdict.compare import compare_runs
 from tests.verdict.runs import Coin, Oracle, Script, random_walk
@@ -51,6 +52,22 @@ def test_overlapping_runs_are_compared_on_the_days_they_share():
     shared = price_run(early, SETTINGS).daily_pnl[3:].sum()
     assert table.loc["early", "net_inr"] == pytest.approx(shared)
     assert "4 Jan 2024 to 17 Jan 2024, 10 days in common" in text
+
+
+def test_a_run_that_passes_only_on_the_shared_days_has_no_real_profit():
+    class LuckyAtFirst(Oracle):
+        def decide(self, view):
+            plan = super().decide(view)
+            if view.time < WORLD.ticks[10 * 8].time or not plan.side:
+                return plan
+            other = "short" if plan.side == "long" else "long"
+            return TradePlan.at_market(other, target=plan.stoploss, stoploss=plan.target)
+
+    lucky = WORLD.run(LuckyAtFirst(WORLD), blind=True)
+    table, text = compared({"lucky": lucky, "short": WORLD.run(Coin(), slice(10 * 8))})
+    assert table.loc["lucky", "p_profit_corrected"] < 0.05
+    assert "Only in this part" in text
+    assert "does not support trading lucky" in text
 
 
 @pytest.mark.parametrize(
