@@ -264,12 +264,14 @@ def _put_together(
         whole = baseline.to_pandas()
         frames["baseline_log"] = whole[whole["timestamp"] <= last]
     calls = []
-    if (ckpt_dir / REPLIES_FILE).exists():
+    if has_replies := (ckpt_dir / REPLIES_FILE).exists():
         with ReplyStore(ckpt_dir / REPLIES_FILE, read_only=True) as store:
             calls = store.calls()
     if info.decider != "model":  # code has a model on offer, and need not ask it
         asked = tuple(sorted({str(call.model or info.model) for call in calls}))
-        info = replace(info, agent=True, models_asked=asked) if calls else replace(info, model=None)
+        may_have_asked = bool(calls or (info.model and not has_replies))  # the file may be lost
+        model = info.model if may_have_asked else None
+        info = replace(info, model=model, agent=may_have_asked, models_asked=asked)
     return Run(
         out_dir,
         info,

@@ -162,7 +162,8 @@ class Questions:
     def forecast(self, prompts: SkillPrompts, view: View) -> float | None:
         """Ask what `banknifty skill` asks at this moment, so that one cache serves both."""
         ahead = view.time + timedelta(minutes=prompts.of_a_run.context.every)
-        if view.phase == "closing" or ahead > view.hours.close:
+        trades_by_then = any(start < ahead and view.time < end for start, end in view.hours.parts)
+        if view.phase == "closing" or ahead > view.hours.close or not trades_by_then:
             return None
         forecast: Forecast = self(prompts.forecast(view), Forecast, None)
         return forecast.probability_up

@@ -177,7 +177,7 @@ class Loss:
 
 @dataclass(frozen=True)
 class ChosenDays:
-    """The days of entry that `report --start` and `--end` chose. None sets no limit."""
+    """The part of a run that is judged, as by `report --start` and `--end`. None is no limit."""
 
     start: str | None
     end: str | None
@@ -295,7 +295,7 @@ class Metrics(PeriodFigures, TickCounts):
         """True if a model could have met some of these days in training, and recognise them."""
         exposed = self.cutoff is None or self.cutoff.before is not None
         recognisable = not self.blind and not self.synthetic
-        asked_a_model = self.decider == "model" or self.model_bill is not None
+        asked_a_model = self.decider == "model" or bool(self.model or self.model_bill)
         return asked_a_model and self.mode != "forward" and exposed and recognisable
 
     @property

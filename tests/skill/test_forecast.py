@@ -13,6 +13,7 @@ from app.llm import LLMClient
 from app.llm.store import ReplyStore
 from app.prompts.forecast import Forecast
 from app.results import load_run
+from app.verdict import VerdictSettings, publish
 from tests.skill.stand_ins import BARS, ask, at_random, foresees, result, with_tokens, words_for
 from tests.support.model_server import ModelServer, with_chances
 from tests.support.paths import ROOT
@@ -64,6 +65,22 @@ def test_the_next_command_trades_the_surest_forecasts_and_makes_no_call(market):
     sides = surest.set_index("time")["probability_up"].gt(0.5).map({True: "long", False: "short"})
     assert len(plans) == 16
     assert dict(zip(plans["timestamp"], plans["type"], strict=True)) == sides.to_dict()
+
+
+@pytest.mark.slow
+def test_the_forecast_is_none_in_a_break_and_a_lost_file_does_not_hide_the_model():
+    bars = BARS[:375].assign(datetime=BARS["datetime"][:375] + pd.Timedelta(days=61))
+    bars = bars.drop(columns="synthetic", errors="ignore")  # 2024-03-02 was a split session
+    Path("data").mkdir()
+    bars.to_parquet("data/banknifty_1m.parquet")
+    shutil.copytree(ROOT / "examples", "examples")
+    with ModelServer(at_random) as server:
+        flags = "--decider", "examples.forecast:AboveThreshold", "--no-excel", "--no-report"
+        assert main(["run", "--out-dir", "out", *flags, *map(str, server.flags)]) == 0
+    assert [call.tag for call in load_run("out").calls] == ["2024-03-02 09:15"]
+
+    Path("out/checkpoint/replies.sqlite").unlink()
+    assert publish(load_run("out"), VerdictSettings(), report=False).figures.may_remember
 
 
 @pytest.mark.slow
