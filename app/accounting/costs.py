@@ -123,7 +123,7 @@ class Rates:
             by_value = value * self.on("brokerage_pct", days) / 100
             return np.asarray(np.minimum(self.on("brokerage_inr", days), by_value))
 
-        most = self._largest_order(index, days, lot)
+        most = self.largest_order(index, days, lot)
         full_orders, rest = np.divmod(units, most)
         brokerage = full_orders * brokerage_of_one_order(most) + brokerage_of_one_order(rest)
         prefix = "option_" if option else ""
@@ -165,7 +165,7 @@ class Rates:
             "gst": brokerage * self.on("gst_pct", days) / 100,
         }
 
-    def _largest_order(self, index: str, days: Days, lot: ArrayLike | None) -> Floats:
+    def largest_order(self, index: str, days: Days, lot: ArrayLike | None) -> Floats:
         """The most units that one order may hold: whole lots, within the freeze quantity."""
         item = FREEZE + index.lower()
         if item not in self.schedules:

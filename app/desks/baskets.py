@@ -25,6 +25,7 @@ class BasketDesk(Desk):
         self._blotter = Blotter(market, book.basket, book.tally, self.events)
         self._unseen = book.unseen  # earlier fills and refusals that the decider is yet to see
         self._seen = 0  # how many of `events` the decider has seen
+        self._earlier = book.today
 
     def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         news = (event for event in self.events[self._seen :] if isinstance(event, Fill | Declined))
@@ -42,7 +43,8 @@ class BasketDesk(Desk):
         if isinstance(plan := answer.plan, BasketPlan) and plan.legs is not None:
             try:
                 plan = checks.with_contracts(plan, self._market, tick, price)
-                answer = replace(answer, plan=plan.keeping(self._limits()))
+                checks.require_up_to_date(plan, self.book, self._market, tick.time)
+                answer = replace(answer, plan=plan.keeping(self._limits(tick.time)))
             except CannotTrade as why:
                 self.events.append(Declined(tick.time, str(why), why.cause, tick.time))
                 answer = replace(answer, plan=BasketPlan.keep())
@@ -60,6 +62,11 @@ class BasketDesk(Desk):
                 minute += MINUTE
             if self._blotter.basket and since < hours.close <= until:
                 self._settle(hours.close)
+
+    def _open_day(self, time: datetime, price: float) -> None:
+        blotter = self._blotter
+        if blotter.basket:
+            blotter.tally = blotter.tally.carrying(time.date(), blotter.basket.legs)
 
     def _play_minute(self, minute: datetime) -> None:
         if minute >= self._rules.square_off_on(minute):
@@ -159,14 +166,28 @@ class BasketDesk(Desk):
         if blotter.basket and len(self.events) > done and self._lacks_margin(close):
             blotter.close_all(close, "margin")  # a hedge has expired
 
-    def _limits(self) -> dict[str, Any]:
+    def _limits(self, now: datetime) -> dict[str, Any]:
         """The limits that a new plan keeps: those of the last plan on its way, or the basket's."""
         plans = [slow.plan for slow in self._pending if isinstance(slow.plan, BasketPlan)]
         latest = next((plan for plan in reversed(plans) if plan.legs), self._blotter.basket)
-        limits = {name: getattr(latest, name, None) for name in LIMITS}
+        if latest is None:
+            return self._limits_given_today(now)
+        limits = {name: getattr(latest, name) for name in LIMITS}
         if isinstance(limits["exit_at"], datetime):
             limits["exit_at"] = limits["exit_at"].time()
         return limits
+
+    def _limits_given_today(self, now: datetime) -> dict[str, Any]:
+        """The limits that outlast a basket whose last leg was stopped, for a new entry that day."""
+        limits = dict.fromkeys(LIMITS)
+        for turn in self._earlier:
+            if turn.time.date() == now.date() and isinstance(plan := turn.plan, BasketPlan):
+                if plan.legs:
+                    limits = {name: getattr(plan.keeping(limits), name) for name in LIMITS}
+                elif plan.legs is not None:  # the decider closed it, and so starts afresh
+                    limits = dict.fromkeys(LIMITS)
+        is_over = limits["exit_at"] and limits["exit_at"] < now.time()
+        return dict.fromkeys(LIMITS) if is_over else limits
 
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None:
         plan, basket = answer.plan, self._blotter.basket

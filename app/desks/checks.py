@@ -1,6 +1,7 @@
 """Choosing a basket plan's contracts, and declining a plan, from past data alone."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 
 from app.desks.orders import difference
@@ -48,6 +49,26 @@ def exit_time(plan: BasketPlan, market: Market, now: datetime) -> datetime | Non
     return min(datetime.combine(now, plan.exit_at), close - MINUTE)
 
 
+def require_up_to_date(plan: BasketPlan, book: Book, market: Market, now: datetime) -> None:
+    """Decline a plan that restates what its decider saw held, and so would undo a delayed plan."""
+
+    def lots_in(legs: Iterable[Leg]) -> Counter[Contract]:
+        return Counter({leg.contract(market.index): leg.sign * leg.lots for leg in legs})
+
+    on_the_way = [slow.plan.legs for slow in book.pending if isinstance(slow.plan, BasketPlan)]
+    latest = next((legs for legs in reversed(on_the_way) if legs is not None), None)
+    if latest is None or not plan.legs:
+        return
+    held = lots_in(one.leg for one in book.basket.legs) if book.basket else lots_in(())
+    coming, wanted = lots_in(latest), lots_in(plan.legs)
+    for contract in (*held, *coming):
+        if wanted[contract] == held[contract] != coming[contract]:
+            raise CannotTrade(
+                f"An earlier plan is still on its way to trade "
+                f"{market.as_stated(contract, now.date()).name}, and this one would undo that."
+            )
+
+
 def require_allowed(
     answer: Pending, plan: BasketPlan, book: Book, market: Market, rules: Rules, now: datetime
 ) -> None:
@@ -63,7 +84,10 @@ def require_allowed(
     if opening and (why := _too_late(answer, plan, market, now)):
         raise CannotTrade(_not_opened(opening[0], why, market, now))
     for contract in opening:
-        _require_trading(contract, list(wanted).index(contract) + 1, market, now)
+        stated = market.as_stated(contract, now.date())
+        name = f"Leg {list(wanted).index(contract) + 1}, {stated.name},"
+        _require_trading(contract, name, market, now)
+        _require_levels_ahead(wanted[contract], name, market, now)
     if not (limits := rules.limits):
         return
     lost = -(book.tally.on(now.date()) + sum(one.pnl for one in held))
@@ -143,12 +167,11 @@ def _nearest_strike(
     return min(misses)[-1]
 
 
-def _require_trading(contract: Contract, number: int, market: Market, now: datetime) -> None:
+def _require_trading(contract: Contract, name: str, market: Market, now: datetime) -> None:
     """Require a recent trade, except in the day's first minutes, when there can be none."""
     day_began = market.minutes.time[market.minutes.count_before(now.replace(hour=0, minute=0)) :]
     if contract.kind == "INDEX" or not len(day_began) or now - day_began[0].item() < MAX_WAIT:
         return
-    name = f"Leg {number}, {market.as_stated(contract, now.date()).name},"
     if not (bars := market.bars_today(contract, now)):
         raise CannotTrade(f"{name} has no bar in the files today before {now:%H:%M}.", "no price")
     if now - bars[-1].time > MAX_WAIT:
@@ -156,6 +179,18 @@ def _require_trading(contract: Contract, number: int, market: Market, now: datet
             f"{name} has not traded in the last 5 minutes, but last at {bars[-1].time:%H:%M}.",
             "no price",
         )
+
+
+def _require_levels_ahead(leg: Leg, name: str, market: Market, now: datetime) -> None:
+    """Decline a leg that would close as soon as it opened, as when `stop` is given a per cent."""
+    if not (bars := market.bars_today(leg.contract(market.index), now)):
+        return
+    for what, level, way in (("stop", leg.stop, -leg.sign), ("target", leg.target, leg.sign)):
+        if level and way * (level - bars[-1].close) <= 0:
+            raise CannotTrade(
+                f"{name} last traded at {bars[-1].close:.2f}, which is past its {what} of "
+                f"{level:.2f}. For a per cent, give {what}_pct."
+            )
 
 
 def _holding(

@@ -56,8 +56,9 @@ class Desk(ABC):
     def play(self, since: datetime, until: datetime) -> None:
         """Play the bars that start in [since, until)."""
 
-    def _open_day(self, time: datetime, price: float) -> None:  # noqa: B027
-        """Act on the index's opening price. A basket does not: its legs have their own bars."""
+    @abstractmethod
+    def _open_day(self, time: datetime, price: float) -> None:
+        """Begin a day, at the index's opening price."""
 
     @abstractmethod
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None: ...

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.market.session import Floats
 from app.models.instruments import Contract, instrument_of
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # spreads a change over all the bits
@@ -73,15 +74,13 @@ class ChainDay:
         """The latest trade of each contract, among the bars that start before a time."""
         if not self.contracts:
             return {}
-        order, places, volume = self._in_order
+        order, places, volume, interest = self._in_order
         firsts = np.arange(len(self.contracts)) * _CONTRACT_STEP
         ends = places.searchsorted(firsts + np.datetime64(before, "s").astype(np.int64))
         traded = np.flatnonzero(ends > places.searchsorted(firsts))
         last = ends[traded] - 1
-        time, price, interest = (
-            self.columns[name][order[last]].tolist() for name in ("time", "close", "open_interest")
-        )
-        trades = map(LastTrade, time, price, volume[last].tolist(), interest)
+        time, price = (self.columns[name][order[last]].tolist() for name in ("time", "close"))
+        trades = map(LastTrade, time, price, volume[last].tolist(), interest[last].tolist())
         return dict(zip((self.contracts[code] for code in traded.tolist()), trades, strict=True))
 
     def before(self, time: datetime) -> "ChainDay":
@@ -102,13 +101,20 @@ class ChainDay:
         return int(hashes.sum())
 
     @cached_property
-    def _in_order(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
-        """Sort the rows by contract and time. Give their order, sort keys and running volume."""
+    def _in_order(self) -> tuple[NDArray[np.intp], NDArray[np.int64], Floats, Floats]:
+        """Sort the rows by contract and time.
+
+        Give their order, their sort keys, the day's volume so far and the last known open interest.
+        """
         places = self.codes * _CONTRACT_STEP + self.columns["time"].astype(np.int64)
         order = places.argsort(kind="stable")
         starts = np.flatnonzero(np.diff(self.codes[order])) + 1
         volumes = np.split(self.columns["volume"][order], starts)
-        return order, places[order], np.concatenate([each.cumsum() for each in volumes])
+        interest = self.columns["open_interest"][order]
+        is_stated = ~np.isnan(interest)  # some vendors give it only every few minutes
+        is_stated[starts] = True  # so that no contract takes the one before's
+        known = interest[np.maximum.accumulate(np.arange(len(order)) * is_stated)]
+        return order, places[order], np.concatenate([each.cumsum() for each in volumes]), known
 
     def _read(self, contract: Contract) -> list[Bar]:
         rows = np.flatnonzero(self.codes == self.contracts.index(contract))
@@ -214,8 +220,8 @@ class Chain:
 def candles(bars: Sequence[Bar], length: timedelta, start: datetime, now: datetime) -> list[Bar]:
     """Join one day's bars into candles that are counted from `start` and have ended by `now`.
 
-    A candle has the volume of all its bars and the open interest of its last. One in which the
-    contract did not trade is left out.
+    A candle has the volume of all its bars and the last open interest that they give. One in
+    which the contract did not trade is left out.
     """
     joined = []
     for number, group in groupby(bars, lambda bar: (bar.time - start) // length):
@@ -223,5 +229,6 @@ def candles(bars: Sequence[Bar], length: timedelta, start: datetime, now: dateti
             break
         _, opens, highs, lows, closes, volumes, interests, lots, stale = zip(*group, strict=True)
         prices = opens[0], max(highs), min(lows), closes[-1]
-        joined.append(Bar(time, *prices, sum(volumes), interests[-1], lots[-1], stale[0]))
+        interest = next((one for one in reversed(interests) if not math.isnan(one)), math.nan)
+        joined.append(Bar(time, *prices, sum(volumes), interest, lots[-1], stale[0]))
     return joined

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
+import pandas as pd
 from pydantic import BaseModel
 
 from app.errors import InputError
@@ -168,7 +169,7 @@ class View:
             expiry: by default the nearest, as for a leg.
         """
         market, chain = self._market, self._chain_with("option", "The option chain")
-        expiry = chain.final_expiry("option", expiry) if expiry else None
+        expiry = chain.final_expiry("option", pd.Timestamp(expiry).date()) if expiry else None
         if not (expiry := expiry or market.nearest_expiry("option", self._tick)):
             return []
         found = quotes(market, self.time, self.last_price, expiry, strikes)
@@ -277,8 +278,8 @@ class View:
 
     def timed_news(self, since: datetime | None = None) -> list[tuple[datetime, str]] | None:
         """The items of `news`, each with the time at which it became known."""
-        news = self._market.news
-        return news.between(india_time(since or self.since), self.time) if news else None
+        news, start = self._market.news, india_time(pd.Timestamp(since)) if since else self.since
+        return news.between(start, self.time) if news else None
 
     def sentiment(self) -> list[str] | None:
         sentiment = self._market.sentiment

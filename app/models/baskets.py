@@ -128,8 +128,8 @@ class Leg(Reply):
 class BasketPlan(Reply):
     """The position that is wanted. The engine trades the difference from what is held.
 
-    A plan that leaves out `max_loss`, `take_profit` or `exit_at` keeps that of the open basket.
-    Give None to clear one.
+    A plan that leaves out `max_loss`, `take_profit` or `exit_at` keeps that of the open basket,
+    or of one that was stopped out today. Give None to clear one.
 
     Example:
         legs = [Leg(side="sell", type=kind, stop_pct=25) for kind in ("CE", "PE")]
@@ -187,6 +187,8 @@ class BasketPlan(Reply):
         for number, leg in enumerate(legs, 1):
             if fault := leg.fault():
                 return f"leg {number} ({leg}) {fault}"
+        if self.legs is None and any(getattr(self, name) is not None for name in LIMITS):
+            return "a plan that sets a limit must also list the legs that are to stay"
         for name in ("max_loss", "take_profit"):
             if (rupees := getattr(self, name)) is not None and rupees <= 0:
                 return f"{name} is an amount in rupees above 0, not {rupees:g}"

@@ -188,11 +188,14 @@ class Tally:
     """The P&L of all closed legs, in rupees before costs."""
 
     total: float = 0.0
-    day: date | None = None  # on which the latest was closed
-    on_day: float = 0.0
+    day: date | None = None  # the latest on which a leg was closed, or into which one was carried
+    on_day: float = 0.0  # less what the legs that were carried into that day had already made
 
     def on(self, day: date) -> float:
         return self.on_day if day == self.day else 0.0
+
+    def carrying(self, day: date, legs: tuple[OpenLeg, ...]) -> "Tally":
+        return Tally(self.total, day, -sum(held.pnl for held in legs))
 
     def plus(self, day: date, pnl: float) -> "Tally":
         return Tally(self.total + pnl, day, self.on(day) + pnl)

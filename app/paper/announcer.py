@@ -7,8 +7,8 @@ from app.models import Change, Event, Fill
 from app.paper import wording
 from app.paper.feed.contracts import ContractIntake
 from app.paper.journal.copies import append_orders, complete_orders
-from app.paper.journal.entries import NewFill, NewOrders
-from app.paper.orders import DueOrders
+from app.paper.journal.entries import NewFill, NewOrders, Ticket
+from app.paper.orders import DueOrders, rates_in
 from app.paper.recorder import Recorder
 from app.paper.replay import LiveEngine, fills_in
 
@@ -54,13 +54,19 @@ class Announcer:
             if more := (self.due.bars_needed() or set()) - needed:
                 self._contracts.record(more)
         while entry := self.due.first(recorder.now()):
-            named = [
-                ticket.model_copy(update={"symbol": self._contracts.symbol_of(ticket.contract)})
-                for ticket in entry.orders
-            ]
-            recorder.record(entry.model_copy(update={"orders": named}))
+            entry = entry.model_copy(update={"orders": list(map(self._placeable, entry.orders))})
+            recorder.record(entry)
             append_orders(self._out_dir, self._state)
             self._tell(entry)
+
+    def _placeable(self, ticket: Ticket) -> Ticket:
+        """Add the broker's symbol, and the freeze quantity if the order is above it."""
+        contract, terms = ticket.contract, self._state.terms
+        assert terms
+        lot = ticket.units // max(ticket.lots, 1)
+        most = int(rates_in(terms.rates).largest_order(contract.index, ticket.due.date(), lot))
+        symbol, limit = self._contracts.symbol_of(contract), most if most < ticket.units else None
+        return ticket.model_copy(update={"symbol": symbol, "most_units": limit})
 
     def _tell(self, entry: NewOrders) -> None:
         """Send a notice, or only print it if the signal was over before its order could go out."""

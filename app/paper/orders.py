@@ -24,7 +24,7 @@ from app.checkpoint import basket_log, logs, signal_log
 from app.dataio.contracts import ContractDay
 from app.fetch.source import DAY
 from app.market.clock import stamp
-from app.models import Basket, OpenLeg, Order, Step
+from app.models import Basket, Event, OpenLeg, Order, Step
 from app.models.instruments import Contract
 from app.models.orders import MAX_WAIT, MINUTE
 from app.paper.journal.entries import NewOrders
@@ -254,16 +254,33 @@ class BasketOrders(DueOrders):
         if not (state.terms and (last := engine.last_step)):
             return None
         step = engine.as_this_minute_begins()
-        events = (*last.events, *step.events)
+        basket = step.book.basket
+        waiting = list(self._placeable(basket.orders, step.time)) if basket else []
+        events = [one for one in (*last.events, *step.events) if not self._is_after_hours(one)]
+        events += [order for order in waiting if order not in events]
         new = step._replace(events=tuple(one for one in events if one not in self._followed))
         if orders := self._first_among(self._lines_of(new), now):
             return orders
         self._followed = {one for one in events if one.time <= now}
-        basket = step.book.basket
         if step.time > now:
             return None
+        basket = basket and replace(basket, orders=tuple(waiting))
         surplus = list(self._surplus(basket, step.time))
         return self._first_among(surplus, now) or self._levels(basket, step.time, now)
+
+    def _is_after_hours(self, event: Event) -> bool:
+        """Whether it is an order that the day's last bar caused, which nobody can place today."""
+        if not isinstance(event, Order):
+            return False
+        return event.time >= self._engine.recent_market().contract_hours(event.time.date()).close
+
+    def _placeable(self, orders: Sequence[Order], now: datetime) -> Iterator[Order]:
+        """Hold back each such order until the next day, and then make it due at the open."""
+        for order in orders:
+            if not self._is_after_hours(order):
+                yield order
+            elif now.date() > order.time.date():
+                yield replace(order, time=self._state.calendar.hours_of_bars(now.date()).open)
 
     def _lines_of(self, step: Step) -> list[Line]:
         if not step.events:
@@ -316,7 +333,8 @@ class BasketOrders(DueOrders):
         if not (basket and is_open and due >= min(state.reached(), state.end)):
             return None
         draft = Draft(self._told(basket.id), due, self._levels_of)
-        draft.rest(basket.legs)
+        growing = {order.contract for order in basket.orders if order.opens}
+        draft.rest(leg for leg in basket.legs if leg.contract not in growing)
         return NewOrders(at=now, trade=basket.id, orders=draft.tickets) if draft.tickets else None
 
     def _is_news(self, declined: Line, told: Told) -> bool:

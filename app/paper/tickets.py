@@ -37,6 +37,7 @@ class Draft:
         elif placed is None and line.purpose in ("exit", "roll out"):
             self._close(line)
         elif placed is None and line.event == "order":
+            self._cancel_resting(line)  # added lots move a leg's levels, to prices not yet known
             levels = {"stop": _on_step(line.stop), "target": _on_step(line.target)}
             self._add_for(line, line.units, line.lots, **levels)
 
@@ -75,10 +76,8 @@ class Draft:
         if not (units := _within(line.units, -self.told.held.get(line.contract, 0))):
             return
         resting, lot = self.told.resting_on(line.time.date()), self.told.lot[line.contract]
-        hit = resting.pop((line.contract, _RESTING.get(line.reason or "", "")), None)
-        for ticket in resting.values():
-            if ticket.contract == line.contract:
-                self._cancel(ticket)
+        hit = resting.get((line.contract, _RESTING.get(line.reason or "", "")))
+        self._cancel_resting(line, but=hit)
         if hit:
             # Lots that were added in this very minute are not covered by the resting order.
             units -= _within(units, hit.units if units > 0 else -hit.units)
@@ -88,6 +87,11 @@ class Draft:
             level = _RESTING.get(line.reason or "")
             levels = {level: _on_step(getattr(line, level))} if level else {}
             self._add_for(line, units, abs(units) // lot, reason=line.reason, **levels)
+
+    def _cancel_resting(self, line: Line, but: Ticket | None = None) -> None:
+        for ticket in self.told.resting_on(line.time.date()).values():
+            if ticket.contract == line.contract and ticket is not but:
+                self._cancel(ticket)
 
     def _cancel(self, placed: Ticket) -> None:
         name = f"{placed.order_id}-cancel"
@@ -115,7 +119,7 @@ class Draft:
         self._repeat(ticket)
 
     def _repeat(self, ticket: Ticket, **changes: Any) -> None:
-        self.tickets.append(ticket.model_copy(update={"due": self._due, "symbol": None, **changes}))
+        self.tickets.append(ticket.bare().model_copy(update={"due": self._due, **changes}))
         self.told.add(self.tickets[-1])
 
     def _next_id(self, stem: str) -> str:

@@ -231,9 +231,9 @@ class Verifier:
         return None
 
     def _fault_in_orders(self, entry: entries.NewOrders) -> str | None:
-        """Work the orders out again, apart from a broker's symbols and the words of a refusal."""
+        """Work the orders out again, apart from a broker's facts and the words of a refusal."""
         due = self._due and self._due.first(entry.at)
-        tickets = [ticket.model_copy(update={"symbol": None}) for ticket in entry.orders]
+        tickets = [ticket.bare() for ticket in entry.orders]
         if due and (due.trade, due.orders, due.cause) == (entry.trade, tickets, entry.cause):
             return None
         what = f"order {tickets[0].id}" if tickets else "declined entry"

@@ -101,7 +101,8 @@ def holdings(held: Mapping[Contract, int]) -> str:
 
 
 def _sentence(ticket: Ticket) -> str:
-    size = f"{count(ticket.lots, 'lot')} ({ticket.units:,})"
+    parts = f", in orders of at most {ticket.most_units:,}" if ticket.most_units else ""
+    size = f"{count(ticket.lots, 'lot')} ({ticket.units:,}{parts})"
     what = f"{ticket.side.upper()} {size} of {ticket.contract.name}"
     if ticket.rests:
         kind = "a stop at" if ticket.purpose == "stop" else "a target, with a limit of"

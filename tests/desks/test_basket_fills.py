@@ -274,6 +274,56 @@ def test_margin_is_checked_before_an_order_goes_out():
     assert [fill.units for fill in session.filled] == [2 * LOT]
 
 
+def test_the_daily_loss_counts_a_carried_leg_from_the_last_close():
+    plans = {"10:15": basket(call()), "Tue 10:15": basket(call(), put())}
+    limits = Limits(1e6, 250, margin_by_the_lot)
+    gave_back = Session(plans, bars_of({"11:00": 50, "Tue 09:30": 90}), limits=limits)
+    assert "the day has lost ₹400" in gave_back.declined[0]
+    assert not Session(plans, bars_of({"11:00": 150}), limits=limits).declined
+
+
+EACH_MINUTE = ticks_of(INDEX.minutes.time[:70], INDEX.calendar, every=1)
+
+
+def test_restating_the_held_legs_does_not_undo_a_delayed_close():
+    def restate(view):
+        return basket(*(held.leg for held in view.basket.legs))
+
+    plans = {"10:00": basket(call()), "10:10": BasketPlan.close(), "10:11": restate}
+    session = Session(plans, ticks=EACH_MINUTE, delay=1)
+    assert [fill[:2] for fill in session.fills] == [("10:01", "sell"), ("10:11", "buy")]
+    assert "would undo" in session.views["10:12"].refusal
+
+
+@pytest.mark.parametrize("second", [basket(call()), basket(call(), put()), BasketPlan.close()])
+def test_a_plan_that_undoes_no_delayed_plan_by_mistake_is_taken(second):
+    session = Session({"10:00": basket(call()), "10:01": second}, ticks=EACH_MINUTE, delay=1)
+    assert not session.declined
+    assert len(session.book.basket.legs if session.book.basket else ()) == len(second.legs)
+
+
+@pytest.mark.parametrize(
+    ("between", "again", "reasons"),
+    [
+        (BasketPlan.keep(), "12:15", ["stoploss", "exit_at"]),
+        (BasketPlan.close(), "12:15", ["stoploss"]),
+        (BasketPlan.keep(), "15:15", ["stoploss"]),
+        (BasketPlan.keep(), "Tue 12:15", ["stoploss"]),
+    ],
+)
+def test_a_new_entry_after_the_last_legs_stop_keeps_the_days_exit_time(between, again, reasons):
+    first = basket(call(stop_pct=25), exit_at=time(15))
+    plans = {"10:15": first, "11:15": between, again: basket(call())}
+    assert Session(plans, bars_of({"10:30": 125})).reasons == reasons
+
+
+@pytest.mark.parametrize("leg", [call(stop=25), call(target=2000), call("buy", stop=125)])
+def test_a_leg_whose_price_is_already_past_its_level_is_declined(leg):
+    session = Session({"10:15": basket(leg)})
+    assert session.fills == []
+    assert "1000 CE, last traded at 100.00" in session.declined[0]
+
+
 def test_the_daily_loss_stops_entries_for_that_day_alone():
     plan = basket(call(stop_pct=25))
     plans = dict.fromkeys(["10:15", "11:15", "Tue 10:15"], plan)
@@ -287,6 +337,7 @@ def test_the_daily_loss_stops_entries_for_that_day_alone():
     ("plan", "words"),
     [
         (basket(call(), put(offset=1, strike=900)), "leg 2 (sell 1 PE 900) has both"),
+        (BasketPlan(legs=None, max_loss=100), "must also list the legs"),
         (basket(call(lots=0)), "leg 1 (sell 0 CE offset 0) needs from 1"),
         (basket(Leg(side="buy", type="FUT", strike=1000)), "takes no strike"),
         (basket(call(trail=True)), "no stop to trail"),

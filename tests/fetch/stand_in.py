@@ -192,7 +192,7 @@ class StandIn(ThreadingHTTPServer):
         row |= {"instrument_type": kind, "lot_size": self.lot, "underlying_symbol": self.underlying}
         words = [self.underlying, strike and f"{strike:g}", kind, f"{expiry:%d %b %y}".upper()]
         row |= {"trading_symbol": " ".join(filter(None, words))}
-        row |= {"strike_price": strike} if strike else {}
+        row |= {"strike_price": float(strike)} if strike else {}
         if self.has_expired(expiry):
             return row | {
                 "expiry": str(expiry),

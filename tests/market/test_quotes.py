@@ -33,6 +33,19 @@ def test_open_interest_changes_from_the_end_of_the_day_before():
     assert chain_at("Tue 10:15", {CALL: bars_of()})[0].oi_change == 60
 
 
+def test_open_interest_that_is_given_only_now_and_then_stays_known():
+    def every_third(bars):
+        unknown = (bar._replace(open_interest=math.nan) for bar in bars)
+        return [bars[at] if at % 3 == 1 else bar for at, bar in enumerate(unknown)]
+
+    never = [bar._replace(open_interest=math.nan) for bar in bars_of()]
+    market = market_of({CALL: every_third(bars_of()), PUT: never})
+    view = View(market, TICKS[1], Book())
+    call, put = view.chain(expiry=str(THURSDAY))
+    assert (call.open_interest, put.open_interest) == (1058, None)
+    assert view.bars(1, "5m", call)[0].open_interest == 1058
+
+
 def test_the_nearest_strikes_come_in_order_with_a_legs_offsets():
     contracts = {
         replace(option, strike=strike): bars_of()

@@ -14,7 +14,14 @@ from app.models import BasketPlan, Leg
 from app.models.instruments import Contract
 from app.sample.contracts import option_bars
 from tests.paper.live import CALENDAR, DAY, at, entries, missed, short_sessions
-from tests.paper.rehearsed import DAYS, assert_equals_the_backtest, orders, rehearse
+from tests.paper.rehearsed import (
+    DAYS,
+    assert_equals_the_backtest,
+    orders,
+    rehearse,
+    short_days,
+    write_market,
+)
 from tests.support.markets import QUICK, log
 
 pytestmark = pytest.mark.slow
@@ -109,6 +116,37 @@ def test_with_a_tick_each_minute_a_script_that_follows_the_file_holds_what_the_r
     assert f"{DAYS[2]}T09:15:02" in given.query("purpose == 'stop'")["time"].tolist()
     assert (given["price"].dropna() * 100).round(6).mod(5).eq(0).all()
     assert f"BANKNIFTY24103{given['strike'][0]:g}CE" == given["symbol"][0]
+
+
+class Large:
+    """Adds to a leg that has a stop, and passes its limit in the day's last bar."""
+
+    def decide(self, view):
+        lots = {time(9, 20): 70, time(9, 25): 80}.get(view.time.time())
+        if not (lots and view.time.day == 2):
+            return BasketPlan.keep()
+        return BasketPlan(
+            legs=[Leg(side="buy", type="INDEX", lots=lots, stop_pct=20)], max_loss=5e6
+        )
+
+
+def test_orders_wait_for_the_open_keep_to_the_freeze_quantity_and_rest_only_at_known_levels():
+    bars = short_days(2)
+    bars.loc[24:, ["open", "high", "low", "close"]] -= 5000
+    flags = f"--decider={__name__}:Large", "--trade=basket", "--capital=1e9"
+    assert rehearse(write_market(Path("market"), bars), *flags) == 0
+    told = [(row["time"][8:16], row["action"], row["purpose"], row["units"]) for row in orders()]
+    assert told == [
+        ("02T09:21", "place", "entry", 1050),
+        ("02T09:22", "place", "stop", 1050),
+        ("02T09:26", "cancel", "stop", 1050),
+        ("02T09:26", "place", "entry", 150),
+        ("02T09:27", "place", "stop", 1200),
+        ("03T09:15", "place", "exit", 1200),
+    ]
+    assert [row["most_units"] for row in orders()] == [900, 900, 900, None, 900, 900]
+    assert orders()[-1]["reason"] == "max_loss"
+    assert main(["paper", "verify", "live", flags[0]]) == 0
 
 
 class Trailer:

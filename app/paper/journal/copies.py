@@ -162,7 +162,7 @@ def _row(entry: NewOrders, ticket: Ticket, rehearsal: bool) -> Document:
 
 def _in_format_1(row: Document) -> Document:
     """Give a row the form in which an earlier release wrote it, for comparison with its file."""
-    added = ("order_id", "action", "symbol", "price", "order_type", "exchange")
+    added = ("order_id", "action", "symbol", "most_units", "price", "order_type", "exchange")
     purpose = "cancel" if row["action"] == "cancel" else row["purpose"]
     kept = {name: value for name, value in row.items() if name not in added}
     return kept | {"format_version": 1, "purpose": purpose}

@@ -198,11 +198,16 @@ class Ticket(BaseModel):
     symbol: str | None = None  # the broker's, where there is one
     lots: int
     units: int
+    most_units: int | None = None  # in one order, where the exchange allows fewer than `units`
     price: float | None = None  # at which the order rests
     last_price: float | None = None
     stop: float | None = None
     target: float | None = None
     levels_of: Literal["index", "contract"]
+
+    def bare(self) -> "Ticket":
+        """Copy it without the facts of the broker and the exchange, which the bars do not give."""
+        return self.model_copy(update={"symbol": None, "most_units": None})
 
     @property
     def rests(self) -> bool:
