@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from app.dataio.readers import find_input
 from app.dataio.readers.finding import data_files
+from app.dataio.readers.sheet import START_LABELS
 from app.errors import CheckpointError, InputError
 from app.fetch.indices import Progress
 from app.fetch.source import DAY, PRICES, Listing
@@ -145,7 +146,9 @@ class ExpiredContracts:
         table = pa.Table.from_pandas(bars.sort_values("datetime"), preserve_index=False)
         wanted.path.parent.mkdir(parents=True, exist_ok=True)
         content = pa.BufferOutputStream()
-        pq.write_table(table.replace_schema_metadata(span), content, compression="zstd")
+        pq.write_table(
+            table.replace_schema_metadata(span | START_LABELS), content, compression="zstd"
+        )
         write_atomic(wanted.path, content.getvalue().to_pybytes())
 
     def _summary(self, instrument: str, wanted: list[_Wanted]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from app.dataio.readers import find_input, read_bars
+from app.dataio.readers.finding import FETCHED_FILE
 from app.errors import CheckpointError, InputError
 from app.fetch.source import PRICES, Interval, Source
 from app.market.calendar import Calendar
@@ -17,7 +18,6 @@ from app.storage.formats import Format
 
 FORMAT = Format(1)  # of .fetch.json
 COLUMNS = ["datetime", *PRICES]
-FETCHED_FILE = "fetched.csv"
 TIME_FORMATS = {"minute": "%Y-%m-%d %H:%M:%S", "daily": "%Y-%m-%d"}
 
 
@@ -124,7 +124,11 @@ def read_stored(
 ) -> pd.DataFrame:
     try:
         bars = read_bars(
-            path, interval, in_session=lambda t: calendar.fitted_to(t).in_session(t), index=index
+            path,
+            interval,
+            in_session=lambda t: calendar.fitted_to(t).in_session(t),
+            calendar=calendar,
+            index=index,
         ).frame
     except InputError as error:
         raise InputError(

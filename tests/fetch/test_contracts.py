@@ -9,6 +9,8 @@ import pytest
 
 from app.cli import main
 from app.dataio import load_calendar
+from app.dataio.contracts import ContractSource
+from app.dataio.options import ReadOptions
 from app.fetch.upstox import Upstox
 from app.paper.feed.bars import ServiceFeed
 from app.results import load_run
@@ -83,6 +85,18 @@ def test_a_strike_has_no_bars_until_the_index_has_come_near_it(fetch, server):
     assert future[["expiry", "lot_size"]].drop_duplicates().values.tolist() == [["2024-03-13", 15]]
     assert len(contract_asks(server)) == 6 and "6 contracts takes about 6 requests" in out
     assert out.endswith("--trade option --start 2024-03-12 --end 2024-03-13\n")
+
+
+@pytest.mark.parametrize("labels", [None, "end"])
+def test_the_labels_of_fetched_contracts_are_never_guessed(fetch, server, labels):
+    market = server.market
+    server.contracts = {"1": (EXPIRY, "CE", 47_000)}
+    server.market = lambda symbol, *span: (
+        market(symbol, *span)[1:9] if symbol == "1" else market(symbol, *span)
+    )
+    fetch("--contracts --start 2024-03-13 --end 2024-03-13")
+    files = ContractSource(Path("market"), options=ReadOptions(minute_labels=labels))
+    assert files.expiries("BANKNIFTY") == {EXPIRY: datetime(2024, 3, 13, 9, 16)}
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ from app.dataio.contracts.converting import SERIES, Conversion, Findings
 from app.dataio.contracts.sheets import sheets_of, type_column
 from app.dataio.contracts.store import BAR
 from app.dataio.options import ReadOptions
+from app.dataio.readers.conventions import Closes
 from app.dataio.readers.finding import data_files
 from app.dataio.readers.headers import MissingColumn, key
 from app.errors import InputError
@@ -33,7 +34,7 @@ from app.market.bars import PRICES
 from app.storage.files import write_atomic
 
 CACHE_VARIABLE = "BANKNIFTY_CACHE_DIR"
-FORMAT_VERSION = 2  # part of each name, so another version's entries are never opened
+FORMAT_VERSION = 3  # part of each name, so another version's entries are never opened
 KEPT_UNUSED = 30 * 24 * 60 * 60  # seconds
 _SOURCE = "source.txt"  # names the input, and is written at each use
 
@@ -53,12 +54,18 @@ class ConvertedFiles:
     """The sheets of each file, from the cache or else converted now."""
 
     def __init__(
-        self, path: Path, index: str, options: ReadOptions, growing: bool, stamps: _Stamps
+        self,
+        path: Path,
+        index: str,
+        options: ReadOptions,
+        closes: Closes,
+        growing: bool,
+        stamps: _Stamps,
     ) -> None:
         self.path, self.index, self.options, self._growing = path, index, options, growing
-        self._stamps, self._source = dict(stamps), bytes(path.resolve())
+        self._closes, self._stamps, self._source = closes, dict(stamps), bytes(path.resolve())
         root = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("banknifty", False))
-        name = _digest(self._source, path.name, index, options, FORMAT_VERSION, __version__)
+        name = _digest(self._source, path.name, index, options, closes, FORMAT_VERSION, __version__)
         self._folder = root / "contracts" / name
         try:
             self._write(_SOURCE, self._source)
@@ -86,7 +93,7 @@ class ConvertedFiles:
     def anew(self) -> "ConvertedFiles":
         """Open the input again, after its entries were deleted or replaced."""
         _remembered.cache_clear()
-        return converted_files(self.path, self.index, self.options, self._growing)
+        return converted_files(self.path, self.index, self.options, self._closes, self._growing)
 
     def copy_bars(self, sheet: Converted, places: list[tuple[int, NDArray[Any]]]) -> None:
         """Fill each array with the sheet's bars from its start on. A lost entry raises OSError."""
@@ -140,7 +147,7 @@ class ConvertedFiles:
         options = replace(self.options, column={**columns, **self.options.column})
         try:
             for sheet in sheets_of(file, options):
-                work = Conversion(sheet, file, self.path, options, proven)
+                work = Conversion(sheet, file, self.path, options, self._closes, proven)
                 try:
                     work.convert(self.index)
                 except InputError as fault:
@@ -180,7 +187,9 @@ class ConvertedFiles:
                     shutil.rmtree(source.parent)
 
 
-def converted_files(path: Path, index: str, options: ReadOptions, growing: bool) -> ConvertedFiles:
+def converted_files(
+    path: Path, index: str, options: ReadOptions, closes: Closes, growing: bool
+) -> ConvertedFiles:
     """Open the contracts of `index` at `path`, converting any file that is new or has changed."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
@@ -189,7 +198,7 @@ def converted_files(path: Path, index: str, options: ReadOptions, growing: bool)
         status = file.stat()
         changes = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         stamps.append((file, _digest(file.relative_to(path), changes)))
-    return _remembered(path, index, options, growing, tuple(stamps))
+    return _remembered(path, index, options, closes, growing, tuple(stamps))
 
 
 _remembered = lru_cache(maxsize=2)(ConvertedFiles)  # a run asks often, for futures and options

@@ -17,19 +17,20 @@ from app.dataio.contracts.sheets import BAR_COLUMNS, RowSpans, spans_in
 from app.dataio.contracts.store import BAR
 from app.dataio.options import ReadOptions
 from app.dataio.readers import conventions
-from app.dataio.readers.conventions import DAY, times_of, usual_step
+from app.dataio.readers.conventions import DAY, Closes, Days, labelled_by_end, times_of, usual_step
 from app.dataio.readers.reading import STRIDE, Reading
 from app.dataio.readers.sheet import Sheet
 from app.dataio.readers.table import Part, parse_sheets, require_numbers, unreadable
 from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market.bars import PRICES
-from app.market.session import CLOSE, OPEN, in_session, minute_of_day
+from app.market.session import OPEN, in_session, minute_of_day
 from app.models.instruments import Kind
 
 KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
 CONTRACT_STEP = 2**20  # more than any count of days since the epoch
 _DAY_SECONDS = DAY * 60
+_BUSY_DAY = 300  # minutes with a bar. Whatever trades so often also trades in the first minute
 _FLAGS = ("date_order", "minute_labels")  # options that the input's other files may settle
 
 # One contract's day in one sheet. The counts from `moved` on show the habits of its vendor.
@@ -74,10 +75,17 @@ class Conversion:
     """The work on one sheet. Its results are `found`, and the `bars` that `series` divides up."""
 
     def __init__(
-        self, sheet: Sheet, file: Path, root: Path, options: ReadOptions, proven: Mapping[str, str]
+        self,
+        sheet: Sheet,
+        file: Path,
+        root: Path,
+        options: ReadOptions,
+        closes: Closes,
+        proven: Mapping[str, str],
     ) -> None:
         """Prepare the work. `proven` has the answers of the other sheets under `root`."""
         self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, root)
+        self._closes = closes
         told: Any = {name: getattr(options, name) or proven.get(name) for name in _FLAGS}
         assumes = {name: proven.get(name, "") for name in (*_FLAGS, *map(str, self._dates))}
         self._options, self._growing = replace(options, **told), proven.get("growing", "")
@@ -177,10 +185,15 @@ class Conversion:
         conventions.place_in_india(reading, clock, "minute", in_session)
         conventions.to_whole_minutes(reading, clock)
         labels = times_of(clock.frame)
-        conventions.label_by_start(reading, [clock])
-        moved = (labels != times_of(clock.frame)).any()
-        way, signs = ("end", [OPEN + 1, CLOSE]) if moved else ("start", [OPEN])
-        self._prove("minute_labels", way if np.isin(signs, minute_of_day(labels)).all() else None)
+        conventions.label_by_start(reading, [clock], self._closes, of_contracts=True)
+        if (labels != times_of(clock.frame)).any():
+            # A quiet contract may miss the first minute and have a stray bar at the close. That
+            # proves nothing, so the other files may overrule it.
+            days = Days.of(np.unique(labels))
+            sure = labelled_by_end(days, self._closes, of_contracts=True) & (days.sizes > _BUSY_DAY)
+            self._prove("minute_labels", "end" if sure.any() else None)
+        elif OPEN in minute_of_day(labels):
+            self._prove("minute_labels", "start")
 
         settled = np.full(len(firsts), np.datetime64("NaT", "s"))
         settled[clock.frame["code"].to_numpy()] = times_of(clock.frame)

@@ -19,6 +19,7 @@ from app.dataio.contracts.store import (
     require_near_index,
 )
 from app.dataio.options import DEFAULTS, ReadOptions, flag_of
+from app.dataio.readers.conventions import Closes
 from app.dataio.readers.finding import find_input
 from app.errors import InputError
 from app.market.bars import Bars
@@ -139,20 +140,25 @@ class ContractSource:
 
     def _inputs(self, index: str) -> list[ConvertedFiles]:
         paths = dict.fromkeys(map(self._path, INPUT_OF.values()))
-        return [converted_files(path, index, self.options, self.growing) for path in paths if path]
+        return [self._converted(path, index) for path in paths if path]
+
+    def _converted(self, path: Path, index: str) -> ConvertedFiles:
+        return converted_files(path, index, self.options, Closes.of(self._calendar()), self.growing)
 
     def _catalog(self, index: str, instrument: str) -> Catalog | None:
         if path := self._path(INPUT_OF[instrument]):
-            files = converted_files(path, index, self.options, self.growing)
+            files = self._converted(path, index)
             return self._list(files, instrument).usable()
         # Vendors often put futures and options in the same files.
         catalogs = (self._list(files, instrument) for files in self._inputs(index))
         return next((catalog.usable() for catalog in catalogs if catalog.contracts), None)
 
+    def _calendar(self) -> Calendar:
+        given = self.calendar
+        return given if isinstance(given, Calendar) else load_calendar(given, self.data_dir)
+
     def _list(self, files: ConvertedFiles, instrument: str) -> Catalog:
-        calendar = self.calendar
-        if not isinstance(calendar, Calendar):
-            calendar = load_calendar(calendar, self.data_dir)
+        calendar = self._calendar()
         holidays = tuple(day for day in calendar.listed if not calendar.is_open(day))
         return _catalog_of(files, instrument, holidays)
 

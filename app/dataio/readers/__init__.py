@@ -52,4 +52,4 @@ def read_input(
             return read_text(source, kind, options, calendar=calendar)
         case "hourly" | "daily":
             return bars(source, kind, options)
-    return bars(source, "minute", options, in_auction=calendar.in_auction)
+    return bars(source, "minute", options, in_auction=calendar.in_auction, calendar=calendar)

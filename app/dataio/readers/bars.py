@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.dataio.calendars import load_calendar
 from app.dataio.options import DEFAULTS, ReadOptions
 from app.dataio.readers import conventions
-from app.dataio.readers.conventions import MINUTE, Days, time_at, times_of, usual_step
+from app.dataio.readers.conventions import MINUTE, Closes, Days, time_at, times_of, usual_step
 from app.dataio.readers.headers import CLOCK, Layout
 from app.dataio.readers.reading import Reading, Table
 from app.dataio.readers.symbols import JUMP, keep_one_instrument
@@ -20,6 +21,7 @@ from app.dataio.readers.times import midnight
 from app.errors import InputError
 from app.market import session
 from app.market.bars import PRICES
+from app.market.calendar import Calendar
 from app.market.session import InSession
 from app.wording import count
 
@@ -59,6 +61,7 @@ def read_bars(
     *,
     in_session: InSession = session.in_session,
     in_auction: InSession | None = None,
+    calendar: Calendar | None = None,
     name: str = "bars",
     index: str | None = None,
 ) -> Table:
@@ -70,6 +73,7 @@ def read_bars(
         options: How to read what could be read two ways.
         in_session: Marks the minutes in which the market was open. Other minute bars are dropped.
         in_auction: Marks the minutes of the closing auction, whose price is kept apart.
+        calendar: Gives the closes, which show how bars are labelled. By default, NSE's.
         name: What messages call a DataFrame.
         index: The index that the bars must be of. A file that names something else is refused.
     """
@@ -89,7 +93,7 @@ def read_bars(
     if interval == "minute":
         for part in parts:
             conventions.to_whole_minutes(reading, part)
-        conventions.label_by_start(reading, parts)
+        conventions.label_by_start(reading, parts, Closes.of(calendar or load_calendar()))
     frame = _by_time(joined(parts))
     auction_prices = {}
     if interval == "minute":

@@ -13,7 +13,7 @@ import pyarrow.ipc
 import pyarrow.parquet as pq
 
 from app.dataio.readers.headers import LABEL, Header, Layout, header_of, key
-from app.dataio.readers.sheet import Allowance, Column, Kind, Sheet, as_row
+from app.dataio.readers.sheet import START_LABELS, Allowance, Column, Kind, Sheet, as_row
 from app.errors import InputError
 
 BATCH_ROWS = 2**20
@@ -41,11 +41,12 @@ def parquet_batches(stream: IO[bytes], name: str, layout: Layout) -> Iterator[Sh
     wants_texts = texts and "symbol" in layout.names
     first_row = next(file.iter_batches(1, columns=texts), None) if wants_texts else None
     header, wanted = _wanted_fields(file.schema_arrow, first_row, name, layout)
-    first = 1
+    first, stated = 1, START_LABELS.items() <= (file.schema_arrow.metadata or {}).items()
     for table in _tables_in(file, list({field.name for field in wanted.values()})):
         table.validate(full=True)  # damage may leave text that is not UTF-8
         cells = {column: table[field.name] for column, field in wanted.items()}
-        yield Sheet(name, Kind.PARQUET, header, cells, pd.RangeIndex(len(table)) + first)
+        rows = pd.RangeIndex(len(table)) + first
+        yield Sheet(name, Kind.PARQUET, header, cells, rows, labelled_by_start=stated)
         first += len(table)
 
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.dataio.readers.finding import FETCHED_FILE
 from app.dataio.readers.reading import Reading
 from app.dataio.readers.table import Part
 from app.dataio.readers.times import convert, midnight, to_india
 from app.errors import InputError
+from app.market.calendar import Calendar
 from app.market.session import CLOSE, OPEN, TIMEZONE, InSession, Times
 from app.wording import count
 
@@ -60,14 +64,45 @@ class Days:
     def last(self) -> Ints:
         return self.minutes[self.starts + self.sizes - 1] % DAY
 
-    def between(self, start: int, end: int) -> Ints:
+    def between(self, start: int | Ints, end: int | Ints) -> Ints:
         """Count the bars that each day has from `start` to `end`, both included."""
         after = np.searchsorted(self.minutes, self.midnights + end, "right")
         return after - np.searchsorted(self.minutes, self.midnights + start)
 
+    def have(self, minute: int | Ints) -> NDArray[np.bool_]:
+        """Mark the days that have a bar at `minute`, which may be given for each day."""
+        return self.between(minute, minute) > 0
+
+    def begin(self, late: int) -> NDArray[np.bool_]:
+        """Mark the days that have a bar `late` minutes after their open."""
+        opened_early = self.between(OPEN, OPENS[1] - 1) > 0
+        return self.have(np.where(opened_early, *OPENS) + late)
+
     def rows(self, chosen: NDArray[Any]) -> NDArray[Any]:
         """Repeat each day's value for each of its bars."""
         return np.repeat(chosen, self.sizes)
+
+
+@dataclass(frozen=True)
+class Closes:
+    """The usual closes of a calendar. Each pairs the date from which it holds with its minute."""
+
+    index: tuple[tuple[date, int], ...]
+    contracts: tuple[tuple[date, int], ...]
+
+    @classmethod
+    def of(cls, calendar: Calendar) -> "Closes":
+        tables = (sorted(each.usual.items()) for each in (calendar, calendar.for_contracts()))
+        return cls(*(tuple((day, spans[-1][1]) for day, spans in table) for table in tables))
+
+    def on(self, days: Days) -> Ints:
+        """Give three rows of minutes: the traditional close, the index's, and the contracts'."""
+        rows = [np.full(len(days.sizes), CLOSE)]
+        for table in (self.index, self.contracts):
+            since = np.array([day for day, _ in table], "datetime64[D]")
+            minutes = np.array([minute for _, minute in table])
+            rows.append(minutes[since.searchsorted(days.dates, "right") - 1])
+        return np.array(rows)
 
 
 def times_of(frame: pd.DataFrame) -> Times:
@@ -203,25 +238,25 @@ def to_whole_minutes(reading: Reading, part: Part) -> None:
         part.frame = part.frame.assign(datetime=whole.astype("datetime64[ns]"))
 
 
-def label_by_start(reading: Reading, parts: Sequence[Part]) -> None:
+def label_by_start(
+    reading: Reading, parts: Sequence[Part], closes: Closes, of_contracts: bool = False
+) -> None:
     """Label each bar by its start. A file that does not show its labelling follows its folder."""
-    shown = [_labels_shown(reading, part) for part in parts]
+    shown = [_labels_shown(reading, part, closes, of_contracts) for part in parts]
     agreed = set(shown) - {None}
     for part, labels in zip(parts, shown, strict=True):
         labels = labels or (next(iter(agreed)) if len(agreed) == 1 else None)
-        if labels is None:
-            days = Days.of(times_of(part.frame))
-            if (np.isin(days.first - 1, OPENS) & (days.last != CLOSE - 1)).all():
-                raise InputError(
-                    f"{part.sheet.name}: the bars begin at {hhmm(days.first[0])} and no day is "
-                    "whole, so a time could be a bar's start or its end. "
-                    "Add --minute-labels start or --minute-labels end."
-                )
+        days = Days.of(times := times_of(part.frame))
+        ends_on_time = (days.last == closes.on(days) - 1).any(axis=0)
+        if labels is None and (np.isin(days.first - 1, OPENS) & ~ends_on_time).all():
+            raise InputError(
+                f"{part.sheet.name}: the bars begin at {hhmm(days.first[0])} and no day is "
+                "whole, so a time could be a bar's start or its end. "
+                "Add --minute-labels start or --minute-labels end."
+            )
         if labels == "end":
-            times = times_of(part.frame)
-            days = Days.of(times)
             # Moved back, a stray day that runs 09:15 to 15:29 would show each close a minute early.
-            stays = days.rows(np.isin(days.first, OPENS) & (days.last == CLOSE - 1))
+            stays = days.rows(np.isin(days.first, OPENS) & ends_on_time)
             part.frame = part.frame.assign(datetime=np.where(stays, times, times - MINUTE))
             reading.note(
                 "bars are labelled by their end (09:16 to 15:30), so each was moved back a minute",
@@ -231,18 +266,27 @@ def label_by_start(reading: Reading, parts: Sequence[Part]) -> None:
             reading.how.append("labelled by start")
 
 
-def _labels_shown(reading: Reading, part: Part) -> str | None:
+def labelled_by_end(days: Days, closes: Closes, of_contracts: bool) -> NDArray[np.bool_]:
+    """Mark the days that begin a minute late and have a bar at the close, when none can start.
+
+    Where contracts trade past 15:30, a bar may well start then. The index has a bar in every
+    minute, so only for the index does a day that stops there still show its labels.
+    """
+    at_the_close = days.have(closes.on(days)[-1]) | ((days.last == CLOSE) & (not of_contracts))
+    return np.asarray(~days.begin(0) & days.begin(1) & at_the_close)
+
+
+def _labels_shown(reading: Reading, part: Part, closes: Closes, of_contracts: bool) -> str | None:
+    if part.sheet.labelled_by_start:
+        return "start"
     days, told = Days.of(times_of(part.frame)), reading.options.minute_labels
-    opened_early = days.between(OPEN, OPENS[1] - 1) > 0
-
-    def has(minute: int) -> NDArray[np.bool_]:
-        return days.between(minute, minute) > 0
-
-    on_time = np.where(opened_early, has(OPENS[0]), has(OPENS[1]))
-    a_minute_late = ~on_time & np.where(opened_early, has(OPENS[0] + 1), has(OPENS[1] + 1))
+    by_start = days.dates[days.begin(0)]
+    by_end = days.dates[labelled_by_end(days, closes, of_contracts)]
+    if Path(part.sheet.name).name == FETCHED_FILE and not len(by_end):
+        return "start"  # it must not follow the user's files beside it
     if told:
-        return "start" if (on_time & has(CLOSE - 1) & ~has(CLOSE)).mean() > 0.5 else told
-    by_start, by_end = days.dates[on_time], days.dates[a_minute_late & has(CLOSE)]
+        ends = [days.have(close - 1) & ~days.have(close) for close in closes.on(days)]
+        return "start" if (days.begin(0) & np.any(ends, axis=0)).mean() > 0.5 else told
     fewer = min(by_start, by_end, key=len)
     if len(fewer) >= 3 and len(fewer) * 10 > len(by_start) + len(by_end):
         raise InputError(

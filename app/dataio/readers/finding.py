@@ -12,6 +12,7 @@ PACKED = {".gz", ".bz2", ".xz", ".zip"}
 # Found, though not read: a refusal with a cure is better than an input that seems absent.
 UNSUPPORTED = {".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".7z", ".rar", ".zst"}
 SUFFIXES = TEXT | BINARY | PACKED | UNSUPPORTED
+FETCHED_FILE = "fetched.csv"  # what fetch writes beside the user's own files
 
 
 def find_input(data_dir: Path, name: str) -> Path | None:

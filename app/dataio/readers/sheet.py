@@ -17,6 +17,7 @@ from app.errors import InputError
 
 Column = Any  # a pyarrow.ChunkedArray; pyarrow ships no types
 ROWS_AT_ONCE = 20_000
+START_LABELS = {b"minute_labels": b"start"}  # in the metadata of a Parquet file that fetch wrote
 
 # How much one input may hold. Twenty years of minute bars are 1.9 million rows and 100 MB.
 MB = 2**20
@@ -75,6 +76,7 @@ class Sheet:
     rows: "pd.Index[int]"  # the number of each row, as a spreadsheet shows it
     overfull: dict[int, int] = field(default_factory=dict)  # row number: its number of cells
     encoding: str | None = None  # of a text file that is not UTF-8
+    labelled_by_start: bool = False  # the file says so, with START_LABELS
 
     def title(self, name: str) -> str:
         return self.header.titles[self.header.positions[name]] or "the unnamed column"

@@ -333,3 +333,40 @@ def test_a_date_that_ends_a_files_name_is_the_expiry_if_bars_come_before_it(file
     else:
         with pytest.raises(InputError, match="nothing gives the expiry"):
             files.chain("BANKNIFTY", "option")
+
+
+def every_minute(day, first, last):
+    minutes = pd.date_range(f"{day} {first}", f"{day} {last}", freq="min")
+    return bars(dict.fromkeys(map(str, minutes), 100), expiry=day)
+
+
+def first_minute(files, day):
+    call = Contract("BANKNIFTY", date.fromisoformat(day), "CE", 48_000)
+    found = files.days("BANKNIFTY", load_calendar(data_dir=".")).read(call.expiry)
+    return f"{found.bars(call)[0].time:%H:%M}"
+
+
+@pytest.mark.parametrize(
+    ("day", "last", "first"),
+    [
+        ("2026-08-04", "15:39", "09:16"),
+        ("2026-08-04", "15:40", "09:15"),
+        ("2026-12-08", "15:44", "09:16"),
+        ("2026-12-08", "15:45", "09:15"),
+    ],
+)
+def test_only_a_bar_at_the_close_of_contracts_shows_end_labels(day, last, first):
+    assert first_minute(source({"a.csv": every_minute(day, "09:16", last)}), day) == first
+
+
+def test_the_users_calendar_says_whether_a_bar_at_half_past_three_shows_end_labels():
+    files = source({"a.csv": every_minute(MON, "09:16", "15:30")})
+    assert first_minute(files, MON) == "09:15"
+    Path("calendar.toml").write_text('[contracts]\n2024-01-01 = "09:15-15:40"\n')
+    with pytest.raises(InputError, match="--minute-labels"):
+        first_minute(files, MON)
+
+
+def test_a_quiet_contracts_stray_bar_at_the_close_does_not_outweigh_the_other_files():
+    quiet = bars({f"{MON} {clock}": 100 for clock in ("09:16", "11:00", "15:30")}, expiry=MON)
+    assert first_minute(source({"a.csv": quiet, "b.csv": level(9, MON)}), MON) == "09:16"

@@ -129,6 +129,25 @@ def test_a_missing_first_bar_is_no_sign_either():
     assert_same(read(CLEAN.drop([0, 375])), CLEAN.drop([0, 375]))
 
 
+def test_the_bars_of_the_closing_auction_are_no_sign_either():
+    frame = bars(["2026-12-08"], range(1, 390))
+    assert_same(read(frame), frame[:374])
+    whole = bars(["2026-12-08"])
+    assert_same(read(shifted(whole, "1min")), whole)
+
+
+def test_a_day_that_ends_with_an_early_close_shows_its_labels_against_the_flag():
+    frame = bars(["2026-08-04"], range(360))
+    assert_same(read(frame, minute_labels="end"), frame)
+
+
+def test_fetched_bars_do_not_follow_the_labels_of_the_files_beside_them():
+    Path("folder").mkdir()
+    shifted(CLEAN[:375], "1min").to_csv("folder/mine.csv", index=False)
+    CLEAN[376:].to_csv("folder/fetched.csv", index=False)
+    assert_same(read(Path("folder")), CLEAN.drop(375))
+
+
 def test_labels_that_no_whole_day_shows_need_the_flag():
     morning = shifted(CLEAN[:30], "1min")
     assert "--minute-labels" in refusal(morning)
