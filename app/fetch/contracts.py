@@ -23,6 +23,7 @@ from app.fetch.indices import Progress
 from app.fetch.source import DAY, PRICES, Listing
 from app.fetch.store import read_stored
 from app.fetch.upstox import Upstox
+from app.models.instruments import instrument_of
 from app.storage.files import claim, write_atomic
 from app.storage.formats import Format
 from app.wording import count
@@ -33,6 +34,14 @@ WEEK = 7 * DAY
 
 
 @dataclass(frozen=True)
+class _Span:
+    """The span for which a contract's file has been fetched."""
+
+    since: datetime
+    last: date
+
+
+@dataclass(frozen=True)
 class _Wanted:
     """A contract, and the span for which its file should hold every bar."""
 
@@ -40,6 +49,11 @@ class _Wanted:
     path: Path
     since: datetime
     last: date
+    stored: _Span | None
+
+    @property
+    def is_stored(self) -> bool:
+        return self.stored == _Span(self.since, self.last)
 
 
 class ExpiredContracts:
@@ -58,8 +72,7 @@ class ExpiredContracts:
         with claim(self._directory):
             listed = self._list(expiries, progress)
             wanted = list(self._choose(listed, first, last, strikes))
-            lacking = [rest for each in wanted if (rest := _with_stored_span(each))]
-            self._download(lacking, progress)
+            self._download([each for each in wanted if not each.is_stored], progress)
         for instrument, folder in FOLDERS.items():
             own = [each for each in wanted if each.path.parent == self._directory / folder]
             self._source.say(self._summary(instrument, own))
@@ -99,15 +112,31 @@ class ExpiredContracts:
         path = find_input(self._directory, f"{self._index.lower()}_1m")
         assert path  # the index's bars are fetched first
         bars = read_stored(path, "minute", self._source.calendar, self._index).set_index("datetime")
-        for instrument, groups in listed.items():
+        for groups in listed.values():
             for number, group in enumerate(groups):
                 start = groups[number - 2][0].expiry + DAY if number >= 2 else first
-                end = min(group[0].expiry, last)
-                days = bars[pd.Timestamp(start) : pd.Timestamp(datetime.combine(end, time.max))]
-                for listing, since in _first_near(group, days, strikes):
-                    strike = f"{listing.strike:g}_" if listing.strike else ""
-                    name = f"{self._index}_{listing.expiry}_{strike}{listing.kind}.parquet"
-                    yield _Wanted(listing, self._directory / FOLDERS[instrument] / name, since, end)
+                if start <= (end := min(group[0].expiry, last)):
+                    yield from self._choose_of_expiry(group, bars, start, end, strikes)
+
+    def _choose_of_expiry(
+        self, group: list[Listing], index: pd.DataFrame, start: date, end: date, strikes: int
+    ) -> Iterator[_Wanted]:
+        """Choose as if the days that are stored for this expiry were being fetched too."""
+        paths = {listing: self._path(listing) for listing in group}
+        stored = {listing: _stored_span(path) for listing, path in paths.items() if path.exists()}
+        start = min([start, *(span.since.date() for span in stored.values())])
+        end = max([end, *(span.last for span in stored.values())])
+        days = index[pd.Timestamp(start) : pd.Timestamp(datetime.combine(end, time.max))]
+        near = dict(_first_near(group, days, strikes))
+        for listing, span in stored.items():  # it may have been fetched with more strikes
+            near[listing] = min(span.since, near.get(listing, span.since))
+        for listing, since in near.items():
+            yield _Wanted(listing, paths[listing], since, end, stored.get(listing))
+
+    def _path(self, listing: Listing) -> Path:
+        strike = f"{listing.strike:g}_" if listing.strike else ""
+        name = f"{self._index}_{listing.expiry}_{strike}{listing.kind}.parquet"
+        return self._directory / FOLDERS[instrument_of(listing.kind)] / name
 
     def _download(self, lacking: list[_Wanted], progress: Progress) -> None:
         source, done = self._source, 0
@@ -176,21 +205,15 @@ def _first_near(
             yield listing, pd.Timestamp(index.index[int(near.argmax())]).to_pydatetime()
 
 
-def _with_stored_span(wanted: _Wanted) -> _Wanted | None:
-    """Widen `wanted` to take in its file's span. Return None if the file has it all already."""
-    if not wanted.path.exists():
-        return wanted
+def _stored_span(path: Path) -> _Span:
     try:
-        span = {k.decode(): v.decode() for k, v in pq.read_schema(wanted.path).metadata.items()}
-        FORMAT.refuse_newer(wanted.path, int(span["version"]))
-        since, last = datetime.fromisoformat(span["since"]), date.fromisoformat(span["last"])
+        span = {k.decode(): v.decode() for k, v in pq.read_schema(path).metadata.items()}
+        FORMAT.refuse_newer(path, int(span["version"]))
+        return _Span(datetime.fromisoformat(span["since"]), date.fromisoformat(span["last"]))
     except (ValueError, LookupError, AttributeError, OSError):
         raise CheckpointError(
-            f"{wanted.path} is not as fetch wrote it. Move it away, and it is fetched again."
+            f"{path} is not as fetch wrote it. Move it away, and it is fetched again."
         ) from None
-    if since <= wanted.since and wanted.last <= last:
-        return None
-    return _Wanted(wanted.listing, wanted.path, min(since, wanted.since), max(last, wanted.last))
 
 
 def _refuse_users_files(ours: Path) -> None:

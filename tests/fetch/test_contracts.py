@@ -112,6 +112,17 @@ def test_a_rerun_asks_for_no_bars_and_a_wider_one_equals_a_single_fetch(fetch, s
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("days", [("13", "14"), ("14", "13")])
+def test_two_periods_give_the_same_bars_as_a_single_fetch(fetch, server, days):
+    server.contracts = {str(n): (date(2024, 3, 14), "CE", n) for n in range(46_800, 47_400, 100)}
+    for day in days:
+        fetch(f"--contracts --strikes 1 --start 2024-03-{day} --end 2024-03-{day}")
+    fetch("--contracts --strikes 1 --start 2024-03-13 --end 2024-03-14", into="at-once")
+    assert contents(OPTIONS) == contents("at-once/options_1m/upstox")
+    assert stored_options().groupby("strike").size()[46_900] == 750
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "code", "cure"),
     [
