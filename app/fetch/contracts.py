@@ -4,6 +4,7 @@ An option's bars are stored from the minute in which the index first came near i
 earlier bars, the strikes in the chain would tell a decider where the index was going to go.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -15,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.dataio.contracts.naming import LAST_WEEK
 from app.dataio.readers import find_input
 from app.dataio.readers.finding import data_files
 from app.dataio.readers.sheet import START_LABELS
@@ -68,7 +70,7 @@ class ExpiredContracts:
     def fetch(self, first: date, last: date, strikes: int, progress: Progress) -> tuple[date, date]:
         """Fetch what the directory lacks. Returns the days for which it has the nearest options."""
         expiries = self._expiries_for(first, last)
-        first = max(first, self._expiries[0] - WEEK + DAY)
+        first = max(first, _expiry_before(self._expiries) + DAY)
         with claim(self._directory):
             listed = self._list(expiries, progress)
             wanted = list(self._choose(listed, first, last, strikes))
@@ -81,7 +83,7 @@ class ExpiredContracts:
     def _expiries_for(self, first: date, last: date) -> list[date]:
         """The expiries from `first` on, as far as the month after next, for its future."""
         known = self._expiries
-        if not known or last <= known[0] - WEEK or known[-1] < first:
+        if not known or last <= _expiry_before(known) or known[-1] < first:
             span = f"only those from {known[0]} to {known[-1]}" if known else "none"
             raise InputError(
                 f"Upstox has no expired {self._index} contracts for {first} to {last}. Of its "
@@ -187,6 +189,13 @@ class ExpiredContracts:
         if empty := len(wanted) - len(held):
             summary += f" Upstox sent no bars for {empty:,} more, which are asked for next time."
         return summary
+
+
+def _expiry_before(expiries: list[date]) -> date:
+    """Estimate the expiry before the oldest: a week earlier, or in the last month's last week."""
+    oldest = expiries[0]
+    weekly = oldest.day < LAST_WEEK or any(day - oldest < 3 * WEEK for day in expiries[1:])
+    return oldest - (1 if weekly else math.ceil(oldest.day / 7)) * WEEK
 
 
 def _first_near(

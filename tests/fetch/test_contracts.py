@@ -193,6 +193,17 @@ def test_days_that_upstox_has_no_contracts_for_are_refused(fetch):
     assert "2024-03-13" in error and "--start" in error
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("following", "first"), [(date(2024, 2, 28), "2023-12-28"), (date(2024, 2, 7), "2024-01-25")]
+)
+def test_the_oldest_expiry_is_fetched_for_its_whole_month_or_week(fetch, server, following, first):
+    server.contracts = {"1": (date(2024, 1, 31), "CE", 47_000), "2": (following, "CE", 47_000)}
+    out = fetch("--contracts --start 2023-12-26 --end 2024-01-25").out
+    assert stored_options()["datetime"].min() == pd.Timestamp(f"{first} 09:15")
+    assert f"--start {first}" in out
+
+
 @pytest.mark.parametrize("name", ["options_1m.csv", "futures_1m/mine.csv"])
 def test_the_users_own_contracts_are_not_mixed_with_upstoxs(fetch, server, name):
     (path := Path("market", name)).parent.mkdir(parents=True)
