@@ -6,8 +6,8 @@ earlier bars, the strikes in the chain would tell a decider where the index was 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import date, datetime, time
+from dataclasses import asdict, dataclass
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +41,7 @@ class _Span:
 
     since: datetime
     last: date
+    doubted: int = 0  # the number of bars in the last reply, if that may have been cut short
 
 
 @dataclass(frozen=True)
@@ -141,24 +142,44 @@ class ExpiredContracts:
         return self._directory / FOLDERS[instrument_of(listing.kind)] / name
 
     def _download(self, lacking: list[_Wanted], progress: Progress) -> None:
-        source, done = self._source, 0
+        source, done, short = self._source, 0, 0
         windows = {each: source.windows(each.since.date(), each.last) for each in lacking}
         if not (total := sum(map(len, windows.values()))):
             return
         source.say(f"Fetching {count(len(lacking), 'contract')} takes {source.estimate(total)}.")
         with progress("request", total) as show:
             for each in lacking:
-                pages, is_whole = [], True
+                pages = []
                 for window in windows[each]:
-                    if len(page := source.bars(each.listing, "minute", *window)):
-                        pages.append(page)
-                    elif source.calendar.open_days(*window):
-                        is_whole = False  # an empty reply may be a fault, so it is asked for again
+                    pages.append(source.bars(each.listing, "minute", *window))
                     show(done := done + 1)
-                if pages:
-                    self._store(each, pages, is_whole)
+                if sent := [page for page in pages if len(page)]:
+                    doubted = self._doubted(each, pages)
+                    self._store(each, sent, doubted)
+                    short += bool(doubted)
+        if short:
+            source.say(
+                f"Upstox's bars start late or stop early for {count(short, 'contract')}. "
+                "Run the same command again to ask for the rest."
+            )
 
-    def _store(self, wanted: _Wanted, pages: list[pd.DataFrame], is_whole: bool) -> None:
+    def _doubted(self, wanted: _Wanted, pages: list[pd.DataFrame]) -> int:
+        """Count the bars of a reply that may have been cut short. Give 0 for any other reply."""
+        sent = sum(map(len, pages))
+        # An option may well stop trading, so the same reply a second time is believed.
+        if wanted.listing.kind != "FUT" and wanted.stored == _Span(wanted.since, wanted.last, sent):
+            return 0
+        calendar = self._source.calendar.for_contracts()
+        windows = self._source.windows(wanted.since.date(), wanted.last)
+        for window, page in zip(windows, pages, strict=True):
+            if days := calendar.open_days(*window):
+                first = max(calendar.hours_of_bars(days[0]).open, wanted.since)
+                last = calendar.hours_of_bars(days[-1]).close - timedelta(minutes=1)
+                if page.empty or page["datetime"].min() > first or page["datetime"].max() < last:
+                    return sent
+        return 0
+
+    def _store(self, wanted: _Wanted, pages: list[pd.DataFrame], doubted: int) -> None:
         listing = wanted.listing
         bars = pd.concat(pages)[["datetime", *PRICES, "volume", "oi"]]
         bars = bars[bars["datetime"] >= wanted.since].assign(
@@ -172,13 +193,13 @@ class ExpiredContracts:
             bars = pd.concat([pd.read_parquet(wanted.path), bars]).drop_duplicates("datetime")
         if bars.empty:
             return
-        since, last = wanted.since, wanted.last if is_whole else wanted.since.date() - DAY
-        span = {"version": str(FORMAT.version), "since": str(since), "last": str(last)}
+        span = asdict(_Span(wanted.since, wanted.last, doubted)) | {"version": FORMAT.version}
+        metadata = {name: str(value) for name, value in span.items()}
         table = pa.Table.from_pandas(bars.sort_values("datetime"), preserve_index=False)
         wanted.path.parent.mkdir(parents=True, exist_ok=True)
         content = pa.BufferOutputStream()
         pq.write_table(
-            table.replace_schema_metadata(span | START_LABELS), content, compression="zstd"
+            table.replace_schema_metadata(metadata | START_LABELS), content, compression="zstd"
         )
         write_atomic(wanted.path, content.getvalue().to_pybytes())
 
@@ -218,7 +239,8 @@ def _stored_span(path: Path) -> _Span:
     try:
         span = {k.decode(): v.decode() for k, v in pq.read_schema(path).metadata.items()}
         FORMAT.refuse_newer(path, int(span["version"]))
-        return _Span(datetime.fromisoformat(span["since"]), date.fromisoformat(span["last"]))
+        since, last = datetime.fromisoformat(span["since"]), date.fromisoformat(span["last"])
+        return _Span(since, last, int(span["doubted"]))
     except (ValueError, LookupError, AttributeError, OSError):
         raise CheckpointError(
             f"{path} is not as fetch wrote it. Move it away, and it is fetched again."

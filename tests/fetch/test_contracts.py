@@ -89,11 +89,8 @@ def test_a_strike_has_no_bars_until_the_index_has_come_near_it(fetch, server):
 
 @pytest.mark.parametrize("labels", [None, "end"])
 def test_the_labels_of_fetched_contracts_are_never_guessed(fetch, server, labels):
-    market = server.market
     server.contracts = {"1": (EXPIRY, "CE", 47_000)}
-    server.market = lambda symbol, *span: (
-        market(symbol, *span)[1:9] if symbol == "1" else market(symbol, *span)
-    )
+    server.market = cut(server.market, "1", slice(1, 9))
     fetch("--contracts --start 2024-03-13 --end 2024-03-13")
     files = ContractSource(Path("market"), options=ReadOptions(minute_labels=labels))
     assert files.expiries("BANKNIFTY") == {EXPIRY: datetime(2024, 3, 13, 9, 16)}
@@ -169,6 +166,37 @@ def test_an_empty_month_of_a_contract_is_asked_for_again(fetch, server):
     server.interfere = lambda ask: None
     fetch(flags)
     assert len(pd.read_parquet(path)) == 7 * 375
+
+
+def cut(market, code, kept):
+    def bars(symbol, *span):
+        return market(symbol, *span)[kept if symbol == code else slice(None)]
+
+    return bars
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "kept"), [("1", slice(375)), ("47000", slice(700)), ("47000", slice(50, None))]
+)
+def test_a_reply_that_was_cut_short_is_mended_by_the_same_command(
+    fetch, server, unbroken, code, kept
+):
+    market, server.market = server.market, cut(server.market, code, kept)
+    assert "stop early for 1 contract" in fetch(FLAGS).out
+    server.market = market
+    fetch(FLAGS)
+    assert contents() == unbroken
+
+
+@pytest.mark.slow
+def test_an_option_that_stopped_trading_is_asked_for_only_once_more(fetch, server):
+    server.market = cut(server.market, "47000", slice(100))
+    fetch(FLAGS)
+    server.asks = []
+    fetch(FLAGS)
+    fetch(FLAGS)
+    assert [ask.symbol for ask in contract_asks(server)] == ["47000"]
 
 
 @pytest.mark.slow
