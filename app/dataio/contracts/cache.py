@@ -90,6 +90,12 @@ class ConvertedFiles:
     def sheets(self) -> list[Converted]:
         return [sheet for sheets in self.files.values() for sheet in sheets]
 
+    @property
+    def has_only_others(self) -> bool:
+        """Whether every row is known to be of another underlying."""
+        own = any(len(sheet.series) or sheet.found.unnamed for sheet in self.sheets)
+        return bool(self.others) and not own
+
     def anew(self) -> "ConvertedFiles":
         """Open the input again, after its entries were deleted or replaced."""
         _remembered.cache_clear()

@@ -64,7 +64,10 @@ class ContractSource:
 
     def days(self, index: str, calendar: Calendar, lot_size: LotSize | None = None) -> AllDays:
         """Open all the index's futures and options, to be read a day at a time."""
-        catalogs = (replace(self, calendar=calendar)._catalog(index, each) for each in INPUT_OF)
+        catalogs = (
+            replace(self, calendar=calendar)._catalog(index, each, optional=True)
+            for each in INPUT_OF
+        )
         return AllDays(list(filter(None, catalogs)), calendar, lot_size)
 
     def require(
@@ -75,7 +78,7 @@ class ContractSource:
         Given the index's `bars`, also refuse prices that cannot be those of its contracts.
         """
         for each in (each for each in INPUT_OF if instrument in (each, "basket")):
-            catalog = self._catalog(index, each)
+            catalog = self._catalog(index, each, optional=instrument == "basket")
             days = [day for day in catalog.days if first_day <= day <= last_day] if catalog else []
             if catalog and days and bars is not None:
                 one = dict(list(catalog.read(days[0]).apart().items())[:1])
@@ -139,16 +142,20 @@ class ContractSource:
         return find_input(Path(self.data_dir), name) if self.data_dir else None
 
     def _inputs(self, index: str) -> list[ConvertedFiles]:
+        """Open the inputs, but not one of other underlyings alone beside one of this index."""
         paths = dict.fromkeys(map(self._path, INPUT_OF.values()))
-        return [self._converted(path, index) for path in paths if path]
+        inputs = [self._converted(path, index) for path in paths if path]
+        if any(len(sheet.series) for files in inputs for sheet in files.sheets):
+            return [files for files in inputs if not files.has_only_others]
+        return inputs
 
     def _converted(self, path: Path, index: str) -> ConvertedFiles:
         return converted_files(path, index, self.options, Closes.of(self._calendar()), self.growing)
 
-    def _catalog(self, index: str, instrument: str) -> Catalog | None:
-        if path := self._path(INPUT_OF[instrument]):
-            files = self._converted(path, index)
-            return self._list(files, instrument).usable()
+    def _catalog(self, index: str, instrument: str, optional: bool = False) -> Catalog | None:
+        path = self._path(INPUT_OF[instrument])
+        if path and (not optional or any(files.path == path for files in self._inputs(index))):
+            return self._list(self._converted(path, index), instrument).usable()
         # Vendors often put futures and options in the same files.
         catalogs = (self._list(files, instrument) for files in self._inputs(index))
         return next((catalog.usable() for catalog in catalogs if catalog.contracts), None)

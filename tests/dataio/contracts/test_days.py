@@ -89,3 +89,15 @@ def test_longer_bars_are_refused():
 def test_files_that_disagree_on_a_later_day_are_refused():
     with pytest.raises(InputError, match=r"a\.csv and .*b\.csv: .* 2024-01-09 09:15"):
         days_of({"a.csv": level(100, MON, TUE), "b.csv": level(101, TUE)})
+
+
+def test_an_input_of_other_underlyings_alone_is_absent_beside_this_indexs_contracts():
+    level(21_500, MON, type="FUT", symbol="NIFTY").to_csv("futures_1m.csv", index=False)
+    files = source({"a.csv": level(100, MON, symbol="BANKNIFTY")})
+    files.require("BANKNIFTY", "basket", DAYS[0], DAYS[0])
+    assert files.days("BANKNIFTY", load_calendar()).read(DAYS[0]).contracts == (CALL,)
+    assert files.describe("BANKNIFTY")[0] == "options_1m: 1 file"
+    with pytest.raises(InputError, match="NIFTY"):
+        files.require("BANKNIFTY", "future", DAYS[0], DAYS[0])
+    with pytest.raises(InputError, match="--index"):
+        files.days("SENSEX", load_calendar())
