@@ -23,13 +23,12 @@ from pydantic import (
     Field,
     JsonValue,
     PositiveInt,
-    StringConstraints,
     WrapValidator,
 )
 from pydantic.dataclasses import dataclass
 
 from app.dataio.contracts import ContractSource
-from app.dataio.options import CONTRACT_INPUTS, Labels
+from app.dataio.options import CONTRACT_INPUTS, Labels, index_symbol
 from app.dataio.options import ReadOptions as ReadOptions
 from app.errors import InputError
 from app.flags import CHECKED, Amount, Count, Group, Settings
@@ -383,7 +382,11 @@ OUTPUTS = Group("outputs")
 
 HOURLY = 60  # minutes between ticks, unless the user or their class gives others
 
-_IndexName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]+$", to_upper=True)]
+
+def _index_name(given: str) -> str:
+    if not re.fullmatch(r"[A-Z0-9]+", name := index_symbol(given)):
+        raise ValueError("should be a symbol such as NIFTY, HDFCBANK or M&M")
+    return name
 
 
 def _minutes(given: object) -> object:
@@ -483,7 +486,9 @@ class AppConfig(Settings):
     excel: bool = OUTPUTS.flag(True, "write the workbooks")
     report: bool = OUTPUTS.flag(True, "write report.html")
 
-    index: _IndexName = MARKET.flag("BANKNIFTY", "what to trade", "NAME")
+    index: Annotated[str, AfterValidator(_index_name)] = MARKET.flag(
+        "BANKNIFTY", "what to trade", "NAME", parse=_index_name
+    )
     every: Annotated[int, Field(ge=0, le=60), BeforeValidator(_minutes)] = MARKET.flag(
         0, "how often to decide, from 1m to 1h; default: your class's, or 1h", "15m", parse=str
     )

@@ -37,6 +37,7 @@ CHARGES = {
 # Each of these items is followed by an underlying's name, as in `lot_nifty`.
 LOT, WEEKLY_LOT, STRIKE_STEP = "lot_", "weekly_lot_", "strike_step_"
 FREEZE, SLIPPAGE = "freeze_", "slippage_points_"
+_PREFIXES = (LOT, WEEKLY_LOT, STRIKE_STEP, FREEZE, SLIPPAGE)
 _SHARE_OF_SLIPPAGE = {"index": 1.0, "future": 0.5, "option": 0.25}
 
 Days = date | str | Times
@@ -178,7 +179,7 @@ def load_rates(path: Path | None = None) -> Rates:
     """Load the built-in table, with each item that the file at `path` gives replaced by it."""
     if path is None:
         return _built_in()
-    given = _read(path)
+    given = {_with_plain_name(item): rows for item, rows in _read(path).items()}
     _refuse_unknown_items(path, list(given))
     # A user's lots hold for weekly options too, and their exchange charges for BSE too.
     overruled = {prefix + item for item in given for prefix in ("weekly_", "bse_")}
@@ -204,6 +205,14 @@ def _built_in() -> Rates:
     return Rates(_read(BUILT_IN))
 
 
+def _with_plain_name(item: str) -> str:
+    """Spell an item's underlying as --index does, so that lot_bajaj-auto is lot_bajajauto."""
+    for prefix in filter(item.startswith, _PREFIXES):
+        if not (name := item.removeprefix(prefix)).isalnum():
+            return prefix + index_named(name).lower()
+    return item
+
+
 def _refuse_unknown_items(path: Path, items: list[str]) -> None:
     built_in = _built_in()
     known = [index.lower() for index in built_in.indices]
@@ -212,14 +221,13 @@ def _refuse_unknown_items(path: Path, items: list[str]) -> None:
         # Any name may be a new underlying, so a slip of the pen would otherwise go unnoticed.
         if meant := get_close_matches(index_named(name).lower(), known, cutoff=0.88):
             raise InputError(f"{path}: unknown item {LOT + name!r}. Write {LOT}{meant[0]}.")
-    prefixes = (LOT, WEEKLY_LOT, STRIKE_STEP, FREEZE, SLIPPAGE)
-    general = [item for item in built_in.schedules if not item.startswith(prefixes)]
-    allowed = {*general, *(prefix + name for prefix in prefixes for name in known + names)}
+    general = [item for item in built_in.schedules if not item.startswith(_PREFIXES)]
+    allowed = {*general, *(prefix + name for prefix in _PREFIXES for name in known + names)}
     for item in items:
         if item not in allowed:
             raise InputError(
                 f"{path}: unknown item {item!r}. Use {', '.join(general)}; or, before an "
-                f"underlying's name in lower case, {', '.join(prefixes)}. A new underlying needs "
+                f"underlying's name in lower case, {', '.join(_PREFIXES)}. A new underlying needs "
                 "its lot."
             )
 

@@ -13,7 +13,14 @@ from app.dataio import candles
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts import ContractSource
 from app.dataio.data import Data, assemble
-from app.dataio.options import CONTRACT_INPUTS, DEFAULTS, ReadOptions, flag_of, inputs_of
+from app.dataio.options import (
+    CONTRACT_INPUTS,
+    DEFAULTS,
+    ReadOptions,
+    flag_of,
+    index_symbol,
+    inputs_of,
+)
 from app.dataio.readers import Table, find_input, find_series, read_input, read_series
 from app.dataio.readers.expiries import known_from
 from app.dataio.readers.table import Source
@@ -48,7 +55,7 @@ def load_data(
         calendar: A table of holidays and hours. By default, `calendar.toml` in `data_dir`, if any.
         series: Series beside those in the `series` folder, by name: each a file or a DataFrame.
     """
-    data_dir, index = Path(data_dir), index.upper()
+    data_dir, index = Path(data_dir), index_symbol(index)
     if not isinstance(calendar, Calendar):
         calendar = load_calendar(calendar, data_dir)
     given = _with_paths(files or {})

@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 from pydantic.dataclasses import dataclass
 
 from app.flags import CHECKED, Group, Settings
+from app.models.instruments import index_named
 
 READING = Group("reading files (needed only when a message asks)")
 
@@ -16,6 +17,14 @@ Labels = Literal["start", "end"]
 DecimalMark = Literal["point", "comma"]
 
 _ZONE_NAMES = {"IST": "Asia/Kolkata", "UTC": "UTC", "GMT": "UTC"}
+
+
+def index_symbol(name: str) -> str:
+    """Give the name under which an underlying is traded, such as BAJAJAUTO for BAJAJ-AUTO.
+
+    A name of letters and digits is not translated, as stored runs and their files go by it.
+    """
+    return name.upper() if name.isalnum() else index_named(name)
 
 
 def inputs_of(index: str) -> tuple[str, ...]:

@@ -267,3 +267,11 @@ def test_another_underlying_needs_only_its_lot(tmp_path):
 def test_at_expiry_only_an_exercised_option_pays_stt(day, buy, price, option, paid):
     charges = RATES.settlement_charges(day, buy, price, 3000, option, 19_500 * option, "NIFTY")
     assert {item: float(cost) for item, cost in charges.items() if cost} == pytest.approx(paid)
+
+
+def test_a_stocks_items_may_be_spelt_as_nse_spells_it(tmp_path):
+    path = tmp_path / "rates.toml"
+    path.write_text('format_version = 3\nlot_bajaj-auto = 75\n"lot_m&m" = 350\n')
+    rates = load_rates(path)
+    assert rates.indices[-2:] == ["BAJAJAUTO", "MM"]
+    assert [rates.lot_size(name, "2024-01-08") for name in rates.indices[-2:]] == [75, 350]

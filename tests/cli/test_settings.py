@@ -93,3 +93,10 @@ def test_baskets_refuse_flags_for_plans_on_the_index(flag):
 def test_baskets_refuse_the_rules():
     with pytest.raises(InputError, match="needs a decider that plans baskets"):
         config_of("--trade basket")
+
+
+@pytest.mark.parametrize(
+    ("given", "name"), [("BAJAJ-AUTO", "BAJAJAUTO"), ("m&m", "MM"), ("nifty50", "NIFTY50")]
+)
+def test_an_index_loses_its_marks_and_a_plain_name_stays(given, name):
+    assert AppConfig(index=given).index == name

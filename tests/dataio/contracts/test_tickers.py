@@ -123,3 +123,9 @@ def test_separators_and_the_exchange_are_no_part_of_a_ticker(text):
 )
 def test_the_underlying_is_what_comes_before_the_contract(text, underlying):
     assert split(text)[0] == underlying
+
+
+@pytest.mark.parametrize(("symbol", "name"), [("BAJAJ-AUTO", "BAJAJAUTO"), ("M&M", "MM")])
+def test_a_stocks_ticker_may_have_a_mark_in_its_name(symbol, name):
+    ticker = Ticker("CE", 1700, date(2024, 1, 25))
+    assert read(f"{symbol}25JAN241700CE", date(2024, 1, 8)) == (name, ticker)
