@@ -71,6 +71,13 @@ _END_OF_THINKING = re.compile(
     r"|final<\|message\|>|assistantfinal|<channel\|>",  # gpt-oss (two) and Gemma
     re.IGNORECASE,
 )
+_START_OF_THINKING = re.compile(
+    r"[<\[◁](?:\|start_)?[\w:]*(?:think|thought|reason)\w*\|?[>\]▷]|analysis<\|message\|>",
+    re.IGNORECASE,
+)
+_THINKING = re.compile(
+    f"(?:{_START_OF_THINKING.pattern}).*?(?:{_END_OF_THINKING.pattern})", re.IGNORECASE | re.DOTALL
+)
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_STARTS = 500  # only the last ones are tried, so a reply full of braces is quick to refuse
@@ -145,8 +152,8 @@ class Completion:
                 raise
             respelled = _respelled(json.loads(answer), strict_schema(schema))
             reply = _validated(json.dumps(respelled), schema, _FAULTS | _FAULTS_SINCE_3)
-        if answer != self.text and _has_a_rival(self.text):
-            raise InvalidReply(_RIVALS)
+        if answer != self.text:
+            _require_one_answer(self.text)
         # After thinking, the tokens' chances only echo the thinking, and say nothing of the odds.
         if isinstance(reply, ReplyWithTokens) and not self.thinking:
             reply._tokens = _tokens(self.logprobs)
@@ -311,14 +318,18 @@ def _final_json(text: str) -> str:
     return text[last.start : last.end]
 
 
-def _has_a_rival(text: str) -> bool:
-    """Whether other JSON, whole or broken, stands between the thinking and the last object."""
+def _require_one_answer(text: str) -> None:
+    """Refuse a last object that is still in the thinking, or has a rival outside the thinking."""
     *earlier, last = _objects_in(text)
     before = text[: last.start]
     for found in reversed(earlier):  # emptied, because a tag inside a string ends no thinking
         mark = "" if found.value == last.value else '{"'
         before = before[: found.start] + mark + before[found.end :]
-    return bool(_OBJECT_START.search(_END_OF_THINKING.split(before)[-1]))
+    if _START_OF_THINKING.search(_END_OF_THINKING.split(before)[-1]):
+        raise InvalidReply(_UNCLEAR)
+    # A closing tag with no opening one ends thinking that the server's template began.
+    if _OBJECT_START.search(_END_OF_THINKING.split(_THINKING.sub("", before))[-1]):
+        raise InvalidReply(_RIVALS)
 
 
 def after_think_tags(text: str) -> str:

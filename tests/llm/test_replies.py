@@ -65,6 +65,11 @@ UNUSABLE = {
     "its plan, then another's": (f"{TEXT}\nMost analysts would say:\n{DRAFT}", "two different"),
     "two after thinking": (f"<think>Hm.</think>{TEXT} Others: {FENCED_DRAFT}", "two different"),
     "two around other tags": (f"<answer>{TEXT}</answer> Others: {DRAFT}", "two different"),
+    "two around thinking": (f"{TEXT}<reasoning>Up.</reasoning> Others: {DRAFT}", "two different"),
+    "unclosed, with brackets": (f"<think>At [10:15] maybe {DRAFT} but", "must end with one JSON"),
+    "unclosed, after words": (f"Sure. <think>Maybe {DRAFT} but", "must end with one JSON"),
+    "unclosed, the second time": (f"<think>a</think><think>{DRAFT} no", "must end with one JSON"),
+    "unclosed analysis": (f"<|channel|>analysis<|message|>{DRAFT} but", "must end with one JSON"),
     "two around a stop token": (f"{TEXT}<|im_end|>{DRAFT}", "two different"),
     "a broken plan, then another": (f"{TEXT[:-1]},}} Others: {DRAFT}", "two different"),
     "two, and a tag in a reason": (
