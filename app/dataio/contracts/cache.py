@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from app import __version__
-from app.dataio.contracts.converting import SERIES, Conversion, Findings
+from app.dataio.contracts.converting import LIKELY_LABELS, SERIES, Conversion, Findings
 from app.dataio.contracts.sheets import sheets_of, type_column
 from app.dataio.contracts.store import BAR
 from app.dataio.options import ReadOptions
@@ -34,7 +34,7 @@ from app.market.bars import PRICES
 from app.storage.files import write_atomic
 
 CACHE_VARIABLE = "BANKNIFTY_CACHE_DIR"
-FORMAT_VERSION = 3  # part of each name, so another version's entries are never opened
+FORMAT_VERSION = 4  # part of each name, so another version's entries are never opened
 KEPT_UNUSED = 30 * 24 * 60 * 60  # seconds
 _SOURCE = "source.txt"  # names the input, and is written at each use
 
@@ -127,6 +127,8 @@ class ConvertedFiles:
         answers = {answer for sheet in self.sheets for answer in sheet.found.proves.items()}
         questions = [question for question, _ in answers]
         proven = {question: it for question, it in answers if questions.count(question) == 1}
+        if "minute_labels" not in questions:
+            proven["minute_labels"] = proven.get(LIKELY_LABELS, "")
         proven["growing"] = "yes" if self._growing else ""
         for file, sheets in self.files.items():
             assumed = (answer for sheet in sheets for answer in sheet.found.assumes.items())

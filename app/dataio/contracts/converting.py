@@ -31,6 +31,7 @@ KIND_CODES: tuple[Kind, ...] = ("CE", "FUT", "PE")
 CONTRACT_STEP = 2**20  # more than any count of days since the epoch
 _DAY_SECONDS = DAY * 60
 _BUSY_DAY = 300  # minutes with a bar. Whatever trades so often also trades in the first minute
+LIKELY_LABELS = "likely_labels"  # a quiet file's answer, which counts if no file proves its labels
 _FLAGS = ("date_order", "minute_labels")  # options that the input's other files may settle
 
 # One contract's day in one sheet. The counts from `moved` on show the habits of its vendor.
@@ -86,7 +87,7 @@ class Conversion:
         """Prepare the work. `proven` has the answers of the other sheets under `root`."""
         self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, root)
         self._closes = closes
-        told: Any = {name: getattr(options, name) or proven.get(name) for name in _FLAGS}
+        told: Any = {name: getattr(options, name) or proven.get(name) or None for name in _FLAGS}
         assumes = {name: proven.get(name, "") for name in (*_FLAGS, *map(str, self._dates))}
         self._options, self._growing = replace(options, **told), proven.get("growing", "")
         self.found = Findings(sheet.name.removeprefix(str(file)), assumes=assumes)
@@ -190,8 +191,10 @@ class Conversion:
             # A quiet contract may miss the first minute and have a stray bar at the close. That
             # proves nothing, so the other files may overrule it.
             days = Days.of(np.unique(labels))
-            sure = labelled_by_end(days, self._closes, of_contracts=True) & (days.sizes > _BUSY_DAY)
-            self._prove("minute_labels", "end" if sure.any() else None)
+            if (shown := labelled_by_end(days, self._closes, of_contracts=True)).any():
+                self.found.proves[LIKELY_LABELS] = "end"
+            is_sure = (shown & (days.sizes > _BUSY_DAY)).any()
+            self._prove("minute_labels", "end" if is_sure else None)
         elif OPEN in minute_of_day(labels):
             self._prove("minute_labels", "start")
 

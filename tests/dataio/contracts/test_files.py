@@ -367,6 +367,12 @@ def test_the_users_calendar_says_whether_a_bar_at_half_past_three_shows_end_labe
         first_minute(files, MON)
 
 
+def test_quiet_contracts_that_are_all_labelled_by_their_end_are_all_moved():
+    late = bars({f"{MON} {clock}": 100 for clock in ("09:18", "11:00", "15:29")}, expiry=MON)
+    whole = bars({f"{MON} {clock}": 100 for clock in ("09:16", "11:00", "15:30")})
+    assert first_minute(source({"a.csv": late, "b.csv": whole}), MON) == "09:17"
+
+
 def test_a_quiet_contracts_stray_bar_at_the_close_does_not_outweigh_the_other_files():
     quiet = bars({f"{MON} {clock}": 100 for clock in ("09:16", "11:00", "15:30")}, expiry=MON)
     assert first_minute(source({"a.csv": quiet, "b.csv": level(9, MON)}), MON) == "09:16"
