@@ -26,6 +26,8 @@ class BasketDecider(ModelDecider):
         assert isinstance(fields, BasketFields)
         if view.phase == "closing" or view.time.time() >= fields.exit_time:
             return _not_asked(f"every basket is closed at {fields.exit_time:%H:%M}")
+        if view.waiting:  # the prompt would show a position that is about to change
+            return _not_asked("its last plan is still on its way")
         if not (view.basket or fields.offer.structures):
             return _not_asked("no option near the money has a recent price")
         messages = self.prompts.messages("plan", fields)

@@ -22,10 +22,9 @@ from app.wording import count
 class BasketDesk(Desk):
     def __init__(self, market: Market, rules: Rules, book: Book) -> None:
         super().__init__(market, rules, book)
-        self._blotter = Blotter(market, book.basket, book.tally, self.events)
+        self._blotter = Blotter(market, book, self.events)
         self._unseen = book.unseen  # earlier fills and refusals that the decider is yet to see
         self._seen = 0  # how many of `events` the decider has seen
-        self._earlier = book.today
 
     def book_with(self, summary: SummaryMorning | None, today: tuple[Turn, ...]) -> Book:
         news = (event for event in self.events[self._seen :] if isinstance(event, Fill | Declined))
@@ -34,6 +33,7 @@ class BasketDesk(Desk):
             pending=tuple(self._pending),
             today=today,
             basket=self._blotter.basket,
+            ended=self._blotter.ended,
             tally=self._blotter.tally,
             unseen=(*self._unseen, *news),
         )
@@ -65,6 +65,7 @@ class BasketDesk(Desk):
 
     def _open_day(self, time: datetime, price: float) -> None:
         blotter = self._blotter
+        blotter.ended = None
         if blotter.basket:
             blotter.tally = blotter.tally.carrying(time.date(), blotter.basket.legs)
 
@@ -168,26 +169,15 @@ class BasketDesk(Desk):
 
     def _limits(self, now: datetime) -> dict[str, Any]:
         """The limits that a new plan keeps: those of the last plan on its way, or the basket's."""
+        basket, ended = self._blotter.basket, self._blotter.ended
+        if not basket and ended and now <= (ended.exit_at or now):
+            basket = ended
         plans = [slow.plan for slow in self._pending if isinstance(slow.plan, BasketPlan)]
-        latest = next((plan for plan in reversed(plans) if plan.legs), self._blotter.basket)
-        if latest is None:
-            return self._limits_given_today(now)
-        limits = {name: getattr(latest, name) for name in LIMITS}
+        latest = next((plan for plan in reversed(plans) if plan.legs), basket)
+        limits = {name: getattr(latest, name, None) for name in LIMITS}
         if isinstance(limits["exit_at"], datetime):
             limits["exit_at"] = limits["exit_at"].time()
         return limits
-
-    def _limits_given_today(self, now: datetime) -> dict[str, Any]:
-        """The limits that outlast a basket whose last leg was stopped, for a new entry that day."""
-        limits = dict.fromkeys(LIMITS)
-        for turn in self._earlier:
-            if turn.time.date() == now.date() and isinstance(plan := turn.plan, BasketPlan):
-                if plan.legs:
-                    limits = {name: getattr(plan.keeping(limits), name) for name in LIMITS}
-                elif plan.legs is not None:  # the decider closed it, and so starts afresh
-                    limits = dict.fromkeys(LIMITS)
-        is_over = limits["exit_at"] and limits["exit_at"] < now.time()
-        return dict.fromkeys(LIMITS) if is_over else limits
 
     def _adopt(self, answer: Pending, time: datetime, price: float) -> None:
         plan, basket = answer.plan, self._blotter.basket

@@ -9,7 +9,7 @@ from app.market import Market
 from app.market.chain import Bar
 from app.market.clock import stamp
 from app.market.market import OfficialClose
-from app.models import Basket, BasketPlan, Cancelled, Event, Fill, Leg, OpenLeg, Order, Tally
+from app.models import Basket, BasketPlan, Book, Cancelled, Event, Fill, Leg, OpenLeg, Order
 from app.models.instruments import Contract
 from app.models.orders import MAX_WAIT, MINUTE, Reason, payoff, trade_id
 from app.simulator import leg_after, leg_exit
@@ -40,11 +40,9 @@ def difference(held: tuple[OpenLeg, ...], wanted: Mapping[Contract, Leg]) -> Ite
 class Blotter:
     """The keeper of the open basket, which notes each order and fill in `events`."""
 
-    def __init__(
-        self, market: Market, basket: Basket | None, tally: Tally, events: list[Event]
-    ) -> None:
+    def __init__(self, market: Market, book: Book, events: list[Event]) -> None:
         self._market, self._events = market, events
-        self.basket, self.tally = basket, tally
+        self.basket, self.ended, self.tally = book.basket, book.ended, book.tally
 
     @property
     def open(self) -> Basket:
@@ -65,6 +63,7 @@ class Blotter:
                 self._hold(replace(held, leg=leg.with_lots(held.leg.lots)))
         self._send(wanted, time, "plan", plan_time)
         self.end_if_flat()
+        self.ended = None
 
     def close_all(self, time: datetime, reason: Reason) -> None:
         """Send market orders for every leg that has none yet."""
@@ -125,7 +124,9 @@ class Blotter:
 
     def end_if_flat(self) -> None:
         if not (self.open.legs or self.open.orders):
-            self.basket = None
+            last = self._events[-1] if self._events else None
+            by_a_plan = isinstance(last, Fill) and last.reason == "plan"
+            self.basket, self.ended = None, None if by_a_plan else self.basket
 
     def _exit(
         self, held: OpenLeg, bar: Bar, reason: Reason, price: float, worst_price: float | None

@@ -117,6 +117,11 @@ class View:
         return self._book.basket and self._as_stated(self._book.basket)
 
     @property
+    def waiting(self) -> bool:
+        """Whether a delayed basket plan is on its way, which `basket` does not show yet."""
+        return any(getattr(slow.plan, "legs", None) is not None for slow in self._book.pending)
+
+    @property
     def fills(self) -> list[Fill]:
         """The basket's fills since the last decision."""
         return [self._as_stated(one) for one in self._book.unseen if isinstance(one, Fill)]

@@ -175,6 +175,7 @@ class Book:
     tally: Tally = NOTHING_CLOSED
     unseen: tuple[Fill | Declined, ...] = ()  # since the decider was last asked
     plan_time: datetime | None = None  # the tick at which `plan` was made
+    ended: Basket | None = None  # today, by no plan, so a new entry keeps its limits
 
 
 class Step(NamedTuple):

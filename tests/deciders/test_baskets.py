@@ -57,6 +57,13 @@ def offered(request):
     return fields["choice"]["enum"], fields["width"]["maximum"]
 
 
+def test_the_model_is_not_asked_while_its_last_plan_is_on_its_way():
+    answers = choice("long call"), choice("keep")
+    result = traded(*answers, end="2024-01-01 12:15", delay=60)
+    assert [step.decision.asked for step in result.steps] == [False, True, False, True]
+    assert fills(result) == [("11:15", "buy", 2, 1000)]
+
+
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_any_answer_within_the_bounds_is_a_plan_that_can_be_traded(structure):
     for width in WIDTHS:

@@ -317,9 +317,16 @@ def test_a_new_entry_after_the_last_legs_stop_keeps_the_days_exit_time(between, 
     assert Session(plans, bars_of({"10:30": 125})).reasons == reasons
 
 
+def test_a_declined_plan_leaves_the_limits_that_a_new_entry_keeps():
+    plans = {"10:15": basket(call(stop_pct=25), exit_at=time(15)), "12:15": basket(call())}
+    plans["11:15"] = basket(call(stop=1), exit_at=None)
+    assert Session(plans, bars_of({"10:30": 125})).reasons == ["stoploss", "exit_at"]
+
+
+@pytest.mark.parametrize("at", ["10:15", "Tue 09:15"])
 @pytest.mark.parametrize("leg", [call(stop=25), call(target=2000), call("buy", stop=125)])
-def test_a_leg_whose_price_is_already_past_its_level_is_declined(leg):
-    session = Session({"10:15": basket(leg)})
+def test_a_leg_whose_price_is_already_past_its_level_is_declined(leg, at):
+    session = Session({at: basket(leg)})
     assert session.fills == []
     assert "1000 CE, last traded at 100.00" in session.declined[0]
 
