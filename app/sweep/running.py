@@ -55,13 +55,14 @@ def run_sweep(
     settled = all(outcome.state == "finished" for outcome in outcomes.values())
     unseen = OutOfSample(**dict(sweep.validation))
     if len(rankings) == 1:
+        rankings = [_honest_about_days(rankings[0], tries)]
         best = next(checked for checked in cells if checked.cell.label == rankings[0].best.name)
         if confirm and settled:
             outcomes |= _confirm(sweep, best, driver, tries)
         unseen = _out_of_sample(sweep, rankings[0], best, tries)
     tries.save(sweep.out_dir)
 
-    comparison = Comparison(rankings, unseen, _remarks(sweep, outcomes, tries, unseen))
+    comparison = Comparison(rankings, unseen, _remarks(sweep, outcomes, tries, rankings))
     if not entries:
         _remove_results(sweep.out_dir)
         return Finished(comparison, outcomes, confirm)
@@ -127,6 +128,17 @@ def _entry(cell: Cell, outcomes: dict[str, Outcome]) -> Entry | None:
     return entry and replace(entry, variant=cell.variant, group=cell.group, parameters=parameters)
 
 
+def _honest_about_days(ranking: Ranking, tries: Tries) -> Ranking:
+    """Keep a sweep that failed from passing once its bad days are left out."""
+    if not tries.has_run_more_than(ranking.days):
+        return ranking
+    rows = [
+        replace(row, metrics=as_a_part(row.metrics)) if row.headline.tone == "gain" else row
+        for row in ranking.rows
+    ]
+    return replace(ranking, rows=rows)
+
+
 def _confirm(sweep: Sweep, best: CheckedCell, driver: Driver, tries: Tries) -> dict[str, Outcome]:
     assert sweep.validation.hold_out, "the command refuses --confirm without one"
     checked = _held_out(sweep, best, sweep.validation.hold_out, tries)
@@ -145,8 +157,7 @@ def _out_of_sample(sweep: Sweep, ranking: Ranking, best: CheckedCell, tries: Tri
         tries.note_walk(validation.train, validation.test, versions)
         windows = validation.windows(days[0].item(), days[-1].item())
         walk = walk_forward(ranking, windows, len(tries.walks))
-        # Or a walk that failed could be made to pass, by leaving out its bad days.
-        if walk and (days[0].item(), days[-1].item()) != (tries.first_day, tries.last_day):
+        if walk and tries.has_run_more_than(days):
             walk = replace(walk, metrics=as_a_part(walk.metrics))
     return OutOfSample(
         **dict(validation),
@@ -202,7 +213,7 @@ def _as_it_is_now(cell: Cell, tries: Tries) -> str:
 
 
 def _remarks(
-    sweep: Sweep, outcomes: dict[str, Outcome], tries: Tries, unseen: OutOfSample
+    sweep: Sweep, outcomes: dict[str, Outcome], tries: Tries, rankings: list[Ranking]
 ) -> list[str]:
     remarks = [
         f"Left out, as it failed: {label}. {outcome.detail}"
@@ -220,9 +231,9 @@ def _remarks(
             f"This folder has walked forward in {len(tries.walks):,} ways, with other windows or "
             "variants. The walk's verdict allows for that."
         )
-    if unseen.walk and unseen.walk.metrics.part:
+    if len(rankings) == 1 and tries.has_run_more_than(rankings[0].days):
         remarks.append(
-            f"This folder has run the days from {tries.first_day} to {tries.last_day}. A walk over "
+            f"This folder has run the days from {tries.first_day} to {tries.last_day}. A result on "
             "only some of them cannot establish a profit."
         )
     return remarks

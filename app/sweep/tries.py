@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from app.errors import InputError
+from app.market.session import Times
 from app.storage.files import write_json
 from app.storage.formats import Format
 from app.verdict import METRICS_FILE
@@ -52,6 +53,10 @@ class Tries(BaseModel):
             if first_day_of(directory) != hold_out
         )
         return max([self.last_day or date.min, *ends])
+
+    def has_run_more_than(self, days: Times) -> bool:
+        """Whether some cell has run on a day before or after all of these."""
+        return bool(len(days)) and days[[0, -1]].tolist() != [self.first_day, self.last_day]
 
     def note_hold_out(self, directory: str, last_day: date) -> None:
         """Record how far a confirmation runs. Days that one has run on cannot be dropped later."""

@@ -283,6 +283,7 @@ def test_a_walk_over_only_some_of_the_days_that_were_run_establishes_nothing(
     said = sweep(study(tmp_path, [10], f"[validate]\n{WALK}", f"{run}\nstart = {DAYS[5].date()}"))
     assert "evidence supports" not in said
     assert "Only in this part" in said
+    assert "Probably" not in said
 
 
 def test_cells_of_two_sweeps_are_compared_among_the_variants_of_both(swept, copy, capsys):
