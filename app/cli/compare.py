@@ -14,7 +14,7 @@ from app.errors import InputError
 from app.findings.ranking import Entry, rank
 from app.findings.standing import read_standing
 from app.reporting.comparison_page import PAGE_FILE
-from app.results import load_run
+from app.results import Run, load_run
 from app.verdict import VerdictSettings, earlier_settings
 from app.verdict.compare import Comparison, refuse_other_page, write_folder
 
@@ -30,22 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, contracts = verdict_settings(args), contract_source(args)
+    contracts = contract_source(args)
     paths = list({path.resolve(): path for path in args.runs}.values())
     if len(paths) < 2:
         raise InputError("Give at least two different runs to compare.")
     if args.out_dir:
         refuse_other_page(args.out_dir)
     short = len({path.resolve().name for path in paths}) == len(paths)
-    entries = [
-        Entry.of(
-            path.resolve().name if short else str(path),
-            load_run(path),
-            _with_its_own_facts(settings, path),
-            contracts,
-        )
-        for path in paths
-    ]
+    entries = []
+    for path in paths:
+        name, stored = path.resolve().name if short else str(path), load_run(path)
+        entries.append(Entry.of(name, stored, _settings_for(stored, args), contracts))
     tried = max(_variants_behind(paths), *(entry.metrics.tried for entry in entries))
     comparison = Comparison(rank(entries, tried))
     if args.out_dir:
@@ -61,9 +56,13 @@ def _variants_behind(runs: list[Path]) -> int:
     return sum(standing.tried for standing in standings.values())
 
 
-def _with_its_own_facts(settings: VerdictSettings, out_dir: Path) -> VerdictSettings:
+def _settings_for(run: Run, args: argparse.Namespace) -> VerdictSettings:
     """Keep the run's own model cutoff, thinking time and count of tries, which are not prices."""
-    own = earlier_settings(out_dir)
+    own = earlier_settings(run.out_dir)
+    # --slippage is for what is traded, and a run of baskets has fixed that.
+    settings = verdict_settings(
+        args, VerdictSettings(trade="basket" if run.info.baskets else "index")
+    )
     return replace(
         settings,
         model_cutoff=own.model_cutoff,

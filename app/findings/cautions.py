@@ -76,6 +76,8 @@ def rests_on(metrics: Metrics) -> list[str]:
 def _share_sentence(share: Share, metrics: Metrics) -> str:
     own, rest = outcome(share.inr), outcome(share.without_inr)
     match share:
+        case TradeShare(open=True):
+            cause = f"One trade (number {share.trade}, still open)"
         case TradeShare():
             gap = " in a gap past its level" if share.gap else ""
             cause = f"One trade (number {share.trade}, closed on {share.day}{gap})"

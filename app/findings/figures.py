@@ -233,6 +233,7 @@ class TradeShare(Share):
     trade: int
     day: str  # of its exit
     gap: bool  # a gap past its level added to it
+    open: bool = False  # then `day` is that of its last price
 
 
 @dataclass(frozen=True)

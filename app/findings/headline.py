@@ -102,7 +102,8 @@ def period(figures: Results) -> str:
 
 def _judged(metrics: Metrics) -> Headline:
     if not metrics.traded:
-        declined = metrics.signals.total
+        # If some signals were taken, they were on days that a comparison has left out.
+        declined = 0 if metrics.signals.taken else metrics.signals.total
         detail = f"no trades in {count(metrics.days, 'day')}"
         if declined:
             detail += f" ({count(declined, 'signal')} declined)"

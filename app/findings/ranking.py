@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from app.accounting import ContractSource
+from app.accounting import STILL_OPEN, ContractSource, dates
 from app.config import VerdictSettings
 from app.findings import luck
 from app.findings.figures import Metrics
@@ -163,6 +163,9 @@ def _on(days: Times, entry: Entry) -> tuple[TrackRecord, Metrics]:
     if len(days) == len(entry.record.days):
         return entry.record, entry.metrics
     record = entry.record.on(days)
+    closes_later = dates(record.trades["exit_time"]) > days[-1]
+    reasons = record.trades["exit_reason"].mask(closes_later, STILL_OPEN)
+    record = replace(record, trades=record.trades.assign(exit_reason=reasons))
     metrics = narrowed(entry.metrics, record)
     only_here = headline(metrics).tone == "gain" and headline(entry.metrics).tone != "gain"
     return record, as_a_part(metrics) if only_here else metrics

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.accounting import dates
+from app.accounting import STILL_OPEN, dates
 from app.findings.figures import DayShare, GroupShare, Share, TradeShare
 from app.findings.priced_run import PricedRun
 from app.wording import rupees
@@ -18,7 +18,8 @@ def rests_on(priced: PricedRun) -> list[Share]:
         return []
 
     def is_large(share: Share) -> bool:
-        return share.inr / net >= LARGE_SHARE
+        is_all = isinstance(share, GroupShare) and share.trades == len(trades)
+        return share.inr / net >= LARGE_SHARE and not is_all
 
     trade = _largest_trade(priced, net)
     at_todays_rates = priced.at_latest_rates.trades["net_inr"].sum()
@@ -43,6 +44,7 @@ def _largest_trade(priced: PricedRun, net: float) -> Share:
         trade=int(trade["trade"]),
         day=str(trade["exit_time"].date()),
         gap=bool(trade.get("beyond_level", 0) / net > 0),
+        open=bool(trade["exit_reason"] == STILL_OPEN),
     )
 
 

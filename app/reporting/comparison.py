@@ -9,6 +9,7 @@ from statistics import mean, stdev
 import pandas as pd
 
 from app.findings.cautions import MANY_INVALID
+from app.findings.figures import Metrics
 from app.findings.headline import outcome
 from app.findings.out_of_sample import OutOfSample, WalkForward
 from app.findings.ranking import RankedRun, Ranking
@@ -111,10 +112,11 @@ def _columns(row: RankedRun, ranking: Ranking) -> dict[str, object]:
 
 
 def pricing(rows: list[RankedRun]) -> str:
-    first = rows[0].metrics
-    instruments = " and ".join(dict.fromkeys(row.metrics.priced_in for row in rows))
-    size = "" if all(row.metrics.basket for row in rows) else f"{summary.size(first.settings)} in "
-    return f"Priced alike: {size}{instruments}, with {points(first.slippage_assumed)} of slippage."
+    def terms(metrics: Metrics) -> str:
+        size = "" if metrics.basket else f"{summary.size(metrics.settings)} in "
+        return f"{size}{metrics.priced_in}, with {points(metrics.slippage_assumed)} of slippage"
+
+    return f"Priced as {'; '.join(dict.fromkeys(terms(row.metrics) for row in rows))}."
 
 
 def legend(rows: list[RankedRun]) -> list[str]:

@@ -63,7 +63,8 @@ def in_hindsight(ranking: Ranking) -> str:
         least = f"lost least: it {outcome(best.net)}" if best.metrics.traded else "did not trade"
         return f"No run made money from {period_of(best.metrics)}. {best.name} {least}."
     subject = f"In hindsight, {best.name} did best of {others + 1:,}: it"
-    if best.metrics.may_remember or best.metrics.timing.too_slow:  # so its lead may be unfair
+    may_be_unfair = best.metrics.may_remember or best.metrics.timing.too_slow
+    if may_be_unfair or best.headline.finding == "too_few":
         return _result(subject, best.metrics)
     lead = "Its lead could be luck"
     if beaten := ranking.beaten:

@@ -115,10 +115,12 @@ def direction(metrics: Metrics) -> str:
         "skill": f"that is better than chance, as {by_luck}",
         "undecided": by_luck,
     }[score.finding]
+    needed = f"it takes {percent(score.break_even_pct, 0)} to cover the costs"
+    if score.break_even_pct == 100:
+        needed = "even 100% would not cover the costs"
     return (
         f"{percent(score.hit_rate_pct, 0)} of {count(score.forecasts, 'plan')} had the right side "
-        f"until the next decision, and it takes {percent(score.break_even_pct, 0)} to cover the "
-        f"costs; {judged}"
+        f"until the next decision, and {needed}; {judged}"
     )
 
 

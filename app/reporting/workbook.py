@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from app.accounting import COSTS
+from app.accounting import COSTS, STILL_OPEN
 from app.accounting.performance import drawdown
 from app.findings import cautions, excursions, slices
 from app.findings.figures import Metrics
@@ -178,6 +178,8 @@ def _trades(priced: PricedRun) -> pd.DataFrame:
     titles = {name: f"{title}, {unit}" for name, title in excursions.COLUMNS.items()}
     reach = excursions.excursions(priced).rename(columns=titles)
     table = pd.DataFrame(columns).join(_itemised(trades)).join(reach)
+    is_open = trades["exit_reason"] == STILL_OPEN
+    table.loc[is_open, table.columns.isin(["Exited", _SIGNAL_COLUMNS["exit_price"]])] = None
     return table.assign(Source=info.source)
 
 

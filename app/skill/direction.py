@@ -88,7 +88,8 @@ def judge_direction(asked: Questionnaire, answers: Answers, folder: SkillFolder)
         confidence=_confidence(fresh["probability_up"], fresh["true_move"]),
     )
     never_varies = fresh["probability_up"].nunique() == 1
-    sentence = _sentence(result, evidence, cost, folder.tries, never_varies)
+    tries = tries_of(variant.number, folder.tries)
+    sentence = _sentence(result, evidence, cost, tries, never_varies)
     return replace(result, sentence=sentence)
 
 
@@ -162,7 +163,7 @@ def _sentence(
     forecasts = count(every.calls, "forecast") + (f" after {result.after}" if result.after else "")
     luck = f"luck alone does this well {how_often(evidence.p_value)}"
     if tries > 1:
-        luck += f", allowing for {tries:,} tries"
+        luck += f", counting this variant as {tries:,} tries"
     if never_varies:
         luck = "they were all the same, which shows no skill however the market goes"
     made = f"Its calls made {number(every.points, 1, signed=True)} points on average"

@@ -13,7 +13,7 @@ from app.models import BasketPlan, Leg
 from app.reporting import summary
 from app.results import load_run
 from app.verdict import VerdictSettings, publish
-from tests.support.markets import files_in, metrics, run
+from tests.support.markets import files_in, metrics, run, write_with_contracts
 from tests.support.model_server import ModelServer
 from tests.verdict.runs import figures_of
 
@@ -138,3 +138,14 @@ def test_a_habit_is_the_basket_and_time_of_over_half_the_entries(hours, baseline
         (figures.basket.p_habit is not None) == ("habit" in figures.baselines) == bool(len(entries))
     )
     assert words in summary.habit(figures)
+
+
+def test_compare_charges_a_baskets_legs_the_slippage_that_it_is_given(capsys):
+    with_options = write_with_contracts(Path("data"), until="2024-01-03")
+    flags = "--decider", "examples.straddle:Straddle"
+    assert run("legs", *flags, data_dir=with_options, end="2024-01-02") == 0
+    assert run("plans", "--decider", "rules", data_dir=with_options, end="2024-01-02") == 0
+    assert main(["compare", "legs", "plans", "--slippage", "20"]) == 0
+    said = capsys.readouterr().out
+    assert "contracts, with 20 points of slippage" in said
+    assert "index, with 20 points of slippage" in said

@@ -50,6 +50,12 @@ def test_a_loss_can_rest_on_one_trade_too():
     )
 
 
+def test_a_trade_that_is_still_open_is_not_called_closed():
+    world = steps(("2024-01-15", BUMPS), ("2024-01-16", {"09:15": 48_190}))
+    verdict = verdict_on(world.run(Script(*[WIN] * 5, *[HOLD] * 11)))
+    assert any(line.startswith("- One trade (number 6, still open)") for line in verdict.lines)
+
+
 def test_many_trades_of_one_day_are_named_as_that_day():
     world = steps(("2024-01-15", BUMPS), ("2024-01-16", {"09:15": 48_000}))
     assert parts_of(verdict_on(world.run(Script(*[WIN] * 5))))["day"]["day"] == "2024-01-15"

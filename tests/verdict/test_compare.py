@@ -54,6 +54,12 @@ def test_overlapping_runs_are_compared_on_the_days_they_share():
     assert "4 Jan 2024 to 17 Jan 2024, 10 days in common" in text
 
 
+def test_a_trade_that_closes_after_the_shared_days_is_still_open_on_them():
+    hold, flat = TradePlan.at_market("long", 1e6, 1), TradePlan.no_trade("Enough.")
+    runs = {"held": WORLD.run(Script(*[hold] * 20, flat)), "short": WORLD.run(Coin(), slice(8))}
+    assert compared(runs)[0].loc["held", "trades"] == 0
+
+
 def test_a_run_that_passes_only_on_the_shared_days_has_no_real_profit():
     class LuckyAtFirst(Oracle):
         def decide(self, view):

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from app.accounting import closed
 from app.findings import cautions, excursions, luck, resampling, slices
 from app.findings.figures import Metrics
 from app.findings.headline import headline, next_step
@@ -83,7 +82,7 @@ def write_report(
 
 
 def _worst_and_best(priced: PricedRun) -> dict[str, Any]:
-    by_result = closed(priced.trades).sort_values("net_inr")
+    by_result = priced.trades.sort_values("net_inr")
     return {"worst": by_result.iloc[0], "best": by_result.iloc[-1]} if len(by_result) > 1 else {}
 
 

@@ -62,6 +62,8 @@ def linked_shares(metrics: Metrics) -> list[LinkedShare]:
 
 def _title_and_address(share: Share) -> tuple[str, str]:
     match share:
+        case TradeShare(open=True):
+            return "One trade, still open", f"#trade={share.trade}"
         case TradeShare():
             ended = "ended by a gap" if share.gap else "ended"
             return f"One trade, {ended} on {day_words(share.day)}", f"#trade={share.trade}"

@@ -1,6 +1,6 @@
 """The trades, on signals or of baskets, as the report's table and detail show them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import takewhile
 from typing import Any
 
@@ -84,13 +84,17 @@ def _basket_details(priced: PricedRun) -> list[Row]:
 
 
 def _legs(fills: list[Row], last_prices: dict[str, float]) -> list[Row]:
-    """A row for each contract and the side on which it was held. Prices are averages."""
-    groups: dict[tuple[str, bool], list[Row]] = {}
-    for fill in sorted(fills, key=lambda fill: fill["strike"] or 0):
-        bought = (fill["side"] == "buy") == (fill["purpose"] == "entry")
-        groups.setdefault((fill["contract"], bought), []).append(fill)
+    """A row for each time that a contract was held. Prices are averages over its lots."""
+    spells: list[list[Row]] = []
+    held: Counter[str] = Counter()
+    for fill in sorted(fills, key=lambda fill: (fill["strike"] or 0, fill["contract"])):
+        if not held[fill["contract"]]:
+            spells.append([])
+        spells[-1].append(fill)
+        held[fill["contract"]] += fill["units"] * (1 if fill["side"] == "buy" else -1)
     legs = []
-    for (contract, bought), own in groups.items():
+    for own in spells:
+        contract, bought = own[0]["contract"], own[0]["side"] == "buy"
         entries, exits = (
             [one for one in own if one["purpose"] == way] for way in ("entry", "exit")
         )

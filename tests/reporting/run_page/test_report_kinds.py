@@ -310,3 +310,21 @@ def test_a_rehearsal_that_has_ended_says_so_and_offers_no_next_tick(browser, reh
         expect(page.locator("#live")).to_contain_text("The rehearsalHas ended")
         expect(page.locator("#live")).not_to_contain_text("Next decision")
         expect(page.locator("#decisions")).to_contain_text("The run ended before it took effect")
+
+
+class Twice:
+    """Holds a put all day, and a call for two spells of it."""
+
+    def decide(self, view):
+        kinds = ["PE", "CE"] if view.time.hour in (10, 12) else ["PE"]
+        if view.time.hour == 9:
+            self.strike = round(view.last_price, -2)
+        return BasketPlan(legs=[Leg(side="buy", type=kind, strike=self.strike) for kind in kinds])
+
+
+def test_a_leg_that_is_entered_again_has_a_row_of_its_own(browser, data):
+    period = {"start": "2024-01-02", "end": "2024-01-02 14:15", "excel": False}
+    settings = VerdictSettings(trade="basket")
+    run_backtest(AppConfig(Paths(data, OUT), decider=Twice, verdict=settings, **period))
+    with opened(browser, OUT, place="trade=1") as page:
+        expect(page.locator("#legs strong")).to_have_text(["Buy 1"] * 3)

@@ -35,7 +35,8 @@ const Facts = (() => {
 
   const otherSide = (trade) => fact(`If it had gone ${trade.side === "long" ? "short" : "long"}`,
     trade.opposite === null ? "–" : inr(trade.opposite, true),
-    trade.opposite === null ? "that had no price" : "net, with its stop and target mirrored");
+    trade.opposite === null ? "that had no price"
+      : trade.opposite === 0 ? "over before an order could go out" : "net, with its stop and target mirrored");
 
   const row = (title, facts) => [title && element("h4", {}, title), element("dl", {}, facts)];
 
