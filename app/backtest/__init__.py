@@ -40,6 +40,10 @@ class Watcher:
     def progress(self, done: int, total: int, at: datetime) -> None:
         """Called before the first tick that is walked, and after each."""
 
+    def started_again(self, reason: str) -> None:
+        """The run's past results are about to be replaced."""
+        self.note(reason)
+
     def stopped(self, reason: str) -> None:
         """A budget ended the run before its last tick."""
         self.note(f"Stopped: {reason}")
@@ -93,7 +97,7 @@ def walk(
         ticks_logged = checkpoint.tables["trade_log"].select(["timestamp", "asked"]).to_pylist()
         client.expect_replies(stamp(row["timestamp"]) for row in ticks_logged if row["asked"])
     if checkpoint.has_old_fills:
-        watcher.note(start_again(setup, checkpoint))
+        watcher.started_again(start_again(setup, checkpoint))
         checkpoint = setup.checkpoint()
     if isinstance(decider, CustomDecider) or (
         isinstance(decider, ModelDecider) and setup.prompts.own_fields

@@ -5,6 +5,7 @@ A resumed backtest, a restarted paper run and `paper verify` all do so through `
 
 import shutil
 from collections import defaultdict
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 
@@ -13,10 +14,12 @@ from app.checkpoint import REPLIES_FILE, CheckpointManager, basket_log, logs
 from app.checkpoint.document import write_checkpoint
 from app.checkpoint.manager import refusal
 from app.deciders import CustomDecider, ModelDecider
-from app.engine import Engine
+from app.engine import Decider, Engine
+from app.errors import CheckpointError
 from app.llm import NotStored, StoredAsker
+from app.market import View
 from app.market.clock import Tick, stamp
-from app.models import Book, Step
+from app.models import Book, Decision, Step
 
 _PLAN = ["status", "type", "order", "entry_at", "target", "stoploss"]
 _FILL = ["event_time", "contract", "side", "units", "price", "reason"]
@@ -29,8 +32,21 @@ class Differs(Exception):
         super().__init__(f"at {stamp(tick.time)} the decider {how}")
 
 
-def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row) -> Step:
+@dataclass(frozen=True)
+class _Excused:
+    """A decider whose impossible plan makes the tick invalid, as it did up to release 0.2.0."""
+
+    decider: Decider
+
+    def decide(self, view: View) -> Decision:
+        answer = self.decider.decide(view)
+        return answer if isinstance(answer, Decision) else Decision(answer)
+
+
+def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row, excuse: bool = True) -> Step:
     """Take a tick again, and require the `logged` plan. The decider asks only a StoredAsker."""
+    if excuse and logged["status"] == "invalid":
+        engine = replace(engine, decider=_Excused(engine.decider))
     try:
         step = engine.step(tick, book)
     except NotStored:
@@ -64,13 +80,20 @@ def start_again(setup: RunSetup, old: CheckpointManager) -> str:
     """
     folder, change = setup.config.paths.checkpoint, _first_change(setup, old)
     note = "Release 0.2.0 began this run, so its days are played again, with its stored replies. "
+    if change and setup.config.llm.replay:
+        raise CheckpointError(
+            f"{folder} is from release 0.2.0, and today's rules for baskets change the run from "
+            f"{stamp(change)} on. `banknifty report` still shows it as it was. To ask "
+            "the model anew from there, leave out --replay."
+        )
     if change:
         names = (f"{folder.name}-0.2.0{f'-{n}' if n else ''}" for n in count())
         kept = next(path for path in map(folder.with_name, names) if not path.exists())
         shutil.copytree(folder, kept, ignore=shutil.ignore_patterns(".lock"))
         note += (
-            f"The rules for filling baskets have been corrected, and the run differs from "
-            f"{stamp(change)} on. Its old logs are kept in {kept}."
+            f"The rules for baskets have been corrected, and the run differs from {stamp(change)} "
+            f"on{', so any new question is paid for' if setup.config.may_ask else ''}. To get the "
+            f"old run back, put {kept} in the place of {folder}."
         )
     else:
         note += "Its fills stay the same."
@@ -92,7 +115,7 @@ def _first_change(setup: RunSetup, old: CheckpointManager) -> datetime | None:
         engine = setup.engine(setup.decider(model if config.may_ask else None))
         for tick, plan in zip(setup.ticks, plans, strict=False):
             try:
-                step = retake(engine, tick, book, plan)
+                step = retake(engine, tick, book, plan, excuse=False)  # as it will be taken anew
             except Differs:
                 return tick.time
             if fills(basket_log.rows_of(step)) != fills(logged[tick.time]):

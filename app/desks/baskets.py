@@ -115,9 +115,11 @@ class BasketDesk(Desk):
             self._fill_orders(minute, stale=True)
 
     def _fill_orders(self, minute: datetime, stale: bool) -> None:
-        for contract in {order.contract: None for order in self._blotter.open.orders}:
-            if (bar := self._bar(contract, minute)) and bar.stale_open == stale:
-                self._blotter.fill_orders(contract, bar)
+        volumes: dict[Contract, float] = {}  # what the earlier orders have left of each bar's
+        for order in self._blotter.open.orders:
+            if (bar := self._bar(order.contract, minute)) and bar.stale_open == stale:
+                volume = volumes.get(order.contract, bar.volume)
+                volumes[order.contract] = self._blotter.fill(order, bar, volume)
 
     def _test_limits(self, minute: datetime) -> None:
         """Close the basket if it is past a limit at the minute's closes.

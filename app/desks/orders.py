@@ -95,24 +95,20 @@ class Blotter:
                 self._reduce(self._numbered(need, time, reason), held, time, price, note=note)
         self.end_if_flat()
 
-    def fill_orders(self, contract: Contract, bar: Bar) -> None:
-        """Fill the contract's orders in turn at the bar's open, as far as its volume allows."""
-        volume = bar.volume
-        for order in self.open.orders:
-            if order.contract != contract:
-                continue
-            held = next((one for one in self.open.legs if one.contract == contract), None)
-            lot = held.lot if held else self._market.lot_size(contract, bar.time.date(), bar)
-            lacking = order.lots * lot - order.traded
-            if volume < lacking:  # never true of NaN, where the files give no volume
-                self._replace(order, replace(order, traded=order.traded + volume))
-                return
-            volume -= lacking
-            self._replace(order)
-            if order.opens:
-                self._add(order, order.opens, held, lot, bar)
-            elif held:
-                self._reduce(order, held, bar.time, bar.open, note=self._wait(order, bar.time))
+    def fill(self, order: Order, bar: Bar, volume: float) -> float:
+        """Fill an order at the bar's open if `volume` allows, and return the volume left over."""
+        held = next((one for one in self.open.legs if one.contract == order.contract), None)
+        lot = held.lot if held else self._market.lot_size(order.contract, bar.time.date(), bar)
+        lacking = order.lots * lot - order.traded
+        if volume < lacking:  # never true of NaN, where the files give no volume
+            self._replace(order, replace(order, traded=order.traded + volume))
+            return 0
+        self._replace(order)
+        if order.opens:
+            self._add(order, order.opens, held, lot, bar)
+        elif held:
+            self._reduce(order, held, bar.time, bar.open, note=self._wait(order, bar.time))
+        return volume - lacking
 
     def test_exits(self, bars: Sequence[Bar | None]) -> None:
         """Move each leg on to its bar's prices, and fill its stop or target if one is reached."""

@@ -112,8 +112,9 @@ def _replayed(out_dir: Path, journal: Journal, state: LiveState, prompts: Path |
         raise NotVerified(f"{path} holds rows that the journal does not.")
     steps += after
     trades = len(_trades(steps) | _baskets(steps))
-    orders = sum(len(entry.orders) for entry in state.orders) - len(verifier.old_tickets)
-    caveat = _caveat(state, verifier, steps, outputs.has_old_fills)
+    unconfirmed = _unconfirmed(verifier.old_tickets, steps)
+    orders = sum(len(entry.orders) for entry in state.orders) - unconfirmed
+    caveat = _caveat(state, engine, unconfirmed, outputs.has_old_fills)
     return [
         *(engine.setup.info.labels if engine else []),
         f"Verified: the hashes of all {journal.length:,} entries hold, and replaying them gives "
@@ -124,21 +125,23 @@ def _replayed(out_dir: Path, journal: Journal, state: LiveState, prompts: Path |
     ]
 
 
+def _unconfirmed(old_tickets: list[entries.Ticket], steps: list[Step]) -> int:
+    """Count the orders of an earlier release that no basket of these steps has sent."""
+    events = [event for step in steps for event in step.events]
+    orders = [one.order if isinstance(one, Fill) else one for one in events]
+    terms = {(o.id, o.contract, o.side, o.lots) for o in orders if isinstance(o, Order)}
+    return sum((t.order_id, t.contract, t.side, t.lots) not in terms for t in old_tickets)
+
+
 def _caveat(
-    state: LiveState, verifier: "Verifier", steps: list[Step], has_old_fills: bool
+    state: LiveState, engine: LiveEngine | None, unconfirmed: int, has_old_fills: bool
 ) -> str | None:
     """Say what corrected rules have changed in the entries that an earlier release wrote."""
-    tickets, engine = verifier.old_tickets, verifier.engine
-    if state.baskets:
-        events = [event for step in steps for event in step.events]
-        orders = [one.order if isinstance(one, Fill) else one for one in events]
-        terms = {(o.id, o.contract, o.side, o.lots) for o in orders if isinstance(o, Order)}
-        tickets = [t for t in tickets if (t.order_id, t.contract, t.side, t.lots) not in terms]
     changed = ["the fills"] if has_old_fills else []
     if engine and engine.changed_decisions:
         changed.append(count(engine.changed_decisions, "decision"))
-    if tickets:
-        changed.append(count(len(tickets), "order"))
+    if unconfirmed:
+        changed.append(count(unconfirmed, "order"))
     return (
         f"Release {state.start.release} wrote the first {state.old_entries:,} entries, by rules "
         "for orders and fills that have been corrected since. That is no sign of damage, but "

@@ -72,11 +72,24 @@ def check(sweep: Sweep) -> list[CheckedCell]:
             pricing = config.verdict, config.read, pricing_files[config.verdict.trade], config.excel
             digest = _digest(__version__, version, setup.info, pricing)
             cells.append(CheckedCell(cell, setup, _ticks_done(setup), version, digest))
+    with mistakes.at("[run]"):
+        _require_one_default_delay(cells)
     for checked in {_traded(checked.cell.config): checked for checked in cells}.values():
         with mistakes.at("pricing"):
             check_contracts(checked.setup)
     mistakes.refuse_any()
     return cells
+
+
+def _require_one_default_delay(cells: list[CheckedCell]) -> None:
+    """A cell keeps the delay that it began with, which may not be the default that new ones get."""
+    unset = (one.setup.config for one in cells if one.cell.config.delay is None)
+    delays = {config.plan_delay for config in unset if config.baskets and config.may_ask}
+    if len(delays) > 1:
+        raise InputError(
+            f"its earlier cells ran with a delay of {min(delays)}, and new ones would get "
+            f"{max(delays)}. Add delay = {min(delays)}, so that they can be compared."
+        )
 
 
 def _on_all_the_data(config: AppConfig) -> AppConfig:

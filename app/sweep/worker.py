@@ -80,14 +80,16 @@ def run_cell(cell: Cell, locks: Locks, digest: str, home: Path, standing: Standi
         with importable_from(home, config), contextlib.ExitStack() as stack:
             setup = RunSetup.load(config, shared=shared)
             run = walk(setup, stack, reporter, gate)
-            notes = write_mirrors(run) if config.excel else []
+            notes = reporter.notes + (write_mirrors(run) if config.excel else [])
             once = setup.priced_once(len(run.trade_log))
             verdict = publish(
                 run, config.verdict, config.contracts, excel=False, report=False, once=once
             )
         entry = Entry(cell.label, cell.out_dir, run.info, verdict.figures, verdict.track_record)
         if reporter.stop_reason:
-            return Outcome("stopped", reporter.stop_reason, entry=entry)
+            return Outcome(
+                "stopped", " ".join([*reporter.notes, reporter.stop_reason]), entry=entry
+            )
         write_atomic(cell.finished_file, digest)
         return Outcome("finished", " ".join(notes), entry=entry)
 
@@ -133,7 +135,11 @@ class _Reporter(Watcher):
     def __init__(self, cell: Cell, locks: Locks) -> None:
         self._label, self._locks = cell.label, locks
         self._due = 0.0
+        self.notes: list[str] = []
         self.stop_reason: str | None = None
+
+    def started_again(self, reason: str) -> None:
+        self.notes.append(reason)
 
     def stopped(self, reason: str) -> None:
         self.stop_reason = reason

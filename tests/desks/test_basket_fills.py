@@ -274,6 +274,15 @@ def test_margin_is_checked_before_an_order_goes_out():
     assert [fill.units for fill in session.filled] == [2 * LOT]
 
 
+def test_a_leg_that_changes_sides_is_sold_only_after_its_hedge_is_bought():
+    plans = {"10:15": basket(call("buy")), "11:15": basket(call(), put("buy"))}
+    assert [fill[1:3] for fill in Session(plans).fills[1:]] == [
+        ("sell", "CE"),
+        ("buy", "PE"),
+        ("sell", "CE"),
+    ]
+
+
 def test_the_daily_loss_counts_a_carried_leg_from_the_last_close():
     plans = {"10:15": basket(call()), "Tue 10:15": basket(call(), put())}
     limits = Limits(1e6, 250, margin_by_the_lot)

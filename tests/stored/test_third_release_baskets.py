@@ -91,6 +91,13 @@ def test_a_corrected_rule_is_named_as_such_and_the_old_logs_are_kept(folder, nam
     pd.testing.assert_frame_equal(fills(kept.basket_log), fills(was))
 
 
+def test_a_replay_that_todays_rules_would_change_is_refused_and_loses_nothing(capsys):
+    before = load_run("finished/large").basket_log
+    assert resume("finished/large", "--cache", "cache.sqlite", "--replay") == 2
+    assert "leave out --replay" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(load_run("finished/large").basket_log, before)
+
+
 def test_a_model_whose_fills_change_is_asked_only_what_it_was_never_asked():
     def close(request):
         choices = request["response_format"]["json_schema"]["schema"]["properties"]["choice"]

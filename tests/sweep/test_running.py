@@ -13,7 +13,7 @@ import pytest
 from app.cli import main
 from app.results import load_run
 from app.sample.contracts import option_bars
-from tests.support.markets import walk, write_data
+from tests.support.markets import walk, write_data, write_with_contracts
 from tests.support.model_server import Raw, coin_flips
 from tests.support.paths import ROOT, SAMPLE
 from tests.sweep.sweeps import MORNING, cell, metrics_of, result, table, threaded_cluster
@@ -359,3 +359,10 @@ def test_the_example_sweeps_a_strategys_parameters(sweep, week):
     rows = pd.read_parquet("result/crossover-sweep/comparison.parquet")
     assert len(rows.groupby(["params.fast", "params.slow", "params.stop"])) == 4
     assert rows["net_inr"].nunique() == 4
+
+
+def test_new_cells_do_not_get_another_delay_than_the_earlier_ones(sweep, sweep_file, tmp_path):
+    options = next(write_with_contracts(tmp_path / "data", until="2024-01-02").glob("options_1m*"))
+    run = f"{MORNING}\ntrade = 'basket'\noptions_1m = '{options}'"
+    sweep(sweep_file("seed = [1]", f"{run}\ndelay = 0"))
+    assert "Add delay = 0" in sweep(sweep_file("seed = [1, 2]", run), expect=2)
