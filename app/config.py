@@ -27,7 +27,7 @@ from pydantic import (
 )
 from pydantic.dataclasses import dataclass
 
-from app.dataio.contracts import ContractSource
+from app.dataio.contracts.source import ContractSource
 from app.dataio.options import CONTRACT_INPUTS, Labels, index_symbol
 from app.dataio.options import ReadOptions as ReadOptions
 from app.errors import InputError

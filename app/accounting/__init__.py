@@ -5,7 +5,8 @@ from app.accounting.costs import Rates, load_rates, round_trip_points
 from app.accounting.marks import Marks, dates
 from app.accounting.signals import STILL_OPEN, Thinking, direction, signals_of
 from app.accounting.statement import COSTS, Statement, closed
-from app.dataio.contracts import ContractSource, NoContractBars
+from app.dataio.contracts.source import ContractSource
+from app.dataio.contracts.store import NoContractBars
 
 __all__ = [
     "COSTS",

@@ -21,13 +21,12 @@ from app.accounting.signals import Thinking, held_long
 from app.accounting.sizing import Sizer
 from app.accounting.statement import Statement, Tariff, draw_up
 from app.config import TradingSettings
-from app.dataio.contracts import (
+from app.dataio.contracts.source import ContractSource, open_chain
+from app.dataio.contracts.store import (
     BarStore,
     ContractDay,
-    ContractSource,
     NoContractBars,
     named_bars,
-    open_chain,
     require_near_index,
     save_chain,
 )

@@ -14,7 +14,7 @@ from app.accounting.margin import Margin
 from app.accounting.signals import STILL_OPEN
 from app.config import TradingSettings
 from app.dataio.calendars import load_calendar
-from app.dataio.contracts import ContractSource
+from app.dataio.contracts.source import ContractSource
 from app.market.calendar import Calendar
 from app.market.chain import Chain
 from app.models.instruments import Contract

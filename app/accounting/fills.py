@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from app.dataio.contracts import Rows
+from app.dataio.contracts.store import Rows
 from app.market import session
 from app.models.orders import MAX_WAIT, MINUTE
 

@@ -15,7 +15,7 @@ from app.accounting.costs import Rates
 from app.accounting.marks import Marks
 from app.accounting.signals import STILL_OPEN, Thinking
 from app.config import TradingSettings
-from app.dataio.contracts import BarStore, ContractDay, days_of
+from app.dataio.contracts.store import BarStore, ContractDay, days_of
 from app.market.session import day_bounds
 from app.models import Side
 from app.models.instruments import Contract

@@ -16,7 +16,7 @@ from app.accounting.holds import MISSING_DAY, ROLL, Hold, Intent, Schedule, inte
 from app.accounting.ledger import Line
 from app.accounting.signals import STILL_OPEN, Thinking
 from app.accounting.sizing import NotTraded, Sizer
-from app.dataio.contracts import BarStore, days_of
+from app.dataio.contracts.store import BarStore, days_of
 from app.market.clock import stamp
 from app.models.instruments import Contract
 from app.models.orders import LAST_HALF_HOUR, MAX_WAIT, MINUTE, payoff

@@ -9,7 +9,7 @@ from app.backtest.setup import ticks_for
 from app.cli import ask_model
 from app.cli.shared_flags import add_data_flags, app_config, input_files
 from app.dataio import Data, load_data
-from app.dataio.contracts import ContractSource
+from app.dataio.contracts.source import ContractSource
 from app.dataio.data import notes_on
 from app.dataio.describe import Description
 from app.market.clock import stamp

@@ -11,7 +11,7 @@ import pandas as pd
 
 from app.dataio import candles
 from app.dataio.calendars import load_calendar
-from app.dataio.contracts import ContractSource
+from app.dataio.contracts.source import ContractSource
 from app.dataio.data import Data, assemble
 from app.dataio.options import (
     CONTRACT_INPUTS,

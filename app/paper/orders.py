@@ -21,7 +21,7 @@ from app.accounting import STILL_OPEN, Account, Marks, Rates, load_rates, signal
 from app.accounting.holds import ROLL, Intent, intents_of
 from app.accounting.ledger import Line, ledger_of_baskets
 from app.checkpoint import basket_log, logs, signal_log
-from app.dataio.contracts import ContractDay
+from app.dataio.contracts.store import ContractDay
 from app.fetch.source import DAY
 from app.market.clock import stamp
 from app.models import Basket, Event, OpenLeg, Order, Step

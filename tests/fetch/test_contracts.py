@@ -9,7 +9,7 @@ import pytest
 
 from app.cli import main
 from app.dataio import load_calendar
-from app.dataio.contracts import ContractSource
+from app.dataio.contracts.source import ContractSource
 from app.dataio.options import ReadOptions
 from app.fetch.upstox import Upstox
 from app.paper.feed.bars import ServiceFeed

@@ -10,7 +10,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -22,11 +22,9 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from app import __version__
-from app.dataio.contracts.converting import LIKELY_LABELS, SERIES, Conversion, Findings
+from app.dataio.contracts.converting import LIKELY_LABELS, SERIES, Conversion, Findings, Request
 from app.dataio.contracts.sheets import sheets_of, type_column
 from app.dataio.contracts.store import BAR
-from app.dataio.options import ReadOptions
-from app.dataio.readers.conventions import Closes
 from app.dataio.readers.finding import data_files
 from app.dataio.readers.headers import MissingColumn, key
 from app.errors import InputError
@@ -53,19 +51,13 @@ class Converted(NamedTuple):
 class ConvertedFiles:
     """The sheets of each file, from the cache or else converted now."""
 
-    def __init__(
-        self,
-        path: Path,
-        index: str,
-        options: ReadOptions,
-        closes: Closes,
-        growing: bool,
-        stamps: _Stamps,
-    ) -> None:
-        self.path, self.index, self.options, self._growing = path, index, options, growing
-        self._closes, self._stamps, self._source = closes, dict(stamps), bytes(path.resolve())
+    def __init__(self, request: Request, stamps: _Stamps) -> None:
+        path, index, options = request.path, request.index, request.options
+        self.path, self.index, self.options = path, index, options
+        self._request, self._stamps, self._source = request, dict(stamps), bytes(path.resolve())
         root = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("banknifty", False))
-        name = _digest(self._source, path.name, index, options, closes, FORMAT_VERSION, __version__)
+        versions = FORMAT_VERSION, __version__
+        name = _digest(self._source, path.name, index, options, request.closes, versions)
         self._folder = root / "contracts" / name
         try:
             self._write(_SOURCE, self._source)
@@ -99,7 +91,7 @@ class ConvertedFiles:
     def anew(self) -> "ConvertedFiles":
         """Open the input again, after its entries were deleted or replaced."""
         _remembered.cache_clear()
-        return converted_files(self.path, self.index, self.options, self._closes, self._growing)
+        return converted_files(self._request)
 
     def copy_bars(self, sheet: Converted, places: list[tuple[int, NDArray[Any]]]) -> None:
         """Fill each array with the sheet's bars from its start on. A lost entry raises OSError."""
@@ -129,7 +121,7 @@ class ConvertedFiles:
         proven = {question: it for question, it in answers if questions.count(question) == 1}
         if "minute_labels" not in questions:
             proven["minute_labels"] = proven.get(LIKELY_LABELS, "")
-        proven["growing"] = "yes" if self._growing else ""
+        proven["growing"] = "yes" if self._request.growing else ""
         for file, sheets in self.files.items():
             assumed = (answer for sheet in sheets for answer in sheet.found.assumes.items())
             if any(proven.get(question, "") != answer for question, answer in assumed):
@@ -150,12 +142,12 @@ class ConvertedFiles:
             return []
         return sheets
 
-    def _convert(self, file: Path, proven: Mapping[str, str], **columns: str) -> list[Converted]:
+    def _convert(self, file: Path, proven: dict[str, str], **columns: str) -> list[Converted]:
         sheets: list[Converted] = []
         options = replace(self.options, column={**columns, **self.options.column})
         try:
             for sheet in sheets_of(file, options):
-                work = Conversion(sheet, file, self.path, options, self._closes, proven)
+                work = Conversion(sheet, file, replace(self._request, options=options), proven)
                 try:
                     work.convert(self.index)
                 except InputError as fault:
@@ -195,18 +187,16 @@ class ConvertedFiles:
                     shutil.rmtree(source.parent)
 
 
-def converted_files(
-    path: Path, index: str, options: ReadOptions, closes: Closes, growing: bool
-) -> ConvertedFiles:
-    """Open the contracts of `index` at `path`, converting any file that is new or has changed."""
-    if not path.exists():
+def converted_files(request: Request) -> ConvertedFiles:
+    """Open the input's contracts, converting any file that is new or has changed."""
+    if not (path := request.path).exists():
         raise InputError(f"{path} does not exist. Check the path.")
     stamps = []
     for file in (data_files(path) if path.is_dir() else None) or [path]:
         status = file.stat()
         changes = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         stamps.append((file, _digest(file.relative_to(path), changes)))
-    return _remembered(path, index, options, closes, growing, tuple(stamps))
+    return _remembered(request, tuple(stamps))
 
 
 _remembered = lru_cache(maxsize=2)(ConvertedFiles)  # a run asks often, for futures and options

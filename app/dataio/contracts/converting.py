@@ -1,7 +1,6 @@
 """One sheet of a vendor's file, converted to the tidy form that everything else reads."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -56,6 +55,17 @@ SERIES = np.dtype(
 )
 
 
+@dataclass(frozen=True)
+class Request:
+    """An input whose contracts are wanted, with all that determines how it is read."""
+
+    path: Path  # a file or a folder
+    index: str
+    options: ReadOptions
+    closes: Closes
+    growing: bool  # a program is appending to its files
+
+
 @dataclass
 class Findings:
     """Everything that converting one sheet found out, apart from its bars."""
@@ -75,18 +85,10 @@ class Findings:
 class Conversion:
     """The work on one sheet. Its results are `found`, and the `bars` that `series` divides up."""
 
-    def __init__(
-        self,
-        sheet: Sheet,
-        file: Path,
-        root: Path,
-        options: ReadOptions,
-        closes: Closes,
-        proven: Mapping[str, str],
-    ) -> None:
-        """Prepare the work. `proven` has the answers of the other sheets under `root`."""
-        self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, root)
-        self._closes = closes
+    def __init__(self, sheet: Sheet, file: Path, request: Request, proven: dict[str, str]) -> None:
+        """Prepare the work. `proven` has the answers of the input's other sheets."""
+        self._sheet, self._file, self._dates = sheet, file, naming.dates_in(file, request.path)
+        self._closes, options = request.closes, request.options
         told: Any = {name: getattr(options, name) or proven.get(name) or None for name in _FLAGS}
         assumes = {name: proven.get(name, "") for name in (*_FLAGS, *map(str, self._dates))}
         self._options, self._growing = replace(options, **told), proven.get("growing", "")

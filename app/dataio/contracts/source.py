@@ -9,6 +9,7 @@ from pathlib import Path
 from app.dataio.calendars import load_calendar
 from app.dataio.contracts.cache import ConvertedFiles, converted_files
 from app.dataio.contracts.catalog import Catalog, LotSize
+from app.dataio.contracts.converting import Request
 from app.dataio.contracts.days import AllDays
 from app.dataio.contracts.store import (
     BarStore,
@@ -150,7 +151,8 @@ class ContractSource:
         return inputs
 
     def _converted(self, path: Path, index: str) -> ConvertedFiles:
-        return converted_files(path, index, self.options, Closes.of(self._calendar()), self.growing)
+        closes = Closes.of(self._calendar())
+        return converted_files(Request(path, index, self.options, closes, self.growing))
 
     def _catalog(self, index: str, instrument: str, optional: bool = False) -> Catalog | None:
         path = self._path(INPUT_OF[instrument])

@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.accounting import ContractSource, Rates
-from app.dataio.contracts import BarStore, ContractDay, open_chain
 from app.dataio.contracts.days import AllDays
+from app.dataio.contracts.source import open_chain
+from app.dataio.contracts.store import BarStore, ContractDay
 from app.dataio.options import CONTRACT_INPUTS
 from app.dataio.readers import find_input
 from app.errors import ServerError

@@ -8,8 +8,7 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 
-from app.dataio.contracts import BarStore, ContractDay, Rows
-from app.dataio.contracts.store import BAR
+from app.dataio.contracts.store import BAR, BarStore, ContractDay, Rows
 from app.market.chain import Bar, ChainDay, LastTrade
 from app.models.instruments import Contract, instrument_of
 from app.models.orders import MINUTE

@@ -10,7 +10,8 @@ import pytest
 
 from app import sample
 from app.dataio import load_calendar
-from app.dataio.contracts import ContractSource, days_of, named_bars
+from app.dataio.contracts.source import ContractSource
+from app.dataio.contracts.store import days_of, named_bars
 from app.dataio.options import ReadOptions
 from app.errors import InputError
 from app.models.instruments import Contract

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from app.dataio import load_calendar
-from app.dataio.contracts import ContractSource
+from app.dataio.contracts.source import ContractSource
 from app.market.chain import Chain, Move
 from app.models.instruments import Contract
 from tests.accounting.books import MON, THU, TUE, WED, bars, level
