@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from app.dataio import load_calendar
+from app.dataio.contracts import cache
 from app.dataio.contracts.source import ContractSource
-from app.dataio.contracts.store import cache, days_of
+from app.dataio.contracts.store import days_of
 from app.errors import InputError
 from tests.accounting.books import MON, TUE, WED, bars, level
 from tests.dataio.contracts.test_files import CALL, source, times
