@@ -28,7 +28,7 @@ from pydantic import (
 from pydantic.dataclasses import dataclass
 
 from app.dataio.contracts.source import ContractSource
-from app.dataio.options import CONTRACT_INPUTS, Labels, index_symbol
+from app.dataio.options import CONTRACT_INPUTS, Labels, flag_of, index_symbol
 from app.dataio.options import ReadOptions as ReadOptions
 from app.errors import InputError
 from app.flags import CHECKED, Amount, Count, Group, Settings
@@ -328,7 +328,9 @@ def refuse_for_baskets(settings: TradingSettings, coded: bool) -> None:
     """Refuse the settings that a run of baskets would ignore."""
     for name in ONLY_FOR_SIGNALS:
         if getattr(settings, name):
-            raise InputError(f"{_flag(name)} is for plans on the index, not baskets. Leave it out.")
+            raise InputError(
+                f"{flag_of(name)} is for plans on the index, not baskets. Leave it out."
+            )
     if coded and settings.lots != TradingSettings.lots:
         raise InputError(
             "--lots does not size a coded basket. Give each Leg its lots, and leave it out."
@@ -366,13 +368,9 @@ def refuse_steering(given: Mapping[str, Any], ran_with: Mapping[str, Any]) -> No
     for name in STEER_BASKETS:
         if name in given and given[name] != ran_with.get(name, given[name]):
             raise InputError(
-                f"{_flag(name)} decides which of a basket's orders go out, so it cannot be changed "
-                "afterwards. Leave it out, or start a new run with it in another --out-dir."
+                f"{flag_of(name)} decides which of a basket's orders go out, so it cannot be "
+                "changed afterwards. Leave it out, or start a new run with it in another --out-dir."
             )
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 MARKET = Group("period and market")

@@ -1,12 +1,11 @@
 """Which contract a signal is held in, and when it rolls or must leave. No price is needed."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ from app.config import TradingSettings
 from app.dataio.contracts.store import BarStore, ContractDay, days_of
 from app.market.session import day_bounds
 from app.models import Side
-from app.models.instruments import Contract
+from app.models.instruments import Contract, strike_near
 from app.models.orders import MINUTE
 
 ROLL, MISSING_DAY = "expiry", "missing_day"
@@ -135,8 +134,6 @@ class Schedule:
             return Contract(self.index, expiry, "FUT")
         # The strikes are the exchange's: one that the files lack is reported, and never replaced.
         step = self.rates.strike_step(self.index, day, self.store.strikes)
-        nearest = math.ceil(index_price / step - 0.5)  # the lower on a tie
-        offset = self.settings.strike_offset
-        if side == "long":
-            return Contract(self.index, expiry, "CE", (nearest + offset) * step)
-        return Contract(self.index, expiry, "PE", (nearest - offset) * step)
+        kind: Literal["CE", "PE"] = "CE" if side == "long" else "PE"
+        strike = strike_near(index_price, step, kind, self.settings.strike_offset)
+        return Contract(self.index, expiry, kind, strike)

@@ -39,8 +39,7 @@ class _Excused:
     decider: Decider
 
     def decide(self, view: View) -> Decision:
-        answer = self.decider.decide(view)
-        return answer if isinstance(answer, Decision) else Decision(answer)
+        return Decision.of(self.decider.decide(view))
 
 
 def retake(engine: Engine, tick: Tick, book: Book, logged: logs.Row, excuse: bool = True) -> Step:

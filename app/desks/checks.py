@@ -7,7 +7,6 @@ from datetime import date, datetime
 from app.desks.orders import difference
 from app.errors import InputError
 from app.market import Market
-from app.market.chain import Bar
 from app.market.clock import Tick, stamp
 from app.market.quotes import quotes, with_volatility
 from app.models import BasketPlan, Book, Leg, Pending, Rules
@@ -184,7 +183,7 @@ def _require_trading(contract: Contract, name: str, market: Market, now: datetim
 
 def _require_levels_ahead(leg: Leg, name: str, market: Market, now: datetime) -> None:
     """Decline a leg that would close as soon as it opened, as when `stop` is given a per cent."""
-    if not (last := _last_bar(leg.contract(market.index), market, now)):
+    if not (last := market.last_bar(leg.contract(market.index), now)):
         return
     for what, level, way in (("stop", leg.stop, -leg.sign), ("target", leg.target, leg.sign)):
         if level and way * (level - last.close) <= 0:
@@ -194,15 +193,10 @@ def _require_levels_ahead(leg: Leg, name: str, market: Market, now: datetime) ->
             )
 
 
-def _last_bar(contract: Contract, market: Market, now: datetime) -> Bar | None:
-    bars = market.bars_today(contract, now) or market.bars_the_day_before(contract, now)
-    return bars[-1] if bars else None
-
-
 def _holding(
     contract: Contract, leg: Leg, market: Market, now: datetime, index_price: float
 ) -> Holding:
-    last = _last_bar(contract, market, now)
+    last = market.last_bar(contract, now)
     units = leg.sign * leg.lots * market.lot_size(contract, now.date(), last)
     if last and contract.kind != "INDEX":
         return contract, units, last.close

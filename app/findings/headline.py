@@ -31,10 +31,15 @@ Finding = Literal[
 @dataclass(frozen=True)
 class Headline:
     finding: Finding
-    tone: Literal["gain", "doubt", "loss", ""]  # "gain" needs both tests to pass
+    tone: Literal["gain", "doubt", "loss", ""]
     answer: str  # a few words, in reply to "Is there a real profit?"
     detail: str  # the grounds, in a clause
     sentence: str
+
+    @property
+    def says_yes(self) -> bool:
+        """Whether it calls the profit real, which needs both tests to pass."""
+        return self.tone == "gain"
 
 
 def headline(metrics: Metrics) -> Headline:
@@ -64,7 +69,7 @@ def next_step(metrics: Metrics) -> str:
         cure = "Run days after its cutoff" if metrics.cutoff else "Give its --model-cutoff DATE"
         other = "run it forward with `banknifty paper`" if metrics.custom_decider else "use --blind"
         return f"{cure}, or {other}."
-    if top.finding == "profit" and top.tone != "gain":
+    if top.finding == "profit" and not top.says_yes:
         return "Judge a whole run" + (" on a live feed." if metrics.mode == "rehearsal" else ".")
     if top.finding == "profit" and metrics.mode == "forward":
         return "If you trade it, start small: paper fills are kinder than real ones."

@@ -167,7 +167,7 @@ def _on(days: Times, entry: Entry) -> tuple[TrackRecord, Metrics]:
     reasons = record.trades["exit_reason"].mask(closes_later, STILL_OPEN)
     record = replace(record, trades=record.trades.assign(exit_reason=reasons))
     metrics = narrowed(entry.metrics, record)
-    only_here = headline(metrics).tone == "gain" and headline(entry.metrics).tone != "gain"
+    only_here = headline(metrics).says_yes and not headline(entry.metrics).says_yes
     return record, as_a_part(metrics) if only_here else metrics
 
 

@@ -139,9 +139,8 @@ class LLMClient(Reasker):
             )
         with self.budget.reserve(request, use.tag):
             reply = self._send(request, use.schema)
-            if self.context.was_cut(
-                reply
-            ):  # the model missed part of the question, so keep nothing
+            if self.context.was_cut(reply):
+                # The model missed part of the question, so its reply is not kept.
                 sent = estimate_prompt_tokens(request)
                 raise self._transport.error(
                     f"cut the prompt to {reply.prompt_tokens:,} tokens, from about {sent:,}",

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.market.session import Floats
-from app.models.instruments import Contract, instrument_of
+from app.models.instruments import Contract, instrument_of, strike_near
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # spreads a change over all the bits
 _CONTRACT_STEP = 2**34  # more than any time, in seconds since 1970
@@ -198,9 +198,7 @@ class Chain:
 
     def strike(self, kind: str, offset: int, index_price: float, day: date) -> float:
         """The strike that lies `offset` out of the money. It is NSE's, whatever the files have."""
-        step = self.strike_step(day)
-        nearest = math.ceil(index_price / step - 0.5)  # the lower on a tie
-        return (nearest + (offset if kind == "CE" else -offset)) * step
+        return strike_near(index_price, self.strike_step(day), kind, offset)
 
     def _stated(self, instrument: str, final: date, day: date) -> date:
         to_come = (

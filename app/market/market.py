@@ -175,6 +175,11 @@ class Market:
         day = self.day_before(now)
         return self.bars_of_day(contract, day) if day else []
 
+    def last_bar(self, contract: Contract, now: datetime) -> Bar | None:
+        """The contract's latest finished bar, of today or else of the day before."""
+        bars = self.bars_today(contract, now) or self.bars_the_day_before(contract, now)
+        return bars[-1] if bars else None
+
     def last_trades(self, now: datetime) -> Mapping[Contract, LastTrade]:
         """The latest trade today of each future and option."""
         assert self.chain

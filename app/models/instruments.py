@@ -1,5 +1,6 @@
 """The contracts that can be bought, and the names that files give to an index."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -47,6 +48,12 @@ def exchange_of(index: str) -> Literal["NSE", "BSE"]:
 
 def instrument_of(kind: str) -> str:
     return {"INDEX": "index", "FUT": "future"}.get(kind, "option")
+
+
+def strike_near(index_price: float, step: float, kind: str, offset: int) -> float:
+    """The strike of a CE or PE that lies `offset` steps out of the money."""
+    nearest = math.ceil(index_price / step - 0.5)  # the lower on a tie
+    return (nearest + (offset if kind == "CE" else -offset)) * step
 
 
 def ticker_words(ticker: str) -> str:

@@ -121,6 +121,11 @@ class Decision:
     missed: bool = False  # a live tick that could not be answered in time
     arrived: datetime | None = None  # when a live answer came
 
+    @staticmethod
+    def of(answer: "Decision | Plan") -> "Decision":
+        """Take a decider's answer, which may be a bare plan, as a decision."""
+        return answer if isinstance(answer, Decision) else Decision(answer)
+
 
 @dataclass(frozen=True, slots=True)
 class Change:

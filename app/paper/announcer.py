@@ -63,8 +63,8 @@ class Announcer:
         """Add the broker's symbol, and the freeze quantity if the order is above it."""
         contract, terms = ticket.contract, self._state.terms
         assert terms
-        lot = ticket.units // max(ticket.lots, 1)
-        most = int(rates_in(terms.rates).largest_order(contract.index, ticket.due.date(), lot))
+        rates = rates_in(terms.rates)
+        most = int(rates.largest_order(contract.index, ticket.due.date(), ticket.lot_size))
         symbol, limit = self._contracts.symbol_of(contract), most if most < ticket.units else None
         return ticket.model_copy(update={"symbol": symbol, "most_units": limit})
 

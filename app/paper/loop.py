@@ -78,9 +78,7 @@ class TickTaker:
         arrived = recorder.now()
         if arrived >= deadline:
             return _missed(f"The answer came at {arrived:%H:%M:%S}, after {deadline:%H:%M}.")
-        return replace(
-            answer if isinstance(answer, Decision) else Decision(answer), arrived=arrived
-        )
+        return replace(Decision.of(answer), arrived=arrived)
 
 
 def _missed(why: str) -> Decision:

@@ -304,11 +304,11 @@ class BasketOrders(DueOrders):
     def _size_and_levels(self, order: Order) -> logs.Row:
         """An order's units, and the levels that its leg gets if it fills at the last price."""
         market, contract, now = self._engine.recent_market(), order.contract, order.time
-        bars = market.bars_today(contract, now) or market.bars_the_day_before(contract, now)
-        lot = market.lot_size(contract, now.date(), bars[-1] if bars else None)
-        if not (order.opens and bars):
+        last = market.last_bar(contract, now)
+        lot = market.lot_size(contract, now.date(), last)
+        if not (order.opens and last):
             return {"units": order.lots * lot}
-        price = bars[-1].close
+        price = last.close
         leg = OpenLeg(contract, order.opens, lot, now, price, price, price, now)
         return {"units": order.lots * lot, "price": price, "stop": leg.stop, "target": leg.target}
 

@@ -46,7 +46,7 @@ def answer(rankings: list[Ranking], unseen: OutOfSample) -> ComparisonAnswer:
     if walk := unseen.walk:
         grounds.append(_result("Choosing as you went, with no hindsight,", walk.metrics))
     grounds.append(in_hindsight(ranking))
-    if passed := [row.name for row in ranking.rows[1:] if _says_yes(row.headline)]:
+    if passed := [row.name for row in ranking.rows[1:] if row.headline.says_yes]:
         grounds.append(f"On those days, {listed(passed)} made less, but passed the tests for luck.")
     chance, (lead, next_step) = ranking.overfitting or 0, _judgement(ranking, unseen)
     # Where nothing made money, there is no winner to be warned of.
@@ -124,7 +124,7 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
         )
     if weightiest.finding in ("may_remember", "too_slow", "old_fills"):
         return f"{no} yet: {weightiest.detail}.", verdicts_next_step(judged.metrics)
-    if not _says_yes(weightiest):
+    if not weightiest.says_yes:
         return f"{no}.", _MORE_EVIDENCE
     if held:
         return f"The evidence supports trading {best.name}: it passed on unseen days.", _PAPER
@@ -138,10 +138,6 @@ def _judgement(ranking: Ranking, unseen: OutOfSample) -> tuple[str, str]:
 
 def _after_a_loss(verdict: Headline) -> str:
     return _NEW_IDEA if verdict.finding in ("loss", "ruin") else _MORE_EVIDENCE
-
-
-def _says_yes(verdict: Headline) -> bool:
-    return verdict.tone == "gain"
 
 
 def _result(subject: str, metrics: Metrics) -> str:
@@ -168,7 +164,7 @@ def _across_periods(rankings: list[Ranking]) -> ComparisonAnswer:
                     f"{period_of(row.metrics)}, the same variant was number {place:,} of "
                     f"{len(later.rows):,}, and {outcome(row.net)}."
                 )
-    passed = sum(any(_says_yes(row.headline) for row in one.rows) for one in rankings)
+    passed = sum(any(row.headline.says_yes for row in one.rows) for one in rankings)
     periods = count(len(rankings), "period")
     lead = f"No run shows a real profit in any of the {periods}."
     if passed:

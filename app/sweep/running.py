@@ -133,7 +133,7 @@ def _honest_about_days(ranking: Ranking, tries: Tries) -> Ranking:
     if not tries.has_run_more_than(ranking.days):
         return ranking
     rows = [
-        replace(row, metrics=as_a_part(row.metrics)) if row.headline.tone == "gain" else row
+        replace(row, metrics=as_a_part(row.metrics)) if row.headline.says_yes else row
         for row in ranking.rows
     ]
     return replace(ranking, rows=rows)
@@ -199,7 +199,7 @@ def _confirmations(sweep: Sweep, best: CheckedCell, tries: Tries) -> list[Confir
         hold_out = first_day_of(directory)
         of_the_best = cell is best.cell and hold_out == sweep.validation.hold_out
         # An edit may change the held-out days' plans alone, which only --confirm would show.
-        if of_the_best and verdict.figures.complete and headline(verdict.figures).tone == "gain":
+        if of_the_best and verdict.figures.complete and headline(verdict.figures).says_yes:
             of_the_best = _held_out(sweep, best, hold_out, tries).is_finished
             name += "" if of_the_best else " (before the sweep was last changed)"
         found.append(Confirmation(name, verdict.figures, link, of_the_best))

@@ -50,8 +50,8 @@ _SPELLINGS = [
 ] + list(_OPTIONS)
 _ROLLING = re.compile(r"I{1,3}|F[123]|[123]!|FUT|FUTURES?")  # BANKNIFTY-I is always the nearest
 _STRIKE_OR_DATE = re.compile(r"\d{3}")
-# An index's name may have separators inside it, as in NIFTY BANK. The longest name is tried first.
 _HYPHENATED = ("BAJAJAUTO", "NAMINDIA")  # the stocks that NSE spells with a separator too
+# An index's name may have separators inside it, as in NIFTY BANK. The longest name is tried first.
 _NAMES = sorted(chain(_HYPHENATED, OTHER_NAMES, *OTHER_NAMES.values()), key=len, reverse=True)
 _KNOWN_INDEX = re.compile(rf"({'|'.join(map(' ?'.join, _NAMES))})(\b|(?<=\D)(?=\d))")
 # A stock's name may begin with digits, as 360ONE does, but 48000CE and 25JAN24 are not names.

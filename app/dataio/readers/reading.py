@@ -89,9 +89,8 @@ class Reading:
         if not self.options.drop_bad_rows:
             sheet, position = self.origin(first)
             others = f" {len(rows):,} rows have this fault." if several else ""
-            if not (
-                several and bad.all() and len(self.sheets) == 1
-            ):  # dropping would leave some rows
+            nothing_would_be_left = several and bad.all() and len(self.sheets) == 1
+            if not nothing_would_be_left:
                 them = "them" if several else "the row"
                 cure += f", or add --drop-bad-rows to go on without {them}"
             raise InputError(

@@ -210,6 +210,10 @@ class Ticket(BaseModel):
         return self.model_copy(update={"symbol": None, "most_units": None})
 
     @property
+    def lot_size(self) -> int:
+        return self.units // max(self.lots, 1)
+
+    @property
     def rests(self) -> bool:
         return self.purpose in ("stop", "target")
 

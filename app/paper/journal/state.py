@@ -74,7 +74,7 @@ class Told:
     def add(self, ticket: Ticket) -> None:
         contract, units = ticket.contract, ticket.units * (1 if ticket.side == "buy" else -1)
         self.tickets[ticket.id] = ticket
-        self.lot[contract] = ticket.units // max(ticket.lots, 1)
+        self.lot[contract] = ticket.lot_size
         if ticket.rests:
             self._resting.pop((contract, ticket.purpose), None)
             if ticket.action in ("place", "move"):

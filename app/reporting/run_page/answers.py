@@ -91,7 +91,7 @@ def _costs(metrics: Metrics) -> ShortAnswer:
     detail = f"{inr(gross)} gross, less {inr(metrics.costs_inr)} of costs"
     if bill := metrics.model_bill and metrics.model_bill.cost_inr:
         detail += f" and a model's bill of {inr(bill)}"
-    tone = "gain" if headline(metrics).tone == "gain" else ""
+    tone = "gain" if headline(metrics).says_yes else ""
     return ShortAnswer(inr(net, signed=True), detail, "loss" if net < 0 else tone)
 
 
